@@ -1,0 +1,193 @@
+// Package layout reads a job's spec as an ordered gang of pods: which roles, how many of each,
+// under which names and ranks. It accepts invalid jobs too, so that validation can use it. It is
+// not for use outside this module.
+package layout
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Framework is a value of the label "framework".
+type Framework string
+
+const (
+	PyTorch    Framework = "pytorch"
+	MindSpore  Framework = "mindspore"
+	TensorFlow Framework = "tensorflow"
+)
+
+// Leaders gives the leader's role under each framework.
+var Leaders = map[Framework]v1.ReplicaType{
+	PyTorch:    v1.ReplicaTypeMaster,
+	MindSpore:  v1.ReplicaTypeScheduler,
+	TensorFlow: v1.ReplicaTypeChief,
+}
+
+// Gang is a job's spec, read. It shares memory with the job.
+type Gang struct {
+	ascend.Settings
+	Job       *v1.AscendJob
+	Framework Framework
+	// Roles has the leader first.
+	Roles []*Role
+}
+
+// Role is one entry of a job's replicaSpecs.
+type Role struct {
+	// Key is the role as the job writes it, and Type as this API does.
+	Key, Type     v1.ReplicaType
+	Replicas      int
+	RestartPolicy v1.RestartPolicy
+	Template      *corev1.PodTemplateSpec
+	// Container is the index of the container "ascend", or -1.
+	Container int
+	// NPUs is that container's request.
+	NPUs ascend.NPURequest
+	// PodPrefix and an index make a pod's name.
+	PodPrefix string
+
+	firstRank int
+}
+
+// Seat is the place of one pod in a gang.
+type Seat struct {
+	Role  *Role
+	Index int
+}
+
+// Of reads a job.
+func Of(job *v1.AscendJob) *Gang {
+	gang := &Gang{
+		Settings:  ascend.Settings{Labels: job.Labels, Annotations: job.Annotations},
+		Job:       job,
+		Framework: Framework(job.Labels[ascend.LabelFramework]),
+	}
+	for _, key := range slices.Sorted(maps.Keys(job.Spec.ReplicaSpecs)) {
+		gang.Roles = append(gang.Roles, newRole(job, key))
+	}
+	slices.SortStableFunc(gang.Roles, func(a, b *Role) int { return cmp.Compare(a.order(), b.order()) })
+	// A leader without NPUs takes no rank: it shares rank 0 with the first Worker.
+	if leader := gang.Leader(); leader != nil && leader.NPUs.Count > 0 {
+		for _, role := range gang.Roles[1:] {
+			role.firstRank = 1
+		}
+	}
+	return gang
+}
+
+func newRole(job *v1.AscendJob, key v1.ReplicaType) *Role {
+	spec := job.Spec.ReplicaSpecs[key]
+	role := &Role{
+		Key:           key,
+		Type:          fold(key),
+		Replicas:      int(ptr.Deref(spec.Replicas, 1)),
+		RestartPolicy: cmp.Or(spec.RestartPolicy, v1.RestartPolicyNever),
+		Template:      &spec.Template,
+		Container: slices.IndexFunc(spec.Template.Spec.Containers, func(c corev1.Container) bool {
+			return c.Name == ascend.ContainerName
+		}),
+	}
+	role.PodPrefix = job.Name + "-" + role.Label() + "-"
+	if role.Container >= 0 {
+		role.NPUs = ascend.ContainerNPUs(&spec.Template.Spec.Containers[role.Container])
+	}
+	return role
+}
+
+func fold(key v1.ReplicaType) v1.ReplicaType {
+	for _, known := range []v1.ReplicaType{v1.ReplicaTypeMaster, v1.ReplicaTypeScheduler, v1.ReplicaTypeChief, v1.ReplicaTypeWorker} {
+		if strings.EqualFold(string(key), string(known)) {
+			return known
+		}
+	}
+	return key
+}
+
+// IsLeader reports whether the role is the one that the Workers meet at.
+func (r *Role) IsLeader() bool { return r.Type != v1.ReplicaTypeWorker }
+
+// Label is the role as names and labels spell it.
+func (r *Role) Label() string { return strings.ToLower(string(r.Type)) }
+
+func (r *Role) order() int {
+	if r.IsLeader() {
+		return 0
+	}
+	return 1
+}
+
+// Name is the name of the seat's pod.
+func (s Seat) Name() string { return s.Role.PodPrefix + strconv.Itoa(s.Index) }
+
+// Rank is the position of the seat's pod among those of the job.
+func (s Seat) Rank() int { return s.Role.firstRank + s.Index }
+
+// Leader returns the leader's role, or nil.
+func (g *Gang) Leader() *Role {
+	if len(g.Roles) > 0 && g.Roles[0].IsLeader() {
+		return g.Roles[0]
+	}
+	return nil
+}
+
+// Seats yields every seat in rank order.
+func (g *Gang) Seats() iter.Seq[Seat] {
+	return func(yield func(Seat) bool) {
+		for _, role := range g.Roles {
+			for index := range role.Replicas {
+				if !yield(Seat{Role: role, Index: index}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Pods is the number of seats.
+func (g *Gang) Pods() int {
+	pods := 0
+	for _, role := range g.Roles {
+		pods += role.Replicas
+	}
+	return pods
+}
+
+// Chips is the number of devices that the containers "ascend" of all pods take together.
+func (g *Gang) Chips() int64 {
+	var chips int64
+	for _, role := range g.Roles {
+		chips += int64(role.Replicas) * role.NPUs.Chips(g.SoftShare())
+	}
+	return chips
+}
+
+// FirstNPUs returns the request of the first role that has NPUs.
+func (g *Gang) FirstNPUs() ascend.NPURequest {
+	for _, role := range g.Roles {
+		if role.NPUs.Count > 0 {
+			return role.NPUs
+		}
+	}
+	return ascend.NPURequest{}
+}
+
+// Queue is the Volcano queue that the job asks for.
+func (g *Gang) Queue() string {
+	return cmp.Or(g.SchedulingPolicy().Queue, ascend.DefaultQueue)
+}
+
+// SchedulingPolicy returns the job's policy, or an empty one.
+func (g *Gang) SchedulingPolicy() v1.SchedulingPolicy {
+	return ptr.Deref(g.Job.Spec.RunPolicy.SchedulingPolicy, v1.SchedulingPolicy{})
+}

@@ -1,0 +1,135 @@
+package mindxdl
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// These types keep the memory layout of v1, which makes each generated conversion a cast.
+
+type (
+	ReplicaType      string
+	RestartPolicy    string
+	SuccessPolicy    string
+	CleanPodPolicy   string
+	JobConditionType string
+	RankTableState   string
+)
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+type AscendJob struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	Spec   AscendJobSpec
+	Status AscendJobStatus
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+type AscendJobList struct {
+	metav1.TypeMeta
+	metav1.ListMeta
+	Items []AscendJob
+}
+
+type AscendJobSpec struct {
+	ReplicaSpecs  map[ReplicaType]ReplicaSpec
+	SchedulerName string
+	SuccessPolicy SuccessPolicy
+	RunPolicy     RunPolicy
+}
+
+type ReplicaSpec struct {
+	Replicas      *int32
+	RestartPolicy RestartPolicy
+	Template      corev1.PodTemplateSpec
+}
+
+type RunPolicy struct {
+	CleanPodPolicy          CleanPodPolicy
+	BackoffLimit            *int32
+	ActiveDeadlineSeconds   *int64
+	TTLSecondsAfterFinished *int32
+	SchedulingPolicy        *SchedulingPolicy
+}
+
+type SchedulingPolicy struct {
+	MinAvailable  *int32
+	Queue         string
+	PriorityClass string
+	MinResources  *corev1.ResourceList
+}
+
+type AscendJobStatus struct {
+	State              JobConditionType
+	WaitingFor         string
+	Conditions         []JobCondition
+	ReplicaStatuses    map[ReplicaType]ReplicaStatus
+	ReadyPods          int32
+	CurrentPods        int32
+	Restarts           int32
+	HeldNPUs           int64
+	LeaderIP           string
+	RankTable          *RankTableSummary
+	StartTime          *metav1.Time
+	CompletionTime     *metav1.Time
+	LastReconcileTime  *metav1.Time
+	ObservedGeneration int64
+}
+
+type JobCondition struct {
+	Type               JobConditionType
+	Status             corev1.ConditionStatus
+	Reason             string
+	Message            string
+	LastUpdateTime     metav1.Time
+	LastTransitionTime metav1.Time
+}
+
+type ReplicaStatus struct {
+	Active        int32
+	Succeeded     int32
+	Failed        int32
+	LabelSelector *metav1.LabelSelector
+}
+
+type RankTableSummary struct {
+	State RankTableState
+	Ranks int32
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+type RankTable struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	Status RankTableStatus
+	HCCL   *runtime.RawExtension
+}
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+type RankTableList struct {
+	metav1.TypeMeta
+	metav1.ListMeta
+	Items []RankTable
+}
+
+type RankTableStatus struct {
+	State      RankTableState
+	Format     string
+	Ranks      int32
+	ReadyPods  int32
+	TotalPods  int32
+	WaitingFor []AwaitedPod
+	Warnings   []string
+	Conditions []metav1.Condition
+}
+
+type AwaitedPod struct {
+	Pod     string
+	Reason  string
+	Message string
+}

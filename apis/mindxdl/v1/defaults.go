@@ -1,0 +1,22 @@
+package v1
+
+import "k8s.io/utils/ptr"
+
+// SetDefaults_AscendJob fills in the job's own optional fields. Pod templates stay as
+// written: the cluster defaults each pod, by the rules of its own version.
+// +k8s:defaulter-gen=covers
+func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-gen finds it by this name.
+	spec := &job.Spec
+	if spec.RunPolicy.CleanPodPolicy == "" {
+		spec.RunPolicy.CleanPodPolicy = CleanPodPolicyNone
+	}
+	for role, replica := range spec.ReplicaSpecs {
+		if replica.Replicas == nil {
+			replica.Replicas = ptr.To[int32](1)
+		}
+		if replica.RestartPolicy == "" {
+			replica.RestartPolicy = RestartPolicyNever
+		}
+		spec.ReplicaSpecs[role] = replica
+	}
+}

@@ -1,0 +1,142 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AscendJobStatus says how far a job has got, and what it waits for.
+type AscendJobStatus struct {
+	// state is the type of the last condition: Created, Running, Restarting, Succeeded or Failed.
+	// It can be used as a field selector.
+	// +optional
+	State JobConditionType `json:"state,omitempty"`
+
+	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
+	// webhook or a kubelet. It is empty when nothing does.
+	// +optional
+	WaitingFor string `json:"waitingFor,omitempty"`
+
+	// conditions holds at most one condition of each type. Created is first, and the job's present
+	// state is last.
+	// +optional
+	// +listType=atomic
+	Conditions []JobCondition `json:"conditions"`
+
+	// replicaStatuses counts the pods of each role. It is empty until the job starts, and stays as
+	// it was when the job finished.
+	// +optional
+	ReplicaStatuses map[ReplicaType]ReplicaStatus `json:"replicaStatuses"`
+
+	// readyPods is the number of pods that are Ready.
+	// +optional
+	ReadyPods int32 `json:"readyPods,omitempty"`
+
+	// currentPods is the number of pods made since the last restart. A restart is counted when one
+	// of them is lost, so the loss of a whole gang counts once.
+	// +optional
+	CurrentPods int32 `json:"currentPods,omitempty"`
+
+	// restarts is the number of restarts that count against the job's limit.
+	// +optional
+	Restarts int32 `json:"restarts,omitempty"`
+
+	// heldNPUs is the number of NPUs that the pods of a finished job still hold.
+	// +optional
+	HeldNPUs int64 `json:"heldNPUs,omitempty"`
+
+	// leaderIP is the cluster IP of the leader's Service, which the pods were given. If the
+	// Service is deleted, it is made again with this address.
+	// +optional
+	LeaderIP string `json:"leaderIP,omitempty"`
+
+	// rankTable sums up the job's rank table. It is absent for a job without NPUs.
+	// +optional
+	RankTable *RankTableSummary `json:"rankTable,omitempty"`
+
+	// startTime is when the job was admitted, just before its first pod was made.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// completionTime is when the job succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+
+	// lastReconcileTime is when the job's reason to wait for Volcano last changed.
+	// +optional
+	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty"`
+
+	// observedGeneration is the metadata.generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// JobConditionType is a state that a job is or was in.
+type JobConditionType string
+
+// The states of a job. Succeeded and Failed are final.
+const (
+	JobCreated    JobConditionType = "Created"
+	JobRunning    JobConditionType = "Running"
+	JobRestarting JobConditionType = "Restarting"
+	JobSucceeded  JobConditionType = "Succeeded"
+	JobFailed     JobConditionType = "Failed"
+)
+
+// JobCondition records a state that a job is or was in.
+type JobCondition struct {
+	// type is Created, Running, Restarting, Succeeded or Failed.
+	// +required
+	Type JobConditionType `json:"type"`
+
+	// status is True or False.
+	// +required
+	Status corev1.ConditionStatus `json:"status"`
+
+	// reason is the cause in one word. For Created, it names what keeps pods from being made, or
+	// is JobCreated if nothing does.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// message is the cause, for people.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// lastUpdateTime is when anything in this condition last changed.
+	// +optional
+	LastUpdateTime metav1.Time `json:"lastUpdateTime,omitempty"`
+
+	// lastTransitionTime is when status last changed.
+	// +optional
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty"`
+}
+
+// ReplicaStatus counts the pods of one role.
+type ReplicaStatus struct {
+	// active is the number of Running pods.
+	// +optional
+	Active int32 `json:"active,omitempty"`
+
+	// succeeded is the number of Succeeded pods.
+	// +optional
+	Succeeded int32 `json:"succeeded,omitempty"`
+
+	// failed is the number of Failed pods.
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+
+	// labelSelector is never set. It is part of Ascend Operator's schema.
+	// +optional
+	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+}
+
+// RankTableSummary sums up a job's rank table. The subresource "ranktable" has the whole.
+type RankTableSummary struct {
+	// state is initializing or completed.
+	// +required
+	State RankTableState `json:"state"`
+
+	// ranks is the number of ranks in the completed table.
+	// +optional
+	Ranks int32 `json:"ranks,omitempty"`
+}

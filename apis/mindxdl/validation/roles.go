@@ -1,0 +1,157 @@
+package validation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+const (
+	// MaxReplicas is the most pods that a role may have.
+	MaxReplicas = 20000
+	// MaxNPUsPerPod is far above any node. It bounds the variables that list a pod's ranks.
+	MaxNPUsPerPod = 1024
+	// MaxRoles is more than any job may have. Past it, the roles are not looked at one by one.
+	MaxRoles = 8
+)
+
+// RolePath is the path of a role's entry in a job.
+func RolePath(role *layout.Role) *field.Path { return Key(rolesPath, string(role.Key)) }
+
+// Key is path.Key for a user's text, which it escapes and cuts short.
+func Key(path *field.Path, key string) *field.Path {
+	quoted := fmt.Sprintf("%.100q", key)
+	return path.Key(quoted[1 : len(quoted)-1])
+}
+
+func podSpecPath(role *layout.Role) *field.Path { return RolePath(role).Child("template", "spec") }
+
+// ContainerPath is the path of a role's container "ascend".
+func ContainerPath(role *layout.Role) *field.Path {
+	return podSpecPath(role).Child("containers").Index(role.Container)
+}
+
+// checkRoles reports whether the roles are few enough to have been checked.
+func (c *checker) checkRoles() bool {
+	switch roles := len(c.gang.Roles); {
+	case roles == 0:
+		c.refuse(field.Required(rolesPath, "a job needs a leader, such as Master, and may have Workers"))
+		return false
+	case roles > MaxRoles:
+		c.refuse(field.TooMany(rolesPath, roles, 2))
+		return false
+	}
+	c.checkRoleTypes()
+	for _, role := range c.gang.Roles {
+		c.checkReplicas(role)
+		c.checkContainers(role)
+		c.warnOfTemplate(role)
+	}
+	return true
+}
+
+func (c *checker) checkRoleTypes() {
+	leader, known := layout.Leaders[c.gang.Framework]
+	allowed := []v1.ReplicaType{leader, v1.ReplicaTypeWorker}
+	if !known {
+		allowed = append(slices.Sorted(maps.Values(layout.Leaders)), v1.ReplicaTypeWorker)
+	}
+	seen := map[v1.ReplicaType]v1.ReplicaType{}
+	for _, role := range c.gang.Roles {
+		if !slices.Contains(allowed, role.Type) {
+			c.refuse(field.NotSupported(RolePath(role), role.Key, allowed))
+		} else if twin, ok := seen[role.Type]; ok {
+			c.refuse(field.Invalid(RolePath(role), role.Key, fmt.Sprintf("is the same role as %q; keep one of them", twin)))
+		}
+		seen[role.Type] = role.Key
+	}
+
+	switch _, led := seen[leader]; {
+	case !known:
+	case !led && c.gang.Framework != layout.MindSpore:
+		c.refuse(field.Required(rolesPath.Key(string(leader)), fmt.Sprintf("a %s job needs one %s", c.gang.Framework, leader)))
+	case !led && c.gang.Chips() > 1:
+		c.refuse(field.Required(rolesPath.Key(string(leader)),
+			fmt.Sprintf("a mindspore job needs one %s unless it has at most 1 NPU; this one has %d", leader, c.gang.Chips())))
+	case c.gang.Pods() == 0:
+		c.warn(rolesPath, "the job has no pods, so it will neither run nor finish")
+	case led && c.gang.Framework == layout.PyTorch && !c.gang.MindIE() && c.gang.Leader().NPUs.Count == 0 && c.gang.Chips() > 0:
+		c.warn(RolePath(c.gang.Leader()), "the Master has no NPUs, so it and the first Worker both get RANK=0")
+	}
+}
+
+func (c *checker) checkReplicas(role *layout.Role) {
+	path := RolePath(role)
+	isLeader := slices.Contains(slices.Collect(maps.Values(layout.Leaders)), role.Type)
+	if isLeader && role.Replicas != 1 {
+		c.refuse(field.Invalid(path.Child("replicas"), role.Replicas, fmt.Sprintf("must be 1: a job has exactly one %s", role.Type)))
+	} else if role.Replicas < 0 || role.Replicas > MaxReplicas {
+		c.refuse(field.Invalid(path.Child("replicas"), role.Replicas, fmt.Sprintf("must be between 0 and %d", MaxReplicas)))
+	}
+	policies := []v1.RestartPolicy{v1.RestartPolicyNever, v1.RestartPolicyOnFailure, v1.RestartPolicyAlways, v1.RestartPolicyExitCode}
+	if !slices.Contains(policies, role.RestartPolicy) {
+		c.refuse(field.NotSupported(path.Child("restartPolicy"), role.RestartPolicy, policies))
+	}
+}
+
+func (c *checker) checkContainers(role *layout.Role) {
+	path := podSpecPath(role).Child("containers")
+	if role.Container < 0 {
+		c.refuse(field.Required(path, fmt.Sprintf("one container must be named %q", ascend.ContainerName)))
+	} else if role.NPUs.Count > MaxNPUsPerPod {
+		c.refuse(field.Invalid(npuPath(role), role.NPUs.Count, fmt.Sprintf("must be at most %d", MaxNPUsPerPod)))
+	}
+	for i, container := range role.Template.Spec.Containers {
+		// The cluster objects to the spaces in a pod, but not in a template.
+		if image := container.Image; image == "" && i == role.Container {
+			c.refuse(field.Required(path.Index(i).Child("image"), ""))
+		} else if image != strings.TrimSpace(image) {
+			c.refuse(field.Invalid(path.Index(i).Child("image"), image, "must not have leading or trailing whitespace"))
+		}
+		c.warnOfContainer(path.Index(i), &container)
+	}
+}
+
+func (c *checker) warnOfContainer(path *field.Path, container *corev1.Container) {
+	seen := sets.New[string]()
+	for i, variable := range container.Env {
+		if seen.Has(variable.Name) {
+			c.warn(path.Child("env").Index(i), "%.64q is set twice; the later value wins", variable.Name)
+		}
+		seen.Insert(variable.Name)
+	}
+	npus := []corev1.ResourceName{ascend.Resource910, ascend.Resource310, ascend.Resource310P, ascend.ResourceA5, ascend.ResourceNPUCore}
+	names := sets.KeySet(container.Resources.Requests).Union(sets.KeySet(container.Resources.Limits))
+	for _, name := range sets.List(names) {
+		if meant, ok := nearest(name, npus); ok && ascend.KindOf(name) == ascend.NotNPU {
+			c.warn(path.Child("resources"), "%q is not an NPU resource; did you mean %q?", name, meant)
+		}
+	}
+	if container.Name != ascend.ContainerName && ascend.ContainerNPUs(container).Count > 0 {
+		c.warn(path.Child("resources"), "only the NPUs of the container %q count towards the framework's variables", ascend.ContainerName)
+	}
+}
+
+func (c *checker) warnOfTemplate(role *layout.Role) {
+	pod := &role.Template.Spec
+	if pod.RestartPolicy != "" && string(pod.RestartPolicy) != string(role.RestartPolicy) {
+		c.warn(podSpecPath(role).Child("restartPolicy"), "is ignored: the role's restartPolicy, %.64q, applies", role.RestartPolicy)
+	}
+	setsInterface := func(variable corev1.EnvVar) bool { return variable.Name == "HCCL_IF_IP" }
+	if pod.HostNetwork && role.NPUs.Count > 0 && !slices.ContainsFunc(pod.Containers[role.Container].Env, setsInterface) {
+		c.warn(podSpecPath(role).Child("hostNetwork"), "HCCL_IF_IP is not set, so HCCL may pick the wrong one of the host's interfaces")
+	}
+	name := c.schedulers.Name(c.gang, role)
+	if meant, ok := nearest(name, c.schedulers.Volcano); ok && meant != name {
+		c.warn(RolePath(role), "the scheduler %q is not Volcano, so these pods are not scheduled as a gang; did you mean %q?", name, meant)
+	}
+}

@@ -1,0 +1,125 @@
+package validation
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// labelValues lists the values that mean something, for labels that we or a neighbour interpret.
+var labelValues = map[string][]string{
+	ascend.LabelFaultScheduling:  {"grace", "force", "off", "external-grace", "external-force"},
+	ascend.LabelPodRescheduling:  {"on", "off"},
+	ascend.LabelProcessRecover:   {"on", "off", "pause"},
+	ascend.LabelSubHealthy:       {"ignore", "graceExit", "forceExit", "hotSwitch"},
+	ascend.LabelSuperPodAffinity: {"soft", "hard"},
+	ascend.LabelSoftSharePolicy:  {"fixed-share", "elastic", "best-effort"},
+}
+
+// checkSettings judges the job's labels and annotations.
+func (c *checker) checkSettings() {
+	c.checkFramework()
+	labels := c.gang.Labels
+	if !c.gang.ScaleOut().Valid() {
+		c.refuse(field.NotSupported(labelsPath.Key(ascend.LabelScaleOutType), labels[ascend.LabelScaleOutType], []string{"roce", "uboe"}))
+	}
+	if _, ok := labels[ascend.LabelScalingRule]; ok {
+		for _, key := range []string{ascend.LabelScalingGroup, ascend.LabelJobID} {
+			if _, ok := labels[key]; !ok {
+				c.refuse(field.Required(labelsPath.Key(key), "the label "+ascend.LabelScalingRule+" needs it"))
+			}
+		}
+	}
+	c.checkRetryTimes()
+
+	for _, key := range slices.Sorted(maps.Keys(labelValues)) {
+		if value, ok := labels[key]; ok && !slices.Contains(labelValues[key], value) {
+			c.warn(labelsPath.Key(key), "%q means nothing; %s", value, suggest(value, labelValues[key]))
+		}
+	}
+	if app := labels[ascend.LabelApp]; c.gang.MindIE() && !strings.Contains(app, "mindie") {
+		c.warn(labelsPath.Key(ascend.LabelApp), "together with the label %s, it makes this a MindIE job, which gets none of %s's variables",
+			ascend.LabelJobID, ascend.LabelFramework)
+	}
+	for _, strategy := range c.gang.Strategies() {
+		if !slices.Contains(ascend.RecoverStrategies, strategy) {
+			c.warn(annotationsPath.Key(ascend.AnnotationRecoverStrategy), "%.64q is ignored; %s", strategy, suggest(strategy, ascend.RecoverStrategies))
+		}
+	}
+	c.warnOfTopology()
+	c.warnOfMisplacedKeys()
+}
+
+func (c *checker) checkFramework() {
+	path, frameworks := labelsPath.Key(ascend.LabelFramework), slices.Sorted(maps.Keys(layout.Leaders))
+	switch framework := c.gang.Framework; {
+	case framework == "":
+		c.refuse(field.Required(path, "must be "+list(frameworks)))
+	case !slices.Contains(frameworks, framework):
+		err := field.NotSupported(path, framework, frameworks)
+		if meant, ok := nearest(framework, frameworks); ok {
+			err.Detail += "; did you mean " + strconv.Quote(string(meant)) + "?"
+		}
+		c.refuse(err)
+	}
+}
+
+func (c *checker) checkRetryTimes() {
+	path, value := labelsPath.Key(ascend.LabelFaultRetryTimes), c.gang.Labels[ascend.LabelFaultRetryTimes]
+	switch _, err := c.gang.FaultRetryTimes(); {
+	case err == nil:
+	case c.gang.Job.Spec.RunPolicy.BackoffLimit == nil:
+		c.refuse(field.Invalid(path, value, "must be a whole number, such as \"3\""))
+	default:
+		c.warn(path, "%q is not a whole number, so Volcano will replace no failed pod", value)
+	}
+}
+
+func (c *checker) warnOfTopology() {
+	annotations := c.gang.Annotations
+	for _, key := range []string{ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock} {
+		if value, ok := annotations[key]; ok && positive(value) == 0 {
+			c.warn(annotationsPath.Key(key), "%.64q is not a number of NPUs above 0, so it sets no block size", value)
+		}
+	}
+	if policy, ok := annotations[ascend.AnnotationSchedulePolicy]; ok && ascend.HardwareByPolicy(policy) == nil {
+		var policies []string
+		for _, hardware := range ascend.HardwareTable {
+			policies = append(policies, hardware.Policies...)
+		}
+		c.warn(annotationsPath.Key(ascend.AnnotationSchedulePolicy), "%.64q is not a known policy; %s", policy, suggest(policy, policies))
+	}
+	if config, ok := annotations[ascend.AnnotationAffinityConfig]; ok {
+		if _, err := ascend.ParseAffinityConfig(config); err != nil {
+			c.warn(annotationsPath.Key(ascend.AnnotationAffinityConfig), "%v", err)
+		}
+	}
+}
+
+func (c *checker) warnOfMisplacedKeys() {
+	for _, key := range []string{ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock, ascend.AnnotationSchedulePolicy, ascend.AnnotationRecoverStrategy} {
+		if c.gang.Labels[key] != "" && c.gang.Annotations[key] == "" {
+			c.warn(labelsPath.Key(key), "is read from the annotations, not the labels")
+		}
+	}
+	for _, key := range []string{ascend.LabelFaultRetryTimes, ascend.LabelFaultScheduling, ascend.LabelPodRescheduling, ascend.LabelScaleOutType, ascend.LabelSuperPodAffinity} {
+		if c.gang.Annotations[key] != "" && c.gang.Labels[key] == "" {
+			c.warn(annotationsPath.Key(key), "is read from the labels, not the annotations")
+		}
+	}
+}
+
+// positive returns the number above 0 that text spells, or else 0.
+func positive(text string) int64 {
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return max(number, 0)
+}

@@ -1,0 +1,34 @@
+package validation
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// CheckStatus refuses a status that the controller could not work from.
+func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
+	path := field.NewPath("status")
+	errs := apivalidation.ValidateNonnegativeField(int64(status.Restarts), path.Child("restarts"))
+
+	statuses := []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown}
+	for i, condition := range status.Conditions {
+		path := path.Child("conditions").Index(i)
+		if condition.Type == "" {
+			errs = append(errs, field.Required(path.Child("type"), ""))
+		} else if slices.ContainsFunc(status.Conditions[:i], func(c v1.JobCondition) bool { return c.Type == condition.Type }) {
+			errs = append(errs, field.Duplicate(path.Child("type"), condition.Type))
+		}
+		if !slices.Contains(statuses, condition.Status) {
+			errs = append(errs, field.NotSupported(path.Child("status"), condition.Status, statuses))
+		}
+	}
+	if (old.State == v1.JobSucceeded || old.State == v1.JobFailed) && status.State != old.State {
+		errs = append(errs, field.Forbidden(path.Child("conditions"), "the job has finished, so the last condition stays "+string(old.State)))
+	}
+	return errs
+}

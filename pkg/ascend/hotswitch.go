@@ -1,0 +1,33 @@
+package ascend
+
+import (
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The pod annotations through which ClusterD has a running pod replaced by a backup.
+const (
+	AnnotationInHotSwitch  = "inHotSwitchFlow"
+	AnnotationRequest      = "needOperatorOpe"
+	AnnotationPodType      = "podType"
+	AnnotationBackupSource = "backupSourcePodName"
+	AnnotationBackupName   = "backupNewPodName"
+
+	// RequestCreate and RequestDelete are the values of AnnotationRequest.
+	RequestCreate = "create"
+	RequestDelete = "delete"
+	// PodTypeBackup is the value of AnnotationPodType while a backup stands beside its source.
+	PodTypeBackup = "backup"
+)
+
+// BackupInfix and four digits follow a pod's name in the name of its backup.
+const BackupInfix = "-hot-"
+
+var backupSuffixes = regexp.MustCompile(`(` + BackupInfix + `\d{4})+$`)
+
+// SeatName is the name of the pod whose place a pod fills: its own, unless it began as a backup.
+func SeatName(podName string) string { return backupSuffixes.ReplaceAllString(podName, "") }
+
+// IsBackup reports whether a pod is a backup that has not yet taken its source's place.
+func IsBackup(pod *corev1.Pod) bool { return pod.Annotations[AnnotationPodType] == PodTypeBackup }

@@ -1,0 +1,91 @@
+// Package ascend is the vocabulary that MindCluster's components share: label and annotation
+// keys, resource names, and the rules of the hardware. It is not for use outside this module.
+package ascend
+
+// ContainerName is the container that asks for the NPUs and is given the variables.
+const ContainerName = "ascend"
+
+// The port of the leader at which the other pods meet it.
+const (
+	PortName    = "ascendjob-port"
+	DefaultPort = 2222
+)
+
+// VolcanoScheduler is the scheduler of a job that names none.
+const VolcanoScheduler = "volcano"
+
+// DefaultQueue is the Volcano queue of a job that names none.
+const DefaultQueue = "default"
+
+// Labels that users put on a job.
+const (
+	LabelFramework        = "framework"
+	LabelJobID            = "jobID"
+	LabelApp              = "app"
+	LabelFaultRetryTimes  = "fault-retry-times"
+	LabelFaultScheduling  = "fault-scheduling"
+	LabelPodRescheduling  = "pod-rescheduling"
+	LabelProcessRecover   = "process-recover-enable"
+	LabelSubHealthy       = "subHealthyStrategy"
+	LabelSuperPodAffinity = "super-pod-affinity"
+	LabelScaleOutType     = "scaleout-type"
+	LabelScalingRule      = "mind-cluster/scaling-rule"
+	LabelScalingGroup     = "mind-cluster/group-name"
+	LabelRingController   = "ring-controller.atlas"
+	LabelDuo              = "duo"
+	Label310Strategy      = "npu-310-strategy"
+
+	LabelSoftShareCores  = "huawei.com/scheduler.softShareDev.aicoreQuota"
+	LabelSoftShareMemory = "huawei.com/scheduler.softShareDev.hbmQuota"
+	LabelSoftSharePolicy = "huawei.com/scheduler.softShareDev.policy"
+)
+
+// Annotations that users put on a job.
+const (
+	AnnotationSuperPodBlock   = "sp-block"
+	AnnotationRackBlock       = "ra-block"
+	AnnotationSchedulePolicy  = "huawei.com/schedule_policy"
+	AnnotationAffinityConfig  = "huawei.com/affinity-config"
+	AnnotationRecoverStrategy = "recover-strategy"
+)
+
+// Labels of a job's pods and Service. Neighbours read the prefixed ones and the bare ones alike.
+const (
+	LabelOperatorName     = "training.kubeflow.org/operator-name"
+	LabelJobName          = "training.kubeflow.org/job-name"
+	LabelJobRole          = "training.kubeflow.org/job-role"
+	LabelReplicaType      = "training.kubeflow.org/replica-type"
+	LabelReplicaIndex     = "training.kubeflow.org/replica-index"
+	LabelBareGroupName    = "group-name"
+	LabelBareJobName      = "job-name"
+	LabelBareReplicaType  = "replica-type"
+	LabelBareReplicaIndex = "replica-index"
+	LabelVersion          = "version"
+
+	// OperatorName is the value of LabelOperatorName.
+	OperatorName = "ascendjob-controller"
+)
+
+// Annotations of a pod.
+const (
+	AnnotationRankIndex    = "hccl/rankIndex"
+	AnnotationPodGroup     = "scheduling.k8s.io/group-name"
+	AnnotationTaskSpec     = "volcano.sh/task-spec"
+	AnnotationDevices910   = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
+	AnnotationDevicesA5    = "ascend.kubectl.kubernetes.io/ascend-npu-configuration"
+	AnnotationRealDevices  = "huawei.com/AscendReal"
+	AnnotationSuperPodRank = "super-pod-rank"
+	AnnotationSuperPodID   = "super-pod-id"
+	AnnotationHardwareType = "mind-cluster/hardware-type"
+	AnnotationSkipPlugin   = "huawei.com/skip-ascend-plugin"
+)
+
+// LabelAcceleratorType is the node label that names a node's hardware.
+const LabelAcceleratorType = "accelerator-type"
+
+// ClusterD's Service, whose address every pod is given.
+const (
+	ClusterDNamespace = "mindx-dl"
+	ClusterDService   = "clusterd-grpc-svc"
+	ClusterDDomain    = ClusterDService + "." + ClusterDNamespace + ".svc.cluster.local"
+)
