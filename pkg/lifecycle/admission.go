@@ -1,0 +1,113 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+)
+
+const awaitingAdmission = "waiting for Volcano to admit the job"
+
+// Volcano is what Volcano has to say of a job.
+type Volcano struct {
+	// Installed is whether the cluster serves PodGroups.
+	Installed bool
+	PodGroup  *scheduling.PodGroup
+	// Queue is the queue that the PodGroup names. It is nil if there is no such queue.
+	Queue *scheduling.Queue
+	// Events are those of the PodGroup.
+	Events []*corev1.Event
+	// RetriesLeft is the Ascend plugin's count under "fault-retry-times". It is nil if it has none.
+	RetriesLeft *int
+}
+
+// admit reports whether Volcano lets the job have pods. The gate holds back replacements too, but
+// nothing else: a job that waits here is still judged by the pods that it has.
+func (p *pass) admit() (obstacle Obstacle, admitted bool) {
+	group := p.Volcano.PodGroup
+	switch {
+	case group != nil && p.outdated(group):
+		p.DeletePodGroup = true
+		return Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}, false
+	case len(p.Schedulers.Grouped(p.Gang)) == 0:
+		return Obstacle{}, true
+	case !p.Volcano.Installed:
+		return Obstacle{ReasonPodGroupFailed, "Volcano is not installed: the cluster does not serve podgroups.scheduling.volcano.sh"}, false
+	case group == nil:
+		p.CreatePodGroup = true
+		return cmp.Or(p.refused(ReasonPodGroupFailed), Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}), false
+	case group.Status.Phase == "":
+		return Obstacle{ReasonPodGroupNotInitialized, p.Volcano.whyPending()}, false
+	case group.Status.Phase == scheduling.PodGroupPending:
+		return Obstacle{ReasonPodGroupPending, p.Volcano.whyPending()}, false
+	}
+	return Obstacle{}, true
+}
+
+// outdated is true of a PodGroup whose job was edited while it waited. Volcano must judge it anew.
+// Only an edit leads to the comparison, because webhooks and neighbours change PodGroups too.
+func (p *pass) outdated(group *scheduling.PodGroup) bool {
+	if seen := p.Status.ObservedGeneration; p.Status.StartTime != nil || seen == 0 || seen == p.job.Generation {
+		return false
+	}
+	want := render.New(p.Gang, p.Schedulers).PodGroup()
+	return !equality.Semantic.DeepEqual(want.Spec, group.Spec) ||
+		!equality.Semantic.DeepEqual(want.Labels, group.Labels) || !equality.Semantic.DeepEqual(want.Annotations, group.Annotations)
+}
+
+func (v Volcano) whyPending() string {
+	queue := v.PodGroup.Spec.Queue
+	if v.Queue == nil {
+		return fmt.Sprintf("the queue %q does not exist", queue)
+	}
+	if state := v.Queue.Status.State; state != "" && state != scheduling.QueueStateOpen {
+		return fmt.Sprintf("the queue %q is %s", queue, state)
+	}
+	if words := cmp.Or(v.latestEvent(false), v.unschedulable(), v.latestEvent(true)); words != "" {
+		return "Volcano: " + words
+	}
+	return awaitingAdmission
+}
+
+// latestEvent returns Volcano's latest complaint. Why a cluster or queue is too full is said only
+// in an event, beside a routine one that merely repeats that the gang is not ready.
+func (v Volcano) latestEvent(routine bool) string {
+	events := slices.DeleteFunc(slices.Clone(v.Events), func(e *corev1.Event) bool {
+		return e.Reason != string(scheduling.PodGroupUnschedulableType) || routine != strings.Contains(e.Message, "tasks in gang unschedulable")
+	})
+	if len(events) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(events, func(a, b *corev1.Event) int {
+		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	}).Message
+}
+
+// unschedulable returns the message of the PodGroup's condition Unschedulable, unless it has been
+// scheduled since: Volcano leaves the old condition standing.
+func (v Volcano) unschedulable() string {
+	if v.PodGroup == nil {
+		return ""
+	}
+	var complaint, scheduled scheduling.PodGroupCondition
+	for _, condition := range v.PodGroup.Status.Conditions {
+		switch {
+		case condition.Status != corev1.ConditionTrue:
+		case condition.Type == scheduling.PodGroupUnschedulableType:
+			complaint = condition
+		case condition.Type == scheduling.PodGroupScheduled:
+			scheduled = condition
+		}
+	}
+	if complaint.LastTransitionTime.Before(&scheduled.LastTransitionTime) {
+		return ""
+	}
+	return cmp.Or(complaint.Message, complaint.Reason)
+}

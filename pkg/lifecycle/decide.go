@@ -1,0 +1,154 @@
+// Package lifecycle decides what happens next to a job. A decision depends only on stored objects
+// and the time, so a restart of the controller changes no outcome. It does no I/O. It is not for
+// use outside this module.
+package lifecycle
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+)
+
+// Observed is a job and all that is known around it. Decide changes none of it.
+type Observed struct {
+	Gang       *layout.Gang
+	Schedulers layout.Schedulers
+	// Pods and Service are those that the job controls.
+	Pods    []*corev1.Pod
+	Service *corev1.Service
+	Volcano Volcano
+	// Scaling is set for a job that has a scaling rule.
+	Scaling *Scaling
+	// Table is nil until the job's table has been computed.
+	Table *ranktable.Table
+	// Refusal is the last create that the cluster refused, unless one has succeeded since.
+	Refusal Obstacle
+	Now     time.Time
+}
+
+// Obstacle is what keeps a job's pods from being made. The zero value is none.
+type Obstacle struct {
+	// Reason is one of the reasons of the condition Created.
+	Reason, Message string
+}
+
+// Decision is a job's next status and what to do about it. Nothing may be done until the status
+// is stored: it holds what the next decision needs to know, and storing it proves that the job
+// has not changed.
+type Decision struct {
+	Status v1.AscendJobStatus
+	Events []Event
+
+	CreatePodGroup, CreateService bool
+	CreatePods                    []PodToCreate
+	AnnotatePods                  []PodToAnnotate
+	DeletePods                    []PodToDelete
+	DeletePodGroup, DeleteService bool
+	DeleteJob                     bool
+
+	// Revisit, if set, is when to decide again though nothing else has changed.
+	Revisit time.Time
+}
+
+// PodToCreate is the pod for a seat, or the backup of the pod in it.
+type PodToCreate struct {
+	Seat layout.Seat
+	// Source and BackupName are set for a backup.
+	Source, BackupName string
+}
+
+// PodToAnnotate is a change to a pod's annotations. A nil value removes one.
+type PodToAnnotate struct {
+	Pod         *corev1.Pod
+	Annotations map[string]*string
+}
+
+// PodToDelete is a pod to delete, with or without its grace period.
+type PodToDelete struct {
+	Pod   *corev1.Pod
+	Force bool
+}
+
+// pass is a decision in the making.
+type pass struct {
+	Observed
+	Decision
+	job    *v1.AscendJob
+	now    metav1.Time
+	census census
+}
+
+// Decide says what happens next to a job.
+func Decide(observed Observed) Decision {
+	job := observed.Gang.Job
+	p := &pass{
+		Observed: observed,
+		Decision: Decision{Status: *job.Status.DeepCopy()},
+		job:      job,
+		now:      metav1.NewTime(observed.Now).Rfc3339Copy(),
+		census:   takeCensus(observed.Gang, observed.Pods),
+	}
+	p.summariseTable()
+	p.Status.ReadyPods = p.census.ready
+
+	if job.DeletionTimestamp != nil {
+		return p.Decision // The garbage collector has the pods now.
+	}
+	if !p.finished() {
+		p.countReplicas()
+		p.judge()
+	}
+	if p.finished() {
+		p.cleanUp()
+	} else {
+		p.switchPods()
+		p.provide()
+	}
+	if p.finished() || !p.DeletePodGroup {
+		p.Status.ObservedGeneration = job.Generation
+	}
+	return p.Decision
+}
+
+// judge moves the job between Running, Restarting and its end.
+func (p *pass) judge() {
+	if p.Status.StartTime == nil {
+		return
+	}
+	if p.succeed() || p.enforceDeadline() {
+		return
+	}
+	restarting := p.handleFailures()
+	if !p.finished() {
+		p.countRestart()
+	}
+	if !p.finished() && !restarting && p.census.running > 0 {
+		p.enter(v1.JobRunning, reasonRunning, "the job is running")
+	}
+}
+
+func (p *pass) summariseTable() {
+	if p.Table == nil {
+		return
+	}
+	if p.Table.Reason == ranktable.ReasonNoNPUs {
+		p.Status.RankTable = nil
+		return
+	}
+	summary := v1.RankTableSummary{State: p.Table.Status.State, Ranks: p.Table.Status.Ranks}
+	if was := p.Status.RankTable; p.Table.Completed() && (was == nil || *was != summary) {
+		p.notef(corev1.EventTypeNormal, "RankTableCompleted", "the rank table has %d ranks", summary.Ranks)
+	}
+	p.Status.RankTable = &summary
+}
+
+func (p *pass) revisit(at time.Time) {
+	if p.Revisit.IsZero() || at.Before(p.Revisit) {
+		p.Revisit = at
+	}
+}

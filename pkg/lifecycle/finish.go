@@ -1,0 +1,85 @@
+package lifecycle
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// succeed ends the job if all its pods have succeeded. Under elastic training, those that never
+// started do not hold it back.
+func (p *pass) succeed() bool {
+	c := &p.census
+	done := c.succeeded == len(c.seats) || p.Gang.ElasticTraining() && c.running == 0 && c.failed == 0
+	if c.succeeded == 0 || !done {
+		return false
+	}
+	p.enter(v1.JobSucceeded, reasonSucceeded, fmt.Sprintf("%d of %d pods succeeded", c.succeeded, len(c.seats)))
+	return true
+}
+
+// enforceDeadline ends the job if its time is up.
+func (p *pass) enforceDeadline() bool {
+	seconds := p.job.Spec.RunPolicy.ActiveDeadlineSeconds
+	if seconds == nil {
+		return false
+	}
+	// 68 years is as good as more, which would overflow a Duration.
+	if !p.due(p.Status.StartTime.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)) {
+		return false
+	}
+	p.enter(v1.JobFailed, reasonFailed, fmt.Sprintf("the job was active for longer than its deadline of %d seconds", *seconds))
+	return true
+}
+
+// due reports whether a time has come, and otherwise asks for another decision then.
+func (p *pass) due(at time.Time) bool {
+	if p.Now.Before(at) {
+		p.revisit(at)
+		return false
+	}
+	return true
+}
+
+// cleanUp removes what a finished job no longer needs, and in the end the job itself.
+func (p *pass) cleanUp() {
+	p.Status.WaitingFor, p.Status.HeldNPUs = "", 0
+	p.DeletePodGroup = p.Volcano.PodGroup != nil
+
+	policy := p.job.Spec.RunPolicy.CleanPodPolicy
+	keepsLeader := false
+	for _, pod := range p.Pods {
+		if pod.Spec.NodeName != "" && !hasEnded(pod) {
+			p.Status.HeldNPUs += ascend.PodNPUs(&pod.Spec).Chips(p.Gang.SoftShare())
+		}
+		switch {
+		case pod.DeletionTimestamp != nil:
+		case !keeps(policy, pod):
+			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
+		case p.Service != nil && ascend.SeatName(pod.Name) == p.Service.Name:
+			keepsLeader = true
+		}
+	}
+	cleans := policy == v1.CleanPodPolicyRunning || policy == v1.CleanPodPolicyAll
+	p.DeleteService = p.Service != nil && cleans && !keepsLeader
+
+	if ttl := p.job.Spec.RunPolicy.TTLSecondsAfterFinished; ttl != nil && p.Status.CompletionTime != nil {
+		p.DeleteJob = p.due(p.Status.CompletionTime.Add(time.Duration(*ttl) * time.Second))
+	}
+}
+
+func keeps(policy v1.CleanPodPolicy, pod *corev1.Pod) bool {
+	switch policy {
+	case v1.CleanPodPolicyAll:
+		return false
+	case v1.CleanPodPolicyRunning:
+		return hasEnded(pod)
+	default:
+		return hasEnded(pod) || pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodUnknown
+	}
+}

@@ -1,0 +1,64 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// awaitedOfPods says what a job waits for when nothing keeps its pods from being made.
+func (p *pass) awaitedOfPods() string {
+	if p.Status.State == v1.JobRestarting && p.census.failed > 0 {
+		return p.condition(v1.JobRestarting).Message
+	}
+	var starting *corev1.Pod
+	for _, seat := range p.census.seats {
+		switch pod := seat.pod; {
+		case pod == nil && seat.leaving != nil:
+			return fmt.Sprintf("pod %s is terminating", seat.leaving.Name)
+		case pod == nil || hasEnded(pod):
+		case pod.Spec.NodeName == "":
+			return p.whyUnscheduled(pod)
+		case whyStuck(pod) != "":
+			return whyStuck(pod)
+		case pod.Status.Phase == corev1.PodPending && starting == nil:
+			starting = pod
+		}
+	}
+	tableIsDue := p.Status.RankTable != nil && p.Gang.FirstNPUs().Kind() != ascend.DynamicVNPU
+	switch {
+	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
+		return "rank table: " + p.Table.Message
+	case starting != nil:
+		return fmt.Sprintf("pod %s is starting on %s", starting.Name, starting.Spec.NodeName)
+	}
+	return ""
+}
+
+func (p *pass) whyUnscheduled(pod *corev1.Pod) string {
+	if words := p.Volcano.unschedulable(); words != "" {
+		return "Volcano: " + words
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Message != "" {
+			return fmt.Sprintf("pod %s has no node: %s", pod.Name, condition.Message)
+		}
+	}
+	return fmt.Sprintf("pod %s has no node yet", pod.Name)
+}
+
+// whyStuck repeats a kubelet's reason for not starting a container, unless it is simply busy.
+func whyStuck(pod *corev1.Pod) string {
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for _, status := range statuses {
+			if waiting := status.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
+				return fmt.Sprintf("pod %s on %s, container %s: %s %s", pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, waiting.Message)
+			}
+		}
+	}
+	return ""
+}

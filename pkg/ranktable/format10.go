@@ -1,0 +1,158 @@
+package ranktable
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Start scripts read these documents with awk, so the order of the fields is part of the format.
+type document10 struct {
+	Status      v1.RankTableState `json:"status"`
+	Servers     []server10        `json:"server_list"`
+	ServerCount string            `json:"server_count"`
+	Version     Format            `json:"version"`
+}
+
+type server10 struct {
+	Devices      []device10 `json:"device"`
+	HardwareType string     `json:"hardware_type,omitempty"`
+	ID           string     `json:"server_id"`
+	HostIP       string     `json:"host_ip,omitempty"`
+	ContainerIP  string     `json:"container_ip"`
+}
+
+type device10 struct {
+	ID            string `json:"device_id"`
+	IP            string `json:"device_ip"`
+	SuperDeviceID string `json:"super_device_id,omitempty"`
+	Rank          string `json:"rank_id"`
+}
+
+// HCCL's limits on a server_id or super_pod_id: that of every edition, and that of later ones.
+const (
+	maxIDBytes      = 127
+	portableIDBytes = 64
+)
+
+func checkPod10(_ *Spec, member *Member) *problem {
+	for i, chip := range member.chips {
+		switch address := member.report.Devices[i].IP; {
+		case address == "-1":
+			return problemf(ReasonDeviceIPUnreadable, "chip %d on %s reports the address -1", chip.id, member.node)
+		case address != "" && !chip.ip.IsValid():
+			return problemf(ReasonDeviceIPUnreadable, "chip %d on %s reports the address %.64q", chip.id, member.node, address)
+		}
+	}
+	return nil
+}
+
+func assemble10(spec *Spec, servers []server, found *findings) any {
+	return newDocument10(spec, servers, found)
+}
+
+func newDocument10(spec *Spec, servers []server, found *findings) document10 {
+	checkServerIDs(servers, found)
+	checkDeviceIPs(spec, servers, found)
+	warnOfHardwareLimits(spec, servers, found)
+
+	document := document10{
+		Status:      v1.RankTableCompleted,
+		Servers:     make([]server10, len(servers)),
+		ServerCount: strconv.Itoa(len(servers)),
+		Version:     spec.Format,
+	}
+	for i, server := range servers {
+		entry := server10{Devices: make([]device10, len(server.chips)), ID: server.id, HostIP: server.report.HostIP, ContainerIP: server.podIP}
+		if spec.mindIE {
+			entry.HardwareType = server.hardwareType
+		}
+		for j, device := range server.report.Devices {
+			entry.Devices[j] = device10{ID: device.ID, IP: device.IP, Rank: strconv.Itoa(server.firstRank + j)}
+		}
+		document.Servers[i] = entry
+	}
+	return document
+}
+
+func checkServerIDs(servers []server, found *findings) {
+	holders := make(map[string]*Member, len(servers))
+	for _, server := range servers {
+		switch holder := holders[server.id]; {
+		case server.id == "" || len(server.id) > maxIDBytes:
+			found.refuse(server.Member, ReasonServerIDInvalid, "the server_id %.64q is not 1 to %d bytes long", server.id, maxIDBytes)
+		case holder != nil:
+			found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the server_id %.64q", holder.name, server.name, server.id)
+		case len(server.id) > portableIDBytes:
+			found.warn("the server_id of %s is over %d bytes long, which later editions of CANN may refuse", server.name, portableIDBytes)
+		}
+		holders[server.id] = server.Member
+	}
+}
+
+func checkDeviceIPs(spec *Spec, servers []server, found *findings) {
+	holders := make(map[netip.Addr]*Member, len(servers)*len(servers[0].chips))
+	var hosts, devices family
+	for _, server := range servers {
+		if !hosts.admit(server.hostIP) {
+			found.refuse(server.Member, ReasonAddressFamilyMixed, "the host addresses %s and %s mix IPv4 and IPv6", hosts.first, server.hostIP)
+		}
+		for _, chip := range server.chips {
+			switch holder := holders[chip.ip]; {
+			case !chip.ip.IsValid() && len(servers) > 1 && needsDeviceIPs(spec, server):
+				found.refuse(server.Member, ReasonDeviceIPUnreadable, "chip %d on %s reports no address", chip.id, server.node)
+			case !chip.ip.IsValid():
+				found.warn("chip %d on %s reports no address, so HCCL may use the host's network", chip.id, server.node)
+			case holder != nil:
+				found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the address %s", holder.name, server.name, chip.ip)
+			case !devices.admit(chip.ip) && len(servers) > 1:
+				found.refuse(server.Member, ReasonAddressFamilyMixed, "the chip addresses %s and %s mix IPv4 and IPv6", devices.first, chip.ip)
+			}
+			holders[chip.ip] = server.Member
+		}
+	}
+}
+
+// needsDeviceIPs is true of the 910 and A2, whose servers reach each other by the chips' own ports only.
+func needsDeviceIPs(spec *Spec, server server) bool {
+	return spec.Format == Format10 && server.npus.Resource == ascend.Resource910 &&
+		spec.hardware != ascend.HardwareByAccelerator(ascend.AcceleratorA3)
+}
+
+// family remembers whether the first address that it saw was IPv4.
+type family struct{ first netip.Addr }
+
+func (f *family) admit(ip netip.Addr) bool {
+	if !f.first.IsValid() {
+		f.first = ip
+	}
+	return !ip.IsValid() || ip.Is4() == f.first.Is4()
+}
+
+func warnOfHardwareLimits(spec *Spec, servers []server, found *findings) {
+	const (
+		areaSize                         = 4
+		mindIEMaxServers, mindIEMaxRanks = 60, 512
+	)
+	atlas800 := spec.hardware == ascend.HardwareByAccelerator(ascend.AcceleratorAtlas800)
+	lastChip := 15
+	if atlas800 {
+		lastChip = 7
+	}
+	for _, server := range servers {
+		if server.npus.Resource == ascend.Resource910 && slices.ContainsFunc(server.chips, func(c chip) bool { return c.id > lastChip }) {
+			found.warn("%s has a chip numbered above %d, which HCCL refuses on this hardware", server.name, lastChip)
+		}
+		straddles := slices.ContainsFunc(server.chips, func(c chip) bool { return c.id/areaSize != server.chips[0].id/areaSize })
+		if atlas800 && straddles && len(server.chips) <= areaSize {
+			found.warn("the chips of %s straddle the two areas (0-3 and 4-7) of the Atlas 800 %s", server.name, server.node)
+		}
+	}
+	last := servers[len(servers)-1]
+	if spec.mindIE && (len(servers) > mindIEMaxServers || last.firstRank+len(last.chips) > mindIEMaxRanks) {
+		found.warn("MindIE loads at most %d servers and %d ranks", mindIEMaxServers, mindIEMaxRanks)
+	}
+}

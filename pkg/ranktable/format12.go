@@ -1,0 +1,105 @@
+package ranktable
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// document12 is format 1.0 with the servers grouped into super pods.
+type document12 struct {
+	document10
+	SuperPods []*superPod `json:"super_pod_list"`
+}
+
+type superPod struct {
+	ID      string           `json:"super_pod_id"`
+	Servers []superPodServer `json:"server_list"`
+
+	last    server
+	holders map[uint64]*Member
+}
+
+type superPodServer struct {
+	ID string `json:"server_id"`
+}
+
+func checkPod12(spec *Spec, member *Member) *problem {
+	if problem := checkPod10(spec, member); problem != nil {
+		return problem
+	}
+	for _, device := range member.report.Devices {
+		if _, ok := superDeviceID(device); !ok {
+			return problemf(ReasonSuperPodInvalid, "chip %s on %s reports the super_device_id %.64q, so it is in no super pod",
+				device.ID, member.node, device.SuperDeviceID)
+		}
+	}
+	if _, ok := parseIndex(member.superPodRank); spec.softSuperPods && !ok {
+		return problemf(ReasonSuperPodInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationSuperPodRank, member.superPodRank)
+	}
+	if id := member.superPodID; spec.mindIE && !spec.softSuperPods && (id == "" || len(id) > maxIDBytes) {
+		return problemf(ReasonSuperPodInvalid, "the annotation %s is %.64q, not 1 to %d bytes long", ascend.AnnotationSuperPodID, id, maxIDBytes)
+	}
+	return nil
+}
+
+func superDeviceID(device ascend.Device) (id uint64, ok bool) {
+	id, err := strconv.ParseUint(device.SuperDeviceID, 10, 32)
+	return id, err == nil && id != math.MaxUint32
+}
+
+func assemble12(spec *Spec, servers []server, found *findings) any {
+	document := document12{document10: newDocument10(spec, servers, found)}
+	byID := map[string]*superPod{}
+	for position, server := range servers {
+		for i, device := range server.report.Devices {
+			document.Servers[position].Devices[i].SuperDeviceID = device.SuperDeviceID
+		}
+		id := superPodOf(spec, servers, position)
+		if byID[id] == nil {
+			byID[id] = &superPod{ID: id, holders: map[uint64]*Member{}}
+			document.SuperPods = append(document.SuperPods, byID[id])
+		}
+		byID[id].add(server, found)
+	}
+	// Shorter first, which puts numbers in their order.
+	slices.SortFunc(document.SuperPods, func(a, b *superPod) int {
+		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
+	})
+	return document
+}
+
+func superPodOf(spec *Spec, servers []server, position int) string {
+	switch {
+	case spec.softSuperPods:
+		rank, _ := parseIndex(servers[position].superPodRank)
+		return strconv.Itoa(rank)
+	case spec.mindIE:
+		return servers[position].superPodID
+	default:
+		return strconv.Itoa(ascend.LogicalSuperPod(position, spec.superPodBlock, int64(len(servers[0].chips))))
+	}
+}
+
+func (p *superPod) add(server server, found *findings) {
+	for _, device := range server.report.Devices {
+		id, _ := superDeviceID(device)
+		if holder := p.holders[id]; holder != nil {
+			found.refuse(server.Member, ReasonSuperPodInvalid, "%s and %s both report the super_device_id %d in super pod %.64q", holder.name, server.name, id, p.ID)
+		}
+		p.holders[id] = server.Member
+	}
+	if last := p.last; last.Member != nil {
+		if last.firstRank+len(last.chips) != server.firstRank {
+			found.warn("the ranks of super pod %.64q are not consecutive, as CANN asks that they be", p.ID)
+		}
+		if a, b := last.report.SuperPodID, server.report.SuperPodID; a >= 0 && b >= 0 && a != b {
+			found.warn("super pod %.64q spans the physical super pods %d and %d, which CANN does not allow", p.ID, a, b)
+		}
+	}
+	p.last = server
+	p.Servers = append(p.Servers, superPodServer{ID: server.id})
+}

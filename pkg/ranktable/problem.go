@@ -1,0 +1,69 @@
+package ranktable
+
+import "fmt"
+
+// The reasons for which a table is not complete.
+const (
+	ReasonNoNPUs              = "NoNPUs"
+	ReasonScaleOutInvalid     = "ScaleOutTypeInvalid"
+	ReasonPodMissing          = "PodMissing"
+	ReasonPodTerminating      = "PodTerminating"
+	ReasonPodFailed           = "PodFailed"
+	ReasonPodSurplus          = "PodSurplus"
+	ReasonPodNotScheduled     = "PodNotScheduled"
+	ReasonPodIPMissing        = "PodIPMissing"
+	ReasonRankIndexInvalid    = "RankIndexInvalid"
+	ReasonRankIndexMissing    = "RankIndexMissing"
+	ReasonRankIndexDuplicate  = "RankIndexDuplicate"
+	ReasonDevicesNotReported  = "DevicesNotReported"
+	ReasonAnnotationInvalid   = "DeviceAnnotationInvalid"
+	ReasonDeviceCountMismatch = "DeviceCountMismatch"
+	ReasonDeviceDuplicate     = "DeviceDuplicate"
+	ReasonDeviceIPUnreadable  = "DeviceIPUnreadable"
+	ReasonAddressDuplicate    = "AddressDuplicate"
+	ReasonAddressFamilyMixed  = "AddressFamilyMixed"
+	ReasonServerIDInvalid     = "ServerIDInvalid"
+	ReasonSuperPodInvalid     = "SuperPodInvalid"
+	ReasonNetworkInvalid      = "NetworkLevelInvalid"
+)
+
+// maxFindings bounds both the awaited pods and the warnings that a table lists.
+const maxFindings = 5
+
+// problem is why one pod holds a table back. Text from a pod's annotations enters a message only
+// quoted and cut short, as by %.64q.
+type problem struct {
+	reason, message string
+}
+
+func problemf(reason, format string, args ...any) *problem {
+	return &problem{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// findings collects what the checks of a whole table find.
+type findings struct {
+	problems map[*Member]*problem
+	warnings []string
+	warned   map[string]bool
+}
+
+// refuse withholds the table on a pod's account. The first problem of each pod is kept.
+func (f *findings) refuse(member *Member, reason, format string, args ...any) {
+	if f.problems == nil {
+		f.problems = map[*Member]*problem{}
+	}
+	if f.problems[member] == nil {
+		f.problems[member] = problemf(reason, format, args...)
+	}
+}
+
+// warn notes something that only some hardware or software rejects, once for each kind of thing.
+func (f *findings) warn(format string, args ...any) {
+	if f.warned == nil {
+		f.warned = map[string]bool{}
+	}
+	if !f.warned[format] && len(f.warnings) < maxFindings {
+		f.warned[format] = true
+		f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,116 @@
+// Package ranktable computes hccl.json from a workload's pods, or says why it cannot yet. Equal
+// input gives equal bytes. It does no I/O. It is not for use outside this module.
+package ranktable
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Format is a version of hccl.json.
+type Format string
+
+const (
+	Format10 Format = "1.0"
+	Format12 Format = "1.2"
+	Format20 Format = "2.0"
+)
+
+// Spec is what a table needs to know of a workload.
+type Spec struct {
+	Format Format
+	// Groups are the pods to wait for, in rank order.
+	Groups []Group
+	// RankByOrdinal lets the number in a pod's name stand in for a missing rank index.
+	RankByOrdinal bool
+
+	mindIE, softShare, softSuperPods bool
+	superPodBlock                    int64
+	scaleOut                         ascend.ScaleOut
+	// hardware is nil unless the workload names it.
+	hardware *ascend.Hardware
+}
+
+// Group is a run of like pods.
+type Group struct {
+	// PodPrefix and an index make a pod's name. It is empty where names are random.
+	PodPrefix string
+	Replicas  int
+	NPUs      ascend.NPURequest
+
+	acceleratorType string
+}
+
+// NewGroup describes the pods that are made from one template.
+func NewGroup(podPrefix string, replicas int, pod *corev1.PodSpec) Group {
+	return Group{
+		PodPrefix:       podPrefix,
+		Replicas:        replicas,
+		NPUs:            ascend.PodNPUs(pod),
+		acceleratorType: pod.NodeSelector[ascend.LabelAcceleratorType],
+	}
+}
+
+// SpecOf describes an AscendJob.
+func SpecOf(gang *layout.Gang) Spec {
+	groups := make([]Group, len(gang.Roles))
+	for i, role := range gang.Roles {
+		groups[i] = NewGroup(role.PodPrefix, role.Replicas, &role.Template.Spec)
+	}
+	return NewSpec(gang.Settings, groups)
+}
+
+// NewSpec describes any workload.
+func NewSpec(settings ascend.Settings, groups []Group) Spec {
+	spec := Spec{
+		Format:        chooseFormat(settings, groups),
+		Groups:        groups,
+		mindIE:        settings.MindIE(),
+		softShare:     settings.SoftShare(),
+		softSuperPods: settings.SoftSuperPods(),
+		scaleOut:      settings.ScaleOut(),
+	}
+	if first := slices.IndexFunc(groups, func(g Group) bool { return g.NPUs.Count > 0 }); first >= 0 {
+		spec.superPodBlock = settings.SuperPodBlock(groups[first].NPUs)
+		if hardware, named := settings.Hardware(groups[first].acceleratorType); named {
+			spec.hardware = hardware
+		}
+	}
+	return spec
+}
+
+func chooseFormat(settings ascend.Settings, groups []Group) Format {
+	if slices.ContainsFunc(groups, func(g Group) bool { return g.NPUs.Resource == ascend.ResourceA5 }) {
+		return Format20
+	}
+	if policy, ok := settings.Annotations[ascend.AnnotationSchedulePolicy]; ok {
+		if policy == ascend.PolicyA3SuperPod16 || policy == ascend.PolicyA3SuperPod8 || policy == ascend.PolicyMultilevel {
+			return Format12
+		}
+		return Format10
+	}
+	_, hasBlock := settings.Annotations[ascend.AnnotationSuperPodBlock]
+	if hasBlock || slices.ContainsFunc(groups, func(g Group) bool {
+		return g.acceleratorType == ascend.AcceleratorA3SuperPod16 || g.acceleratorType == ascend.AcceleratorA3SuperPod8
+	}) {
+		return Format12
+	}
+	return Format10
+}
+
+// HasNPUs reports whether any pod of the workload asks for NPUs.
+func (s Spec) HasNPUs() bool {
+	return slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Replicas > 0 && g.NPUs.Count > 0 })
+}
+
+func (s Spec) pods() int {
+	pods := 0
+	for _, group := range s.Groups {
+		pods += group.Replicas
+	}
+	return pods
+}

@@ -1,0 +1,195 @@
+package ranktable
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Initializing is the whole of hccl.json until the table is complete. It has no lists, because
+// the parser of format 2.0 ignores the status and would take them for true.
+const Initializing = `{"status":"initializing"}`
+
+// Table is a workload's rank table, or the reasons why there is none yet.
+type Table struct {
+	// Status has no conditions: those need a clock.
+	Status v1.RankTableStatus
+	// Reason and Message sum up why the table is not complete.
+	Reason, Message string
+	// JSON is the content of hccl.json.
+	JSON []byte
+}
+
+// Completed reports whether the table can be used.
+func (t *Table) Completed() bool { return t.Status.State == v1.RankTableCompleted }
+
+// format is one version of hccl.json.
+type format struct {
+	// check says what is wrong with one pod, seen alone.
+	check func(spec *Spec, member *Member) *problem
+	// assemble holds the pods against each other and returns the document to encode.
+	assemble func(spec *Spec, servers []server, found *findings) any
+}
+
+var formats = map[Format]format{
+	Format10: {check: checkPod10, assemble: assemble10},
+	Format12: {check: checkPod12, assemble: assemble12},
+	Format20: {check: checkPod20, assemble: assemble20},
+}
+
+// server is a pod with NPUs, in its place in the table.
+type server struct {
+	*Member
+	index     int
+	firstRank int
+	// id is the pod's server_id.
+	id string
+}
+
+// Build computes a table. members are the workload's pods, in any order.
+func Build(spec Spec, members []*Member) *Table {
+	table := &Table{
+		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(spec.pods())},
+		JSON:   []byte(Initializing),
+	}
+	switch {
+	case !spec.HasNPUs():
+		table.Reason, table.Message = ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
+		return table
+	case spec.Format == Format20 && !spec.scaleOut.Valid():
+		table.Reason, table.Message = ReasonScaleOutInvalid, "the label "+ascend.LabelScaleOutType+" must be roce or uboe"
+		return table
+	}
+
+	places := seat(&spec, members)
+	servers := checkPods(&spec, places)
+	if table.await(places) {
+		return table
+	}
+
+	var found findings
+	ranks := number(servers, places, &found)
+	checkChips(&spec, servers, &found)
+	document := formats[spec.Format].assemble(&spec, servers, &found)
+	for i := range places {
+		places[i].problem = found.problems[places[i].member]
+	}
+	if table.await(places) {
+		return table
+	}
+
+	// The documents hold only strings, numbers and lists of them, which always encode.
+	table.JSON, _ = json.Marshal(document)
+	table.Status.State, table.Status.Ranks, table.Status.Warnings = v1.RankTableCompleted, int32(ranks), found.warnings
+	return table
+}
+
+// checkPods notes what is wrong with each pod seen alone, and returns those that have NPUs.
+func checkPods(spec *Spec, places []place) []server {
+	servers := make([]server, 0, len(places))
+	for i := range places {
+		place := &places[i]
+		if place.problem != nil {
+			continue
+		}
+		if place.problem = place.member.missing(spec); place.problem != nil || place.member.npus.Count == 0 {
+			continue
+		}
+		next := server{Member: place.member}
+		if next.index, place.problem = place.rankIndex(spec); place.problem == nil {
+			place.problem = formats[spec.Format].check(spec, place.member)
+		}
+		servers = append(servers, next)
+	}
+	return servers
+}
+
+func (p *place) rankIndex(spec *Spec) (int, *problem) {
+	text := p.member.rankIndex
+	if index, ok := parseIndex(text); ok {
+		return index, nil
+	}
+	switch {
+	case text != "":
+		return 0, problemf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationRankIndex, text)
+	case spec.RankByOrdinal:
+		return p.index, nil
+	default:
+		return 0, problemf(ReasonRankIndexMissing, "the pod has no annotation %s", ascend.AnnotationRankIndex)
+	}
+}
+
+// await records the pods that hold the table back, and reports whether there are any.
+func (t *Table) await(places []place) bool {
+	t.Status.ReadyPods = 0
+	for _, place := range places {
+		switch {
+		case place.problem == nil:
+			t.Status.ReadyPods++
+		case len(t.Status.WaitingFor) < maxFindings:
+			awaited := v1.AwaitedPod{Pod: place.name, Reason: place.problem.reason, Message: place.problem.message}
+			t.Status.WaitingFor = slices.Compact(append(t.Status.WaitingFor, awaited))
+		}
+	}
+	if len(t.Status.WaitingFor) == 0 {
+		return false
+	}
+	first := t.Status.WaitingFor[0]
+	t.Reason, t.Message = first.Reason, first.Message
+	if first.Pod != "" {
+		t.Message = first.Pod + ": " + first.Message
+	}
+	return true
+}
+
+// number sorts the servers and gives them their ranks and IDs. It returns the number of ranks.
+func number(servers []server, places []place, found *findings) int {
+	nodes := make(map[string]bool, len(places))
+	for _, place := range places {
+		nodes[place.member.node] = true
+	}
+	slices.SortStableFunc(servers, func(a, b server) int { return cmp.Compare(a.index, b.index) })
+	ranks := 0
+	for i := range servers {
+		server := &servers[i]
+		if i > 0 && servers[i-1].index == server.index {
+			found.refuse(server.Member, ReasonRankIndexDuplicate, "%s and %s both have the rank index %d", servers[i-1].name, server.name, server.index)
+		}
+		server.firstRank = ranks
+		ranks += len(server.chips)
+		// Start scripts find their node by its address, so that is the ID wherever it is unique.
+		server.id = server.report.ServerID
+		if len(nodes) == len(places) && server.hostIP.IsValid() {
+			server.id = server.report.HostIP
+		}
+	}
+	return ranks
+}
+
+// checkChips applies the rules on chips that hold in every format.
+func checkChips(spec *Spec, servers []server, found *findings) {
+	type nodeChip struct {
+		node string
+		id   int
+	}
+	holders := map[nodeChip]*Member{}
+	for _, server := range servers {
+		if len(server.chips) != len(servers[0].chips) {
+			found.warn("%s has %d chips and %s has %d: HCCL allows unequal servers only on A2 and later hardware",
+				servers[0].name, len(servers[0].chips), server.name, len(server.chips))
+		}
+		if spec.softShare || server.npus.Kind() != ascend.WholeNPU {
+			continue
+		}
+		for _, chip := range server.chips {
+			key := nodeChip{server.node, chip.id}
+			if holder := holders[key]; holder != nil {
+				found.refuse(server.Member, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s", holder.name, server.name, chip.id, server.node)
+			}
+			holders[key] = server.Member
+		}
+	}
+}

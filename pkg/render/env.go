@@ -1,0 +1,168 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// frameworks holds what each framework adds to the common variables.
+var frameworks = map[layout.Framework]func(*environment, member){
+	layout.PyTorch:    pytorchEnv,
+	layout.MindSpore:  mindsporeEnv,
+	layout.TensorFlow: tensorflowEnv,
+}
+
+// member is one pod, as a framework needs to know it.
+type member struct {
+	layout.Seat
+	ascend.Settings
+	leaderIP   string
+	leaderPort int32
+	// localSize and worldSize count the chips of the pod and of the job. Neither is known, and
+	// sized is false, where chips are cut on demand.
+	localSize, worldSize int64
+	sized                bool
+}
+
+// Env returns the variables that a seat's container "ascend" is given.
+func (r Renderer) Env(seat layout.Seat, facts Facts) []corev1.EnvVar {
+	env := &environment{own: seat.Role.Template.Spec.Containers[seat.Role.Container].Env}
+	switch {
+	case r.gang.MindIE():
+		mindieEnv(env, r.gang.Settings, facts)
+	case r.gang.Leader() != nil:
+		r.commonEnv(env, seat, facts)
+		if r.gang.FirstNPUs().Count > 0 {
+			frameworks[r.gang.Framework](env, r.member(seat, facts))
+		}
+	}
+	return env.injected
+}
+
+func (r Renderer) member(seat layout.Seat, facts Facts) member {
+	npus := seat.Role.NPUs
+	if npus.Count == 0 && seat.Role.IsLeader() {
+		npus = r.gang.FirstNPUs() // Such a leader is told the size of the pods that it leads.
+	}
+	ports := leaderPorts(r.gang.Leader())
+	return member{
+		Seat:       seat,
+		Settings:   r.gang.Settings,
+		leaderIP:   facts.LeaderIP,
+		leaderPort: ports[slices.IndexFunc(ports, isMeetingPort)].ContainerPort,
+		localSize:  npus.Chips(r.gang.SoftShare()),
+		worldSize:  r.gang.Chips(),
+		sized:      r.gang.SoftShare() || r.gang.FirstNPUs().Kind() != ascend.DynamicVNPU,
+	}
+}
+
+func (r Renderer) commonEnv(env *environment, seat layout.Seat, facts Facts) {
+	role := seat.Role
+	// Only Volcano writes the annotation. Under another scheduler the empty value would hide the
+	// chips that the device plugin chose.
+	if role.NPUs.Kind() == ascend.WholeNPU && !r.gang.SoftShare() && r.schedulers.IsVolcano(r.gang, role) {
+		env.setFromAnnotation("ASCEND_VISIBLE_DEVICES", string(role.NPUs.Resource))
+	}
+	env.set("MINDX_TASK_ID", string(r.gang.Job.UID))
+	clusterDEnv(env, facts)
+	env.set("HostNetwork", strconv.FormatBool(role.Template.Spec.HostNetwork))
+	switch {
+	case role.NPUs.Count == 0:
+	case r.gang.SoftSuperPods() && role.NPUs.Resource != ascend.ResourceA5:
+		env.setFromAnnotation("HCCL_LOGIC_SUPERPOD_ID", ascend.AnnotationSuperPodRank)
+	default:
+		// The same sum as in the rank table, so that the two agree for pods of unequal size.
+		first := r.gang.FirstNPUs()
+		env.setInt("HCCL_LOGIC_SUPERPOD_ID", int64(ascend.LogicalSuperPod(seat.Rank(), r.gang.SuperPodBlock(first), first.Count)))
+	}
+	env.set("REPLICA_TYPE", string(role.Type))
+}
+
+func clusterDEnv(env *environment, facts Facts) {
+	env.set("MINDX_SERVER_IP", cmp.Or(facts.ClusterDIP, ascend.ClusterDDomain))
+	env.set("MINDX_SERVER_DOMAIN", ascend.ClusterDDomain)
+}
+
+// environment collects the variables to inject, in order, with one entry for each name.
+type environment struct {
+	own, injected []corev1.EnvVar
+}
+
+func (e *environment) put(variable corev1.EnvVar) {
+	if i := slices.IndexFunc(e.injected, named(variable.Name)); i >= 0 {
+		e.injected[i] = variable
+	} else {
+		e.injected = append(e.injected, variable)
+	}
+}
+
+func (e *environment) set(name, value string) { e.put(corev1.EnvVar{Name: name, Value: value}) }
+
+func (e *environment) setInt(name string, value int64) { e.set(name, strconv.FormatInt(value, 10)) }
+
+func (e *environment) setFromField(name, path string) {
+	e.put(corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}})
+}
+
+func (e *environment) setFromAnnotation(name, key string) {
+	e.setFromField(name, "metadata.annotations['"+key+"']")
+}
+
+// setLeaderAddress gives the leader its own pod IP, on which it can listen, and others its Service.
+func (e *environment) setLeaderAddress(name string, pod member) {
+	if pod.Role.IsLeader() {
+		e.setFromField(name, "status.podIP")
+	} else {
+		e.set(name, pod.leaderIP)
+	}
+}
+
+// lookup returns the value that a variable has so far, be it ours or the user's.
+func (e *environment) lookup(name string) (value string, ok bool) {
+	for _, variable := range slices.Backward(slices.Concat(e.own, e.injected)) {
+		if variable.Name == name {
+			return variable.Value, true
+		}
+	}
+	return "", false
+}
+
+func named(name string) func(corev1.EnvVar) bool {
+	return func(variable corev1.EnvVar) bool { return variable.Name == name }
+}
+
+// mergeEnv adds the injected variables to the user's own. One that the user also sets takes the
+// place of the user's first entry, so that references to it further down still resolve.
+func mergeEnv(own, injected []corev1.EnvVar) []corev1.EnvVar {
+	var merged []corev1.EnvVar
+	for i, variable := range own {
+		if j := slices.IndexFunc(injected, named(variable.Name)); j >= 0 {
+			if !slices.ContainsFunc(merged, named(variable.Name)) {
+				merged = append(merged, injected[j])
+			}
+		} else if !hidden(variable.Name, own[i+1:]) {
+			merged = append(merged, variable)
+		}
+	}
+	for _, variable := range injected {
+		if !slices.ContainsFunc(own, named(variable.Name)) {
+			merged = append(merged, variable)
+		}
+	}
+	return merged
+}
+
+// hidden reports whether a variable is set again before anything refers to it.
+func hidden(name string, rest []corev1.EnvVar) bool {
+	next := slices.IndexFunc(rest, named(name))
+	return next >= 0 && !slices.ContainsFunc(rest[:next+1], func(variable corev1.EnvVar) bool {
+		return strings.Contains(variable.Value, "$("+name+")")
+	})
+}

@@ -1,0 +1,87 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Facts is what a pod needs that its job's spec does not say.
+type Facts struct {
+	// Version is the value of the label "version".
+	Version int32
+	// LeaderIP is the cluster IP of the leader's Service.
+	LeaderIP string
+	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
+	ClusterDIP string
+}
+
+// Pod makes the pod for a seat.
+func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
+	role := seat.Role
+	template := Template(role)
+	pod := &corev1.Pod{ObjectMeta: r.objectMeta(seat.Name()), Spec: template.Spec}
+	pod.Finalizers = template.Finalizers
+
+	pod.Labels = labels.Merge(template.Labels, r.seatLabels(seat))
+	pod.Labels[ascend.LabelVersion] = strconv.Itoa(int(facts.Version))
+	if role.IsLeader() {
+		pod.Labels[ascend.LabelJobRole] = "master"
+	}
+
+	pod.Annotations = template.Annotations
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(seat.Rank()))
+	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
+	if slices.Contains(r.schedulers.Grouped(r.gang), role) {
+		pod.Annotations[ascend.AnnotationPodGroup] = PodGroupName(r.gang.Job)
+		pod.Annotations[ascend.AnnotationTaskSpec] = role.Label()
+	}
+
+	container := &pod.Spec.Containers[role.Container]
+	container.Env = mergeEnv(container.Env, r.Env(seat, facts))
+	return pod
+}
+
+// Template returns a copy of a role's template with what all its pods share: their restart
+// policy and the leader's port. It accepts the roles of an invalid job.
+func Template(role *layout.Role) *corev1.PodTemplateSpec {
+	own := role.Template.DeepCopy()
+	template := &corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: own.Labels, Annotations: own.Annotations, Finalizers: own.Finalizers},
+		Spec:       own.Spec,
+	}
+	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if role.RestartPolicy == v1.RestartPolicyAlways || role.RestartPolicy == v1.RestartPolicyOnFailure {
+		template.Spec.RestartPolicy = corev1.RestartPolicy(role.RestartPolicy)
+	}
+	if role.IsLeader() && role.Container >= 0 {
+		template.Spec.Containers[role.Container].Ports = leaderPorts(role)
+	}
+	return template
+}
+
+// leaderPorts are the ports of the leader's container, among them always the one to meet at.
+func leaderPorts(leader *layout.Role) []corev1.ContainerPort {
+	ports := slices.Clone(leader.Template.Spec.Containers[leader.Container].Ports)
+	if !slices.ContainsFunc(ports, isMeetingPort) {
+		ports = append(ports, corev1.ContainerPort{Name: ascend.PortName, ContainerPort: ascend.DefaultPort})
+	}
+	return ports
+}
+
+func isMeetingPort(port corev1.ContainerPort) bool { return port.Name == ascend.PortName }
+
+// MarkAsBackup turns a seat's pod into the backup, of the given name, of the pod in that seat.
+func MarkAsBackup(pod *corev1.Pod, name, source string) {
+	pod.Name = name
+	pod.Annotations[ascend.AnnotationInHotSwitch] = "true"
+	pod.Annotations[ascend.AnnotationPodType] = ascend.PodTypeBackup
+	pod.Annotations[ascend.AnnotationBackupSource] = source
+}
