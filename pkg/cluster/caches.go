@@ -1,0 +1,159 @@
+// Package cluster keeps what the controller and the table cache need to know of the cluster, so
+// that neither has to ask. It holds only the objects that concern us, cut down to the fields that
+// we read. It is not for use outside this module.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Where Ascend's Volcano plugin counts the retries that each job has left.
+const (
+	RetryRecordNamespace = "volcano-system"
+	RetryRecordName      = "vcjob-fault-npu-cm"
+	RetryRecordKey       = "remain-retry-times"
+)
+
+// Clients reach the cluster, and our own API.
+type Clients struct {
+	Kube     kubernetes.Interface
+	Metadata metadata.Interface
+	Volcano  volcano.Interface
+	Jobs     versioned.Interface
+}
+
+// NewClients makes clients without a rate limit of their own: callers bound how many requests
+// they have in flight, and the cluster's priority and fairness does the rest.
+func NewClients(clusterConfig, ownConfig *rest.Config) (Clients, error) {
+	as := func(config *rest.Config, contentType string) *rest.Config {
+		config = rest.CopyConfig(config)
+		config.QPS, config.ContentType, config.AcceptContentTypes = -1, contentType, ""
+		config.WarningHandler = rest.NoWarnings{} // The same ones would come back for each pod.
+		return config
+	}
+	var clients Clients
+	var errs [4]error
+	clients.Kube, errs[0] = kubernetes.NewForConfig(as(clusterConfig, runtime.ContentTypeProtobuf))
+	clients.Metadata, errs[1] = metadata.NewForConfig(as(clusterConfig, ""))
+	clients.Volcano, errs[2] = volcano.NewForConfig(as(clusterConfig, runtime.ContentTypeJSON))
+	clients.Jobs, errs[3] = versioned.NewForConfig(as(ownConfig, runtime.ContentTypeJSON))
+	return clients, errors.Join(errs[:]...)
+}
+
+// Caches holds one informer for each thing that we watch.
+type Caches struct {
+	// Jobs are grouped by the name of their scaling rule.
+	Jobs *Informer[*v1.AscendJob]
+	// Pods and Services are those of AscendJobs. Pods are grouped by the name of their job.
+	Pods     *Informer[*corev1.Pod]
+	Services *Informer[*corev1.Service]
+	// PodGroups are grouped by their label jobID, and their events by the PodGroup's name.
+	PodGroups      *Informer[*scheduling.PodGroup]
+	PodGroupEvents *Informer[*corev1.Event]
+	Queues         *Informer[*scheduling.Queue]
+	// ClusterD and RetryRecord each hold one object at most.
+	ClusterD    *Informer[*corev1.Service]
+	RetryRecord *Informer[*corev1.ConfigMap]
+	// ConfigMaps holds only names and versions.
+	ConfigMaps *Informer[*metav1.PartialObjectMetadata]
+
+	all    []runnable
+	filled chan struct{}
+}
+
+type runnable interface {
+	run(context.Context)
+	settled() bool
+}
+
+func add[T Object, L runtime.Object](caches *Caches, client client[L], from source[T]) *Informer[T] {
+	informer := newInformer(client, from)
+	caches.all = append(caches.all, informer)
+	return informer
+}
+
+// NewCaches makes the caches, empty until they run.
+func NewCaches(clients Clients) *Caches {
+	const ours = ascend.LabelOperatorName + "=" + ascend.OperatorName
+	core, gangs := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
+
+	c := &Caches{filled: make(chan struct{})}
+	c.Jobs = add(c, clients.Jobs.MindxdlV1().AscendJobs(""), source[*v1.AscendJob]{
+		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
+	})
+	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ours, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})
+	c.Services = add(c, core.Services(""), source[*corev1.Service]{example: &corev1.Service{}, labels: ours, trim: trimService})
+	c.PodGroups = add(c, gangs.PodGroups(""), source[*scheduling.PodGroup]{
+		example: &scheduling.PodGroup{}, trim: trimPodGroup, group: byLabel[*scheduling.PodGroup](ascend.LabelJobID),
+	})
+	c.PodGroupEvents = add(c, core.Events(""), source[*corev1.Event]{
+		example: &corev1.Event{}, fields: "involvedObject.kind=PodGroup,reason=" + string(scheduling.PodGroupUnschedulableType),
+		trim: trimEvent, group: func(event *corev1.Event) string { return event.InvolvedObject.Name },
+	})
+	c.Queues = add(c, gangs.Queues(), source[*scheduling.Queue]{example: &scheduling.Queue{}, trim: trimQueue})
+	c.ClusterD = add(c, core.Services(ascend.ClusterDNamespace), source[*corev1.Service]{
+		example: &corev1.Service{}, fields: "metadata.name=" + ascend.ClusterDService, trim: trimService,
+	})
+	c.RetryRecord = add(c, core.ConfigMaps(RetryRecordNamespace), source[*corev1.ConfigMap]{
+		example: &corev1.ConfigMap{}, fields: "metadata.name=" + RetryRecordName, trim: trimRetryRecord,
+	})
+	c.ConfigMaps = add(c, clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")), source[*metav1.PartialObjectMetadata]{
+		example: &metav1.PartialObjectMetadata{}, trim: trimToIdentity,
+	})
+	return c
+}
+
+func byLabel[T Object](key string) func(T) string {
+	return func(object T) string { return object.GetLabels()[key] }
+}
+
+// Run fills the caches and keeps them current until ctx ends.
+func (c *Caches) Run(ctx context.Context) {
+	for _, informer := range c.all {
+		go informer.run(ctx)
+	}
+	for _, informer := range c.all {
+		settled := func(context.Context) (bool, error) { return informer.settled(), nil }
+		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, settled) != nil {
+			return
+		}
+	}
+	close(c.filled)
+	<-ctx.Done()
+}
+
+// WaitUntilFilled blocks until every cache is full and every handler has seen its contents. It
+// returns false if ctx ends first.
+func (c *Caches) WaitUntilFilled(ctx context.Context) bool {
+	select {
+	case <-c.filled:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// JobOwning returns the reference to the AscendJob that controls an object, or nil.
+func JobOwning(object metav1.Object) *metav1.OwnerReference {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil || owner.Kind != "AscendJob" || owner.APIVersion != v1.SchemeGroupVersion.String() {
+		return nil
+	}
+	return owner
+}

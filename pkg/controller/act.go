@@ -1,0 +1,192 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+)
+
+// resourceClient is the part of a typed client that makes and deletes a job's objects.
+type resourceClient[T cluster.Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// pass carries out one decision.
+type pass struct {
+	*Controller
+	key jobKey
+	// job has the decision's status.
+	job    *v1.AscendJob
+	gang   *layout.Gang
+	memory *memory
+}
+
+func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decision lifecycle.Decision) error {
+	ns := p.job.Namespace
+	p.createAll(ctx, decision)
+
+	errs := []error{
+		p.inParallel(len(decision.AnnotatePods), func(i int) error { return p.annotate(ctx, decision.AnnotatePods[i]) }),
+		p.deletePods(ctx, decision.DeletePods),
+	}
+	if decision.DeleteService {
+		errs = append(errs, remove(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, observed.Service, nil))
+	}
+	if decision.DeletePodGroup {
+		errs = append(errs, remove(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, observed.Volcano.PodGroup, nil))
+	}
+	if decision.DeleteJob {
+		// The version guards against a TTL that has just been raised.
+		errs = append(errs, ignoreStale(p.Clients.Jobs.MindxdlV1().AscendJobs(ns).Delete(ctx, p.job.Name, metav1.DeleteOptions{
+			Preconditions:     &metav1.Preconditions{UID: &p.job.UID, ResourceVersion: &p.job.ResourceVersion},
+			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+		})))
+	}
+	return errors.Join(errs...)
+}
+
+// createAll makes what the decision asks for. A refusal is no error of the pass: the next one
+// shows it in the status, and it is tried again after a growing delay.
+func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
+	if !decision.CreatePodGroup && !decision.CreateService && len(decision.CreatePods) == 0 {
+		p.memory.refusal.clear()
+		return
+	}
+	if _, wait := p.memory.refusal.get(); wait > 0 {
+		p.queue.AddAfter(p.key, wait)
+		return
+	}
+
+	ns, renderer := p.job.Namespace, render.New(p.gang, p.Schedulers)
+	var reason string
+	var err error
+	switch {
+	case decision.CreatePodGroup:
+		reason = lifecycle.ReasonPodGroupFailed
+		err = create(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, renderer.PodGroup(), nil)
+	case decision.CreateService:
+		reason = lifecycle.ReasonServiceFailed
+		err = create(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, renderer.Service(p.job.Status.LeaderIP), nil)
+	default:
+		reason = lifecycle.ReasonPodFailed
+		err = p.createPods(ctx, renderer, decision.CreatePods)
+	}
+	if err != nil {
+		p.memory.refusal.record(lifecycle.Obstacle{Reason: reason, Message: err.Error()})
+	} else {
+		p.memory.refusal.clear()
+	}
+	p.queue.Add(p.key)
+}
+
+func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted []lifecycle.PodToCreate) error {
+	facts := render.Facts{Version: p.job.Status.Restarts, LeaderIP: p.job.Status.LeaderIP, ClusterDIP: p.clusterDIP()}
+	return p.inParallel(len(wanted), func(i int) error {
+		if job := p.Caches.Jobs.Get(p.key.Namespace, p.key.Name); job == nil || job.UID != p.job.UID || job.DeletionTimestamp != nil {
+			return nil
+		}
+		pod := renderer.Pod(wanted[i].Seat, facts)
+		if wanted[i].Source != "" {
+			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)
+		}
+		return create(ctx, p.Clients.Kube.CoreV1().Pods(pod.Namespace), &p.memory.pods, pod, cluster.TrimPod)
+	})
+}
+
+func (p *pass) deletePods(ctx context.Context, doomed []lifecycle.PodToDelete) error {
+	return p.inParallel(len(doomed), func(i int) error {
+		var grace *int64
+		if doomed[i].Force {
+			grace = ptr.To[int64](0)
+		}
+		return remove(ctx, p.Clients.Kube.CoreV1().Pods(p.job.Namespace), &p.memory.pods, doomed[i].Pod, grace)
+	})
+}
+
+// annotate patches a pod only as the decision saw it.
+func (p *pass) annotate(ctx context.Context, change lifecycle.PodToAnnotate) error {
+	return ignoreStale(annotatePod(ctx, p.Clients, change.Pod, change.Annotations))
+}
+
+func annotatePod(ctx context.Context, clients cluster.Clients, pod *corev1.Pod, annotations map[string]*string) error {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion"`
+			Annotations     map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Annotations = pod.ResourceVersion, annotations
+	data, err := json.Marshal(patch)
+	if err == nil {
+		_, err = clients.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{})
+	}
+	return err
+}
+
+// inParallel does n requests, or as many as fit in one turn, and then has the job served again.
+func (p *pass) inParallel(n int, do func(i int) error) error {
+	finished, err := p.lanes.run(n, turnLength, do)
+	if !finished && err == nil {
+		p.queue.Add(p.key)
+	}
+	return err
+}
+
+// create makes an object and expects it in its cache. trim may be nil.
+func create[T cluster.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, trim func(T) T) error {
+	made, err := client.Create(ctx, object, metav1.CreateOptions{})
+	// A Service that comes back to its old address is refused for that before it is for its name.
+	if apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err) {
+		// It may be ours, from a request whose answer was lost.
+		if existing, getErr := client.Get(ctx, object.GetName(), metav1.GetOptions{}); getErr == nil {
+			if owner := metav1.GetControllerOfNoCopy(existing); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(object).UID {
+				return fmt.Errorf("%w, and belongs to something other than this job", err)
+			}
+			made, err = existing, nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if trim != nil {
+		made = trim(made)
+	}
+	expected.expect(made)
+	return nil
+}
+
+// remove deletes an object, once, and never another that has taken its name.
+func remove[T cluster.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, grace *int64) error {
+	uid := object.GetUID()
+	if expected.wasDeleted(uid) {
+		return nil
+	}
+	err := ignoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))
+	if err == nil {
+		expected.markDeleted(uid)
+	}
+	return err
+}
+
+// ignoreStale drops the errors that only say that a cache is behind. It calls us when it catches up.
+func ignoreStale(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}

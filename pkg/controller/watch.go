@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+)
+
+// progressDelay gathers changes that only move a job's counts on, so that a thousand pods that
+// start together cost a few passes and a few status writes.
+const progressDelay = 100 * time.Millisecond
+
+// watch says which change calls for a pass over which jobs.
+func (c *Controller) watch() {
+	c.Caches.Jobs.OnChange(c.jobChanged)
+	c.Caches.Pods.OnChange(c.podChanged)
+	c.Caches.Services.OnChange(c.serviceChanged)
+	c.Caches.PodGroups.OnChange(c.podGroupChanged)
+	c.Caches.PodGroupEvents.OnChange(c.podGroupEventChanged)
+	c.Caches.Queues.OnChange(c.queueChanged)
+	c.Caches.RetryRecord.OnChange(c.retryRecordChanged)
+	c.Caches.ConfigMaps.OnChange(c.configMapChanged)
+	c.Tables.Subscribe(func(key jobKey) { c.queue.AddAfter(key, progressDelay) })
+}
+
+func (c *Controller) jobChanged(old, now *v1.AscendJob) {
+	c.queue.Add(keyOf(cmp.Or(now, old)))
+}
+
+func (c *Controller) podChanged(old, now *corev1.Pod) {
+	pod := cmp.Or(now, old)
+	// By label, not by owner: the pod of an earlier job of this name may be in the way.
+	key := jobKey{Namespace: pod.Namespace, Name: pod.Labels[ascend.LabelJobName]}
+	if memory := c.recall(key); now == nil && memory != nil {
+		memory.pods.gone(pod.UID)
+		memory.refusal.hurry()
+	}
+	if now == nil || now.DeletionTimestamp != nil || now.Status.Phase == corev1.PodFailed {
+		c.queue.Add(key)
+	} else {
+		c.queue.AddAfter(key, progressDelay)
+	}
+}
+
+func (c *Controller) serviceChanged(old, now *corev1.Service) {
+	service := cmp.Or(now, old)
+	key := jobKey{Namespace: service.Namespace, Name: service.Labels[ascend.LabelJobName]}
+	if memory := c.recall(key); now == nil && memory != nil {
+		memory.service.gone(service.UID)
+		memory.refusal.hurry()
+	}
+	c.queue.Add(key)
+}
+
+func (c *Controller) podGroupChanged(old, now *scheduling.PodGroup) {
+	group := cmp.Or(now, old)
+	if owner := cluster.JobOwning(group); owner != nil {
+		key := jobKey{Namespace: group.Namespace, Name: owner.Name}
+		if memory := c.recall(key); now == nil && memory != nil {
+			memory.podGroup.gone(group.UID)
+		}
+		c.queue.Add(key)
+	}
+	if rule := group.Labels[ascend.LabelScalingRule]; rule != "" && (old == nil || now == nil || old.Status.Phase != now.Status.Phase) {
+		c.enqueueAll(c.Caches.Jobs.Group(group.Namespace, rule))
+	}
+}
+
+func (c *Controller) podGroupEventChanged(old, now *corev1.Event) {
+	if now == nil || old != nil && old.Message == now.Message && len(c.Caches.PodGroupEvents.Group(now.Namespace, now.InvolvedObject.Name)) == 1 {
+		return
+	}
+	if group := c.Caches.PodGroups.Get(now.Namespace, now.InvolvedObject.Name); group != nil && cluster.JobOwning(group) != nil {
+		c.queue.AddAfter(jobKey{Namespace: group.Namespace, Name: cluster.JobOwning(group).Name}, progressDelay)
+	}
+}
+
+func (c *Controller) queueChanged(old, now *scheduling.Queue) {
+	if old != nil && now != nil && old.Status.State == now.Status.State {
+		return
+	}
+	for _, job := range c.Caches.Jobs.List() {
+		if job.Status.WaitingFor == "" {
+			continue
+		}
+		if memory := c.recall(keyOf(job)); memory != nil {
+			memory.refusal.hurry() // Volcano's webhook refuses a PodGroup until its queue is open.
+		}
+		c.queue.Add(keyOf(job))
+	}
+}
+
+func (c *Controller) retryRecordChanged(old, now *corev1.ConfigMap) {
+	if old != nil && now != nil && old.Data[cluster.RetryRecordKey] == now.Data[cluster.RetryRecordKey] {
+		return
+	}
+	c.retries.load(now)
+	for _, job := range c.Caches.Jobs.List() {
+		if job.Status.State == v1.JobRestarting {
+			c.queue.Add(keyOf(job))
+		}
+	}
+}
+
+func (c *Controller) configMapChanged(old, now *metav1.PartialObjectMetadata) {
+	configMap := cmp.Or(now, old)
+	c.enqueueAll(c.Caches.Jobs.Group(configMap.Namespace, configMap.Name))
+}
+
+func (c *Controller) enqueueAll(jobs []*v1.AscendJob) {
+	for _, job := range jobs {
+		c.queue.Add(keyOf(job))
+	}
+}
+
+func keyOf(job *v1.AscendJob) jobKey { return jobKey{Namespace: job.Namespace, Name: job.Name} }

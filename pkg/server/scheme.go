@@ -1,0 +1,45 @@
+package server
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/install"
+	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
+)
+
+var (
+	scheme = newScheme()
+	codecs = serializer.NewCodecFactory(scheme)
+)
+
+func newScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	install.Install(scheme)
+	// The generic server looks for its own types in the core group.
+	core := schema.GroupVersion{Version: "v1"}
+	metav1.AddToGroupVersion(scheme, core)
+	scheme.AddUnversionedTypes(core, &metav1.Status{}, &metav1.APIVersions{}, &metav1.APIGroupList{}, &metav1.APIGroup{}, &metav1.APIResourceList{})
+	return scheme
+}
+
+// groupSerializer reads and writes the objects of our group.
+type groupSerializer struct {
+	serializer.CodecFactory
+}
+
+// SupportedMediaTypes leaves out protobuf, which our types do not have. If it were offered, the
+// namespace controller would choose it, fail, and never finish deleting any namespace.
+func (s groupSerializer) SupportedMediaTypes() []runtime.SerializerInfo {
+	return slices.DeleteFunc(slices.Clone(s.CodecFactory.SupportedMediaTypes()), func(info runtime.SerializerInfo) bool {
+		return info.MediaType == runtime.ContentTypeProtobuf
+	})
+}
+
+func (s groupSerializer) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
+	return ascendjob.NamingFields(s.CodecFactory.DecoderToVersion(decoder, version))
+}

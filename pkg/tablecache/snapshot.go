@@ -1,0 +1,83 @@
+package tablecache
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+)
+
+// Snapshot is a table at one moment. It is shared by all its readers, and never changes.
+type Snapshot struct {
+	Workload *Workload
+	Table    *ranktable.Table
+	// Summary is the RankTable without its hccl field.
+	Summary *v1.RankTable
+
+	// ETag identifies Table.JSON, and is the same from every replica of the server.
+	ETag func() string
+	// Gzipped is Table.JSON, compressed once for all who ask.
+	Gzipped func() []byte
+}
+
+// newSnapshot returns previous if it would make its equal.
+func newSnapshot(workload *Workload, table *ranktable.Table, previous *Snapshot, now time.Time) *Snapshot {
+	if previous != nil && previous.Workload == workload && reflect.DeepEqual(previous.Table, table) {
+		return previous
+	}
+	condition := metav1.Condition{
+		Type: v1.RankTableConditionCompleted, Status: metav1.ConditionFalse, Reason: table.Reason, Message: table.Message,
+		LastTransitionTime: metav1.NewTime(now).Rfc3339Copy(),
+	}
+	if table.Completed() {
+		condition.Status, condition.Reason = metav1.ConditionTrue, "AllPodsReported"
+	}
+	if previous != nil && previous.Table.Completed() == table.Completed() {
+		condition.LastTransitionTime = previous.Summary.Status.Conditions[0].LastTransitionTime
+	}
+
+	summary := &v1.RankTable{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      workload.Key().Name,
+			Namespace: workload.Namespace,
+			// Not the workload's own UID, which the garbage collector takes to be unique.
+			UID:               types.UID(uuid.NewSHA1(uuid.NameSpaceURL, []byte("ranktable:"+workload.UID)).String()),
+			CreationTimestamp: metav1.NewTime(workload.Created),
+			Labels:            workload.Labels,
+		},
+		Status: table.Status,
+	}
+	summary.Status.Conditions = []metav1.Condition{condition}
+
+	return &Snapshot{
+		Workload: workload,
+		Table:    table,
+		Summary:  summary,
+		ETag:     sync.OnceValue(func() string { return fmt.Sprintf(`"%.16x"`, sha256.Sum256(table.JSON)) }),
+		Gzipped:  sync.OnceValue(func() []byte { return compress(table.JSON) }),
+	}
+}
+
+func compress(data []byte) []byte {
+	// The level is valid and a Buffer takes every write, so nothing here can fail.
+	var buffer bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed)
+	_, _ = writer.Write(data)
+	_ = writer.Close()
+	return buffer.Bytes()
+}
+
+// Describes reports whether this is the table of a workload as given, or of a later state of it.
+func (s *Snapshot) Describes(workload metav1.Object) bool {
+	return s.Workload.UID == workload.GetUID() && s.Workload.Generation >= workload.GetGeneration()
+}

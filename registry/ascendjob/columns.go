@@ -1,0 +1,44 @@
+package ascendjob
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta/table"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	"github.com/ascendjob/ascendjob-apiserver/registry/printing"
+)
+
+// columns starts with Name and State, as Ascend Operator's do: scripts read the second.
+var columns = printing.Columns[*mindxdl.AscendJob]{
+	Definitions: []metav1.TableColumnDefinition{
+		{Name: "Name", Type: "string", Format: "name", Description: "The job's name."},
+		{Name: "State", Type: "string", Description: "The type of the job's last condition."},
+		{Name: "Ready", Type: "string", Description: "The pods that are Ready, of those that the job should have."},
+		{Name: "NPUs", Type: "integer", Description: "The NPUs that the job asks for."},
+		{Name: "Table", Type: "string", Description: "The state of the job's rank table."},
+		{Name: "Restarts", Type: "integer", Description: "The restarts that count against the job's limit."},
+		{Name: "Age", Type: "string", Description: "The time since the job was created."},
+		{Name: "Queue", Type: "string", Priority: 1, Description: "The Volcano queue that the job asks for."},
+		{Name: "Waiting For", Type: "string", Priority: 1, Description: "What holds the job back."},
+	},
+	Cells: func(job *mindxdl.AscendJob) []any {
+		gang, status, tableState := gangOf(job), &job.Status, printing.None
+		if status.RankTable != nil {
+			tableState = string(status.RankTable.State)
+		}
+		return []any{
+			job.Name,
+			string(status.State),
+			fmt.Sprintf("%d/%d", status.ReadyPods, gang.Pods()),
+			gang.Chips(),
+			tableState,
+			int64(status.Restarts),
+			table.ConvertToHumanReadableDateType(job.CreationTimestamp),
+			gang.Queue(),
+			cmp.Or(status.WaitingFor, printing.None),
+		}
+	},
+}

@@ -1,0 +1,108 @@
+package ascendjob
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/storage/names"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+)
+
+// maxNamePrefix leaves room in a Service's name for a random suffix and the longest leader's role.
+const maxNamePrefix = names.MaxGeneratedNameLength - len("-scheduler-0")
+
+// strategy governs writes to a job's spec and metadata.
+type strategy struct {
+	runtime.ObjectTyper
+	rules Rules
+}
+
+// versioned returns a view of a job as v1, in which all the rules are written.
+func versioned(object runtime.Object) *v1.AscendJob {
+	job := &v1.AscendJob{}
+	utilruntime.Must(v1.Convert_mindxdl_AscendJob_To_v1_AscendJob(object.(*mindxdl.AscendJob), job, nil))
+	return job
+}
+
+func gangOf(object runtime.Object) *layout.Gang { return layout.Of(versioned(object)) }
+
+func resetting(fields ...string) map[fieldpath.APIVersion]*fieldpath.Set {
+	set := fieldpath.NewSet()
+	for _, name := range fields {
+		set.Insert(fieldpath.MakePathOrDie(name))
+	}
+	return map[fieldpath.APIVersion]*fieldpath.Set{fieldpath.APIVersion(v1.SchemeGroupVersion.String()): set}
+}
+
+func (strategy) NamespaceScoped() bool                         { return true }
+func (strategy) AllowCreateOnUpdate(context.Context) bool      { return false }
+func (strategy) AllowUnconditionalUpdate(context.Context) bool { return false }
+func (strategy) Canonicalize(runtime.Object)                   {}
+
+func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set { return resetting("status") }
+
+func (strategy) GenerateName(prefix string) string {
+	return names.SimpleNameGenerator.GenerateName(prefix[:min(len(prefix), maxNamePrefix)])
+}
+
+func (strategy) PrepareForCreate(_ context.Context, object runtime.Object) {
+	job, status := object.(*mindxdl.AscendJob), lifecycle.InitialStatus(metav1.Now())
+	job.Generation = 1
+	utilruntime.Must(v1.Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(&status, &job.Status, nil))
+}
+
+func (strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
+	job, old := object.(*mindxdl.AscendJob), oldObject.(*mindxdl.AscendJob)
+	job.Status = old.Status
+	if !equality.Semantic.DeepEqual(job.Spec, old.Spec) || len(validation.ChangedSettings(gangOf(job), gangOf(old))) > 0 {
+		job.Generation = old.Generation + 1
+	}
+}
+
+func (s strategy) Validate(ctx context.Context, object runtime.Object) field.ErrorList {
+	return s.rules.judge(ctx, gangOf(object), nil)
+}
+
+func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.Object) field.ErrorList {
+	gang, old := gangOf(object), gangOf(oldObject)
+	return append(validation.CheckUpdate(gang, old), s.rules.judge(ctx, gang, old)...)
+}
+
+// Warnings come of the same work as errors, so judge adds them to the request itself.
+func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
+
+func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
+	return nil
+}
+
+// statusStrategy governs writes to a job's status.
+type statusStrategy struct{ strategy }
+
+func (statusStrategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
+	return resetting("metadata", "spec")
+}
+
+func (statusStrategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
+	job, old := object.(*mindxdl.AscendJob), oldObject.(*mindxdl.AscendJob)
+	job.Spec = old.Spec
+	metav1.ResetObjectMetaForStatus(job, old)
+
+	job.Status.State = ""
+	if conditions := job.Status.Conditions; len(conditions) > 0 {
+		job.Status.State = conditions[len(conditions)-1].Type
+	}
+}
+
+func (statusStrategy) ValidateUpdate(_ context.Context, object, oldObject runtime.Object) field.ErrorList {
+	return validation.CheckStatus(&versioned(object).Status, &versioned(oldObject).Status)
+}

@@ -1,0 +1,33 @@
+package ranktable
+
+import (
+	"context"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+)
+
+// FileREST is the subresource "hccl": the bytes of hccl.json. It answers at once. A request that
+// waited for the table would hold one of kube-apiserver's few seats all the while.
+type FileREST struct {
+	find findFunc
+}
+
+var (
+	_ rest.Connecter       = &FileREST{}
+	_ rest.StorageMetadata = &FileREST{}
+)
+
+func (*FileREST) New() runtime.Object                               { return &mindxdl.RankTable{} }
+func (*FileREST) Destroy()                                          {}
+func (*FileREST) ConnectMethods() []string                          { return []string{http.MethodGet} }
+func (*FileREST) NewConnectOptions() (runtime.Object, bool, string) { return nil, false, "" }
+func (*FileREST) ProducesMIMETypes(string) []string                 { return []string{runtime.ContentTypeJSON} }
+func (*FileREST) ProducesObject(string) any                         { return "" }
+
+func (r *FileREST) Connect(ctx context.Context, name string, _ runtime.Object, _ rest.Responder) (http.Handler, error) {
+	return r.find(ctx, name)
+}

@@ -1,0 +1,158 @@
+// Package ranktable serves rank tables from the table cache: as a resource of their own, as a
+// subresource of a job, and as the bare bytes of hccl.json. It is not for use outside this module.
+package ranktable
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+)
+
+// cachePatience is how long a request waits for the cache to fill, or to hear of a new job.
+const cachePatience = 10 * time.Second
+
+// Storage holds the four routes to a table.
+type Storage struct {
+	Tables    *REST
+	TableFile *FileREST
+	JobTable  *ObjectREST
+	JobFile   *FileREST
+}
+
+// NewStorage serves the tables in cache. jobs is the storage of AscendJobs.
+func NewStorage(cache *tablecache.Cache, jobs rest.Getter) Storage {
+	tables := finder{cache: cache, jobs: jobs}
+	return Storage{
+		Tables:    &REST{ObjectREST: ObjectREST{TableConvertor: columns, find: tables.byTableName}, cache: cache},
+		TableFile: &FileREST{find: tables.byTableName},
+		JobTable:  &ObjectREST{TableConvertor: columns, find: tables.byJobName},
+		JobFile:   &FileREST{find: tables.byJobName},
+	}
+}
+
+type findFunc func(ctx context.Context, name string) (*tablecache.Snapshot, error)
+
+type finder struct {
+	cache *tablecache.Cache
+	jobs  rest.Getter
+}
+
+// byJobName asks storage whether the job exists, so that its table does from the moment it is created.
+func (f finder) byJobName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
+	job, err := f.jobs.Get(ctx, name, &metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	snapshot, err := f.cache.GetFor(patience, job.(*mindxdl.AscendJob))
+	if err == nil {
+		return snapshot, nil
+	}
+	if _, err := f.jobs.Get(ctx, name, &metav1.GetOptions{}); err != nil {
+		return nil, err // It was deleted meanwhile.
+	}
+	return nil, notFilled()
+}
+
+func (f finder) byTableName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
+	snapshot, err := f.byJobName(ctx, name)
+	if apierrors.IsNotFound(err) {
+		return nil, apierrors.NewNotFound(v1.Resource("ranktables"), name)
+	}
+	return snapshot, err
+}
+
+// notFilled is the answer while we do not know a table. Calling it "initializing" could be wrong.
+func notFilled() error {
+	err := apierrors.NewServiceUnavailable("the server has not yet read the cluster's pods")
+	err.ErrStatus.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
+	return err
+}
+
+// ObjectREST gets one RankTable, with its content.
+type ObjectREST struct {
+	rest.TableConvertor
+	find findFunc
+}
+
+var _ rest.Getter = &ObjectREST{}
+
+func (*ObjectREST) New() runtime.Object { return &mindxdl.RankTable{} }
+func (*ObjectREST) Destroy()            {}
+
+func (r *ObjectREST) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	snapshot, err := r.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	table := hub(snapshot.Summary)
+	table.HCCL = &runtime.RawExtension{Raw: snapshot.Table.JSON}
+	return table, nil
+}
+
+// REST is the resource "ranktables". It offers neither create nor delete, so the garbage collector,
+// the namespace controller and backup tools pass it by.
+type REST struct {
+	ObjectREST
+	cache *tablecache.Cache
+}
+
+var (
+	_ rest.Lister               = &REST{}
+	_ rest.Watcher              = &REST{}
+	_ rest.Scoper               = &REST{}
+	_ rest.SingularNameProvider = &REST{}
+)
+
+func (*REST) NewList() runtime.Object { return &mindxdl.RankTableList{} }
+func (*REST) NamespaceScoped() bool   { return true }
+func (*REST) GetSingularName() string { return "ranktable" }
+
+// List returns every match at once, as the API allows: the summaries are small and in memory.
+func (r *REST) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
+	tables, version, err := r.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	list := &mindxdl.RankTableList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatUint(version, 10)}, Items: []mindxdl.RankTable{}}
+	if options != nil && options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != list.ResourceVersion {
+		return nil, apierrors.NewResourceExpired("earlier versions of rank tables are not kept")
+	}
+	matches := matcher(ctx, options)
+	for _, table := range tables {
+		if matches(table) {
+			list.Items = append(list.Items, *hub(table))
+		}
+	}
+	return list, nil
+}
+
+func (r *REST) current(ctx context.Context) ([]*v1.RankTable, uint64, error) {
+	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	tables, version, err := r.cache.List(patience, request.NamespaceValue(ctx))
+	if err != nil {
+		return nil, 0, notFilled()
+	}
+	return tables, version, nil
+}
+
+// hub returns a shallow copy of a table in the version that the API machinery expects of storage.
+func hub(table *v1.RankTable) *mindxdl.RankTable {
+	converted := &mindxdl.RankTable{}
+	utilruntime.Must(v1.Convert_v1_RankTable_To_mindxdl_RankTable(table, converted, nil))
+	return converted
+}
