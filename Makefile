@@ -1,0 +1,47 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+# What the sandbox and the tests run: links to the control plane, wherever it was found.
+WITH_CONTROL_PLANE := KUBEBUILDER_ASSETS="$(TOOLS)/kubernetes"
+# The race detector needs a C compiler.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build demo sandbox test lint generate verify control-plane clean
+
+build:
+	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
+	@go build -o bin/ ./cmd/...
+
+control-plane:
+	@hack/control-plane.sh "$(TOOLS)/kubernetes"
+
+demo: build control-plane
+	@$(WITH_CONTROL_PLANE) hack/demo.sh
+
+# For example: make sandbox ARGS="--nodes 4 --hardware a2,a3"
+sandbox: build control-plane
+	@echo 'For a kubectl that is new enough: export PATH="$(TOOLS)/kubernetes:$$PATH"'
+	@$(WITH_CONTROL_PLANE) bin/ascendjob-sandbox --dir .sandbox $(ARGS)
+
+# The integration tests run the server with the race detector too.
+test: build control-plane
+	@echo "Testing $(if $(RACE),with,without) the race detector (about 4 minutes on two cores; 10 the first time)"
+	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
+	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+
+lint: $(GOLANGCI_LINT)
+	"$(GOLANGCI_LINT)" run ./...
+
+$(GOLANGCI_LINT):
+	@echo "Building golangci-lint (about 2 minutes, once)"
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+generate:
+	@hack/update-codegen.sh
+
+verify:
+	@hack/verify-generated.sh
+
+clean:
+	rm -rf bin .tools .sandbox

@@ -1,0 +1,134 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ascendjob-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ascendjob-apiserver
+rules:
+# What any aggregated API server needs for admission, and for priority and fairness.
+- apiGroups: [""]
+  resources: [namespaces, resourcequotas]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  verbs: [update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  - mutatingadmissionpolicies
+  - mutatingadmissionpolicybindings
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs: [list, watch]
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas, prioritylevelconfigurations]
+  verbs: [list, watch]
+- apiGroups: [flowcontrol.apiserver.k8s.io]
+  resources: [flowschemas/status]
+  verbs: [patch]
+# A job's objects.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [get, list, watch, create, delete]
+# Clusters that enforce the permissions of owner references ask this of whoever sets blockOwnerDeletion.
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs/finalizers]
+  verbs: [update]
+# Volcano says only in events why a job waits.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch, create, patch]
+- apiGroups: [scheduling.volcano.sh]
+  resources: [queues]
+  verbs: [list, watch]
+# Scaling rules, and Volcano's record of retries.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ascendjob-apiserver
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ascendjob-apiserver}
+subjects:
+- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ascendjob-apiserver:auth-delegator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
+subjects:
+- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ascendjob-apiserver:auth-reader
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
+rules:
+# Only ever as a dry run, to have the cluster check a job's templates.
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ascendjob-apiserver}
+subjects:
+- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+---
+# The cluster adds these two to its roles view, edit and admin. Neither can write a job's status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ascendjob-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs, ranktables]
+  verbs: [get, list, watch]
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs/status, ascendjobs/ranktable, ascendjobs/hccl, ranktables/hccl]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ascendjob-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs]
+  verbs: [create, update, patch, delete, deletecollection]

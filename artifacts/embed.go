@@ -1,0 +1,10 @@
+// Package artifacts gives the sandbox the manifests that we ship. It is not for use outside this
+// module.
+package artifacts
+
+import _ "embed"
+
+// RBAC is the server's namespace, ServiceAccount and roles, and the roles for users.
+//
+//go:embed deploy/rbac.yaml
+var RBAC []byte

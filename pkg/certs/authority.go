@@ -1,0 +1,85 @@
+// Package certs makes certificate authorities and the certificates that they sign. It is not for
+// use outside this module.
+package certs
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"net"
+	"time"
+
+	certutil "k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// clockSkew is how far back a certificate is dated, for peers whose clocks are behind.
+const clockSkew = time.Hour
+
+// Authority signs certificates.
+type Authority struct {
+	// CertPEM is what peers must trust.
+	CertPEM []byte
+
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// Pair is a certificate and its key.
+type Pair struct {
+	CertPEM, KeyPEM []byte
+}
+
+// NewAuthority makes a self-signed authority that lasts ten years.
+func NewAuthority(name string) (*Authority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: name, NotBefore: time.Now().Add(-clockSkew)}, key)
+	if err != nil {
+		return nil, err
+	}
+	certPEM, err := certutil.EncodeCertificates(cert)
+	return &Authority{CertPEM: certPEM, cert: cert, key: key}, err
+}
+
+// IssueServer makes a serving certificate for hosts, which are DNS names or IP addresses.
+func (a *Authority) IssueServer(lifetime time.Duration, hosts ...string) (Pair, error) {
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: hosts[0]}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
+	for _, host := range hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	return a.issue(template, lifetime)
+}
+
+// IssueClient makes a certificate that Kubernetes takes for a user in some groups.
+func (a *Authority) IssueClient(lifetime time.Duration, user string, groups ...string) (Pair, error) {
+	subject := pkix.Name{CommonName: user, Organization: groups}
+	return a.issue(&x509.Certificate{Subject: subject, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}, lifetime)
+}
+
+func (a *Authority) issue(template *x509.Certificate, lifetime time.Duration) (pair Pair, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return pair, err
+	}
+	template.NotBefore, template.NotAfter = time.Now().Add(-clockSkew), time.Now().Add(lifetime)
+	template.KeyUsage = x509.KeyUsageDigitalSignature
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
+	if err != nil {
+		return pair, err
+	}
+	if pair.CertPEM, err = certutil.EncodeCertificates(&x509.Certificate{Raw: der}); err != nil {
+		return pair, err
+	}
+	pair.KeyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
+	return pair, err
+}

@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// controllers has nothing that evicts or collects pods, so a pod may be bound to any node, real or not.
+var controllers = []string{
+	"garbagecollector", "namespace", "serviceaccount", "serviceaccount-token", "root-ca-cert-publisher",
+	"clusterrole-aggregation", "resourcequota", "deployment", "replicaset", "statefulset",
+}
+
+// startEssential runs a program without which the sandbox cannot go on.
+func (s *sandbox) startEssential(log, program string, args ...string) error {
+	child, err := startProcess(s.path(log), program, args...)
+	if err != nil {
+		return err
+	}
+	s.onStop(func() { child.stop(0) }) // Its state is in etcd, and a graceful end takes a minute.
+	go func() {
+		<-child.exited
+		s.fail(child.death())
+	}()
+	return nil
+}
+
+func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
+	port, err := freePort()
+	if err != nil {
+		return err
+	}
+	err = s.startEssential("kube-apiserver.log", s.programs.kubeAPIServer,
+		"--etcd-servers="+etcd,
+		"--bind-address="+loopback,
+		"--advertise-address="+loopback,
+		"--endpoint-reconciler-type=none",
+		"--secure-port="+strconv.Itoa(port),
+		"--tls-cert-file="+s.pki.path("kube-apiserver.crt"),
+		"--tls-private-key-file="+s.pki.path("kube-apiserver.key"),
+		"--client-ca-file="+s.pki.path("ca.crt"),
+		"--authorization-mode=RBAC",
+		"--allow-privileged=true",
+		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file="+s.pki.path("tokens.key"),
+		"--service-account-signing-key-file="+s.pki.path("tokens.key"),
+		"--requestheader-client-ca-file="+s.pki.path("front-proxy-ca.crt"),
+		"--requestheader-allowed-names="+frontProxyUser,
+		"--requestheader-username-headers=X-Remote-User",
+		"--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file="+s.pki.path("front-proxy.crt"),
+		"--proxy-client-key-file="+s.pki.path("front-proxy.key"),
+	)
+	if err != nil {
+		return err
+	}
+
+	s.admin = s.pki.client(port)
+	s.admin.CertData, s.admin.KeyData = s.pki.admin.CertPEM, s.pki.admin.KeyPEM
+	if s.kube, err = kubernetes.NewForConfig(s.admin); err != nil {
+		return err
+	}
+	if s.dynamic, err = dynamic.NewForConfig(s.admin); err != nil {
+		return err
+	}
+	return await(ctx, "kube-apiserver", func(ctx context.Context) error { return s.get(ctx, "/readyz").Error() })
+}
+
+func (s *sandbox) startControllerManager(ctx context.Context) error {
+	kubeconfig := s.pki.path("kube-controller-manager.kubeconfig")
+	if err := writeKubeconfig(kubeconfig, s.admin); err != nil {
+		return err
+	}
+	err := s.startEssential("kube-controller-manager.log", s.programs.controllerManager,
+		"--kubeconfig="+kubeconfig,
+		"--controllers="+strings.Join(controllers, ","),
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--root-ca-file="+s.pki.path("ca.crt"),
+		"--service-account-private-key-file="+s.pki.path("tokens.key"),
+		"--kube-api-qps=500",
+		"--kube-api-burst=500",
+	)
+	if err != nil {
+		return err
+	}
+	return await(ctx, "kube-controller-manager", func(ctx context.Context) error {
+		if _, err := s.kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
+			return err
+		}
+		admin, err := s.kube.RbacV1().ClusterRoles().Get(ctx, "admin", metav1.GetOptions{})
+		if err == nil && !slices.ContainsFunc(admin.Rules, grantsTables) {
+			err = errors.New("our roles are not yet part of the role admin")
+		}
+		return err
+	})
+}
+
+func grantsTables(rule rbacv1.PolicyRule) bool {
+	return slices.Contains(rule.APIGroups, v1.GroupName) && slices.Contains(rule.Resources, "ranktables")
+}

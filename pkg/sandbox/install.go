@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/rest"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
+
+	"github.com/ascendjob/ascendjob-apiserver/artifacts"
+	"github.com/ascendjob/ascendjob-apiserver/generated/volcanocrds"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// install puts in place our RBAC, Volcano's CRDs and its default queue.
+func (s *sandbox) install(ctx context.Context) error {
+	if err := s.apply(ctx, artifacts.RBAC); err != nil {
+		return err
+	}
+	files, err := fs.Glob(volcanocrds.Files, "*.yaml")
+	if err != nil {
+		return err
+	}
+	for _, name := range files {
+		manifest, err := volcanocrds.Files.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		if err := s.apply(ctx, manifest); err != nil {
+			return err
+		}
+	}
+
+	client, err := volcano.NewForConfig(s.admin)
+	if err != nil {
+		return err
+	}
+	return await(ctx, "Volcano's CRDs", func(ctx context.Context) error {
+		_, groupsErr := client.SchedulingV1beta1().PodGroups("").List(ctx, metav1.ListOptions{Limit: 1})
+		_, jobsErr := client.BatchV1alpha1().Jobs("").List(ctx, metav1.ListOptions{Limit: 1})
+		return errors.Join(groupsErr, jobsErr, openDefaultQueue(ctx, client))
+	})
+}
+
+func openDefaultQueue(ctx context.Context, client volcano.Interface) error {
+	queues := client.SchedulingV1beta1().Queues()
+	queue, err := queues.Get(ctx, ascend.DefaultQueue, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		queue = &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: ascend.DefaultQueue}, Spec: scheduling.QueueSpec{Weight: 1}}
+		queue, err = queues.Create(ctx, queue, metav1.CreateOptions{})
+	}
+	if err == nil && queue.Status.State == "" {
+		queue.Status.State = scheduling.QueueStateOpen
+		_, err = queues.UpdateStatus(ctx, queue, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// apply does what `kubectl apply --server-side` does.
+func (s *sandbox) apply(ctx context.Context, manifests []byte) error {
+	const sniffBytes = 4096
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifests), sniffBytes)
+	for {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if object.Object == nil {
+			continue
+		}
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		_, err := s.dynamic.Resource(resource).Namespace(object.GetNamespace()).
+			Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "ascendjob-sandbox", Force: true})
+		if err != nil {
+			return fmt.Errorf("installing %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+}
+
+func (s *sandbox) get(ctx context.Context, path string) rest.Result {
+	return s.kube.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx)
+}

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
+)
+
+// Options is everything that can be set from the command line.
+type Options struct {
+	dir          string
+	nodes        int
+	hardware     []string
+	simulate     []string
+	rankTableDir string
+	serverPath   string
+	serverArgs   []string
+}
+
+// AddFlags binds the options to flags, with their defaults.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.dir, "dir", "", "Folder for the sandbox's state, logs and kubeconfig. Started again on it, the sandbox has the same jobs.")
+	flags.IntVar(&o.nodes, "nodes", 16, "How many nodes to simulate, of each kind of hardware.")
+	flags.StringSliceVar(&o.hardware, "hardware", simulator.ModelNames()[:1], "The kinds of simulated node: "+strings.Join(simulator.ModelNames(), ", ")+".")
+	flags.StringSliceVar(&o.simulate, "simulate", []string{"scheduler", "nodes"},
+		"What to simulate: scheduler (Volcano and the default scheduler), nodes (kubelets and the device plugin), or none.")
+	flags.StringVar(&o.rankTableDir, "ranktable-dir", "", "Folder that stands in for the shared storage of rank tables. Defaults to DIR/ranktable.")
+	flags.StringVar(&o.serverPath, "server", "", "The program ascendjob-apiserver. Defaults to the one beside this program, or on PATH.")
+	flags.StringArrayVar(&o.serverArgs, "server-arg", nil, "One more argument for ascendjob-apiserver. May be repeated.")
+}
+
+// simulation checks the options, and returns the part that concerns the simulator.
+func (o *Options) simulation() (simulator.Config, error) {
+	config := simulator.Config{Scheduler: slices.Contains(o.simulate, "scheduler"), Nodes: slices.Contains(o.simulate, "nodes"), NodesPerModel: o.nodes}
+	if o.dir == "" {
+		return config, errors.New("give --dir, the folder for the sandbox's state")
+	}
+	for _, part := range o.simulate {
+		if part != "scheduler" && part != "nodes" && (part != "none" || len(o.simulate) > 1) {
+			return config, fmt.Errorf("--simulate has %q; it must be scheduler, nodes, both, or none", part)
+		}
+	}
+	for _, name := range o.hardware {
+		model := simulator.ModelNamed(name)
+		if model == nil {
+			return config, fmt.Errorf("--hardware has %q; the choices are %s", name, strings.Join(simulator.ModelNames(), ", "))
+		}
+		config.Models = append(config.Models, model)
+	}
+	if o.nodes < 0 || o.nodes > simulator.MaxNodes/max(len(config.Models), 1) {
+		return config, fmt.Errorf("--nodes is %d; there can be 0 to %d nodes in all", o.nodes, simulator.MaxNodes)
+	}
+	return config, nil
+}

@@ -1,0 +1,87 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+)
+
+const (
+	credentialLifetime = 365 * 24 * time.Hour
+	frontProxyUser     = "front-proxy-client"
+)
+
+// pki is the sandbox's keys and certificates. They are made anew at each start.
+type pki struct {
+	dir   string
+	ca    *certs.Authority
+	admin certs.Pair
+}
+
+func newPKI(dir string) (*pki, error) {
+	ca, caErr := certs.NewAuthority("sandbox")
+	// kube-apiserver vouches for users to our server with a certificate of a separate authority.
+	proxyCA, proxyErr := certs.NewAuthority("sandbox-front-proxy")
+	tokenKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
+	if err := errors.Join(caErr, proxyErr, keyErr, os.MkdirAll(dir, 0o700)); err != nil {
+		return nil, err
+	}
+
+	p := &pki{dir: dir, ca: ca}
+	var errs []error
+	write := func(name string, data []byte) { errs = append(errs, os.WriteFile(p.path(name), data, 0o600)) }
+	issued := func(pair certs.Pair, err error) certs.Pair {
+		errs = append(errs, err)
+		return pair
+	}
+	write("ca.crt", ca.CertPEM)
+	write("front-proxy-ca.crt", proxyCA.CertPEM)
+	write("tokens.key", tokenKey)
+	for name, pair := range map[string]certs.Pair{
+		"kube-apiserver": issued(ca.IssueServer(credentialLifetime, "localhost", loopback)),
+		"server":         issued(ca.IssueServer(credentialLifetime, serverName+"."+serverNamespace+".svc", loopback)),
+		"front-proxy":    issued(proxyCA.IssueClient(credentialLifetime, frontProxyUser)),
+	} {
+		write(name+".crt", pair.CertPEM)
+		write(name+".key", pair.KeyPEM)
+	}
+	p.admin = issued(ca.IssueClient(credentialLifetime, "admin", "system:masters"))
+	return p, errors.Join(errs...)
+}
+
+func (p *pki) path(name string) string { return filepath.Join(p.dir, name) }
+
+// client returns the configuration of an anonymous client of one of the sandbox's servers.
+func (p *pki) client(port int) *rest.Config {
+	return &rest.Config{Host: "https://" + address(port), TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM}, QPS: -1}
+}
+
+// writeKubeconfig makes the file appear whole, since its presence is what others wait for.
+func writeKubeconfig(path string, config *rest.Config) error {
+	const name = "sandbox"
+	data, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	if err != nil {
+		return err
+	}
+	return replaceFile(path, data)
+}
+
+func replaceFile(path string, data []byte) error {
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

@@ -1,0 +1,85 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const loopback = "127.0.0.1"
+
+// process is a child whose output goes to a log file.
+type process struct {
+	command *exec.Cmd
+	log     string
+	exited  chan struct{}
+}
+
+func startProcess(log, program string, args ...string) (*process, error) {
+	output, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{command: exec.Command(program, args...), log: log, exited: make(chan struct{})}
+	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = output, output, childAttributes()
+
+	started := make(chan error)
+	go func() {
+		// The kernel ends the child when the thread that made it ends, so the thread must stay.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(p.exited)
+		err := p.command.Start()
+		started <- err
+		if err == nil {
+			_ = p.command.Wait() // ProcessState has the outcome.
+		}
+	}()
+	return p, errors.Join(<-started, output.Close())
+}
+
+// stop asks the process to end, and kills it after grace.
+func (p *process) stop(grace time.Duration) {
+	// Signals fail only if the process has ended already.
+	_ = p.command.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-p.exited:
+	case <-time.After(grace):
+		_ = p.command.Process.Kill()
+		<-p.exited
+	}
+}
+
+// death describes a process that has exited, with its last words.
+func (p *process) death() error {
+	const lastLines = 5
+	log, _ := os.ReadFile(p.log)
+	lines := bytes.Split(bytes.TrimSpace(log), []byte("\n"))
+	return fmt.Errorf("%s ended (%v); %s ends with:\n%s", filepath.Base(p.command.Path), p.command.ProcessState, p.log,
+		bytes.Join(lines[max(len(lines)-lastLines, 0):], []byte("\n")))
+}
+
+// freePort picks from below the range that the kernel gives to outgoing connections, one of which
+// could otherwise take the port before its server starts, or while it restarts.
+func freePort() (port int, err error) {
+	const first, count = 12000, 20000
+	for range 100 {
+		port = first + rand.IntN(count)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address(port)); err == nil {
+			return port, listener.Close()
+		}
+	}
+	return 0, fmt.Errorf("finding a free port: %w", err)
+}
+
+func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }

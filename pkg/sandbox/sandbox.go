@@ -1,0 +1,179 @@
+// Package sandbox runs a real Kubernetes control plane and our server on loopback, with simulated
+// nodes and scheduler, for those who have no NPUs at hand. It is not for use outside this module.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+// stepTimeout is generous: a loaded machine is slow, and a dead program is noticed at once.
+const stepTimeout = 3 * time.Minute
+
+type sandbox struct {
+	*Options
+	out      io.Writer
+	programs programs
+	pki      *pki
+
+	admin   *rest.Config
+	kube    kubernetes.Interface
+	dynamic dynamic.Interface
+
+	serverPort   int
+	serverHasRun atomic.Bool
+
+	// fail ends the sandbox with an error.
+	fail context.CancelCauseFunc
+	// stops undo what was started, and are called last to first.
+	stops []func()
+}
+
+// Run starts a sandbox and keeps it up until ctx ends. It tells of its progress on out.
+func Run(ctx context.Context, options *Options, out io.Writer) error {
+	simulation, err := options.simulation()
+	if err != nil {
+		return err
+	}
+	s := &sandbox{Options: options, out: out}
+	if s.dir, err = filepath.Abs(s.dir); err != nil {
+		return err
+	}
+	if s.programs, err = findPrograms(options.serverPath); err != nil {
+		return err
+	}
+
+	running, fail := context.WithCancelCause(ctx)
+	s.fail = fail
+	defer s.stop()
+	if err := s.start(running, simulation); err != nil {
+		fail(err)
+	}
+	<-running.Done()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(running)
+}
+
+func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error {
+	began := time.Now()
+	s.sayf("Starting etcd and kube-apiserver (about 5 seconds)")
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	// First, because its lock keeps a second sandbox away from this one's files.
+	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync, storage.LoggingTo(s.path("etcd.log")))
+	if err != nil {
+		return err
+	}
+	s.onStop(etcd.Close)
+	s.removeFile("kubeconfig")
+	if s.pki, err = newPKI(s.path("pki")); err != nil {
+		return err
+	}
+	if err := s.startKubeAPIServer(ctx, etcd.Endpoint); err != nil {
+		return err
+	}
+
+	s.sayf("Starting ascendjob-apiserver and kube-controller-manager (about 5 seconds)")
+	// kube-controller-manager comes last, so that its garbage collector and quota know of
+	// AscendJobs from the start and not after their next look, half a minute later.
+	for _, step := range []func(context.Context) error{s.install, s.startServer, s.register, s.startControllerManager} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.startSimulator(ctx, simulation); err != nil {
+		return fmt.Errorf("starting the simulator: %w", err)
+	}
+
+	if err := writeKubeconfig(s.path("kubeconfig"), s.admin); err != nil {
+		return err
+	}
+	s.onStop(func() { s.removeFile("kubeconfig") })
+	s.sayf("Ready in %.0f seconds. The control plane is real. %s\n\n    export KUBECONFIG=%s\n",
+		time.Since(began).Seconds(), simulation.Describe(), shellQuote(s.path("kubeconfig")))
+	return nil
+}
+
+func (s *sandbox) startSimulator(ctx context.Context, config simulator.Config) error {
+	simulate, err := simulator.Prepare(ctx, s.admin, config)
+	if err == nil {
+		s.background(ctx, simulate)
+	}
+	return err
+}
+
+// background runs work until the sandbox stops.
+func (s *sandbox) background(ctx context.Context, work func(context.Context)) {
+	ctx, cancel := context.WithCancel(ctx)
+	var done sync.WaitGroup
+	done.Go(func() { work(ctx) })
+	s.onStop(func() {
+		cancel()
+		done.Wait()
+	})
+}
+
+func (s *sandbox) onStop(stop func()) { s.stops = append(s.stops, stop) }
+
+func (s *sandbox) stop() {
+	s.fail(nil)
+	for i := len(s.stops) - 1; i >= 0; i-- {
+		s.stops[i]()
+	}
+}
+
+func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *sandbox) removeFile(name string) {
+	if err := os.Remove(s.path(name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+		s.sayf("%v", err)
+	}
+}
+
+func (s *sandbox) sayf(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.out, format+"\n", args...) // The sandbox is of use even if nobody listens.
+}
+
+// await polls until check passes. If it never does, the error is its last.
+func await(ctx context.Context, what string, check func(context.Context) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, stepTimeout, true, func(ctx context.Context) (bool, error) {
+		err := check(ctx)
+		if ctx.Err() == nil {
+			last = err
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, cmp.Or(last, err))
+	}
+	return nil
+}
+
+func shellQuote(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-"
+	if strings.Trim(word, plain) == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

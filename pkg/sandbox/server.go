@@ -1,0 +1,158 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// The names in the shipped manifests.
+const (
+	serverName      = "ascendjob-apiserver"
+	serverNamespace = "ascendjob-system"
+	apiServiceName  = "v1." + v1.GroupName
+)
+
+const (
+	restartDelay = time.Second
+	serverGrace  = 10 * time.Second
+)
+
+// registration sends kube-apiserver to a port on loopback. It takes the port and the CA.
+const registration = `
+apiVersion: v1
+kind: Service
+metadata: {name: ` + serverName + `, namespace: ` + serverNamespace + `}
+spec: {type: ExternalName, externalName: ` + loopback + `}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: ` + apiServiceName + `}
+spec:
+  group: ` + v1.GroupName + `
+  version: v1
+  groupPriorityMinimum: 1000
+  versionPriority: 15
+  service: {name: ` + serverName + `, namespace: ` + serverNamespace + `, port: %d}
+  caBundle: %s
+`
+
+// startServer runs our server under its shipped ServiceAccount, and keeps it running.
+func (s *sandbox) startServer(ctx context.Context) (err error) {
+	// kube-apiserver fetches the OpenAPI of a new APIService at once, but that of a changed one
+	// only after a minute. So the one from the last start goes, while no garbage collector runs.
+	apiServices := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+	if err := s.dynamic.Resource(apiServices).Delete(ctx, apiServiceName, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	if s.serverPort, err = freePort(); err != nil {
+		return err
+	}
+	kubeconfig, err := s.writeServerKubeconfig(ctx)
+	if err != nil {
+		return err
+	}
+	args := []string{
+		"--kubeconfig=" + kubeconfig,
+		"--bind-address=" + loopback,
+		"--secure-port=" + strconv.Itoa(s.serverPort),
+		"--tls-cert-file=" + s.pki.path("server.crt"),
+		"--tls-private-key-file=" + s.pki.path("server.key"),
+	}
+	if !slices.ContainsFunc(s.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }) {
+		args = append(args, "--data-dir="+s.path("server-data"))
+	}
+	s.background(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })
+
+	direct, err := discovery.NewDiscoveryClientForConfig(s.pki.client(s.serverPort))
+	if err != nil {
+		return err
+	}
+	err = await(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
+		return direct.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	})
+	s.serverHasRun.Store(true)
+	return err
+}
+
+func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To(int64(credentialLifetime.Seconds()))}}
+	token, err := s.kube.CoreV1().ServiceAccounts(serverNamespace).CreateToken(ctx, serverName, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", err
+	}
+	config := rest.AnonymousClientConfig(s.admin)
+	config.BearerToken = token.Status.Token
+	path = s.pki.path("server.kubeconfig")
+	return path, writeKubeconfig(path, config)
+}
+
+// supervise starts the server again whenever it dies, as a kubelet would. If it dies before it
+// has ever been ready, its arguments are wrong, and the sandbox ends.
+func (s *sandbox) supervise(ctx context.Context, args []string) {
+	defer s.removeFile("server.pid")
+	for ctx.Err() == nil {
+		server, err := startProcess(s.path("server.log"), s.programs.server, args...)
+		if err != nil {
+			s.fail(err)
+			return
+		}
+		if err := replaceFile(s.path("server.pid"), fmt.Appendf(nil, "%d\n", server.command.Process.Pid)); err != nil {
+			s.fail(err)
+		}
+		select {
+		case <-ctx.Done():
+			server.stop(serverGrace)
+			return
+		case <-server.exited:
+		}
+		if !s.serverHasRun.Load() {
+			s.fail(server.death())
+			return
+		}
+		s.sayf("%s ended (%v), and is started again", serverName, server.command.ProcessState)
+		select {
+		case <-ctx.Done():
+		case <-time.After(restartDelay):
+		}
+	}
+}
+
+// register makes the APIService, and waits until all that kubectl needs works through it. Its
+// condition Available would not tell: that is true even with the wrong CA.
+func (s *sandbox) register(ctx context.Context) error {
+	if err := s.apply(ctx, fmt.Appendf(nil, registration, s.serverPort, base64.StdEncoding.EncodeToString(s.pki.ca.CertPEM))); err != nil {
+		return err
+	}
+	return await(ctx, "AscendJobs to be served through kube-apiserver", func(ctx context.Context) error {
+		if err := s.get(ctx, "/apis/"+v1.SchemeGroupVersion.String()+"/ascendjobs").Error(); err != nil {
+			return err
+		}
+		if _, _, err := s.kube.Discovery().ServerGroupsAndResources(); err != nil {
+			return err
+		}
+		index, err := s.get(ctx, "/openapi/v3").Raw()
+		if apierrors.IsNotFound(err) {
+			return nil // The cluster is older than OpenAPI v3.
+		} else if err == nil && !bytes.Contains(index, []byte(v1.SchemeGroupVersion.String())) {
+			return errors.New("the cluster has not fetched our OpenAPI")
+		}
+		return err
+	})
+}

@@ -1,0 +1,147 @@
+package simulator
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// Model is a kind of simulated node.
+type Model struct {
+	name     string
+	resource corev1.ResourceName
+	chips    int
+	// acceleratorType is the node's label of that name, if it has one.
+	acceleratorType string
+	// area, if set, is the number of chips that a smaller pod's must not be spread beyond.
+	area int
+	// unitsPerChip, if set, means that a request is for a part of one chip. The simulation gives
+	// such a pod the whole chip.
+	unitsPerChip int
+	softShare    bool
+}
+
+// models has the default first.
+var models = []*Model{
+	{name: "generic", resource: ascend.Resource910, chips: 8, area: 4},
+	{name: "atlas800", resource: ascend.Resource910, chips: 8, area: 4, acceleratorType: ascend.AcceleratorAtlas800},
+	{name: "a2", resource: ascend.Resource910, chips: 8, acceleratorType: "module-910b-8"},
+	{name: "a3", resource: ascend.Resource910, chips: 16, acceleratorType: ascend.AcceleratorA3SuperPod16},
+	{name: "a5", resource: ascend.ResourceA5, chips: 8},
+	{name: "310p", resource: ascend.Resource310P, chips: 8},
+	{name: "static-vnpu", resource: ascend.Resource910 + "-4c", chips: 8},
+	{name: "dynamic-vnpu", resource: ascend.ResourceNPUCore, chips: 8, unitsPerChip: 8},
+	{name: "soft-share", resource: ascend.Resource910, chips: 8, unitsPerChip: 100, softShare: true},
+}
+
+// ModelNames lists the models, the default first.
+func ModelNames() []string {
+	names := make([]string, len(models))
+	for i, model := range models {
+		names[i] = model.name
+	}
+	return names
+}
+
+// ModelNamed returns a model, or nil.
+func ModelNamed(name string) *Model {
+	if i := slices.Index(ModelNames(), name); i >= 0 {
+		return models[i]
+	}
+	return nil
+}
+
+// pick chooses free chips for a pod. It reports false if there are not enough in the right places.
+func (m *Model) pick(pod *corev1.Pod, taken []int) (chips []int, ok bool) {
+	request := ascend.PodNPUs(&pod.Spec)
+	if request.Count == 0 {
+		return nil, true
+	}
+	want, span := int(request.Chips(m.unitsPerChip > 0)), m.chips
+	if request.Resource != m.resource {
+		return nil, false
+	}
+	if want <= m.area {
+		span = m.area
+	}
+	for first := 0; first < m.chips; first += span {
+		chips = chips[:0]
+		for chip := first; chip < first+span && len(chips) < want; chip++ {
+			if !slices.Contains(taken, chip) {
+				chips = append(chips, chip)
+			}
+		}
+		if len(chips) == want {
+			return chips, true
+		}
+	}
+	return nil, false
+}
+
+// chipList writes chips as the annotations do: "Ascend910-0,Ascend910-1".
+func (m *Model) chipList(chips []int) string {
+	names := make([]string, len(chips))
+	for i, chip := range chips {
+		names[i] = fmt.Sprintf("%s-%d", strings.TrimPrefix(string(m.resource), ascend.ResourcePrefix), chip)
+	}
+	return strings.Join(names, ",")
+}
+
+func parseChipList(list string) []int {
+	var chips []int
+	for name := range strings.SplitSeq(list, ",") {
+		if chip, err := strconv.Atoi(name[strings.LastIndex(name, "-")+1:]); err == nil {
+			chips = append(chips, chip)
+		}
+	}
+	return chips
+}
+
+// placement is where a pod is.
+type placement struct {
+	node  string
+	chips []int
+	podIP string
+}
+
+// ledger remembers placements that the pod cache does not show yet.
+type ledger struct {
+	mu    sync.Mutex
+	byPod map[types.UID]placement
+}
+
+func (l *ledger) record(pod *corev1.Pod, place placement) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byPod == nil {
+		l.byPod = map[types.UID]placement{}
+	}
+	l.byPod[pod.UID] = place
+}
+
+func (l *ledger) forget(pod *corev1.Pod) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.byPod, pod.UID)
+}
+
+func (l *ledger) placement(pod *corev1.Pod) placement {
+	l.mu.Lock()
+	place, ok := l.byPod[pod.UID]
+	l.mu.Unlock()
+	if ok {
+		return place
+	}
+	place = placement{node: pod.Spec.NodeName, podIP: pod.Status.PodIP}
+	if request := ascend.PodNPUs(&pod.Spec); request.Count > 0 && place.node != "" {
+		place.chips = parseChipList(pod.Annotations[string(request.Resource)])
+	}
+	return place
+}

@@ -1,0 +1,49 @@
+package simulator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// loop is a work queue of object names, with retries.
+type loop struct {
+	workqueue.TypedRateLimitingInterface[cache.ObjectName]
+}
+
+func newLoop() loop {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, 5*time.Second)
+	return loop{workqueue.NewTypedRateLimitingQueue(limiter)}
+}
+
+// serve calls step for each name until ctx ends.
+func (l loop) serve(ctx context.Context, workers int, step func(context.Context, cache.ObjectName) error) {
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() {
+			for name, done := l.Get(); !done && ctx.Err() == nil; name, done = l.Get() {
+				l.finish(ctx, name, step(ctx, name))
+			}
+		})
+	}
+	<-ctx.Done()
+	l.ShutDown()
+	group.Wait()
+}
+
+func (l loop) finish(ctx context.Context, name cache.ObjectName, err error) {
+	defer l.Done(name)
+	if err == nil || ctx.Err() != nil {
+		l.Forget(name)
+		return
+	}
+	if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		utilruntime.HandleErrorWithContext(ctx, err, "The simulator will try again", "object", name)
+	}
+	l.AddRateLimited(name)
+}
