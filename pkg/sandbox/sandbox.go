@@ -80,7 +80,7 @@ func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error 
 		return err
 	}
 	// First, because its lock keeps a second sandbox away from this one's files.
-	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync, storage.LoggingTo(s.path("etcd.log")))
+	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync)
 	if err != nil {
 		return err
 	}

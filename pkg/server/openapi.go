@@ -1,31 +1,60 @@
 package server
 
 import (
+	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/spec3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/ascendjob/ascendjob-apiserver/generated/openapi"
 )
+
+// unadvertisedPatch is accepted but left out of the documents. kubectl cannot compute such a patch
+// through a map of roles: `kubectl apply` would print warnings and then send a merge patch anyway.
+const unadvertisedPatch = string(types.StrategicMergePatchType)
 
 func configureOpenAPI(config *genericserver.Config) {
 	namer := openapinamer.NewDefinitionNamer(scheme)
 	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = name, name
-	config.OpenAPIConfig.PostProcessSpec = disownBorrowedKinds
+	config.OpenAPIConfig.PostProcessSpec, config.OpenAPIV3Config.PostProcessSpec = adjustV2, adjustV3
 }
 
-// disownBorrowedKinds keeps our copies of Kubernetes' own types from claiming their kinds. The
-// cluster merges our v2 document into its own and keeps both copies where the versions differ.
-// Two definitions of the kind Status would then make client-go reject the document, for everyone.
-func disownBorrowedKinds(document *spec.Swagger) (*spec.Swagger, error) {
+func adjustV2(document *spec.Swagger) (*spec.Swagger, error) {
+	// The cluster merges this document into its own, and keeps our copies of its types where the
+	// versions differ. Two that claim the kind Status would make client-go reject it, for everyone.
 	for name, definition := range document.Definitions {
 		if strings.HasPrefix(name, "io.k8s.") {
 			delete(definition.Extensions, "x-kubernetes-group-version-kind")
 		}
 	}
+	for _, path := range document.Paths.Paths {
+		if patch := path.Patch; patch != nil {
+			patch.Consumes = slices.DeleteFunc(slices.Clone(patch.Consumes), func(media string) bool { return media == unadvertisedPatch })
+		}
+	}
 	return document, nil
+}
+
+func adjustV3(document *spec3.OpenAPI) (*spec3.OpenAPI, error) {
+	for _, path := range document.Paths.Paths {
+		if path.Patch != nil {
+			delete(path.Patch.RequestBody.Content, unadvertisedPatch)
+		}
+	}
+	return document, nil
+}
+
+// withdrawSharedDocuments drops the v3 documents that every API server has under the same names.
+// The cluster would list its own or ours at random, and half the requests for them would fail.
+// It must be called after PrepareRun, which makes them.
+func withdrawSharedDocuments(server *genericserver.GenericAPIServer) {
+	for _, path := range []string{"apis", "version"} {
+		server.OpenAPIV3VersionedService.DeleteGroupVersion(path)
+	}
 }

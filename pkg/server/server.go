@@ -53,7 +53,9 @@ func Run(ctx context.Context, options *Options) error {
 	if err != nil {
 		return err
 	}
-	err = server.PrepareRun().RunWithContext(ctx)
+	prepared := server.PrepareRun()
+	withdrawSharedDocuments(server)
+	err = prepared.RunWithContext(ctx)
 	if cause := context.Cause(ctx); errors.Is(cause, errEtcdStopped) {
 		return cause
 	}
@@ -64,6 +66,11 @@ func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
 	config, err := options.config()
 	if err != nil {
 		return nil, err
+	}
+	patches := &ascendjob.StrategicPatches{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
+	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
+		patches.Next = api
+		return genericserver.DefaultBuildHandlerChain(patches, config)
 	}
 	server, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
 	if err != nil {
@@ -84,6 +91,7 @@ func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	patches.Jobs = jobs
 	if err := installAPI(server, jobs, status, ranktable.NewStorage(tables, jobs)); err != nil {
 		return nil, err
 	}

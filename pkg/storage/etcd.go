@@ -12,6 +12,8 @@ import (
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 // maxSocketPath is the longest path of a Unix socket on any system that we run on.
@@ -26,6 +28,7 @@ type Etcd struct {
 	server    *embed.Etcd
 	lock      *fileutil.LockedFile
 	socketDir string
+	logLevel  zap.AtomicLevel
 }
 
 // Option adjusts an Etcd before it starts.
@@ -34,14 +37,9 @@ type Option func(*embed.Config)
 // WithoutFsync trades surviving a power cut for speed. Writes still survive the death of the process.
 func WithoutFsync(config *embed.Config) { config.UnsafeNoFsync = true }
 
-// LoggingTo sends etcd's log to a file instead of standard error.
-func LoggingTo(path string) Option {
-	return func(config *embed.Config) { config.LogOutputs = []string{path} }
-}
-
 // StartEtcd opens or creates the store in dir, and returns once it serves.
 func StartEtcd(ctx context.Context, dir string, options ...Option) (*Etcd, error) {
-	e := &Etcd{}
+	e := &Etcd{logLevel: zap.NewAtomicLevelAt(zap.ErrorLevel)}
 	if err := e.start(ctx, dir, options); err != nil {
 		e.Close()
 		return nil, fmt.Errorf("embedded etcd in %q: %w", dir, err)
@@ -76,7 +74,8 @@ func (e *Etcd) start(ctx context.Context, dir string, options []Option) error {
 	config.AdvertiseClientUrls = config.ListenClientUrls
 	config.ListenPeerUrls = nil
 	config.EnableGRPCGateway = false
-	config.LogLevel = "error"
+	logger := zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.Lock(os.Stderr), e.logLevel)
+	config.LogLevel, config.ZapLoggerBuilder = "error", embed.NewZapLoggerBuilder(zap.New(logger).Named("etcd"))
 	for _, option := range options {
 		option(config)
 	}
@@ -115,6 +114,7 @@ func (e *Etcd) Stopped() <-chan struct{} { return e.server.Server.StopNotify() }
 // Close stops etcd and releases its folder.
 func (e *Etcd) Close() {
 	if e.server != nil {
+		e.logLevel.SetLevel(zap.PanicLevel) // It reports each listener that it closes as a failure.
 		e.server.Close()
 	}
 	if e.socketDir != "" {
