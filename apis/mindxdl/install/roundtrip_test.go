@@ -1,0 +1,38 @@
+package install
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/apitesting/roundtrip"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/randfill"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+)
+
+// fillers keep random objects clear of the values that defaulting would replace.
+func fillers(serializer.CodecFactory) []any {
+	return []any{
+		func(spec *mindxdl.ReplicaSpec, c randfill.Continue) {
+			spec.Replicas, spec.RestartPolicy = ptr.To(c.Int31()), mindxdl.RestartPolicy("x"+c.String(0))
+			c.Fill(&spec.Template.Labels)
+			c.Fill(&spec.Template.Spec.NodeSelector)
+		},
+		func(policy *mindxdl.CleanPodPolicy, c randfill.Continue) {
+			*policy = mindxdl.CleanPodPolicy("x" + c.String(0))
+		},
+		func(policy *mindxdl.SchedulingPolicy, c randfill.Continue) {
+			c.FillNoCustom(policy)
+			if policy.MinResources != nil && *policy.MinResources == nil {
+				policy.MinResources = nil
+			}
+		},
+		func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"status":"initializing"}`) },
+	}
+}
+
+func TestEveryFieldSurvivesStorage(t *testing.T) {
+	roundtrip.RoundTripTestForAPIGroup(t, Install, fillers)
+}

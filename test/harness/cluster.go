@@ -1,0 +1,174 @@
+// Package harness runs sandboxes for tests, through the programs that users run. It is not for use
+// outside this module.
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
+
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+)
+
+// Patience is how long a condition may take. It says nothing of speed: it only ends a test that hangs.
+const Patience = 2 * time.Minute
+
+const pollInterval = 50 * time.Millisecond
+
+// Eventually waits until check has no failures.
+func Eventually(t *testing.T, check func(t *assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, Patience, pollInterval)
+}
+
+// Path returns the place of a file of this repository.
+func Path(parts ...string) string {
+	_, self, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(self), "..", ".."}, parts...)...)
+}
+
+// Cluster is a running sandbox, with an administrator's clients.
+type Cluster struct {
+	Dir     string
+	Config  *rest.Config
+	Kube    kubernetes.Interface
+	Volcano volcano.Interface
+	Ascend  versioned.Interface
+
+	process *exec.Cmd
+	exited  chan struct{}
+	output  bytes.Buffer
+}
+
+// Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
+func Launch(dir string, args ...string) (*Cluster, error) {
+	c := &Cluster{Dir: dir, exited: make(chan struct{})}
+	server := cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", "ascendjob-apiserver"))
+	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), append([]string{"--dir", dir, "--server", server}, args...)...)
+	c.process.Stdout, c.process.Stderr, c.process.SysProcAttr = &c.output, &c.output, diesWithUs()
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if err := c.process.Start(); err != nil {
+		return nil, fmt.Errorf("%w; run the tests with `make test`", err)
+	}
+	go func() {
+		_ = c.process.Wait() // ProcessState has the outcome.
+		close(c.exited)
+	}()
+
+	err := wait.PollUntilContextCancel(context.Background(), pollInterval, true, func(context.Context) (bool, error) {
+		select {
+		case <-c.exited:
+			return false, fmt.Errorf("the sandbox ended: %s", &c.output)
+		default:
+			_, err := os.Stat(kubeconfig)
+			return err == nil, nil
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if c.Config, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
+		return nil, errors.Join(err, c.Stop())
+	}
+	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
+	c.Kube, c.Volcano, c.Ascend = kubernetes.NewForConfigOrDie(c.Config), volcano.NewForConfigOrDie(c.Config), versioned.NewForConfigOrDie(c.Config)
+	return c, nil
+}
+
+// Start runs a sandbox for one test alone.
+func Start(t *testing.T, args ...string) *Cluster { return StartIn(t, t.TempDir(), args...) }
+
+// StartIn is Start in a given folder.
+func StartIn(t *testing.T, dir string, args ...string) *Cluster {
+	t.Helper()
+	c, err := Launch(dir, args...)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, c.Stop()) })
+	return c
+}
+
+// Stop ends the sandbox. It fails if that is not clean, or if the server has raced or panicked.
+func (c *Cluster) Stop() error {
+	c.Signal(syscall.SIGTERM)
+	if state := c.process.ProcessState; state.Exited() && !state.Success() {
+		return fmt.Errorf("the sandbox ended with %v: %s", state, &c.output)
+	}
+	log, err := os.ReadFile(filepath.Join(c.Dir, "server.log"))
+	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic", "is forbidden: User \"system:serviceaccount:ascendjob-system"} {
+		if i := bytes.Index(log, []byte(sign)); i >= 0 {
+			return fmt.Errorf("the server's log has:\n%.5000s", log[i:])
+		}
+	}
+	return err
+}
+
+// Signal sends the sandbox a signal and waits for it to end.
+func (c *Cluster) Signal(signal syscall.Signal) {
+	_ = c.process.Process.Signal(signal) // It fails only if the sandbox has ended already.
+	<-c.exited
+}
+
+// ServerPID is the process of the server that runs now.
+func (c *Cluster) ServerPID(t require.TestingT) int {
+	text, err := os.ReadFile(filepath.Join(c.Dir, "server.pid"))
+	require.NoError(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	require.NoError(t, err)
+	return pid
+}
+
+// KillServer sends the server SIGKILL. The function that it returns waits for the next to serve.
+func (c *Cluster) KillServer(t *testing.T) (awaitReturn func()) {
+	t.Helper()
+	killed := c.ServerPID(t)
+	require.NoError(t, syscall.Kill(killed, syscall.SIGKILL))
+	return func() {
+		t.Helper()
+		Eventually(t, func(ct *assert.CollectT) {
+			require.NotEqual(ct, killed, c.ServerPID(ct))
+			_, err := c.Ascend.MindxdlV1().RankTables("").List(t.Context(), metav1.ListOptions{})
+			require.NoError(ct, err)
+		})
+	}
+}
+
+// Output is what a program printed.
+type Output struct {
+	Stdout, Stderr string
+	// Err is nil if it succeeded.
+	Err error
+}
+
+// Kubectl runs the real kubectl as the administrator.
+func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) Output {
+	program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), "kubectl")
+	command := exec.CommandContext(ctx, program, args...)
+	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "KUBECACHEDIR="+filepath.Join(c.Dir, "kubectl-cache"))
+	var stdout, stderr strings.Builder
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	err := command.Run()
+	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
+}

@@ -1,0 +1,130 @@
+package integration
+
+import (
+	"encoding/json"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// serveWebhook has review called for each create of a resource in the namespace, from soon on.
+func serveWebhook(t *testing.T, ns *harness.Namespace, group, resource string, review func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var message admissionv1.AdmissionReview
+		if assert.NoError(t, json.NewDecoder(r.Body).Decode(&message)) {
+			response := review(message.Request)
+			response.UID, message.Response = message.Request.UID, &response
+			_ = json.NewEncoder(w).Encode(message) // The caller may have given up.
+		}
+	}))
+	t.Cleanup(server.Close)
+	_, err := ns.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(t.Context(), &registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: ns.Name},
+		Webhooks: []registrationv1.MutatingWebhook{{
+			Name: "test.example.com",
+			ClientConfig: registrationv1.WebhookClientConfig{
+				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+			},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: []string{resource}},
+			}},
+			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: ns.Name}},
+			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
+			TimeoutSeconds:          ptr.To[int32](30),
+			AdmissionReviewVersions: []string{"v1"},
+		}},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+}
+
+// interceptPods returns once review sees every pod that is really created in the namespace.
+func interceptPods(t *testing.T, ns *harness.Namespace, review func(name string) (refusal string)) {
+	serveWebhook(t, ns, "", "pods", func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		refusal := "probe seen"
+		if !*request.DryRun {
+			refusal = review(request.Name)
+		}
+		return admissionv1.AdmissionResponse{Allowed: refusal == "", Result: &metav1.Status{Message: refusal}}
+	})
+	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: Job().Spec.ReplicaSpecs["Master"].Template.Spec}
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		_, err := ns.Pods.Create(t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		assert.ErrorContains(ct, err, "probe seen")
+	})
+}
+
+func TestWebhookChangesAJob(t *testing.T) {
+	ns := manual(t)
+	serveWebhook(t, ns, v1.GroupName, "ascendjobs", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		patch := []byte(`[{"op":"add","path":"/spec/schedulerName","value":"from-webhook"}]`)
+		return admissionv1.AdmissionResponse{Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch), Patch: patch}
+	})
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		job, err := ns.Jobs.Create(t.Context(), Job(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		require.NoError(ct, err)
+		assert.Equal(ct, "from-webhook", job.Spec.SchedulerName)
+	})
+}
+
+func TestRefusedPodIsShownAndRetriedAlone(t *testing.T) {
+	ns := manual(t)
+	var allow atomic.Bool
+	var firstTries, otherTries atomic.Int32
+	interceptPods(t, ns, func(name string) string {
+		switch {
+		case allow.Load():
+			return ""
+		case name == "j-master-0":
+			firstTries.Add(1)
+		default:
+			otherTries.Add(1)
+		}
+		return "not\x1b[2J today"
+	})
+
+	ns.Admit(Job(Size(20, 8)))
+	job := ns.AwaitWaitingFor("j", "not [2J today")
+	assert.Equal(t, "PodCreateFailed", job.Status.Conditions[0].Reason)
+	harness.Eventually(t, func(t *assert.CollectT) { assert.GreaterOrEqual(t, firstTries.Load(), int32(3)) })
+	assert.Zero(t, otherTries.Load(), "a refusal costs one request, however large the job")
+
+	allow.Store(true)
+	ns.AwaitPods(21)
+	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.Equal(t, "JobCreated", status.Conditions[0].Reason)
+	})
+}
+
+func TestAStalledJobBlocksNoOther(t *testing.T) {
+	ns := manual(t)
+	stalled, release := make(chan struct{}, 1), make(chan struct{})
+	interceptPods(t, ns, func(name string) string {
+		if name == "slow-master-0" {
+			stalled <- struct{}{}
+			<-release
+		}
+		return ""
+	})
+	defer close(release)
+
+	ns.Admit(Job(Named("slow")))
+	<-stalled
+	ns.Admit(Job(Named("quick")))
+	ns.AwaitPods(3)
+	assert.NotContains(t, ns.AwaitState("slow", v1.JobCreated).Status.WaitingFor, "webhook", "the first request has not timed out yet")
+}
