@@ -96,8 +96,9 @@ type ReplicaStatus struct {
 }
 
 type RankTableSummary struct {
-	State RankTableState
-	Ranks int32
+	State         RankTableState
+	Ranks         int32
+	DeliveryError string
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -118,14 +119,15 @@ type RankTableList struct {
 }
 
 type RankTableStatus struct {
-	State      RankTableState
-	Format     string
-	Ranks      int32
-	ReadyPods  int32
-	TotalPods  int32
-	WaitingFor []AwaitedPod
-	Warnings   []string
-	Conditions []metav1.Condition
+	State         RankTableState
+	Format        string
+	Ranks         int32
+	ReadyPods     int32
+	TotalPods     int32
+	WaitingFor    []AwaitedPod
+	Warnings      []string
+	DeliveryError string
+	Conditions    []metav1.Condition
 }
 
 type AwaitedPod struct {

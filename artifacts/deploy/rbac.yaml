@@ -57,10 +57,17 @@ rules:
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
   verbs: [list, watch]
-# Scaling rules, and Volcano's record of retries.
+# Scaling rules, Volcano's record of retries, and the ConfigMaps that users make for tables.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get, list, watch]
+  verbs: [get, list, watch, patch]
+# The other workloads that can have a table.
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [batch.volcano.sh]
+  resources: [jobs]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

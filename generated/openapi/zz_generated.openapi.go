@@ -716,7 +716,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RankTable says which chip of a job has which rank and address, or why that is not known yet. It is computed from the job's pods and cannot be written.",
+				Description: "RankTable says which chip of a job has which rank and address, or why that is not known yet. It is computed from the job's pods and cannot be written. The table of an AscendJob has the job's name; those of other workloads are named vcjob:NAME, deployment:NAME and statefulset:NAME.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -895,6 +895,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 							},
 						},
 					},
+					"deliveryError": {
+						SchemaProps: spec.SchemaProps{
+							Description: "deliveryError says why the table is not in the workload's ConfigMap or on its shared storage.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{
@@ -945,6 +952,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableSummary(ref common.Refe
 							Description: "ranks is the number of ranks in the completed table.",
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"deliveryError": {
+						SchemaProps: spec.SchemaProps{
+							Description: "deliveryError says why the table is not in the job's ConfigMap or on its shared storage.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 				},

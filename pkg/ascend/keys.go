@@ -66,6 +66,21 @@ const (
 	OperatorName = "ascendjob-controller"
 )
 
+// Labels by which the pods of other workloads are found.
+const (
+	LabelVolcanoJobName = "volcano.sh/job-name"
+	// LabelDeployName is added by users to the pods of a Deployment or StatefulSet.
+	LabelDeployName = "deploy-name"
+)
+
+// The two places in which manifests expect a rank table.
+const (
+	// TableConfigMapPrefix and a workload's name name a ConfigMap that the user makes.
+	TableConfigMapPrefix = "rings-config-"
+	// TableVolume is the name of a volume on shared storage.
+	TableVolume = "ranktable"
+)
+
 // Annotations of a pod.
 const (
 	AnnotationRankIndex    = "hccl/rankIndex"

@@ -4,10 +4,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	batch "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 
@@ -73,6 +76,14 @@ type Caches struct {
 	// ConfigMaps holds only names and versions.
 	ConfigMaps *Informer[*metav1.PartialObjectMetadata]
 
+	// The other workloads that can have a table, and their pods. No pod is in two caches.
+	VolcanoJobs    *Informer[*batch.Job]
+	Deployments    *Informer[*appsv1.Deployment]
+	ReplicaSets    *Informer[*metav1.PartialObjectMetadata]
+	StatefulSets   *Informer[*appsv1.StatefulSet]
+	VolcanoJobPods *Informer[*corev1.Pod]
+	DeployedPods   *Informer[*corev1.Pod]
+
 	all    []runnable
 	filled chan struct{}
 }
@@ -116,7 +127,13 @@ func NewCaches(clients Clients) *Caches {
 	c.ConfigMaps = add(c, clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")), source[*metav1.PartialObjectMetadata]{
 		example: &metav1.PartialObjectMetadata{}, trim: trimToIdentity,
 	})
+	c.addOtherWorkloads(clients)
 	return c
+}
+
+// Pod returns a pod of any workload, or nil.
+func (c *Caches) Pod(namespace, name string) *corev1.Pod {
+	return cmp.Or(c.Pods.Get(namespace, name), c.VolcanoJobPods.Get(namespace, name), c.DeployedPods.Get(namespace, name))
 }
 
 func byLabel[T Object](key string) func(T) string {

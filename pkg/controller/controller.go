@@ -13,9 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -24,14 +22,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
-const (
-	// workers is how many jobs are served at once.
-	workers = 32
-	// passTimeout bounds a pass, in case the cluster accepts a request and never answers.
-	passTimeout = time.Minute
-
-	firstRetry, slowestRetry = 100 * time.Millisecond, 30 * time.Second
-)
+// workers is how many jobs are served at once.
+const workers = 32
 
 type jobKey = types.NamespacedName
 
@@ -47,7 +39,7 @@ type Config struct {
 // Controller runs AscendJobs.
 type Controller struct {
 	Config
-	queue   workqueue.TypedRateLimitingInterface[jobKey]
+	queue   cluster.Queue
 	lanes   lanes
 	retries retryRecord
 
@@ -58,10 +50,8 @@ type Controller struct {
 // New returns a Controller. It must be called before the caches run.
 func New(config Config) *Controller {
 	c := &Controller{
-		Config: config,
-		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[jobKey](firstRetry, slowestRetry),
-			workqueue.TypedRateLimitingQueueConfig[jobKey]{Name: "ascendjob"}),
+		Config:   config,
+		queue:    cluster.NewQueue("ascendjob"),
 		lanes:    newLanes(sharedLanes),
 		memories: map[jobKey]*memory{},
 	}
@@ -70,39 +60,7 @@ func New(config Config) *Controller {
 }
 
 // Run works until ctx ends. It must be called only once the caches have filled.
-func (c *Controller) Run(ctx context.Context) {
-	var group sync.WaitGroup
-	for range workers {
-		group.Go(func() {
-			for c.serveNext(ctx) {
-			}
-		})
-	}
-	<-ctx.Done()
-	c.queue.ShutDown()
-	group.Wait()
-}
-
-func (c *Controller) serveNext(ctx context.Context) bool {
-	key, done := c.queue.Get()
-	if done {
-		return false
-	}
-	defer c.queue.Done(key)
-	if ctx.Err() != nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-
-	if err := c.sync(ctx, key); err != nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "Job will be retried", "job", key)
-		c.queue.AddRateLimited(key)
-	} else {
-		c.queue.Forget(key)
-	}
-	return true
-}
+func (c *Controller) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.sync) }
 
 // sync is one pass over one job.
 func (c *Controller) sync(ctx context.Context, key jobKey) error {

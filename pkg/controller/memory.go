@@ -23,6 +23,9 @@ import (
 // cluster whether it still exists.
 const cachePatience = 5 * time.Second
 
+// The delays after a refused create.
+const firstRetry, slowestRetry = 100 * time.Millisecond, 30 * time.Second
+
 // memory is what we know of a job that the caches do not know yet. Losing it costs at most a
 // request that is refused as a repeat: no outcome depends on it.
 type memory struct {

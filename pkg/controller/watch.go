@@ -27,7 +27,7 @@ func (c *Controller) watch() {
 	c.Caches.Queues.OnChange(c.queueChanged)
 	c.Caches.RetryRecord.OnChange(c.retryRecordChanged)
 	c.Caches.ConfigMaps.OnChange(c.configMapChanged)
-	c.Tables.Subscribe(func(key jobKey) { c.queue.AddAfter(key, progressDelay) })
+	c.Tables.Subscribe(func(key jobKey) { c.queue.AddAfter(key, progressDelay) }) // One that is no job's costs a lookup.
 }
 
 func (c *Controller) jobChanged(old, now *v1.AscendJob) {

@@ -140,8 +140,8 @@ func (p *pass) summariseTable() {
 		p.Status.RankTable = nil
 		return
 	}
-	summary := v1.RankTableSummary{State: p.Table.Status.State, Ranks: p.Table.Status.Ranks}
-	if was := p.Status.RankTable; p.Table.Completed() && (was == nil || *was != summary) {
+	summary := v1.RankTableSummary{State: p.Table.Status.State, Ranks: p.Table.Status.Ranks, DeliveryError: printable(p.Table.Status.DeliveryError)}
+	if was := p.Status.RankTable; p.Table.Completed() && (was == nil || was.State != summary.State) {
 		p.notef(corev1.EventTypeNormal, "RankTableCompleted", "the rank table has %d ranks", summary.Ranks)
 	}
 	p.Status.RankTable = &summary

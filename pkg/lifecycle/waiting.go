@@ -33,6 +33,8 @@ func (p *pass) awaitedOfPods() string {
 	switch {
 	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
 		return "rank table: " + p.Table.Message
+	case tableIsDue && p.Status.RankTable.DeliveryError != "":
+		return "rank table: " + p.Status.RankTable.DeliveryError
 	case starting != nil:
 		return fmt.Sprintf("pod %s is starting on %s", starting.Name, starting.Spec.NodeName)
 	}

@@ -121,7 +121,8 @@ func parseIndex(text string) (index int, ok bool) {
 	return int(number), err == nil
 }
 
-func (m *Member) alive() bool { return !m.terminating && !m.failed }
+// Alive reports whether the pod has neither failed nor been deleted.
+func (m *Member) Alive() bool { return !m.terminating && !m.failed }
 
 // missing says what the pod has yet to provide, whatever the format.
 func (m *Member) missing(spec *Spec) *problem {

@@ -5,6 +5,8 @@ import "fmt"
 // The reasons for which a table is not complete.
 const (
 	ReasonNoNPUs              = "NoNPUs"
+	ReasonTooManyPods         = "TooManyPods"
+	ReasonPodLabelMissing     = "PodLabelMissing"
 	ReasonScaleOutInvalid     = "ScaleOutTypeInvalid"
 	ReasonPodMissing          = "PodMissing"
 	ReasonPodTerminating      = "PodTerminating"

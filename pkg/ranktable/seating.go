@@ -27,7 +27,7 @@ func seat(spec *Spec, members []*Member) []place {
 	places := make([]place, 0, spec.pods())
 	for _, group := range spec.Groups {
 		for index := range group.Replicas {
-			next := place{name: group.PodPrefix + strconv.Itoa(index), index: index, problem: errNoSuchPod}
+			next := place{name: group.PodPrefix + strconv.Itoa(group.FirstIndex+index), index: index, problem: errNoSuchPod}
 			if rivals := claims[next.name]; len(rivals) > 0 {
 				next.fill(rivals)
 			}
@@ -43,7 +43,7 @@ var errNoSuchPod = &problem{reason: ReasonPodMissing, message: "the pod does not
 func (p *place) fill(rivals []*Member) {
 	slices.SortFunc(rivals, func(a, b *Member) int { return cmp.Or(cmp.Compare(a.claim(), b.claim()), cmp.Compare(a.name, b.name)) })
 	p.member, p.name, p.problem = rivals[0], rivals[0].name, nil
-	if len(rivals) > 1 && rivals[1].alive() && rivals[1].claim() == rivals[0].claim() {
+	if len(rivals) > 1 && rivals[1].Alive() && rivals[1].claim() == rivals[0].claim() {
 		p.problem = problemf(ReasonPodSurplus, "%s claims the same place", rivals[1].name)
 	}
 }
@@ -51,7 +51,7 @@ func (p *place) fill(rivals []*Member) {
 // claim is lowest for the pod that has most right to a place.
 func (m *Member) claim() int {
 	switch {
-	case !m.alive():
+	case !m.Alive():
 		return 2
 	case m.backup:
 		return 1
@@ -62,7 +62,7 @@ func (m *Member) claim() int {
 
 // seatUnnamed seats pods with random names, of which only the number can be checked.
 func seatUnnamed(replicas int, members []*Member) []place {
-	alive := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return !m.alive() })
+	alive := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return !m.Alive() })
 	slices.SortFunc(alive, func(a, b *Member) int {
 		return cmp.Or(cmp.Compare(len(a.rankIndex), len(b.rankIndex)), cmp.Compare(a.rankIndex, b.rankIndex), cmp.Compare(a.name, b.name))
 	})

@@ -11,6 +11,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
+// MaxPods bounds the work that the mere size of a workload can cause.
+const MaxPods = 65536
+
 // Format is a version of hccl.json.
 type Format string
 
@@ -27,6 +30,8 @@ type Spec struct {
 	Groups []Group
 	// RankByOrdinal lets the number in a pod's name stand in for a missing rank index.
 	RankByOrdinal bool
+	// MissingLabel, if set, is the label that the pods lack and without which they are not watched.
+	MissingLabel string
 
 	mindIE, softShare, softSuperPods bool
 	superPodBlock                    int64
@@ -38,9 +43,10 @@ type Spec struct {
 // Group is a run of like pods.
 type Group struct {
 	// PodPrefix and an index make a pod's name. It is empty where names are random.
-	PodPrefix string
-	Replicas  int
-	NPUs      ascend.NPURequest
+	PodPrefix  string
+	FirstIndex int
+	Replicas   int
+	NPUs       ascend.NPURequest
 
 	acceleratorType string
 }
@@ -110,7 +116,12 @@ func (s Spec) HasNPUs() bool {
 func (s Spec) pods() int {
 	pods := 0
 	for _, group := range s.Groups {
-		pods += group.Replicas
+		pods += max(group.Replicas, 0)
 	}
 	return pods
+}
+
+// WantsNPUs is HasNPUs, but also true of a workload whose pods with NPUs are scaled to none.
+func (s Spec) WantsNPUs() bool {
+	return slices.ContainsFunc(s.Groups, func(g Group) bool { return g.NPUs.Count > 0 })
 }

@@ -3,6 +3,8 @@ package ranktable
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"math"
 	"slices"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -21,6 +23,14 @@ type Table struct {
 	Reason, Message string
 	// JSON is the content of hccl.json.
 	JSON []byte
+	// Unranked is set if the pods lack nothing but rank indexes, which nobody else is going to give them.
+	Unranked []RankIndex
+}
+
+// RankIndex is the rank index that a pod should be given.
+type RankIndex struct {
+	Pod   string
+	Index int
 }
 
 // Completed reports whether the table can be used.
@@ -52,12 +62,18 @@ type server struct {
 // Build computes a table. members are the workload's pods, in any order.
 func Build(spec Spec, members []*Member) *Table {
 	table := &Table{
-		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(spec.pods())},
+		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(min(spec.pods(), math.MaxInt32))},
 		JSON:   []byte(Initializing),
 	}
 	switch {
 	case !spec.HasNPUs():
 		table.Reason, table.Message = ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
+		return table
+	case spec.pods() > MaxPods:
+		table.Reason, table.Message = ReasonTooManyPods, fmt.Sprintf("a table can have at most %d pods", MaxPods)
+		return table
+	case spec.MissingLabel != "":
+		table.Reason, table.Message = ReasonPodLabelMissing, "the pod template needs the label "+spec.MissingLabel
 		return table
 	case spec.Format == Format20 && !spec.scaleOut.Valid():
 		table.Reason, table.Message = ReasonScaleOutInvalid, "the label "+ascend.LabelScaleOutType+" must be roce or uboe"
@@ -67,6 +83,7 @@ func Build(spec Spec, members []*Member) *Table {
 	places := seat(&spec, members)
 	servers := checkPods(&spec, places)
 	if table.await(places) {
+		table.Unranked = lowestFreeIndexes(places)
 		return table
 	}
 
@@ -120,6 +137,30 @@ func (p *place) rankIndex(spec *Spec) (int, *problem) {
 	default:
 		return 0, problemf(ReasonRankIndexMissing, "the pod has no annotation %s", ascend.AnnotationRankIndex)
 	}
+}
+
+// lowestFreeIndexes returns nil unless rank indexes are all that is missing.
+func lowestFreeIndexes(places []place) []RankIndex {
+	if slices.ContainsFunc(places, func(p place) bool { return p.problem != nil && p.problem.reason != ReasonRankIndexMissing }) {
+		return nil
+	}
+	taken := map[int]bool{}
+	for _, place := range places {
+		if index, ok := parseIndex(place.member.rankIndex); ok {
+			taken[index] = true
+		}
+	}
+	var indexes []RankIndex
+	next := 0
+	for _, place := range places {
+		if place.problem != nil {
+			for taken[next] {
+				next++
+			}
+			indexes, taken[next] = append(indexes, RankIndex{Pod: place.name, Index: next}), true
+		}
+	}
+	return indexes
 }
 
 // await records the pods that hold the table back, and reports whether there are any.

@@ -2,10 +2,13 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +71,15 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	tables, err := filepath.Abs(cmp.Or(s.rankTableDir, s.path("ranktable")))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(tables, 0o755); err != nil {
+		return err
+	}
 	args := []string{
+		"--ranktable-dir=" + tables,
 		"--kubeconfig=" + kubeconfig,
 		"--bind-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(s.serverPort),

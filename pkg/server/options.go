@@ -29,10 +29,11 @@ const (
 type Options struct {
 	generic *genericoptions.RecommendedOptions
 
-	dataDir    string
-	namespace  string
-	schedulers layout.Schedulers
-	lenient    bool
+	dataDir      string
+	namespace    string
+	rankTableDir string
+	schedulers   layout.Schedulers
+	lenient      bool
 }
 
 // NewOptions returns the defaults.
@@ -48,7 +49,7 @@ func NewOptions() *Options {
 	resourcequota.Register(generic.Admission.Plugins)
 	generic.Admission.RecommendedPluginOrder = append(generic.Admission.RecommendedPluginOrder, resourcequota.PluginName)
 
-	return &Options{generic: generic, namespace: DefaultNamespace, schedulers: layout.DefaultSchedulers()}
+	return &Options{generic: generic, namespace: DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable", schedulers: layout.DefaultSchedulers()}
 }
 
 // Flags returns the flags, grouped for --help.
@@ -65,6 +66,8 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 		"Folder of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
 	flags.StringVar(&o.namespace, "namespace", o.namespace,
 		"The server's own namespace, where it has the cluster check pod templates by a dry run.")
+	flags.StringVar(&o.rankTableDir, "ranktable-dir", o.rankTableDir,
+		"Where the shared storage is mounted, for workloads with a volume named ranktable. Each gets the folder NAMESPACE.NAME in it.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,
 		"Give jobs a Volcano PodGroup, and make their pods only once it is admitted. If false, spec.schedulerName is ignored.")
 	flags.StringSliceVar(&o.schedulers.Volcano, "volcano-scheduler-names", o.schedulers.Volcano,

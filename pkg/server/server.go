@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
@@ -97,18 +99,25 @@ func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
 	}
 
 	events := record.NewBroadcaster()
-	jobController := controller.New(controller.Config{
-		Clients: clients, Caches: caches, Tables: tables, Schedulers: options.schedulers,
-		Recorder: events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName}),
-	})
+	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
+	loops := []interface{ Run(context.Context) }{
+		tables,
+		controller.New(controller.Config{Clients: clients, Caches: caches, Tables: tables, Schedulers: options.schedulers, Recorder: recorder}),
+		controller.NewRanker(clients, caches, tables),
+		delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: options.rankTableDir}),
+	}
 	err = runInBackground(server, func(ctx context.Context) {
 		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clients.Kube.CoreV1().Events("")})
 		defer events.Shutdown()
 		go caches.Run(ctx)
-		if caches.WaitUntilFilled(ctx) {
-			go tables.Run(ctx)
-			jobController.Run(ctx)
+		if !caches.WaitUntilFilled(ctx) {
+			return
 		}
+		var running sync.WaitGroup
+		for _, loop := range loops {
+			running.Go(func() { loop.Run(ctx) })
+		}
+		running.Wait()
 	})
 	return server, errors.Join(err, server.AddReadyzChecks(tablesFilled(tables)))
 }

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
@@ -40,7 +38,10 @@ type Cache struct {
 	keys    map[owner]Key
 	// members holds pods whether or not their owner is known, since either may arrive first.
 	members map[owner]map[types.UID]*ranktable.Member
-	journal *journal
+	// replicaSets holds the revision of each ReplicaSet of a Deployment, and deployments the way back.
+	replicaSets map[owner]map[owner]int64
+	deployments map[owner]owner
+	journal     *journal
 }
 
 type entry struct {
@@ -48,20 +49,23 @@ type entry struct {
 	building sync.Mutex
 
 	// The rest is guarded by Cache.mu.
-	workload *Workload
-	stale    bool
-	snapshot *Snapshot
+	workload    *Workload
+	undelivered string
+	stale       bool
+	snapshot    *Snapshot
 }
 
 // New returns an empty cache, to be fed by Follow and started by Run.
 func New() *Cache {
 	return &Cache{
-		stale:   workqueue.NewTyped[Key](),
-		filled:  make(chan struct{}),
-		entries: map[Key]*entry{},
-		keys:    map[owner]Key{},
-		members: map[owner]map[types.UID]*ranktable.Member{},
-		journal: newJournal(time.Now()),
+		stale:       workqueue.NewTyped[Key](),
+		filled:      make(chan struct{}),
+		entries:     map[Key]*entry{},
+		keys:        map[owner]Key{},
+		members:     map[owner]map[types.UID]*ranktable.Member{},
+		replicaSets: map[owner]map[owner]int64{},
+		deployments: map[owner]owner{},
+		journal:     newJournal(time.Now()),
 	}
 }
 
@@ -115,15 +119,15 @@ func (c *Cache) Get(ctx context.Context, key Key) (*Snapshot, error) {
 	return c.refresh(key), nil
 }
 
-// GetFor is Get for a job that was read from storage, which the cache may not have heard of yet.
-// It waits until it has.
-func (c *Cache) GetFor(ctx context.Context, job metav1.Object) (*Snapshot, error) {
+// Await is Get for a workload that the cache may not have heard of yet. It waits until there is a
+// table that passes a test.
+func (c *Cache) Await(ctx context.Context, key Key, passes func(*Snapshot) bool) (*Snapshot, error) {
 	for {
 		c.mu.Lock()
 		changed := c.journal.changed
 		c.mu.Unlock()
-		snapshot, err := c.Get(ctx, Key{Namespace: job.GetNamespace(), Name: job.GetName()})
-		if err != nil || snapshot != nil && snapshot.Describes(job) {
+		snapshot, err := c.Get(ctx, key)
+		if err != nil || snapshot != nil && passes(snapshot) {
 			return snapshot, err
 		}
 		select {
@@ -131,6 +135,17 @@ func (c *Cache) GetFor(ctx context.Context, job metav1.Object) (*Snapshot, error
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+}
+
+// SetUndelivered records why a workload's table is not where its manifest expects it, or with ""
+// that it is.
+func (c *Cache) SetUndelivered(workload *Workload, why string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[workload.Key()]; e != nil && e.workload.UID == workload.UID && e.undelivered != why {
+		e.undelivered = why
+		c.markStale(workload.owner())
 	}
 }
 
@@ -146,8 +161,8 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	defer e.building.Unlock()
 
 	c.mu.Lock()
-	previous, workload, stale := e.snapshot, e.workload, e.stale
-	if !stale {
+	previous, workload, undelivered := e.snapshot, e.workload, e.undelivered
+	if !e.stale {
 		c.mu.Unlock()
 		return previous
 	}
@@ -155,7 +170,9 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	members := c.membersOf(workload)
 	c.mu.Unlock()
 
-	next := newSnapshot(workload, ranktable.Build(workload.Spec, members), previous, time.Now())
+	table := ranktable.Build(workload.Spec, members)
+	table.Status.DeliveryError = undelivered
+	next := newSnapshot(workload, table, previous, time.Now())
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -164,10 +181,6 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	}
 	e.snapshot = next
 	return next
-}
-
-func (c *Cache) membersOf(workload *Workload) []*ranktable.Member {
-	return slices.Collect(maps.Values(c.members[workload.owner()]))
 }
 
 func (c *Cache) publish(key Key, before, after *Snapshot) {
@@ -202,48 +215,10 @@ func (c *Cache) removeWorkload(key Key) {
 	}
 }
 
-// podChanged files a pod under its controller. Labels alone make no member.
-func (c *Cache) podChanged(old, now *corev1.Pod) {
-	was, hadOwner := ownerOf(old)
-	is, hasOwner := ownerOf(now)
-
-	var previous, member *ranktable.Member
-	if hasOwner {
-		c.mu.Lock()
-		previous = c.members[is][now.UID]
-		c.mu.Unlock()
-		member = ranktable.NewMember(now, previous)
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if hadOwner && was != is {
-		if delete(c.members[was], old.UID); len(c.members[was]) == 0 {
-			delete(c.members, was)
-		}
-		c.markStale(was)
-	}
-	if member != previous {
-		if c.members[is] == nil {
-			c.members[is] = map[types.UID]*ranktable.Member{}
-		}
-		c.members[is][now.UID] = member
-		c.markStale(is)
-	}
-}
-
-func ownerOf(pod *corev1.Pod) (controller owner, ok bool) {
-	if pod == nil {
-		return owner{}, false
-	}
-	reference := metav1.GetControllerOfNoCopy(pod)
-	if reference == nil {
-		return owner{}, false
-	}
-	return owner{pod.Namespace, reference.UID}, true
-}
-
 func (c *Cache) markStale(controller owner) {
+	if deployment, ok := c.deployments[controller]; ok {
+		controller = deployment
+	}
 	if key, ok := c.keys[controller]; ok {
 		c.entries[key].stale = true
 		c.stale.Add(key)

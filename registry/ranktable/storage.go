@@ -5,6 +5,7 @@ package ranktable
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,11 +18,16 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
-// cachePatience is how long a request waits for the cache to fill, or to hear of a new job.
-const cachePatience = 10 * time.Second
+const (
+	// cachePatience is how long a request waits for the cache to fill, or to hear of a new job.
+	cachePatience = 10 * time.Second
+	// newWorkloadPatience is how long it waits to hear of another workload, which may not exist.
+	newWorkloadPatience = 500 * time.Millisecond
+)
 
 // Storage holds the four routes to a table.
 type Storage struct {
@@ -57,7 +63,7 @@ func (f finder) byJobName(ctx context.Context, name string) (*tablecache.Snapsho
 	}
 	patience, cancel := context.WithTimeout(ctx, cachePatience)
 	defer cancel()
-	snapshot, err := f.cache.GetFor(patience, job.(*mindxdl.AscendJob))
+	snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(s *tablecache.Snapshot) bool { return s.Describes(job.(*mindxdl.AscendJob)) })
 	if err == nil {
 		return snapshot, nil
 	}
@@ -68,11 +74,35 @@ func (f finder) byJobName(ctx context.Context, name string) (*tablecache.Snapsho
 }
 
 func (f finder) byTableName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
+	if strings.Contains(name, ":") {
+		return f.ofOtherWorkload(ctx, name)
+	}
 	snapshot, err := f.byJobName(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return nil, apierrors.NewNotFound(v1.Resource("ranktables"), name)
 	}
 	return snapshot, err
+}
+
+func (f finder) ofOtherWorkload(ctx context.Context, name string) (*tablecache.Snapshot, error) {
+	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	defer cancel()
+	if _, err := f.cache.Get(patience, keyOf(ctx, name)); err != nil {
+		return nil, notFilled()
+	}
+	patience, cancel = context.WithTimeout(ctx, newWorkloadPatience)
+	defer cancel()
+	if snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(*tablecache.Snapshot) bool { return true }); err == nil {
+		return snapshot, nil
+	}
+	err := apierrors.NewNotFound(v1.Resource("ranktables"), name)
+	err.ErrStatus.Message += ": a vcjob, deployment or statefulset has a table if it asks for NPUs and has the label " +
+		ascend.LabelRingController + " or a volume named " + ascend.TableVolume
+	return nil, err
+}
+
+func keyOf(ctx context.Context, name string) tablecache.Key {
+	return tablecache.Key{Namespace: request.NamespaceValue(ctx), Name: name}
 }
 
 // notFilled is the answer while we do not know a table. Calling it "initializing" could be wrong.

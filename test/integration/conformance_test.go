@@ -151,9 +151,16 @@ func TestConformance(t *testing.T) {
 	require.Len(t, manifests, 31)
 	for _, manifest := range manifests {
 		c := readCase(t, filepath.Base(filepath.Dir(manifest)))
-		if bytes.Contains(c.manifest, []byte("kind: AscendJob")) {
-			t.Run(c.name, func(t *testing.T) { replayJob(t, manual(t), c) })
-		}
+		t.Run(c.name, func(t *testing.T) {
+			ns := manual(t)
+			makeTableConfigMap(t, ns, c.name)
+			if bytes.Contains(c.manifest, []byte("kind: AscendJob")) {
+				replayJob(t, ns, c)
+			} else {
+				replayOtherWorkload(t, ns, c)
+			}
+			checkDelivery(t, ns, c)
+		})
 	}
 }
 
@@ -187,6 +194,36 @@ func replayJob(t *testing.T, ns *harness.Namespace, c conformanceCase) {
 	file, err := ns.HCCL("ascendjobs", c.name)
 	require.NoError(t, err)
 	assert.Equal(t, cmp.Or(string(c.table), ranktable.Initializing), string(file), "byte for byte, key order included")
+}
+
+func replayOtherWorkload(t *testing.T, ns *harness.Namespace, c conformanceCase) {
+	ns.Apply(strings.Replace(string(c.manifest), "namespace: default", "namespace: "+ns.Name, 1))
+	table := c.name + ":" + c.name
+	if c.name == "volcano-job" {
+		table = "vcjob:" + c.name
+		makeVolcanoJobPods(t, ns, c.name)
+	}
+	// A Deployment's pods have other names than in the recording, and take its entries in any order.
+	entries := slices.Sorted(maps.Keys(c.devices))
+	for i, pod := range ns.AwaitPods(len(entries)) {
+		ns.RunPod(pod.Name, c.devices[entries[i]])
+	}
+	ns.AwaitTable(table, "")
+	file, err := ns.HCCL("ranktables", table)
+	require.NoError(t, err)
+	assert.Equal(t, string(c.table), string(file))
+}
+
+func checkDelivery(t *testing.T, ns *harness.Namespace, c conformanceCase) {
+	harness.Eventually(t, func(t *assert.CollectT) {
+		for place, got := range map[string]string{"configMap": inConfigMap(t, ns, c.name).table, "file": inFolder(ns, c.name).table} {
+			if slices.Contains(c.want.TableIn, place) {
+				assert.Equal(t, string(c.table), got, place)
+			} else {
+				assert.NotContains(t, got, "completed", place)
+			}
+		}
+	})
 }
 
 func record(t *testing.T, ns *harness.Namespace) (got recording) {

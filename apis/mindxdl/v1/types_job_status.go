@@ -139,4 +139,8 @@ type RankTableSummary struct {
 	// ranks is the number of ranks in the completed table.
 	// +optional
 	Ranks int32 `json:"ranks,omitempty"`
+
+	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
+	// +optional
+	DeliveryError string `json:"deliveryError,omitempty"`
 }

@@ -10,7 +10,8 @@ import (
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // RankTable says which chip of a job has which rank and address, or why that is not known yet.
-// It is computed from the job's pods and cannot be written.
+// It is computed from the job's pods and cannot be written. The table of an AscendJob has the job's
+// name; those of other workloads are named vcjob:NAME, deployment:NAME and statefulset:NAME.
 type RankTable struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata carries the name, namespace, labels and creation time of the job.
@@ -83,6 +84,10 @@ type RankTableStatus struct {
 	// +optional
 	// +listType=atomic
 	Warnings []string `json:"warnings,omitempty"`
+
+	// deliveryError says why the table is not in the workload's ConfigMap or on its shared storage.
+	// +optional
+	DeliveryError string `json:"deliveryError,omitempty"`
 
 	// conditions holds the condition Completed, for `kubectl wait`.
 	// +optional

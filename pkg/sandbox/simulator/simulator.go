@@ -90,7 +90,7 @@ func Prepare(ctx context.Context, admin *rest.Config, config Config) (func(conte
 		parts = append(parts, newKubelets(w).run)
 	}
 	if config.Scheduler {
-		parts = append(parts, newScheduler(w).run)
+		parts = append(parts, newScheduler(w).run, newVolcanoJobs(w).run)
 	}
 	return func(ctx context.Context) {
 		w.core.Start(ctx.Done())

@@ -15,6 +15,8 @@ type RankTableSummaryApplyConfiguration struct {
 	State *mindxdlv1.RankTableState `json:"state,omitempty"`
 	// ranks is the number of ranks in the completed table.
 	Ranks *int32 `json:"ranks,omitempty"`
+	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
+	DeliveryError *string `json:"deliveryError,omitempty"`
 }
 
 // RankTableSummaryApplyConfiguration constructs a declarative configuration of the RankTableSummary type for use with
@@ -36,5 +38,13 @@ func (b *RankTableSummaryApplyConfiguration) WithState(value mindxdlv1.RankTable
 // If called multiple times, the Ranks field is set to the value of the last call.
 func (b *RankTableSummaryApplyConfiguration) WithRanks(value int32) *RankTableSummaryApplyConfiguration {
 	b.Ranks = &value
+	return b
+}
+
+// WithDeliveryError sets the DeliveryError field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DeliveryError field is set to the value of the last call.
+func (b *RankTableSummaryApplyConfiguration) WithDeliveryError(value string) *RankTableSummaryApplyConfiguration {
+	b.DeliveryError = &value
 	return b
 }

@@ -1,0 +1,25 @@
+# Four A3 nodes as two logical super pods of 32 NPUs; table format 1.2. Sandbox: --hardware a3
+apiVersion: mindxdl.gitee.com/v1
+kind: AscendJob
+metadata:
+  name: a3-super-pod
+  labels:
+    framework: pytorch
+  annotations:
+    huawei.com/schedule_policy: chip2-node16-sp
+    sp-block: "32"
+spec:
+  replicaSpecs:
+    Master:
+      template: &pod
+        spec:
+          containers:
+          - name: ascend
+            image: example.com/train:1
+            command: [python, train.py]
+            resources:
+              limits:
+                huawei.com/Ascend910: 16
+    Worker:
+      replicas: 3
+      template: *pod

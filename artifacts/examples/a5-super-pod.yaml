@@ -1,0 +1,26 @@
+# Two A5 nodes in one super pod; table format 2.0. Sandbox: --hardware a5
+apiVersion: mindxdl.gitee.com/v1
+kind: AscendJob
+metadata:
+  name: a5-super-pod
+  labels:
+    framework: pytorch
+    scaleout-type: roce
+  annotations:
+    huawei.com/schedule_policy: chip8-node8-sp
+    sp-block: "16"
+spec:
+  replicaSpecs:
+    Master:
+      template: &pod
+        spec:
+          containers:
+          - name: ascend
+            image: example.com/train:1
+            command: [python, train.py]
+            resources:
+              limits:
+                huawei.com/npu: 8
+    Worker:
+      replicas: 1
+      template: *pod

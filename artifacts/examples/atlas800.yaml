@@ -1,0 +1,21 @@
+# One area of an Atlas 800, where a pod may have 1, 2, 4 or 8 NPUs. Sandbox: --hardware atlas800
+apiVersion: mindxdl.gitee.com/v1
+kind: AscendJob
+metadata:
+  name: atlas800
+  labels:
+    framework: pytorch
+spec:
+  replicaSpecs:
+    Master:
+      template:
+        spec:
+          nodeSelector:
+            accelerator-type: module
+          containers:
+          - name: ascend
+            image: example.com/train:1
+            command: [python, train.py]
+            resources:
+              limits:
+                huawei.com/Ascend910: 4

@@ -1,0 +1,20 @@
+# Two AI cores, cut on demand. Such a job has no table. Sandbox: --hardware dynamic-vnpu
+apiVersion: mindxdl.gitee.com/v1
+kind: AscendJob
+metadata:
+  name: dynamic-vnpu
+  labels:
+    framework: pytorch
+    ring-controller.atlas: ascend-310P
+spec:
+  replicaSpecs:
+    Master:
+      template:
+        spec:
+          containers:
+          - name: ascend
+            image: example.com/train:1
+            command: [python, serve.py]
+            resources:
+              limits:
+                huawei.com/npu-core: 2

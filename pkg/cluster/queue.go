@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// passTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
+const passTimeout = time.Minute
+
+// Queue holds the names of things that need work. No two workers have one name at a time.
+type Queue struct {
+	workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	name string
+}
+
+// NewQueue returns a queue that is known by name in logs and metrics.
+func NewQueue(name string) Queue {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second)
+	return Queue{workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: name}), name}
+}
+
+// Serve does the work until ctx ends, and tries again, with back-off, what fails.
+func (q Queue) Serve(ctx context.Context, workers int, work func(context.Context, types.NamespacedName) error) {
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() {
+			for key, done := q.Get(); !done && ctx.Err() == nil; key, done = q.Get() {
+				q.pass(ctx, key, work)
+			}
+		})
+	}
+	<-ctx.Done()
+	q.ShutDown()
+	group.Wait()
+}
+
+func (q Queue) pass(ctx context.Context, key types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
+	defer q.Done(key)
+	bounded, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	if err := work(bounded, key); err != nil && ctx.Err() == nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Work will be retried", "queue", q.name, "key", key)
+		q.AddRateLimited(key)
+	} else {
+		q.Forget(key)
+	}
+}

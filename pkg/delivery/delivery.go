@@ -1,0 +1,190 @@
+// Package delivery puts tables where existing manifests look for them: in a ConfigMap that the
+// user made, and on shared storage. It is not for use outside this module.
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+)
+
+const (
+	workers = 8
+	// fileCheckInterval is how soon a file that someone removed is back. Nothing tells us of it.
+	fileCheckInterval = 15 * time.Second
+)
+
+// workloadName leaves out the kind, as the names of the ConfigMap and the folder do.
+type workloadName = types.NamespacedName
+
+// Config is what a Courier works with.
+type Config struct {
+	Kube     kubernetes.Interface
+	Caches   *cluster.Caches
+	Tables   *tablecache.Cache
+	Recorder record.EventRecorder
+	// SharedStorage is the folder that holds each workload's own.
+	SharedStorage string
+}
+
+// Courier delivers tables.
+type Courier struct {
+	Config
+	queue cluster.Queue
+
+	mu       sync.Mutex
+	memories map[workloadName]memory
+}
+
+// memory is what was last delivered under one name.
+type memory struct {
+	configMapOwner, folderOwner types.UID
+	configMap                   configMapState
+}
+
+// destination is a place for one table.
+type destination interface {
+	fmt.Stringer
+	// holds reports whether a completed table is there already.
+	holds(context.Context, *tablecache.Snapshot) bool
+	// put makes the place agree with a table.
+	put(context.Context, *tablecache.Snapshot) error
+}
+
+// permanent is an error that trying again cannot cure.
+type permanent struct{ error }
+
+// New returns a Courier. It must be called before the caches run.
+func New(config Config) *Courier {
+	c := &Courier{Config: config, queue: cluster.NewQueue("delivery"), memories: map[workloadName]memory{}}
+	c.Tables.Subscribe(func(key tablecache.Key) {
+		c.queue.Add(workloadName{Namespace: key.Namespace, Name: key.Name[strings.Index(key.Name, ":")+1:]})
+	})
+	c.Caches.ConfigMaps.OnChange(func(old, now *metav1.PartialObjectMetadata) {
+		configMap := cmp.Or(now, old)
+		if name, ok := strings.CutPrefix(configMap.Name, ascend.TableConfigMapPrefix); ok {
+			c.queue.Add(workloadName{Namespace: configMap.Namespace, Name: name})
+		}
+	})
+	return c
+}
+
+// Run works until ctx ends.
+func (c *Courier) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.sync) }
+
+func (c *Courier) sync(ctx context.Context, name workloadName) error {
+	var tables []*tablecache.Snapshot
+	for _, kind := range tablecache.Kinds {
+		table, err := c.Tables.Get(ctx, kind.Key(name.Namespace, name.Name))
+		if err != nil {
+			return err
+		} else if table != nil {
+			tables = append(tables, table)
+		}
+	}
+	c.mu.Lock()
+	m := c.memories[name]
+	c.mu.Unlock()
+
+	r := round{problems: map[*tablecache.Snapshot][]string{}}
+	if known := c.Caches.ConfigMaps.Get(name.Namespace, ascend.TableConfigMapPrefix+name.Name); known != nil {
+		place := &configMap{client: c.Kube.CoreV1().ConfigMaps(name.Namespace), known: known, state: &m.configMap}
+		m.configMapOwner = r.deliver(ctx, place, tables, m.configMapOwner)
+	}
+	folder := folder{root: c.SharedStorage, name: name.Namespace + "." + name.Name}
+	if mounting := slices.DeleteFunc(slices.Clone(tables), func(t *tablecache.Snapshot) bool { return !t.Workload.SharedStorage }); len(mounting) > 0 {
+		m.folderOwner = r.deliver(ctx, folder, mounting, m.folderOwner)
+		if slices.ContainsFunc(mounting, func(t *tablecache.Snapshot) bool { return t.Table.Completed() && !t.Workload.Finished }) {
+			c.queue.AddAfter(name, fileCheckInterval)
+		}
+	} else if m.folderOwner != "" {
+		if err := folder.remove(); err != nil {
+			return err
+		}
+		m.folderOwner = ""
+	}
+
+	c.remember(name, m, len(tables) > 0)
+	for _, table := range tables {
+		c.report(table, strings.Join(r.problems[table], "; "))
+	}
+	return errors.Join(r.retry...)
+}
+
+func (c *Courier) remember(name workloadName, m memory, exists bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if delete(c.memories, name); exists && m != (memory{}) {
+		c.memories[name] = m
+	}
+}
+
+func (c *Courier) report(table *tablecache.Snapshot, problem string) {
+	if problem != "" && problem != table.Table.Status.DeliveryError {
+		c.Recorder.Event(table.Workload.Reference(), corev1.EventTypeWarning, "RankTableNotDelivered", problem)
+	}
+	c.Tables.SetUndelivered(table.Workload, problem)
+}
+
+// round collects what goes wrong in one pass over a name.
+type round struct {
+	problems map[*tablecache.Snapshot][]string
+	retry    []error
+}
+
+// deliver gives a place to one of the workloads that want it, and returns which.
+func (r *round) deliver(ctx context.Context, place destination, tables []*tablecache.Snapshot, incumbent types.UID) types.UID {
+	// One that is scaled to nothing keeps the place, and empties it.
+	claimants := slices.DeleteFunc(slices.Clone(tables), func(t *tablecache.Snapshot) bool { return !t.Workload.Spec.WantsNPUs() })
+	if len(claimants) == 0 {
+		return incumbent
+	}
+	owner := oldest(ctx, place, claimants, incumbent)
+	for _, other := range claimants {
+		if other != owner && !other.Workload.Finished {
+			r.problems[other] = append(r.problems[other], fmt.Sprintf("%s belongs to the older %s of the same name; rename one of them", place, owner.Workload.Kind.Kind))
+		}
+	}
+	if owner.Workload.Deleting {
+		return owner.Workload.UID
+	}
+	if err := place.put(ctx, owner); err != nil {
+		r.problems[owner] = append(r.problems[owner], fmt.Sprintf("%s: %v", place, err))
+		if !errors.As(err, &permanent{}) {
+			r.retry = append(r.retry, err)
+		}
+	}
+	return owner.Workload.UID
+}
+
+// oldest picks the owner of a place. Creation times are in whole seconds, so a tie goes to whoever
+// has the place: as far as we remember, or after a restart, as far as its content shows.
+func oldest(ctx context.Context, place destination, claimants []*tablecache.Snapshot, incumbent types.UID) *tablecache.Snapshot {
+	first := slices.MinFunc(claimants, func(a, b *tablecache.Snapshot) int { return a.Workload.Created.Compare(b.Workload.Created) })
+	tied := slices.DeleteFunc(slices.Clone(claimants), func(t *tablecache.Snapshot) bool { return !t.Workload.Created.Equal(first.Workload.Created) })
+	if len(tied) == 1 {
+		return first
+	}
+	if i := slices.IndexFunc(tied, func(t *tablecache.Snapshot) bool { return t.Workload.UID == incumbent }); i >= 0 {
+		return tied[i]
+	}
+	if i := slices.IndexFunc(tied, func(t *tablecache.Snapshot) bool { return t.Table.Completed() && place.holds(ctx, t) }); i >= 0 {
+		return tied[i]
+	}
+	return first
+}

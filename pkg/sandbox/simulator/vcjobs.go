@@ -1,0 +1,73 @@
+package simulator
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	batch "volcano.sh/apis/pkg/apis/batch/v1alpha1"
+	batchlisters "volcano.sh/apis/pkg/client/listers/batch/v1alpha1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// volcanoJobs plays as much of Volcano's job controller as a table needs: it makes the pods of
+// each task. It keeps no status, and has no policies, plugins or PodGroup.
+type volcanoJobs struct {
+	*world
+	jobs  batchlisters.JobLister
+	queue loop
+}
+
+func newVolcanoJobs(w *world) *volcanoJobs {
+	jobs := w.batch.Batch().V1alpha1().Jobs()
+	v := &volcanoJobs{world: w, jobs: jobs.Lister(), queue: newLoop()}
+	onAnyChange(jobs.Informer(), v.queue.Add)
+	handle(w.core.Core().V1().Pods().Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+		if pod, ok := object.(*corev1.Pod); ok && pod.Labels[ascend.LabelVolcanoJobName] != "" {
+			v.queue.Add(cache.NewObjectName(pod.Namespace, pod.Labels[ascend.LabelVolcanoJobName]))
+		}
+	}})
+	return v
+}
+
+func (v *volcanoJobs) run(ctx context.Context) { v.queue.serve(ctx, 1, v.sync) }
+
+func (v *volcanoJobs) sync(ctx context.Context, name cache.ObjectName) error {
+	job, err := v.jobs.Jobs(name.Namespace).Get(name.Name)
+	if err != nil || job.DeletionTimestamp != nil {
+		return nil
+	}
+	for _, task := range job.Spec.Tasks {
+		for index := range task.Replicas {
+			pod := taskPod(job, &task, index)
+			if _, err := v.pods.Pods(job.Namespace).Get(pod.Name); err == nil {
+				continue
+			}
+			if _, err := v.kube.CoreV1().Pods(job.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func taskPod(job *batch.Job, task *batch.TaskSpec, index int32) *corev1.Pod {
+	template := task.Template.DeepCopy()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: fmt.Sprintf("%s-%s-%d", job.Name, task.Name, index), Labels: template.Labels, Annotations: template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, batch.SchemeGroupVersion.WithKind("Job"))},
+		},
+		Spec: template.Spec,
+	}
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, ascend.LabelVolcanoJobName, job.Name)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationTaskSpec, task.Name)
+	if pod.Spec.SchedulerName == "" {
+		pod.Spec.SchedulerName = ascend.VolcanoScheduler
+	}
+	return pod
+}

@@ -1,0 +1,119 @@
+// Package tablefile keeps hccl.json and its version in a folder that training processes read while
+// it changes. It uses the standard library only. It is not for use outside this module.
+package tablefile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The names of the two files, which are also the keys of a ConfigMap.
+const (
+	TableName   = "hccl.json"
+	VersionName = "version"
+)
+
+const maxVersionBytes = 32
+
+// NextVersion is the version to go with new content: the Unix time, or if that would not be above
+// the last, one more. TaskD waits for it to rise.
+func NextVersion(last string, now time.Time) string {
+	return strconv.FormatInt(max(now.Unix(), parseVersion(last)+1), 10)
+}
+
+// ValidVersion reports whether TaskD would take a version to stand for a table.
+func ValidVersion(version string) bool { return parseVersion(version) > 0 }
+
+func parseVersion(text string) int64 {
+	version, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || version == math.MaxInt64 {
+		return 0
+	}
+	return version
+}
+
+// Holds reports whether the folder's table is the given one.
+func Holds(folder *os.Root, table []byte) bool {
+	content, _ := read(folder, TableName, len(table))
+	return bytes.Equal(content, table)
+}
+
+// Exists reports whether the folder has anything in the table's place.
+func Exists(folder *os.Root) bool {
+	_, err := folder.Lstat(TableName)
+	return err == nil
+}
+
+// Write puts a table in the folder, and then its version, unless both are there. A reader sees
+// each file whole, old or new.
+func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error {
+	content, tableTime := read(folder, TableName, len(table))
+	version, versionTime := read(folder, VersionName, maxVersionBytes)
+	if !bytes.Equal(content, table) {
+		if err := replace(folder, TableName, table, mode); err != nil {
+			return err
+		}
+	} else if ValidVersion(string(version)) && !versionTime.Before(tableTime) {
+		return nil // An older version would mean that the last writer died between the two.
+	}
+	return replace(folder, VersionName, []byte(NextVersion(string(version), now)), mode)
+}
+
+// Remove deletes both files.
+func Remove(folder *os.Root) error {
+	var errs []error
+	for _, name := range []string{TableName, VersionName, temporary(TableName), temporary(VersionName)} {
+		if err := folder.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// read returns nothing unless name is a regular file of at most limit bytes. Pods can write in the
+// folder too, so it may as well be a link, a pipe or huge.
+func read(folder *os.Root, name string, limit int) (content []byte, modified time.Time) {
+	info, err := folder.Lstat(name)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > int64(limit) {
+		return nil, modified
+	}
+	file, err := folder.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, modified
+	}
+	content = make([]byte, info.Size())
+	_, err = io.ReadFull(file, content)
+	if errors.Join(err, file.Close()) != nil {
+		return nil, modified
+	}
+	return content, info.ModTime()
+}
+
+func temporary(name string) string { return "." + name + ".new" }
+
+func replace(folder *os.Root, name string, content []byte, mode fs.FileMode) error {
+	if err := folder.Remove(temporary(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := folder.OpenFile(temporary(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	// Chmod undoes the umask.
+	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
+		err = folder.Rename(temporary(name), name)
+	}
+	if err != nil {
+		return errors.Join(err, folder.Remove(temporary(name)))
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package tablefile
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var now = time.Unix(1000, 0)
+
+type testFolder struct {
+	*os.Root
+	t *testing.T
+}
+
+func newFolder(t *testing.T) testFolder {
+	root, err := os.OpenRoot(t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, root.Close()) })
+	return testFolder{root, t}
+}
+
+// write returns the version afterwards.
+func (f testFolder) write(table string, at time.Time) string {
+	require.NoError(f.t, Write(f.Root, []byte(table), 0o644, at))
+	require.True(f.t, Holds(f.Root, []byte(table)))
+	version, err := f.ReadFile(VersionName)
+	require.NoError(f.t, err)
+	return string(version)
+}
+
+func TestVersionRisesWithEachChangeAndOnlyThen(t *testing.T) {
+	f := newFolder(t)
+	assert.Equal(t, "1000", f.write("a", now))
+	assert.Equal(t, "1000", f.write("a", now.Add(time.Hour)))
+	assert.Equal(t, "1001", f.write("b", now), "within one second")
+	assert.Equal(t, "1002", f.write("a", now.Add(-time.Minute)), "when the clock goes back")
+	assert.Equal(t, "1060", f.write("b", now.Add(time.Minute)))
+
+	require.NoError(t, f.Chtimes(VersionName, now, now))
+	assert.Equal(t, "1061", f.write("b", now), "after a death between the two files")
+	for _, useless := range []string{"0", "", "-5", "soon", "9223372036854775807"} {
+		require.NoError(t, f.WriteFile(VersionName, []byte(useless), 0o644))
+		assert.Equal(t, "1000", f.write("b", now), "after %q", useless)
+	}
+}
+
+func TestReadersNeverSeeHalfATable(t *testing.T) {
+	f := newFolder(t)
+	tables := [][]byte{bytes.Repeat([]byte("a"), 1<<18), bytes.Repeat([]byte("b"), 1<<17)}
+	f.write(string(tables[0]), now)
+	done := make(chan struct{})
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	defer close(done)
+	reader.Go(func() {
+		for {
+			content, err := f.ReadFile(TableName)
+			if !assert.NoError(t, err) || !assert.True(t, bytes.Equal(content, tables[0]) || bytes.Equal(content, tables[1])) {
+				return
+			}
+			select {
+			case <-done:
+				return
+			default:
+			}
+		}
+	})
+	for i := range 40 {
+		f.write(string(tables[i%2]), now)
+	}
+}
+
+func TestWhatAPodLeavesInTheFolderIsReplacedNotFollowed(t *testing.T) {
+	f := newFolder(t)
+	victim := filepath.Join(t.TempDir(), "victim")
+	require.NoError(t, os.WriteFile(victim, []byte("a"), 0o600))
+	require.NoError(t, f.Symlink(victim, TableName))
+	require.NoError(t, f.Symlink(victim, temporary(TableName)))
+	require.NoError(t, syscall.Mkfifo(filepath.Join(f.Name(), VersionName), 0o600))
+	assert.False(t, Holds(f.Root, []byte("a")))
+
+	f.write("b", now)
+	content, err := os.ReadFile(victim)
+	require.NoError(t, err)
+	assert.Equal(t, "a", string(content))
+	info, err := f.Lstat(TableName)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o644), info.Mode())
+
+	require.NoError(t, Remove(f.Root))
+	left, err := os.ReadDir(f.Name())
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
