@@ -13,7 +13,8 @@ import (
 func TestWrongTypesAreNamedByPath(t *testing.T) {
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
-	decoder := NamingFields(serializer.NewCodecFactory(scheme).UniversalDecoder())
+	yaml, _ := runtime.SerializerInfoForMediaType(serializer.NewCodecFactory(scheme).SupportedMediaTypes(), runtime.ContentTypeYAML)
+	decoder := NamingFields(yaml.Serializer)
 	const template = "spec: {replicaSpecs: {worker: {template: "
 
 	for document, want := range map[string]string{
