@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [e2e]
   timeout: 20m
 linters:
   default: none

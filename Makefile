@@ -7,11 +7,17 @@ WITH_CONTROL_PLANE := KUBEBUILDER_ASSETS="$(TOOLS)/kubernetes"
 # The race detector needs a C compiler.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo sandbox test lint generate verify control-plane clean
+# `make image` writes tarballs to bin/images, or with PUSH=1 pushes to REGISTRY.
+REGISTRY := ascendjob.local
+TAG := dev
+ARCHES := amd64 arm64
+
+.PHONY: build demo sandbox test e2e image lint generate verify control-plane clean
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
-	@go build -o bin/ ./cmd/...
+	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
+	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
 
 control-plane:
 	@hack/control-plane.sh "$(TOOLS)/kubernetes"
@@ -30,8 +36,16 @@ test: build control-plane
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 
+# A real kubelet and real containers. It needs root, and says what else it lacks.
+e2e:
+	@hack/e2e.sh $(ARGS)
+
+image:
+	@hack/image.sh "$(REGISTRY)" "$(TAG)" $(ARCHES)
+
 lint: $(GOLANGCI_LINT)
 	"$(GOLANGCI_LINT)" run ./...
+	cd hack/image && "$(GOLANGCI_LINT)" run ./...
 
 $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (about 2 minutes, once)"

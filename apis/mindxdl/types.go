@@ -39,6 +39,13 @@ type AscendJobSpec struct {
 	SchedulerName string
 	SuccessPolicy SuccessPolicy
 	RunPolicy     RunPolicy
+	RankTable     *RankTableDelivery
+}
+
+type RankTableDelivery struct {
+	MountPath      string
+	Refresh        bool
+	TimeoutSeconds *int32
 }
 
 type ReplicaSpec struct {

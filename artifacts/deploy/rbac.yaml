@@ -104,6 +104,35 @@ rules:
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [create]
+# The authority that agents trust, and their settings. A create cannot be limited to a name.
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [ranktable-agent-ca]
+  verbs: [get]
+---
+# Any user may read the agent's settings: an address and a public certificate.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ranktable-agent-settings
+  namespace: ascendjob-system
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [ranktable-agent]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ranktable-agent-settings
+  namespace: ascendjob-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ranktable-agent-settings}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

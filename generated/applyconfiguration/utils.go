@@ -24,6 +24,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.AscendJobStatusApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("JobCondition"):
 		return &mindxdlv1.JobConditionApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("RankTableDelivery"):
+		return &mindxdlv1.RankTableDeliveryApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("RankTableSummary"):
 		return &mindxdlv1.RankTableSummaryApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("ReplicaSpec"):

@@ -26,6 +26,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.AwaitedPod{}.OpenAPIModelName():                             schema_ascendjob_apiserver_apis_mindxdl_v1_AwaitedPod(ref),
 		v1.JobCondition{}.OpenAPIModelName():                           schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref),
 		v1.RankTable{}.OpenAPIModelName():                              schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref),
+		v1.RankTableDelivery{}.OpenAPIModelName():                      schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableDelivery(ref),
 		v1.RankTableList{}.OpenAPIModelName():                          schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableList(ref),
 		v1.RankTableStatus{}.OpenAPIModelName():                        schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref),
 		v1.RankTableSummary{}.OpenAPIModelName():                       schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableSummary(ref),
@@ -481,12 +482,18 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 							Ref:         ref(v1.RunPolicy{}.OpenAPIModelName()),
 						},
 					},
+					"rankTable": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rankTable delivers hccl.json into every pod, complete before the container \"ascend\" starts, with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.",
+							Ref:         ref(v1.RankTableDelivery{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"replicaSpecs"},
 			},
 		},
 		Dependencies: []string{
-			v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName()},
+			v1.RankTableDelivery{}.OpenAPIModelName(), v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName()},
 	}
 }
 
@@ -758,6 +765,40 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref common.ReferenceCa
 		},
 		Dependencies: []string{
 			v1.RankTableStatus{}.OpenAPIModelName(), metav1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableDelivery(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RankTableDelivery says how the rank table gets into a job's pods.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"mountPath": {
+						SchemaProps: spec.SchemaProps{
+							Description: "mountPath is the folder of hccl.json and version in the container \"ascend\". Defaults to /user/serverid/devindex/config.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"refresh": {
+						SchemaProps: spec.SchemaProps{
+							Description: "refresh keeps the files current while the pod runs, for jobs that outlive the loss of a pod. It needs Kubernetes 1.29 or later.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"timeoutSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "timeoutSeconds is how long a pod waits for the table before it fails. Defaults to 1800.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 

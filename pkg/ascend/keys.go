@@ -81,6 +81,14 @@ const (
 	TableVolume = "ranktable"
 )
 
+// What spec.rankTable adds to a pod.
+const (
+	AgentContainer   = "ranktable-agent"
+	RefreshContainer = "ranktable-refresh"
+	AgentTableVolume = "ranktable-agent-table"
+	AgentTokenVolume = "ranktable-agent-token"
+)
+
 // Annotations of a pod.
 const (
 	AnnotationRankIndex    = "hccl/rankIndex"

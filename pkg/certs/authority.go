@@ -7,8 +7,10 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"net"
 	"time"
 
@@ -82,4 +84,20 @@ func (a *Authority) issue(template *x509.Certificate, lifetime time.Duration) (p
 	}
 	pair.KeyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)
 	return pair, err
+}
+
+// KeyPEM returns the authority's key, for keeping.
+func (a *Authority) KeyPEM() ([]byte, error) { return keyutil.MarshalPrivateKeyToPEM(a.key) }
+
+// LoadAuthority reads an authority that was kept.
+func LoadAuthority(kept Pair) (*Authority, error) {
+	pair, err := tls.X509KeyPair(kept.CertPEM, kept.KeyPEM)
+	if err != nil {
+		return nil, err
+	}
+	key, ok := pair.PrivateKey.(crypto.Signer)
+	if !ok || !pair.Leaf.IsCA {
+		return nil, errors.New("the certificate is not that of an authority")
+	}
+	return &Authority{CertPEM: kept.CertPEM, cert: pair.Leaf, key: key}, nil
 }

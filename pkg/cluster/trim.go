@@ -54,7 +54,7 @@ func notRunning(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	var kept []corev1.ContainerStatus
 	for _, status := range statuses {
 		if status.State.Running == nil {
-			kept = append(kept, corev1.ContainerStatus{Name: status.Name, State: status.State})
+			kept = append(kept, corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState})
 		}
 	}
 	return kept

@@ -19,6 +19,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
@@ -33,6 +34,7 @@ type Config struct {
 	Caches     *cluster.Caches
 	Tables     *tablecache.Cache
 	Schedulers layout.Schedulers
+	Agent      render.Agent
 	Recorder   record.EventRecorder
 }
 

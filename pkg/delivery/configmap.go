@@ -49,7 +49,7 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
 	var tooLarge error
 	if room := roomIn(current) - len(version); len(content) > room {
 		tooLarge = permanent{fmt.Errorf("the table is %d bytes and it has room for %d; "+
-			"mount a volume named ranktable on shared storage, or read the subresource hccl", len(content), max(room, 0))}
+			"have it delivered by spec.rankTable or ranktable-agent instead, or by a volume named ranktable on shared storage", len(content), max(room, 0))}
 		content = ranktable.Initializing // Better none than an earlier one.
 	}
 

@@ -1,5 +1,6 @@
-// Package delivery puts tables where existing manifests look for them: in a ConfigMap that the
-// user made, and on shared storage. It is not for use outside this module.
+// Package delivery hands tables to pods: through the endpoint that ranktable-agent asks, and where
+// existing manifests look for them, in a ConfigMap or on shared storage. It is not for use outside
+// this module.
 package delivery
 
 import (

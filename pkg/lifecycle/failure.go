@@ -89,7 +89,8 @@ func (p *pass) noteExit(cause failure) {
 func explain(pod *corev1.Pod) failure {
 	f := failure{pod: pod}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && (f.exit == nil || status.Name == ascend.ContainerName) {
+		// A sidecar is killed when its pod ends, and is no cause.
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && status.Name != ascend.RefreshContainer && (f.exit == nil || status.Name == ascend.ContainerName) {
 			f.container, f.exit = status.Name, exit
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // awaitedOfPods says what a job waits for when nothing keeps its pods from being made.
@@ -29,7 +28,7 @@ func (p *pass) awaitedOfPods() string {
 			starting = pod
 		}
 	}
-	tableIsDue := p.Status.RankTable != nil && p.Gang.FirstNPUs().Kind() != ascend.DynamicVNPU
+	tableIsDue := p.Status.RankTable != nil && p.Gang.HasTable()
 	switch {
 	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
 		return "rank table: " + p.Table.Message
@@ -58,7 +57,11 @@ func whyStuck(pod *corev1.Pod) string {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for _, status := range statuses {
 			if waiting := status.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
-				return fmt.Sprintf("pod %s on %s, container %s: %s %s", pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, waiting.Message)
+				words := waiting.Message
+				if last := status.LastTerminationState.Terminated; last != nil && last.Message != "" {
+					words = last.Message // The container's own say more than the kubelet's back-off.
+				}
+				return fmt.Sprintf("pod %s on %s, container %s: %s %s", pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, words)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -27,6 +28,7 @@ type Member struct {
 
 // podFacts is all that a table depends on in a pod.
 type podFacts struct {
+	uid                         types.UID
 	name, seat, node, podIP     string
 	terminating, failed, backup bool
 	npus                        ascend.NPURequest
@@ -53,6 +55,7 @@ var Annotations = []string{
 // pod, and is returned if nothing that a table depends on has changed.
 func NewMember(pod *corev1.Pod, previous *Member) *Member {
 	facts := podFacts{
+		uid:          pod.UID,
 		name:         pod.Name,
 		seat:         ascend.SeatName(pod.Name),
 		node:         pod.Spec.NodeName,

@@ -79,3 +79,12 @@ func seatUnnamed(replicas int, members []*Member) []place {
 	}
 	return places
 }
+
+// WithoutSourceOf returns the members as they will be once a backup has taken over. It returns nil
+// if the pod is no backup.
+func WithoutSourceOf(backup *Member, members []*Member) []*Member {
+	if !backup.backup || !backup.Alive() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return m.seat == backup.seat && m.uid != backup.uid })
+}

@@ -7,13 +7,16 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
 
-// Initializing is the whole of hccl.json until the table is complete. It has no lists, because
-// the parser of format 2.0 ignores the status and would take them for true.
-const Initializing = `{"status":"initializing"}`
+// Initializing is the whole of hccl.json until the table is complete.
+const Initializing = tablefile.Initializing
 
 // Table is a workload's rank table, or the reasons why there is none yet.
 type Table struct {
@@ -23,6 +26,8 @@ type Table struct {
 	Reason, Message string
 	// JSON is the content of hccl.json.
 	JSON []byte
+	// Seated holds the pods that have a place in the table, complete or not.
+	Seated sets.Set[types.UID]
 	// Unranked is set if the pods lack nothing but rank indexes, which nobody else is going to give them.
 	Unranked []RankIndex
 }
@@ -81,6 +86,12 @@ func Build(spec Spec, members []*Member) *Table {
 	}
 
 	places := seat(&spec, members)
+	table.Seated = make(sets.Set[types.UID], len(members))
+	for _, place := range places {
+		if place.member != nil {
+			table.Seated.Insert(place.member.uid)
+		}
+	}
 	servers := checkPods(&spec, places)
 	if table.await(places) {
 		table.Unranked = lowestFreeIndexes(places)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
 
 // frameworks holds what each framework adds to the common variables.
@@ -42,6 +44,9 @@ func (r Renderer) Env(seat layout.Seat, facts Facts) []corev1.EnvVar {
 		if r.gang.FirstNPUs().Count > 0 {
 			frameworks[r.gang.Framework](env, r.member(seat, facts))
 		}
+	}
+	if delivery := r.gang.Delivery(); delivery != nil {
+		env.set("RANK_TABLE_FILE", path.Join(delivery.MountPath, tablefile.TableName))
 	}
 	return env.injected
 }
@@ -107,8 +112,8 @@ func (e *environment) set(name, value string) { e.put(corev1.EnvVar{Name: name, 
 
 func (e *environment) setInt(name string, value int64) { e.set(name, strconv.FormatInt(value, 10)) }
 
-func (e *environment) setFromField(name, path string) {
-	e.put(corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}})
+func (e *environment) setFromField(name, field string) {
+	e.put(corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}}})
 }
 
 func (e *environment) setFromAnnotation(name, key string) {

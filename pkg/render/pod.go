@@ -21,6 +21,8 @@ type Facts struct {
 	LeaderIP string
 	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
 	ClusterDIP string
+	// Agent is needed for a job with spec.rankTable.
+	Agent Agent
 }
 
 // Pod makes the pod for a seat.
@@ -46,6 +48,9 @@ func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
 
 	container := &pod.Spec.Containers[role.Container]
 	container.Env = mergeEnv(container.Env, r.Env(seat, facts))
+	if delivery := r.gang.Delivery(); delivery != nil {
+		r.addAgent(&pod.Spec, container, delivery, facts.Agent)
+	}
 	return pod
 }
 

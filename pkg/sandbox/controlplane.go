@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +15,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
+
+const serviceRange, kubernetesServiceIP = "10.96.0.0/16", "10.96.0.1"
 
 // controllers has nothing that evicts or collects pods, so a pod may be bound to any node, real or not.
 var controllers = []string{
@@ -35,23 +40,45 @@ func (s *sandbox) startEssential(log, program string, args ...string) error {
 	return nil
 }
 
+func (s *sandbox) startControlPlane(ctx context.Context) error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	// First, because its lock keeps a second sandbox away from this one's files.
+	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync)
+	if err != nil {
+		return err
+	}
+	s.onStop(etcd.Close)
+	s.removeFile("kubeconfig")
+	if s.pki, err = newPKI(s.path("pki"), cmp.Or(s.realNodeIP, loopback)); err != nil {
+		return err
+	}
+	return s.startKubeAPIServer(ctx, etcd.Endpoint)
+}
+
 func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 	port, err := freePort()
 	if err != nil {
 		return err
 	}
+	// The Service "kubernetes" cannot have an endpoint on loopback.
+	endpoints := "lease"
+	if s.pki.host == loopback {
+		endpoints = "none"
+	}
 	err = s.startEssential("kube-apiserver.log", s.programs.kubeAPIServer,
 		"--etcd-servers="+etcd,
-		"--bind-address="+loopback,
-		"--advertise-address="+loopback,
-		"--endpoint-reconciler-type=none",
+		"--bind-address="+s.pki.host,
+		"--advertise-address="+s.pki.host,
+		"--endpoint-reconciler-type="+endpoints,
 		"--secure-port="+strconv.Itoa(port),
 		"--tls-cert-file="+s.pki.path("kube-apiserver.crt"),
 		"--tls-private-key-file="+s.pki.path("kube-apiserver.key"),
 		"--client-ca-file="+s.pki.path("ca.crt"),
 		"--authorization-mode=RBAC",
 		"--allow-privileged=true",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range="+serviceRange,
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+s.pki.path("tokens.key"),
 		"--service-account-signing-key-file="+s.pki.path("tokens.key"),
@@ -83,9 +110,13 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 	if err := writeKubeconfig(kubeconfig, s.admin); err != nil {
 		return err
 	}
+	wanted := controllers
+	if s.realNodeIP != "" {
+		wanted = slices.Concat(controllers, realNodeControllers)
+	}
 	err := s.startEssential("kube-controller-manager.log", s.programs.controllerManager,
 		"--kubeconfig="+kubeconfig,
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+strings.Join(wanted, ","),
 		"--secure-port=0",
 		"--leader-elect=false",
 		"--root-ca-file="+s.pki.path("ca.crt"),

@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -21,12 +23,14 @@ const (
 
 // pki is the sandbox's keys and certificates. They are made anew at each start.
 type pki struct {
-	dir   string
+	dir string
+	// host is where the servers listen.
+	host  string
 	ca    *certs.Authority
 	admin certs.Pair
 }
 
-func newPKI(dir string) (*pki, error) {
+func newPKI(dir, host string) (*pki, error) {
 	ca, caErr := certs.NewAuthority("sandbox")
 	// kube-apiserver vouches for users to our server with a certificate of a separate authority.
 	proxyCA, proxyErr := certs.NewAuthority("sandbox-front-proxy")
@@ -35,7 +39,7 @@ func newPKI(dir string) (*pki, error) {
 		return nil, err
 	}
 
-	p := &pki{dir: dir, ca: ca}
+	p := &pki{dir: dir, host: host, ca: ca}
 	var errs []error
 	write := func(name string, data []byte) { errs = append(errs, os.WriteFile(p.path(name), data, 0o600)) }
 	issued := func(pair certs.Pair, err error) certs.Pair {
@@ -46,7 +50,7 @@ func newPKI(dir string) (*pki, error) {
 	write("front-proxy-ca.crt", proxyCA.CertPEM)
 	write("tokens.key", tokenKey)
 	for name, pair := range map[string]certs.Pair{
-		"kube-apiserver": issued(ca.IssueServer(credentialLifetime, "localhost", loopback)),
+		"kube-apiserver": issued(ca.IssueServer(credentialLifetime, "localhost", host, kubernetesServiceIP)),
 		"server":         issued(ca.IssueServer(credentialLifetime, serverName+"."+serverNamespace+".svc", loopback)),
 		"front-proxy":    issued(proxyCA.IssueClient(credentialLifetime, frontProxyUser)),
 	} {
@@ -61,7 +65,7 @@ func (p *pki) path(name string) string { return filepath.Join(p.dir, name) }
 
 // client returns the configuration of an anonymous client of one of the sandbox's servers.
 func (p *pki) client(port int) *rest.Config {
-	return &rest.Config{Host: "https://" + address(port), TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM}, QPS: -1}
+	return &rest.Config{Host: "https://" + net.JoinHostPort(p.host, strconv.Itoa(port)), TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM}, QPS: -1}
 }
 
 // writeKubeconfig makes the file appear whole, since its presence is what others wait for.

@@ -74,12 +74,19 @@ func freePort() (port int, err error) {
 	const first, count = 12000, 20000
 	for range 100 {
 		port = first + rand.IntN(count)
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", address(port)); err == nil {
-			return port, listener.Close()
+		if err = checkFree(port); err == nil {
+			return port, nil
 		}
 	}
 	return 0, fmt.Errorf("finding a free port: %w", err)
+}
+
+func checkFree(port int) error {
+	listener, err := net.Listen("tcp", address(port))
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }

@@ -13,24 +13,29 @@ type programs struct {
 	kubeAPIServer, controllerManager, server string
 }
 
-func findPrograms(server string) (found programs, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return found, err
-	}
-	beside := filepath.Dir(self)
-	assets, fromMake := os.Getenv("KUBEBUILDER_ASSETS"), filepath.Join(beside, "..", ".tools", "kubernetes")
-
+func (p *programs) findControlPlane() error {
 	const hint = "put it in $KUBEBUILDER_ASSETS or on PATH, or run `make sandbox`, which fetches it"
-	var errs [3]error
-	found.kubeAPIServer, errs[0] = find("kube-apiserver", assets, fromMake, hint)
-	found.controllerManager, errs[1] = find("kube-controller-manager", assets, fromMake, hint)
-	if server != "" {
-		found.server, errs[2] = exec.LookPath(server)
+	assets, fromMake := os.Getenv("KUBEBUILDER_ASSETS"), filepath.Join(ownFolder(), "..", ".tools", "kubernetes")
+	var errs [2]error
+	p.kubeAPIServer, errs[0] = find("kube-apiserver", assets, fromMake, hint)
+	p.controllerManager, errs[1] = find("kube-controller-manager", assets, fromMake, hint)
+	return errors.Join(errs[:]...)
+}
+
+func (p *programs) findServer(given string) (err error) {
+	if given != "" {
+		p.server, err = exec.LookPath(given)
 	} else {
-		found.server, errs[2] = find("ascendjob-apiserver", beside, "", "put it beside this program or on PATH, or give --server")
+		p.server, err = find(serverName, ownFolder(), "", "put it beside this program or on PATH, or give --server")
 	}
-	return found, errors.Join(errs[:]...)
+	return err
+}
+
+// ownFolder is empty if the system does not say where this program is.
+func ownFolder() string {
+	self, _ := os.Executable()
+	folder, _ := filepath.Split(self)
+	return folder
 }
 
 // find looks in one folder, on PATH, and in another folder. Either folder may be empty.

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
 
 // stepTimeout is generous: a loaded machine is slow, and a dead program is noticed at once.
@@ -31,7 +30,9 @@ type sandbox struct {
 	*Options
 	out      io.Writer
 	programs programs
-	pki      *pki
+	// realNodeIP, if set, is where the nodes of a RealCluster reach kube-apiserver.
+	realNodeIP string
+	pki        *pki
 
 	admin   *rest.Config
 	kube    kubernetes.Interface
@@ -56,14 +57,18 @@ func Run(ctx context.Context, options *Options, out io.Writer) error {
 	if s.dir, err = filepath.Abs(s.dir); err != nil {
 		return err
 	}
-	if s.programs, err = findPrograms(options.serverPath); err != nil {
+	if err := errors.Join(s.programs.findControlPlane(), s.programs.findServer(options.serverPath)); err != nil {
 		return err
 	}
+	return s.run(ctx, func(ctx context.Context) error { return s.start(ctx, simulation) })
+}
 
+// run keeps up what start starts, until ctx ends or something essential fails.
+func (s *sandbox) run(ctx context.Context, start func(context.Context) error) error {
 	running, fail := context.WithCancelCause(ctx)
 	s.fail = fail
 	defer s.stop()
-	if err := s.start(running, simulation); err != nil {
+	if err := start(running); err != nil {
 		fail(err)
 	}
 	<-running.Done()
@@ -76,20 +81,7 @@ func Run(ctx context.Context, options *Options, out io.Writer) error {
 func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error {
 	began := time.Now()
 	s.sayf("Starting etcd and kube-apiserver (about 5 seconds)")
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return err
-	}
-	// First, because its lock keeps a second sandbox away from this one's files.
-	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync)
-	if err != nil {
-		return err
-	}
-	s.onStop(etcd.Close)
-	s.removeFile("kubeconfig")
-	if s.pki, err = newPKI(s.path("pki")); err != nil {
-		return err
-	}
-	if err := s.startKubeAPIServer(ctx, etcd.Endpoint); err != nil {
+	if err := s.startControlPlane(ctx); err != nil {
 		return err
 	}
 

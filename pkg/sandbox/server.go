@@ -67,6 +67,10 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	if s.serverPort, err = freePort(); err != nil {
 		return err
 	}
+	agentPort, err := s.agentPort()
+	if err != nil {
+		return err
+	}
 	kubeconfig, err := s.writeServerKubeconfig(ctx)
 	if err != nil {
 		return err
@@ -80,6 +84,8 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	}
 	args := []string{
 		"--ranktable-dir=" + tables,
+		"--agent-port=" + strconv.Itoa(agentPort),
+		"--agent-address=" + address(agentPort),
 		"--kubeconfig=" + kubeconfig,
 		"--bind-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(s.serverPort),
@@ -100,6 +106,19 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	})
 	s.serverHasRun.Store(true)
 	return err
+}
+
+// agentPort is the last start's if that is free, because pods carry it in their spec.
+func (s *sandbox) agentPort() (int, error) {
+	last, _ := os.ReadFile(s.path("agent.port"))
+	if port, err := strconv.Atoi(strings.TrimSpace(string(last))); err == nil && checkFree(port) == nil {
+		return port, nil
+	}
+	port, err := freePort()
+	if err != nil {
+		return 0, err
+	}
+	return port, replaceFile(s.path("agent.port"), fmt.Appendf(nil, "%d\n", port))
 }
 
 func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err error) {

@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	mutatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
 	validatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
@@ -38,6 +39,16 @@ func adaptToCluster(options *genericoptions.RecommendedOptions, cluster discover
 		}
 	}
 	return nil
+}
+
+// hasNativeSidecars goes by the version, since discovery does not tell of fields.
+func hasNativeSidecars(cluster discovery.ServerVersionInterface) (bool, error) {
+	info, err := cluster.ServerVersion()
+	if err != nil {
+		return false, fmt.Errorf("asking the cluster its version: %w", err)
+	}
+	running, err := version.ParseGeneric(info.GitVersion)
+	return err == nil && running.AtLeast(version.MajorMinor(1, 29)), nil
 }
 
 // disableStreamingLists makes the library's informers list before they watch. The oldest clusters

@@ -34,6 +34,7 @@ type Options struct {
 	rankTableDir string
 	schedulers   layout.Schedulers
 	lenient      bool
+	agents       agentOptions
 }
 
 // NewOptions returns the defaults.
@@ -56,6 +57,7 @@ func NewOptions() *Options {
 func (o *Options) Flags() cliflag.NamedFlagSets {
 	var sets cliflag.NamedFlagSets
 	o.addOwnFlags(sets.FlagSet("ascendjob"))
+	o.agents.addFlags(sets.FlagSet("ranktable-agent"))
 	o.generic.AddFlags(sets.FlagSet("API server"))
 	logs.AddFlags(sets.FlagSet("logging"))
 	return sets
@@ -65,7 +67,7 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dataDir, "data-dir", o.dataDir,
 		"Folder of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
 	flags.StringVar(&o.namespace, "namespace", o.namespace,
-		"The server's own namespace, where it has the cluster check pod templates by a dry run.")
+		"The server's own namespace, with its Service and the authority that agents trust. Pod templates are checked there too.")
 	flags.StringVar(&o.rankTableDir, "ranktable-dir", o.rankTableDir,
 		"Where the shared storage is mounted, for workloads with a volume named ranktable. Each gets the folder NAMESPACE.NAME in it.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,

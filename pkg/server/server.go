@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 
@@ -51,7 +52,7 @@ func Run(ctx context.Context, options *Options) error {
 		}()
 	}
 
-	server, err := newServer(options)
+	server, err := newServer(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func Run(ctx context.Context, options *Options) error {
 	return err
 }
 
-func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
+func newServer(ctx context.Context, options *Options) (*genericserver.GenericAPIServer, error) {
 	config, err := options.config()
 	if err != nil {
 		return nil, err
@@ -85,10 +86,20 @@ func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
 	caches, tables := cluster.NewCaches(clients), tablecache.New()
 	tables.Follow(caches)
 
+	sidecars, err := hasNativeSidecars(clients.Kube.Discovery())
+	if err != nil {
+		return nil, err
+	}
+	agents, err := options.listenForAgents(ctx, clients.Kube, tables)
+	if err != nil {
+		return nil, fmt.Errorf("the listener for ranktable-agent: %w", err)
+	}
+
 	jobs, status, err := ascendjob.NewREST(scheme, config.RESTOptionsGetter, ascendjob.Rules{
-		Schedulers: options.schedulers,
-		Templates:  ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(options.namespace)),
-		Lenient:    options.lenient,
+		Schedulers:     options.schedulers,
+		Templates:      ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(options.namespace)),
+		Lenient:        options.lenient,
+		NativeSidecars: sidecars,
 	})
 	if err != nil {
 		return nil, err
@@ -102,7 +113,8 @@ func newServer(options *Options) (*genericserver.GenericAPIServer, error) {
 	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
 	loops := []interface{ Run(context.Context) }{
 		tables,
-		controller.New(controller.Config{Clients: clients, Caches: caches, Tables: tables, Schedulers: options.schedulers, Recorder: recorder}),
+		agents,
+		controller.New(controller.Config{Clients: clients, Caches: caches, Tables: tables, Schedulers: options.schedulers, Agent: agents.agent, Recorder: recorder}),
 		controller.NewRanker(clients, caches, tables),
 		delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: options.rankTableDir}),
 	}

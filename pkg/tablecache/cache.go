@@ -3,6 +3,7 @@
 package tablecache
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -38,6 +39,7 @@ type Cache struct {
 	keys    map[owner]Key
 	// members holds pods whether or not their owner is known, since either may arrive first.
 	members map[owner]map[types.UID]*ranktable.Member
+	owners  map[types.UID]owner
 	// replicaSets holds the revision of each ReplicaSet of a Deployment, and deployments the way back.
 	replicaSets map[owner]map[owner]int64
 	deployments map[owner]owner
@@ -53,6 +55,8 @@ type entry struct {
 	undelivered string
 	stale       bool
 	snapshot    *Snapshot
+	// rewritten, if anyone waits on it, is closed when the table's bytes change or it goes.
+	rewritten chan struct{}
 }
 
 // New returns an empty cache, to be fed by Follow and started by Run.
@@ -63,6 +67,7 @@ func New() *Cache {
 		entries:     map[Key]*entry{},
 		keys:        map[owner]Key{},
 		members:     map[owner]map[types.UID]*ranktable.Member{},
+		owners:      map[types.UID]owner{},
 		replicaSets: map[owner]map[owner]int64{},
 		deployments: map[owner]owner{},
 		journal:     newJournal(time.Now()),
@@ -178,6 +183,9 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	defer c.mu.Unlock()
 	if next != previous && c.entries[key] == e {
 		c.publish(key, previous, next)
+		if previous == nil || !bytes.Equal(previous.Table.JSON, next.Table.JSON) {
+			e.wake()
+		}
 	}
 	e.snapshot = next
 	return next
@@ -210,17 +218,24 @@ func (c *Cache) removeWorkload(key Key) {
 	}
 	delete(c.entries, key)
 	delete(c.keys, e.workload.owner())
+	e.wake()
 	if e.snapshot != nil {
 		c.publish(key, e.snapshot, nil)
 	}
 }
 
 func (c *Cache) markStale(controller owner) {
-	if deployment, ok := c.deployments[controller]; ok {
-		controller = deployment
-	}
-	if key, ok := c.keys[controller]; ok {
+	if key, ok := c.keyOf(controller); ok {
 		c.entries[key].stale = true
 		c.stale.Add(key)
 	}
+}
+
+// keyOf names the table that a controller's pods belong to.
+func (c *Cache) keyOf(controller owner) (key Key, ok bool) {
+	if deployment, ok := c.deployments[controller]; ok {
+		controller = deployment
+	}
+	key, ok = c.keys[controller]
+	return key, ok
 }

@@ -137,7 +137,7 @@ func TestNothingOutlastsItsJobAndPods(t *testing.T) {
 	assert.Nil(t, get(t, c))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	assert.Zero(t, len(c.entries)+len(c.keys)+len(c.members))
+	assert.Zero(t, len(c.entries)+len(c.keys)+len(c.members)+len(c.owners))
 }
 
 func TestReadersWaitRatherThanSeeLess(t *testing.T) {

@@ -32,13 +32,14 @@ func (c *Cache) podChanged(old, now *corev1.Pod) {
 		if delete(c.members[was], old.UID); len(c.members[was]) == 0 {
 			delete(c.members, was)
 		}
+		delete(c.owners, old.UID)
 		c.markStale(was)
 	}
 	if member != previous {
 		if c.members[is] == nil {
 			c.members[is] = map[types.UID]*ranktable.Member{}
 		}
-		c.members[is][now.UID] = member
+		c.members[is][now.UID], c.owners[now.UID] = member, is
 		c.markStale(is)
 	}
 }

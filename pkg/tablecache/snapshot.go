@@ -3,8 +3,6 @@ package tablecache
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
-	"fmt"
 	"reflect"
 	"sync"
 	"time"
@@ -15,6 +13,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
 
 // Snapshot is a table at one moment. It is shared by all its readers, and never changes.
@@ -63,7 +62,7 @@ func newSnapshot(workload *Workload, table *ranktable.Table, previous *Snapshot,
 		Workload: workload,
 		Table:    table,
 		Summary:  summary,
-		ETag:     sync.OnceValue(func() string { return fmt.Sprintf(`"%.16x"`, sha256.Sum256(table.JSON)) }),
+		ETag:     sync.OnceValue(func() string { return tablefile.ETag(table.JSON) }),
 		Gzipped:  sync.OnceValue(func() []byte { return compress(table.JSON) }),
 	}
 }

@@ -1,9 +1,10 @@
-// Package tablefile keeps hccl.json and its version in a folder that training processes read while
-// it changes. It uses the standard library only. It is not for use outside this module.
+// Package tablefile is what the server and ranktable-agent share: how hccl.json and its version are
+// kept in a folder that is read while it changes, and how they talk. It uses the standard library only. It is not for use outside this module.
 package tablefile
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -58,13 +59,42 @@ func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error
 	content, tableTime := read(folder, TableName, len(table))
 	version, versionTime := read(folder, VersionName, maxVersionBytes)
 	if !bytes.Equal(content, table) {
-		if err := replace(folder, TableName, table, mode); err != nil {
+		if err := replace(folder, TableName, bytes.NewReader(table), mode); err != nil {
 			return err
 		}
 	} else if ValidVersion(string(version)) && !versionTime.Before(tableTime) {
 		return nil // An older version would mean that the last writer died between the two.
 	}
-	return replace(folder, VersionName, []byte(NextVersion(string(version), now)), mode)
+	return replace(folder, VersionName, strings.NewReader(NextVersion(string(version), now)), mode)
+}
+
+// Stream is Write for a table that is known to be new, and too large to hold in memory. If the
+// reader fails, the folder stays as it was.
+func Stream(folder *os.Root, table io.Reader, mode fs.FileMode, now time.Time) error {
+	if err := replace(folder, TableName, table, mode); err != nil {
+		return err
+	}
+	version, _ := read(folder, VersionName, maxVersionBytes)
+	return replace(folder, VersionName, strings.NewReader(NextVersion(string(version), now)), mode)
+}
+
+// CurrentETag identifies the folder's table. It is empty unless both files are there and agree.
+func CurrentETag(folder *os.Root) string {
+	version, versionTime := read(folder, VersionName, maxVersionBytes)
+	info, err := folder.Lstat(TableName)
+	if err != nil || !info.Mode().IsRegular() || !ValidVersion(string(version)) || versionTime.Before(info.ModTime()) {
+		return ""
+	}
+	file, err := folder.Open(TableName)
+	if err != nil {
+		return ""
+	}
+	digest := sha256.New()
+	_, err = io.Copy(digest, file)
+	if errors.Join(err, file.Close()) != nil {
+		return ""
+	}
+	return etagOf(digest)
 }
 
 // Remove deletes both files.
@@ -99,7 +129,7 @@ func read(folder *os.Root, name string, limit int) (content []byte, modified tim
 
 func temporary(name string) string { return "." + name + ".new" }
 
-func replace(folder *os.Root, name string, content []byte, mode fs.FileMode) error {
+func replace(folder *os.Root, name string, content io.Reader, mode fs.FileMode) error {
 	if err := folder.Remove(temporary(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -107,7 +137,7 @@ func replace(folder *os.Root, name string, content []byte, mode fs.FileMode) err
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
+	_, err = io.Copy(file, content)
 	// Chmod undoes the umask.
 	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
 		err = folder.Rename(temporary(name), name)

@@ -27,6 +27,8 @@ type Rules struct {
 	// Lenient makes warnings of the refusals that rest on our knowledge of the hardware, or on a
 	// pod being its template and no more.
 	Lenient bool
+	// NativeSidecars is whether the cluster can run them.
+	NativeSidecars bool
 }
 
 // judge returns all that is wrong with a job, and adds its warnings to the request. Of an update,
@@ -68,6 +70,10 @@ func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorLis
 
 func (r Rules) check(gang *layout.Gang) validation.Report {
 	report := validation.Check(gang, r.Schedulers)
+	if delivery := gang.Delivery(); delivery != nil && delivery.Refresh && !r.NativeSidecars {
+		report.Errors = append(report.Errors, field.Forbidden(validation.DeliveryPath.Child("refresh"),
+			"needs native sidecar containers, which Kubernetes has from 1.29 on; an ordinary one would keep the pod from ever finishing"))
+	}
 	if len(report.Errors) == 0 {
 		report.Warnings = append(report.Warnings, r.overriddenVariables(gang)...)
 	}

@@ -90,12 +90,25 @@ func Launch(dir string, args ...string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Config, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
+	if err := c.connect(); err != nil {
 		return nil, errors.Join(err, c.Stop())
+	}
+	return c, nil
+}
+
+// Connect returns a cluster that someone else runs, whose kubeconfig is in dir.
+func Connect(dir string) (*Cluster, error) {
+	c := &Cluster{Dir: dir}
+	return c, c.connect()
+}
+
+func (c *Cluster) connect() (err error) {
+	if c.Config, err = clientcmd.BuildConfigFromFlags("", filepath.Join(c.Dir, "kubeconfig")); err != nil {
+		return err
 	}
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	c.Kube, c.Volcano, c.Ascend = kubernetes.NewForConfigOrDie(c.Config), volcano.NewForConfigOrDie(c.Config), versioned.NewForConfigOrDie(c.Config)
-	return c, nil
+	return nil
 }
 
 // Start runs a sandbox for one test alone.

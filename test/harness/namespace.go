@@ -204,3 +204,12 @@ func (n *Namespace) Events(t require.TestingT) []corev1.Event {
 	require.NoError(t, err)
 	return events.Items
 }
+
+// CopyAgentSettings makes the ConfigMap that an agent added by hand reads, as the manual says to.
+func (n *Namespace) CopyAgentSettings() {
+	n.t.Helper()
+	settings := n.Cluster.Namespace(n.t, "ascendjob-system").Kubectl("get", "configmap", "ranktable-agent", "-o",
+		`go-template={{range $k, $v := .data}}{{$k}}={{println $v}}{{end}}`)
+	output := n.Try(settings, "create", "configmap", "ranktable-agent", "--from-env-file=/dev/stdin")
+	require.NoError(n.t, output.Err, output.Stderr)
+}

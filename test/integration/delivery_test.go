@@ -122,7 +122,7 @@ func TestTableTooLargeForItsConfigMap(t *testing.T) {
 	setNote(1<<20 - 100)
 	ns.RunPods(3)
 	table := ns.AwaitTable("j", "").HCCL.Raw
-	awaitDeliveryError(ns, "has room for 90; mount a volume named ranktable")
+	awaitDeliveryError(ns, "has room for 90; have it delivered by spec.rankTable")
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Contains(t, ns.Try("", "events").Stdout, "RankTableNotDelivered") })
 
 	setNote(1<<20 - len(table) - len("1800000000"))

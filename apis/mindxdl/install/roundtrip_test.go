@@ -29,6 +29,9 @@ func fillers(serializer.CodecFactory) []any {
 				policy.MinResources = nil
 			}
 		},
+		func(table *mindxdl.RankTableDelivery, c randfill.Continue) {
+			table.MountPath, table.Refresh, table.TimeoutSeconds = "/"+c.String(0), c.Bool(), ptr.To(c.Int31())
+		},
 		func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"status":"initializing"}`) },
 	}
 }

@@ -191,3 +191,25 @@ func (g *Gang) Queue() string {
 func (g *Gang) SchedulingPolicy() v1.SchedulingPolicy {
 	return ptr.Deref(g.Job.Spec.RunPolicy.SchedulingPolicy, v1.SchedulingPolicy{})
 }
+
+// HasTable reports whether the job's rank table can ever be completed.
+func (g *Gang) HasTable() bool {
+	return slices.ContainsFunc(g.Roles, func(role *Role) bool {
+		npus := ascend.PodNPUs(&role.Template.Spec)
+		return role.Replicas > 0 && npus.Count > 0 && npus.Kind() != ascend.DynamicVNPU
+	})
+}
+
+// Delivery returns how the table gets into the pods, with its defaults. It is nil if the job does
+// not ask for that, or has no table to wait for.
+func (g *Gang) Delivery() *v1.RankTableDelivery {
+	asked := g.Job.Spec.RankTable
+	if asked == nil || !g.HasTable() {
+		return nil
+	}
+	return &v1.RankTableDelivery{
+		MountPath:      cmp.Or(asked.MountPath, v1.DefaultRankTableMountPath),
+		Refresh:        asked.Refresh,
+		TimeoutSeconds: cmp.Or(asked.TimeoutSeconds, ptr.To[int32](v1.DefaultRankTableTimeoutSeconds)),
+	}
+}

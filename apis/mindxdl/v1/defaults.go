@@ -1,6 +1,16 @@
 package v1
 
-import "k8s.io/utils/ptr"
+import (
+	"cmp"
+
+	"k8s.io/utils/ptr"
+)
+
+// The defaults of RankTableDelivery. The path is where existing start scripts look.
+const (
+	DefaultRankTableMountPath      = "/user/serverid/devindex/config"
+	DefaultRankTableTimeoutSeconds = 1800
+)
 
 // SetDefaults_AscendJob fills in the job's own optional fields. Pod templates stay as
 // written: the cluster defaults each pod, by the rules of its own version.
@@ -9,6 +19,10 @@ func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-g
 	spec := &job.Spec
 	if spec.RunPolicy.CleanPodPolicy == "" {
 		spec.RunPolicy.CleanPodPolicy = CleanPodPolicyNone
+	}
+	if table := spec.RankTable; table != nil {
+		table.MountPath = cmp.Or(table.MountPath, DefaultRankTableMountPath)
+		table.TimeoutSeconds = cmp.Or(table.TimeoutSeconds, ptr.To[int32](DefaultRankTableTimeoutSeconds))
 	}
 	for role, replica := range spec.ReplicaSpecs {
 		if replica.Replicas == nil {

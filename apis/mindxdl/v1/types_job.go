@@ -60,6 +60,28 @@ type AscendJobSpec struct {
 	// runPolicy holds the job's limits, its clean-up and its place in Volcano's queues.
 	// +optional
 	RunPolicy RunPolicy `json:"runPolicy,omitempty"`
+
+	// rankTable delivers hccl.json into every pod, complete before the container "ascend" starts,
+	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
+	// +optional
+	RankTable *RankTableDelivery `json:"rankTable,omitempty"`
+}
+
+// RankTableDelivery says how the rank table gets into a job's pods.
+type RankTableDelivery struct {
+	// mountPath is the folder of hccl.json and version in the container "ascend". Defaults to
+	// /user/serverid/devindex/config.
+	// +optional
+	MountPath string `json:"mountPath,omitempty"`
+
+	// refresh keeps the files current while the pod runs, for jobs that outlive the loss of a pod.
+	// It needs Kubernetes 1.29 or later.
+	// +optional
+	Refresh bool `json:"refresh,omitempty"`
+
+	// timeoutSeconds is how long a pod waits for the table before it fails. Defaults to 1800.
+	// +optional
+	TimeoutSeconds *int32 `json:"timeoutSeconds,omitempty"`
 }
 
 // ReplicaType is the role of a pod in its job.

@@ -41,6 +41,11 @@ func (in RankTable) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RankTableDelivery) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.RankTableDelivery"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RankTableList) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.RankTableList"
 }

@@ -42,6 +42,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 	if c.checkRoles() {
 		c.checkName()
 		c.checkNPUCounts()
+		c.checkDelivery()
 	}
 	return c.Report
 }

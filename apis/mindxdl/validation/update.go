@@ -66,6 +66,7 @@ func changedSpec(gang, old *layout.Gang) []*field.Path {
 		}
 	}
 	compare(specPath.Child("schedulerName"), gang.Job.Spec.SchedulerName, old.Job.Spec.SchedulerName)
+	compare(DeliveryPath, gang.Job.Spec.RankTable, old.Job.Spec.RankTable)
 	compare(schedulingPath, gang.SchedulingPolicy(), old.SchedulingPolicy())
 
 	keys := func(g *layout.Gang) []v1.ReplicaType { return slices.Sorted(maps.Keys(g.Job.Spec.ReplicaSpecs)) }

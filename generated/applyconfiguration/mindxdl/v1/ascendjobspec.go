@@ -23,6 +23,9 @@ type AscendJobSpecApplyConfiguration struct {
 	SuccessPolicy *mindxdlv1.SuccessPolicy `json:"successPolicy,omitempty"`
 	// runPolicy holds the job's limits, its clean-up and its place in Volcano's queues.
 	RunPolicy *RunPolicyApplyConfiguration `json:"runPolicy,omitempty"`
+	// rankTable delivers hccl.json into every pod, complete before the container "ascend" starts,
+	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
+	RankTable *RankTableDeliveryApplyConfiguration `json:"rankTable,omitempty"`
 }
 
 // AscendJobSpecApplyConfiguration constructs a declarative configuration of the AscendJobSpec type for use with
@@ -66,5 +69,13 @@ func (b *AscendJobSpecApplyConfiguration) WithSuccessPolicy(value mindxdlv1.Succ
 // If called multiple times, the RunPolicy field is set to the value of the last call.
 func (b *AscendJobSpecApplyConfiguration) WithRunPolicy(value *RunPolicyApplyConfiguration) *AscendJobSpecApplyConfiguration {
 	b.RunPolicy = value
+	return b
+}
+
+// WithRankTable sets the RankTable field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the RankTable field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithRankTable(value *RankTableDeliveryApplyConfiguration) *AscendJobSpecApplyConfiguration {
+	b.RankTable = value
 	return b
 }

@@ -1,0 +1,15 @@
+# docker build --build-arg PROGRAM=ranktable-agent .
+# `make image` makes the same images without Docker.
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+ARG PROGRAM=ascendjob-apiserver
+ARG TARGETARCH
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -ldflags='-s -w' -o /program ./cmd/$PROGRAM
+
+FROM scratch
+COPY --from=build /program /program
+USER 65532:65532
+ENTRYPOINT ["/program"]

@@ -1,0 +1,48 @@
+# A StatefulSet whose pods wait for their table with ranktable-agent. It needs the ConfigMap
+# ranktable-agent in its namespace: see docs/agent.md.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: statefulset
+  labels:
+    ring-controller.atlas: ascend-910b
+spec:
+  replicas: 2
+  serviceName: statefulset
+  # In order, the first pod would wait for the second, which waits for the first.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      deploy-name: statefulset
+  template:
+    metadata:
+      labels:
+        deploy-name: statefulset
+    spec:
+      schedulerName: volcano
+      initContainers:
+      - name: ranktable-agent
+        image: ascendjob.local/ranktable-agent:dev
+        envFrom:
+        - configMapRef: {name: ranktable-agent}
+        volumeMounts:
+        - {name: table, mountPath: /ranktable}
+        - {name: token, mountPath: /var/run/secrets/ranktable}
+      containers:
+      - name: ascend
+        image: example.com/train:1
+        command: [python, train.py]
+        env:
+        - {name: RANK_TABLE_FILE, value: /user/serverid/devindex/config/hccl.json}
+        volumeMounts:
+        - {name: table, mountPath: /user/serverid/devindex/config}
+        resources:
+          limits:
+            huawei.com/Ascend910: 8
+      volumes:
+      - name: table
+        emptyDir: {}
+      - name: token
+        projected:
+          sources:
+          - serviceAccountToken: {audience: ranktable.mindxdl.gitee.com, path: token}

@@ -1,0 +1,159 @@
+// Package agent runs in a training pod and keeps its hccl.json. It uses the standard library only,
+// so that its image is small. It is not for use outside this module.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+)
+
+// The delays between failed tries. Each is shortened at random by up to half, so that thousands of
+// agents do not come back together.
+const firstRetry, slowestRetry = 200 * time.Millisecond, 10 * time.Second
+
+var initializingETag = tablefile.ETag([]byte(tablefile.Initializing))
+
+type agent struct {
+	*Options
+	client *client
+	folder *os.Root
+	log    *log.Logger
+
+	// seen is the ETag of what the server last had, complete or not.
+	seen string
+	// awaited and trouble are the server's last reason, and what has gone wrong since.
+	awaited, trouble string
+}
+
+// Run waits for the completed table and writes it. With --refresh it goes on until ctx ends.
+func Run(ctx context.Context, options *Options, out io.Writer) error {
+	err := run(ctx, options, out)
+	if err != nil {
+		// The kubelet makes the file. Without one, the log has the error all the same.
+		if file, openErr := os.OpenFile(options.terminationLog, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {
+			_, _ = io.WriteString(file, err.Error())
+			_ = file.Close()
+		}
+	}
+	return err
+}
+
+func run(ctx context.Context, options *Options, out io.Writer) (err error) {
+	a := &agent{Options: options, log: log.New(out, "", log.LstdFlags|log.LUTC)}
+	if a.client, err = newClient(options); err != nil {
+		return err
+	}
+	defer a.client.http.CloseIdleConnections()
+	if a.folder, err = os.OpenRoot(options.folder); err != nil {
+		return fmt.Errorf("the folder for the table: %w", err)
+	}
+	defer func() { err = errors.Join(err, a.folder.Close()) }()
+	a.seen = tablefile.CurrentETag(a.folder)
+
+	if a.refresh {
+		a.follow(ctx)
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, a.timeout)
+	defer cancel()
+	switch {
+	case a.follow(limited):
+		return nil
+	case ctx.Err() != nil:
+		return errors.New("stopped before the rank table was complete: " + a.why())
+	default:
+		return fmt.Errorf("no rank table after %s: %s", a.timeout, a.why())
+	}
+}
+
+func (a *agent) why() string {
+	switch {
+	case a.awaited != "" && a.trouble != "":
+		return a.trouble + "; before that, it waited for " + a.awaited
+	case a.awaited != "":
+		return "it waits for " + a.awaited
+	default:
+		return cmp.Or(a.trouble, "the server has not answered")
+	}
+}
+
+// follow asks until the table is in the folder, and reports whether it is. Under --refresh it
+// never is for good.
+func (a *agent) follow(ctx context.Context) bool {
+	// The first answer is wanted at once: a file that is there already may be of the pods before.
+	var wait time.Duration
+	for delay := firstRetry; ctx.Err() == nil; {
+		began := time.Now()
+		completed, err := a.ask(ctx, wait)
+		if completed && !a.refresh {
+			return true
+		}
+		pause := time.Duration(0)
+		if err == nil {
+			a.trouble, delay, wait = "", firstRetry, waitBefore(ctx)
+			if wait == 0 {
+				pause = firstRetry - time.Since(began)
+			}
+		} else if ctx.Err() == nil {
+			a.say(&a.trouble, "trying again: ", err.Error())
+			pause, delay, wait = delay/2+rand.N(delay/2), min(2*delay, slowestRetry), 0
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
+// waitBefore leaves time for one more answer before a deadline, so that the last word is current.
+func waitBefore(ctx context.Context) time.Duration {
+	wait := tablefile.MaxWait - rand.N(tablefile.MaxWait/3)
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)-time.Second)
+	}
+	return max(wait, 0).Truncate(time.Second)
+}
+
+// ask makes one request and acts on the answer. It reports whether the folder has a completed table.
+func (a *agent) ask(ctx context.Context, wait time.Duration) (completed bool, err error) {
+	answer, err := a.client.get(ctx, a.seen, wait, func(table io.Reader) error {
+		return tablefile.Stream(a.folder, table, a.mode, time.Now())
+	})
+	switch {
+	case err != nil:
+		return false, err
+	case answer.awaited != "":
+		a.say(&a.awaited, "waiting for ", answer.awaited)
+		// The table of an earlier set of pods must not pass for this one's.
+		if a.seen != initializingETag && tablefile.Exists(a.folder) {
+			if err := tablefile.Write(a.folder, []byte(tablefile.Initializing), a.mode, time.Now()); err != nil {
+				return false, err
+			}
+		}
+		a.seen = initializingETag
+		return false, nil
+	case answer.etag != a.seen:
+		a.log.Printf("wrote %s", filepath.Join(a.Options.folder, tablefile.TableName))
+	}
+	a.seen, a.awaited = answer.etag, ""
+	return true, nil
+}
+
+// say logs a text unless it is the last of its kind.
+func (a *agent) say(last *string, prefix, text string) {
+	if *last != text {
+		*last = text
+		a.log.Print(prefix + text)
+	}
+}

@@ -1,0 +1,153 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+func TestOnARealKubelet(t *testing.T) {
+	cluster := startCluster(t)
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *harness.Namespace)
+	}{
+		{"the table is there when the container starts", tableIsThereAtOnce},
+		{"a restricted pod reads a private table", restrictedPod},
+		{"PyTorch trains", pytorchTrains},
+		{"the status repeats a timeout", timeoutIsReported},
+		{"the agent works by hand", agentByHand},
+		{"survivors' files follow a replacement and our restart", filesAreRefreshed},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.test(t, cluster.NewNamespace(t)) })
+	}
+}
+
+// shell makes every pod run a script.
+func shell(script string) Option {
+	return Pod(func(pod *corev1.PodSpec) {
+		pod.AutomountServiceAccountToken, pod.TerminationGracePeriodSeconds = ptr.To(false), ptr.To[int64](1)
+		pod.Containers[0].Image, pod.Containers[0].Command = busybox, []string{"/busybox", "sh", "-ec", script}
+	})
+}
+
+func hostPath(host, inPod string, readOnly bool) Option {
+	return Pod(func(pod *corev1.PodSpec) {
+		name := fmt.Sprint("host-", len(pod.Volumes))
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: host}}})
+		pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: inPod, ReadOnly: readOnly})
+	})
+}
+
+func read(t require.TestingT, folder, name string) string {
+	content, err := os.ReadFile(filepath.Join(folder, name))
+	require.NoError(t, err)
+	return string(content)
+}
+
+// The Scheduler has no NPUs, and is on the host's network, where there is no cluster DNS.
+func tableIsThereAtOnce(t *testing.T, ns *harness.Namespace) {
+	out := sharedFolder(t)
+	ns.Create(Job(Role("Master", 1, 0), Pod(func(pod *corev1.PodSpec) { pod.HostNetwork = true }, "Master"), Framework("mindspore", "Scheduler"),
+		Delivered(v1.RankTableDelivery{}), shell(`cat "$RANK_TABLE_FILE" >/out/$REPLICA_TYPE-$MS_NODE_RANK; sleep 3600`), hostPath(out, "/out", false)))
+	ns.AwaitReady("j", 3)
+	table := string(ns.AwaitTable("j", "").HCCL.Raw)
+	harness.Eventually(t, func(t *assert.CollectT) {
+		for _, name := range []string{"Scheduler-0", "Worker-0", "Worker-1"} {
+			assert.Equal(t, table, read(t, out, name))
+		}
+	})
+}
+
+func restrictedPod(t *testing.T, ns *harness.Namespace) {
+	ns.Kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
+	ns.Create(Job(Size(0, 1), Restricted(1234), Delivered(v1.RankTableDelivery{MountPath: "/table", Refresh: true}),
+		shell(`grep -q completed /table/hccl.json; stat -c 'file: %F %a %u' /table/hccl.json /table/version`)))
+	ns.AwaitState("j", v1.JobSucceeded) // So the sidecar does not keep the pod alive.
+	assert.Equal(t, 2, strings.Count(containerLog(ns, "j-master-0", "ascend"), "file: regular file 640 1234"))
+}
+
+func pytorchTrains(t *testing.T, ns *harness.Namespace) {
+	out, torch := sharedFolder(t), os.Getenv("E2E_TORCH")
+	options := []Option{
+		Size(2, 1), Delivered(v1.RankTableDelivery{}), shell(fmt.Sprintf("exec '%s/bin/python' /code/train.py", torch)),
+		Env("USER", "trainer"), Env("TMPDIR", "/out"), Env("OMP_NUM_THREADS", "1"),
+		hostPath(out, "/out", false), hostPath(torch, torch, true), hostPath(harness.Path("test", "e2e", "testdata"), "/code", true),
+	}
+	for _, libraries := range []string{"/lib", "/lib64", "/usr/lib"} { // The image has no C library.
+		if _, err := os.Stat(libraries); err == nil {
+			options = append(options, hostPath(libraries, libraries, true))
+		}
+	}
+	ns.Create(Job(options...))
+	job := ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.NotNil(t, status.CompletionTime, status.WaitingFor)
+	})
+	require.Equal(t, v1.JobSucceeded, job.Status.State, containerLog(ns, "j-*", "ascend"))
+	weights := read(t, out, "rank-0")
+	assert.Len(t, weights, 64)
+	assert.Equal(t, []string{weights, weights}, []string{read(t, out, "rank-1"), read(t, out, "rank-2")})
+}
+
+func timeoutIsReported(t *testing.T, ns *harness.Namespace) {
+	ns.Create(Job(Size(0, 1), shell("true"), PodAnnotation(annotationUnreported, "true"), Delivered(v1.RankTableDelivery{TimeoutSeconds: ptr.To[int32](3)})))
+	const awaited = "j-master-0: the device plugin on node has not annotated the pod"
+	conditions := ns.AwaitState("j", v1.JobFailed).Status.Conditions
+	assert.Contains(t, conditions[len(conditions)-1].Message, "container ranktable-agent exited with code 1: no rank table after 3s: it waits for "+awaited)
+	assert.Contains(t, containerLog(ns, "j-master-0", "ranktable-agent"), "waiting for "+awaited)
+}
+
+func agentByHand(t *testing.T, ns *harness.Namespace) {
+	ns.CopyAgentSettings()
+	for _, kind := range []string{"deployment", "statefulset", "volcano-job"} {
+		manifest := strings.NewReplacer("example.com/train:1", busybox, "huawei.com/Ascend910: 8", "huawei.com/Ascend910: 1",
+			"[python, train.py]", `[/busybox, sh, -c, 'cat "$RANK_TABLE_FILE"; echo; sleep 3600']`,
+		).Replace(read(t, harness.Path("artifacts", "examples"), "agent-"+kind+".yaml"))
+		ns.Apply(manifest)
+		table := ns.AwaitTable(strings.Replace(kind, "volcano-job", "vcjob", 1)+":"+kind, "").HCCL.Raw
+		harness.Eventually(t, func(t *assert.CollectT) {
+			assert.Equal(t, 2, strings.Count(containerLog(ns, kind+"-*", "ascend"), string(table)))
+		})
+	}
+}
+
+func filesAreRefreshed(t *testing.T, ns *harness.Namespace) {
+	out := sharedFolder(t)
+	ns.Create(Job(Size(2, 1), Delivered(v1.RankTableDelivery{Refresh: true}), hostPath(out, "/out", false),
+		shell(`while :; do cat "$RANK_TABLE_FILE" >/out/$RANK.new; mv /out/$RANK.new /out/$RANK; sleep 0.2; done`)))
+	awaitAllHold := func(other string) (table string) {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			file, err := ns.HCCL("ascendjobs", "j")
+			table = string(file)
+			require.NoError(t, err)
+			require.Contains(t, table, "completed")
+			require.NotEqual(t, other, table)
+			assert.Equal(t, []string{table, table, table}, []string{read(t, out, "0"), read(t, out, "1"), read(t, out, "2")})
+		})
+		return table
+	}
+	first := awaitAllHold("")
+	survivor := ns.AwaitPod("j-worker-0", nil).UID
+	ns.Kubectl("delete", "pod", "j-worker-1", "--wait=false")
+	second := awaitAllHold(first)
+
+	// The next server has another address and another certificate.
+	ns.Cluster.Namespace(t, "ascendjob-system").Kubectl("delete", "pod", "ascendjob-apiserver-0")
+	awaitServer(t, ns.Cluster)
+	ns.Kubectl("delete", "pod", "j-master-0", "--wait=false")
+	awaitAllHold(second)
+	assert.Equal(t, survivor, ns.AwaitPod("j-worker-0", nil).UID)
+}

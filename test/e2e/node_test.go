@@ -1,0 +1,161 @@
+//go:build e2e
+
+// Package e2e runs our images on a real kubelet. Run it with `make e2e`, which gives it namespaces
+// of its own: every process and address here ends with them.
+package e2e
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+const (
+	// nodeIP is the address that hack/e2e-host.sh gives the node.
+	nodeIP           = "192.0.2.1"
+	containerdSocket = "/run/containerd/containerd.sock"
+	busybox          = "ascendjob.local/busybox:dev"
+)
+
+var runDir = os.Getenv("E2E_DIR")
+
+const containerdConfig = `
+version = 2
+root = "%[1]s/containerd"
+[plugins."io.containerd.internal.v1.opt"]
+path = "%[1]s/opt"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "` + busybox + `"
+restrict_oom_score_adj = true
+disable_hugetlb_controller = true
+disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "%[2]s"
+conf_dir = "%[1]s/net.d"
+`
+
+const networkConfig = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [{
+	"type": "bridge", "bridge": "pods0", "isGateway": true, "hairpinMode": true,
+	"ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}`
+
+const kubeletConfig = `
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix://` + containerdSocket + `
+volumePluginDir: /var/lib/kubelet/volume-plugins
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failCgroupV1: false
+failSwapOn: false
+oomScoreAdj: 0
+resolvConf: ""
+evictionHard: {memory.available: "0%", nodefs.available: "0%", imagefs.available: "0%"}
+imageGCHighThresholdPercent: 100
+`
+
+// startCluster brings up the control plane and one real node, and installs our server as a pod.
+func startCluster(t *testing.T) *harness.Cluster {
+	require.NotEmpty(t, runDir, "run these tests with `make e2e`")
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		assert.NoError(t, sandbox.RunRealCluster(t.Context(), runDir, nodeIP))
+	}()
+	t.Cleanup(func() { <-stopped })
+	kubeconfig := filepath.Join(runDir, "kubeconfig")
+	harness.Eventually(t, func(t *assert.CollectT) { assert.FileExists(t, kubeconfig) })
+	cluster, err := harness.Connect(runDir)
+	require.NoError(t, err)
+
+	writeFile(t, "net.d/pods.conflist", networkConfig)
+	daemon(t, "containerd", "--config", writeFile(t, "containerd.toml", fmt.Sprintf(containerdConfig, runDir, os.Getenv("CNI_PATH"))))
+	for _, image := range filepath.SplitList(os.Getenv("E2E_IMAGES")) {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			output, err := exec.Command("ctr", "--address", containerdSocket, "--namespace", "k8s.io", "images", "import", image).CombinedOutput()
+			assert.NoError(t, err, string(output))
+		})
+	}
+	assets := os.Getenv("KUBEBUILDER_ASSETS")
+	daemon(t, filepath.Join(assets, "kubelet"), "--kubeconfig", kubeconfig, "--config", writeFile(t, "kubelet.yaml", kubeletConfig), "--node-ip", nodeIP)
+	// Masquerading sends replies back through the node even where the bridge bypasses iptables.
+	daemon(t, filepath.Join(assets, "kube-proxy"), "--kubeconfig", kubeconfig, "--masquerade-all", "--conntrack-max-per-core=0", "--oom-score-adj=0",
+		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
+	startDevicePlugin(t, cluster)
+	install(t, cluster)
+	return cluster
+}
+
+func writeFile(t *testing.T, name, content string) string {
+	path := filepath.Join(runDir, name)
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// sharedFolder makes a folder on the node that a pod of any user can write in.
+func sharedFolder(t *testing.T) string {
+	folder, err := os.MkdirTemp(runDir, "shared")
+	require.NoError(t, err)
+	require.NoError(t, os.Chmod(folder, 0o777))
+	return folder
+}
+
+func daemon(t *testing.T, program string, args ...string) {
+	log, err := os.Create(filepath.Join(runDir, filepath.Base(program)+".log"))
+	require.NoError(t, err)
+	command := exec.CommandContext(t.Context(), program, args...)
+	command.Stdout, command.Stderr = log, log
+	require.NoError(t, command.Start())
+	require.NoError(t, log.Close())
+}
+
+func install(t *testing.T, cluster *harness.Cluster) {
+	system := cluster.Namespace(t, "ascendjob-system")
+	ca, err := certs.NewAuthority("e2e")
+	require.NoError(t, err)
+	serving, err := ca.IssueServer(time.Hour, "ascendjob-apiserver.ascendjob-system.svc")
+	require.NoError(t, err)
+	system.Kubectl("label", "namespace", system.Name, "pod-security.kubernetes.io/enforce=restricted")
+	system.Kubectl("create", "secret", "tls", "ascendjob-apiserver-tls",
+		"--cert", writeFile(t, "tls.crt", string(serving.CertPEM)), "--key", writeFile(t, "tls.key", string(serving.KeyPEM)))
+	system.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"},
+		"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"}, "hostPath": {"path": %q}}}`, sharedFolder(t)))
+	system.Kubectl("apply", "-f", harness.Path("artifacts", "deploy", "server.yaml"))
+	system.Kubectl("patch", "apiservice", "v1.mindxdl.gitee.com", "-p", `{"spec":{"caBundle":"`+base64.StdEncoding.EncodeToString(ca.CertPEM)+`"}}`)
+	awaitServer(t, cluster)
+}
+
+func awaitServer(t *testing.T, cluster *harness.Cluster) {
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		_, err := cluster.Ascend.MindxdlV1().RankTables("").List(ctx, metav1.ListOptions{})
+		assert.NoError(ct, err)
+	})
+}
+
+// containerLog reads what a container has printed, from the node's own files.
+func containerLog(ns *harness.Namespace, pod, container string) string {
+	files, _ := filepath.Glob(filepath.Join("/var/log/pods", ns.Name+"_"+pod+"_*", container, "*.log"))
+	var all strings.Builder
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		all.Write(text)
+	}
+	return all.String()
+}
