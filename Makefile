@@ -35,6 +35,7 @@ test: build control-plane
 	@echo "Testing $(if $(RACE),with,without) the race detector (about 4 minutes on two cores; 10 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+	go -C hack/image test $(ARGS) ./...
 
 # A real kubelet and real containers. It needs root, and says what else it lacks.
 e2e:

@@ -1111,7 +1111,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RunPolicy(ref common.ReferenceCa
 					},
 					"activeDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in Volcano's queue before the start does not count.",
+							Description: "activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in Volcano's queue before the start does not count. 0 means no deadline.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},

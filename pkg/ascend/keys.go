@@ -32,6 +32,7 @@ const (
 	LabelScalingRule      = "mind-cluster/scaling-rule"
 	LabelScalingGroup     = "mind-cluster/group-name"
 	LabelRingController   = "ring-controller.atlas"
+	LabelTorAffinity      = "tor-affinity"
 	LabelDuo              = "duo"
 	Label310Strategy      = "npu-310-strategy"
 

@@ -82,6 +82,7 @@ func identity(object metav1.Object) metav1.ObjectMeta {
 func ownedIdentity(object metav1.Object) metav1.ObjectMeta {
 	meta := identity(object)
 	meta.OwnerReferences, meta.DeletionTimestamp = object.GetOwnerReferences(), object.GetDeletionTimestamp()
+	meta.DeletionGracePeriodSeconds = object.GetDeletionGracePeriodSeconds()
 	return meta
 }
 

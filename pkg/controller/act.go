@@ -157,6 +157,9 @@ func create[T cluster.Object](ctx context.Context, client resourceClient[T], exp
 			if owner := metav1.GetControllerOfNoCopy(existing); owner == nil || owner.UID != metav1.GetControllerOfNoCopy(object).UID {
 				return fmt.Errorf("%w, and belongs to something other than this job", err)
 			}
+			if existing.GetDeletionTimestamp() != nil {
+				return err // An earlier one of ours, which has yet to go.
+			}
 			made, err = existing, nil
 		}
 	}
@@ -170,10 +173,11 @@ func create[T cluster.Object](ctx context.Context, client resourceClient[T], exp
 	return nil
 }
 
-// remove deletes an object, once, and never another that has taken its name.
+// remove deletes an object, and never another that has taken its name. It asks only once, unless
+// to shorten the grace period.
 func remove[T cluster.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, grace *int64) error {
 	uid := object.GetUID()
-	if expected.wasDeleted(uid) {
+	if grace == nil && expected.wasDeleted(uid) {
 		return nil
 	}
 	err := ignoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))

@@ -42,6 +42,9 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 		memory.pods.gone(pod.UID)
 		memory.refusal.hurry()
 	}
+	if old != nil && old.Labels[ascend.LabelJobName] != key.Name {
+		c.podChanged(old, nil) // For the job that it was taken from, it has gone.
+	}
 	if now == nil || now.DeletionTimestamp != nil || now.Status.Phase == corev1.PodFailed {
 		c.queue.Add(key)
 	} else {

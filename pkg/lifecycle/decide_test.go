@@ -101,6 +101,7 @@ func TestRunningJob(t *testing.T) {
 
 		{"before the deadline", []Option{Deadline(3)}, func(w *world) { w.wait(2 * time.Second) }, isRunning, "M a1, W a2", intact},
 		{"at the deadline", []Option{Deadline(3)}, func(w *world) { w.wait(3 * time.Second) }, hasFailed, "M a1, W a2", finished},
+		{"a deadline of 0 is none", []Option{Deadline(0)}, func(w *world) { w.wait(time.Hour) }, isRunning, "M a1, W a2", intact},
 		{"the longest deadline", []Option{Deadline(math.MaxInt64)}, func(w *world) { w.wait(time.Hour) }, isRunning, "M a1, W a2", intact},
 		{"clean Running after success", []Option{Clean("Running")}, exits(0, m0, w0, w1), hasSucceeded, "M s1, W s2", finished},
 		{"clean Running after failure", []Option{Clean("Running")}, exits(1, w0), hasFailed, "M a1, W a1 f1", "worker-0:0"},
@@ -151,6 +152,17 @@ func TestPodsThatNeverStarted(t *testing.T) {
 		w.exit(0, w0)
 		assert.Equal(t, want, []string{w.conditions(), w.objects()}, strategy)
 	}
+}
+
+func TestLosingTheLastPodIsNoSuccess(t *testing.T) {
+	w := running(t, Annotation(ascend.AnnotationRecoverStrategy, "elastic-training"))
+	w.exit(0, w0, w1)
+	w.terminate(m0)
+	w.delete(m0)
+	assert.Equal(t, isRunning, w.conditions())
+	w.runAll()
+	w.exit(0, m0)
+	assert.Equal(t, hasSucceeded, w.conditions())
 }
 
 func TestTimers(t *testing.T) {

@@ -12,10 +12,14 @@ import (
 )
 
 // succeed ends the job if all its pods have succeeded. Under elastic training, those that never
-// started do not hold it back.
+// started do not hold it back, provided that the last to run ended by succeeding and was not lost.
 func (p *pass) succeed() bool {
 	c := &p.census
-	done := c.succeeded == len(c.seats) || p.Gang.ElasticTraining() && c.running == 0 && c.failed == 0
+	before := 0
+	for _, counts := range p.job.Status.ReplicaStatuses {
+		before += int(counts.Succeeded)
+	}
+	done := c.succeeded == len(c.seats) || p.Gang.ElasticTraining() && c.running == 0 && c.failed == 0 && c.succeeded > before
 	if c.succeeded == 0 || !done {
 		return false
 	}
@@ -26,7 +30,7 @@ func (p *pass) succeed() bool {
 // enforceDeadline ends the job if its time is up.
 func (p *pass) enforceDeadline() bool {
 	seconds := p.job.Spec.RunPolicy.ActiveDeadlineSeconds
-	if seconds == nil {
+	if seconds == nil || *seconds == 0 {
 		return false
 	}
 	// 68 years is as good as more, which would overflow a Duration.

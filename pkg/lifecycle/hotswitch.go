@@ -12,10 +12,13 @@ import (
 // switchPods plays our part in ClusterD's hot switch, in which a backup is started beside a pod on
 // ailing hardware and takes its seat. The backups themselves are asked for by providePods.
 func (p *pass) switchPods() {
-	for _, seat := range p.census.seats {
-		if seat.backup != nil && seat.backup.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete {
-			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: seat.backup, Force: true})
+	for _, pod := range p.Pods {
+		forced := pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !forced {
+			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
 		}
+	}
+	for _, seat := range p.census.seats {
 		pod := seat.pod
 		if pod == nil {
 			continue
@@ -24,11 +27,9 @@ func (p *pass) switchPods() {
 			p.AnnotatePods = append(p.AnnotatePods, PodToAnnotate{Pod: pod, Annotations: changes})
 		}
 		switch request := pod.Annotations[ascend.AnnotationRequest]; {
-		case request == ascend.RequestDelete:
-			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
 		case request == ascend.RequestCreate && seat.backup != nil:
 			annotate(map[string]*string{ascend.AnnotationRequest: nil, ascend.AnnotationBackupName: &seat.backup.Name})
-		case seat.leaving != nil || seat.backup != nil || request == ascend.RequestCreate:
+		case seat.leaving != nil || seat.backup != nil || request != "":
 			// The switch is under way.
 		case ascend.IsBackup(pod):
 			annotate(map[string]*string{ascend.AnnotationPodType: nil, ascend.AnnotationBackupSource: nil})

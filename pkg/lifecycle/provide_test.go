@@ -158,6 +158,12 @@ func TestHotSwitch(t *testing.T) {
 		w.delete(backup)
 		assert.Equal(t, "master-0:0 worker-0:0 worker-1:1 Service PodGroup", w.objects())
 	})
+	t.Run("a source that is stuck Terminating is removed on request", func(t *testing.T) {
+		w, _ := begin(t)
+		w.terminate(w1)
+		w.annotate(w1, ascend.AnnotationRequest, ascend.RequestDelete)
+		assert.NotContains(t, w.pods, "j-"+w1)
+	})
 	t.Run("the backup fails and is called off", func(t *testing.T) {
 		w, backup := begin(t)
 		w.exit(1, backup)

@@ -53,6 +53,9 @@ func superDeviceID(device ascend.Device) (id uint64, ok bool) {
 
 func assemble12(spec *Spec, servers []server, found *findings) any {
 	document := document12{document10: newDocument10(spec, servers, found)}
+	if spec.badBlock != nil {
+		found.warn("the annotation %s is %.64q, which sets no block size", ascend.AnnotationSuperPodBlock, *spec.badBlock)
+	}
 	byID := map[string]*superPod{}
 	for position, server := range servers {
 		for i, device := range server.report.Devices {

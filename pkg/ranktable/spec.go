@@ -34,8 +34,10 @@ type Spec struct {
 	MissingLabel string
 
 	mindIE, softShare, softSuperPods bool
-	superPodBlock                    int64
-	scaleOut                         ascend.ScaleOut
+	// badBlock is an sp-block that sets no block size.
+	badBlock      *string
+	superPodBlock int64
+	scaleOut      ascend.ScaleOut
 	// hardware is nil unless the workload names it.
 	hardware *ascend.Hardware
 }
@@ -82,6 +84,9 @@ func NewSpec(settings ascend.Settings, groups []Group) Spec {
 	}
 	if first := slices.IndexFunc(groups, func(g Group) bool { return g.NPUs.Count > 0 }); first >= 0 {
 		spec.superPodBlock = settings.SuperPodBlock(groups[first].NPUs)
+		if block, ok := settings.Annotations[ascend.AnnotationSuperPodBlock]; ok && spec.superPodBlock == 0 {
+			spec.badBlock = &block
+		}
 		if hardware, named := settings.Hardware(groups[first].acceleratorType); named {
 			spec.hardware = hardware
 		}

@@ -166,6 +166,7 @@ func TestCompletedWithAWarning(t *testing.T) {
 		"may use the host's network": {format12, deviceIP("")},
 		"over 64 bytes":              {format10, inReport(func(r *ascend.DeviceReport) { r.HostIP, r.ServerID = "", strings.Repeat("x", 65) })},
 		"at most 60 servers":         {[]Option{MindIE, Size(60, 1)}, none},
+		"sets no block size":         {[]Option{Annotation("sp-block", "abc")}, none},
 		"not consecutive":            {soft12, func(g *gang) { g.pods[1].Annotations[ascend.AnnotationSuperPodRank] = "1" }},
 		"number them below 64":       {format20, deviceID("64")},
 		"over 16 ports":              {format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Ports = slices.Repeat([]string{"0/1"}, 17) })},

@@ -83,9 +83,8 @@ func (r Renderer) commonEnv(env *environment, seat layout.Seat, facts Facts) {
 	case r.gang.SoftSuperPods() && role.NPUs.Resource != ascend.ResourceA5:
 		env.setFromAnnotation("HCCL_LOGIC_SUPERPOD_ID", ascend.AnnotationSuperPodRank)
 	default:
-		// The same sum as in the rank table, so that the two agree for pods of unequal size.
-		first := r.gang.FirstNPUs()
-		env.setInt("HCCL_LOGIC_SUPERPOD_ID", int64(ascend.LogicalSuperPod(seat.Rank(), r.gang.SuperPodBlock(first), first.Count)))
+		block := r.gang.SuperPodBlock(r.gang.FirstNPUs())
+		env.setInt("HCCL_LOGIC_SUPERPOD_ID", int64(ascend.LogicalSuperPod(seat.Rank(), block, role.NPUs.Count)))
 	}
 	env.set("REPLICA_TYPE", string(role.Type))
 }

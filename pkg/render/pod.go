@@ -28,11 +28,11 @@ type Facts struct {
 // Pod makes the pod for a seat.
 func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
 	role := seat.Role
-	template := Template(role)
+	template := baseTemplate(role)
 	pod := &corev1.Pod{ObjectMeta: r.objectMeta(seat.Name()), Spec: template.Spec}
 	pod.Finalizers = template.Finalizers
 
-	pod.Labels = labels.Merge(template.Labels, r.seatLabels(seat))
+	pod.Labels = labels.Merge(template.Labels, seatLabels(r.gang.Job.Name, seat))
 	pod.Labels[ascend.LabelVersion] = strconv.Itoa(int(facts.Version))
 	if role.IsLeader() {
 		pod.Labels[ascend.LabelJobRole] = "master"
@@ -54,9 +54,28 @@ func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
 	return pod
 }
 
-// Template returns a copy of a role's template with what all its pods share: their restart
-// policy and the leader's port. It accepts the roles of an invalid job.
-func Template(role *layout.Role) *corev1.PodTemplateSpec {
+// Probe returns a template that the cluster finds valid if it would the role's pods. It does not
+// depend on the job's name, so that verdicts can be shared. It accepts the roles of an invalid job.
+func Probe(role *layout.Role) *corev1.PodTemplateSpec {
+	probe := baseTemplate(role)
+	for key := range seatLabels("", layout.Seat{Role: role}) {
+		delete(probe.Labels, key)
+	}
+	delete(probe.Labels, ascend.LabelVersion)
+	// The cluster fills in host ports, and then finds any that clash, only for a pod.
+	for _, container := range probe.Spec.Containers {
+		for i, port := range container.Ports {
+			if probe.Spec.HostNetwork && port.HostPort == 0 {
+				container.Ports[i].HostPort = port.ContainerPort
+			}
+		}
+	}
+	return probe
+}
+
+// baseTemplate returns a copy of a role's template with what all its pods share: their restart policy
+// and the leader's port.
+func baseTemplate(role *layout.Role) *corev1.PodTemplateSpec {
 	own := role.Template.DeepCopy()
 	template := &corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: own.Labels, Annotations: own.Annotations, Finalizers: own.Finalizers},

@@ -33,13 +33,13 @@ func (r Renderer) objectMeta(name string) metav1.ObjectMeta {
 }
 
 // seatLabels identify the pod in a seat.
-func (r Renderer) seatLabels(seat layout.Seat) map[string]string {
+func seatLabels(job string, seat layout.Seat) map[string]string {
 	index := strconv.Itoa(seat.Index)
 	return map[string]string{
 		ascend.LabelOperatorName:     ascend.OperatorName,
 		ascend.LabelBareGroupName:    v1.GroupName,
-		ascend.LabelJobName:          r.gang.Job.Name,
-		ascend.LabelBareJobName:      r.gang.Job.Name,
+		ascend.LabelJobName:          job,
+		ascend.LabelBareJobName:      job,
 		ascend.LabelReplicaType:      seat.Role.Label(),
 		ascend.LabelBareReplicaType:  seat.Role.Label(),
 		ascend.LabelReplicaIndex:     index,

@@ -54,6 +54,7 @@ func TestVariables(t *testing.T) {
 		"soft share":                          {[]Option{SoftShare(30), mindspore}, values{"MS_LOCAL_WORKER": {"1"}, "MS_WORKER_NUM": {"3"}, "ASCEND_VISIBLE_DEVICES": {unset}}},
 		"multilevel": {[]Option{Annotation(ascend.AnnotationSchedulePolicy, "multilevel"), Annotation(ascend.AnnotationAffinityConfig, "level1=2,level2=4")},
 			values{"HCCL_LOGIC_SUPERPOD_ID": {"0", "0", "1"}}},
+		"a block is counted in the pod's own NPUs": {[]Option{Size(3, 2), Role("Master", 1, 1), Annotation("sp-block", "4")}, values{"HCCL_LOGIC_SUPERPOD_ID": {"0", "0", "1", "1"}}},
 		"soft super pods on A5": {[]Option{Resource(ascend.ResourceA5, 8), Label(ascend.LabelSuperPodAffinity, "soft"), Annotation("sp-block", "8")},
 			values{"HCCL_LOGIC_SUPERPOD_ID": {"0", "1", "2"}}},
 

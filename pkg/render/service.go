@@ -26,9 +26,9 @@ func (r Renderer) Service(clusterIP string) *corev1.Service {
 	seat := layout.Seat{Role: r.gang.Leader()}
 	service := &corev1.Service{
 		ObjectMeta: r.objectMeta(seat.Name()),
-		Spec:       corev1.ServiceSpec{ClusterIP: clusterIP, Selector: r.seatLabels(seat), Ports: servicePorts(seat.Role)},
+		Spec:       corev1.ServiceSpec{ClusterIP: clusterIP, Selector: seatLabels(r.gang.Job.Name, seat), Ports: servicePorts(seat.Role)},
 	}
-	service.Labels = r.seatLabels(seat)
+	service.Labels = seatLabels(r.gang.Job.Name, seat)
 	return service
 }
 

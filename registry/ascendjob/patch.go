@@ -3,6 +3,7 @@ package ascendjob
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -80,7 +81,13 @@ func (s *StrategicPatches) patch(w http.ResponseWriter, r *http.Request, info *r
 }
 
 // toMergePatch returns a patch that carries the job's resourceVersion, unless the user's names one.
-func toMergePatch(job *v1.AscendJob, strategic []byte) ([]byte, error) {
+func toMergePatch(job *v1.AscendJob, strategic []byte) (merge []byte, err error) {
+	defer func() {
+		// The library compares merge keys with ==, which panics if the patch has an object for one.
+		if recover() != nil {
+			err = errors.New("the patch has a list item whose merge key, such as name, is not a plain value")
+		}
+	}()
 	job.TypeMeta = metav1.TypeMeta{APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob"}
 	current, err := json.Marshal(job)
 	if err != nil {

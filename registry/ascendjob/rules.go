@@ -49,7 +49,7 @@ func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorLis
 		report.Warnings = without(report.Warnings, before.Warnings, func(text string) string { return text })
 	}
 	for _, role := range changedRoles(gang, old) {
-		errs, err := r.Templates.Check(ctx, render.Template(role), validation.RolePath(role))
+		errs, err := r.Templates.Check(ctx, render.Probe(role), validation.RolePath(role))
 		if err != nil {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("%s: the cluster could not check the template: %q", validation.RolePath(role), err))
 		}

@@ -46,12 +46,19 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 	}
 	fromNow := options.ResourceVersion == "" || options.ResourceVersion == "0"
 	sendInitial := ptr.Deref(options.SendInitialEvents, fromNow)
-	if !fromNow && !sendInitial {
-		if version, err = strconv.ParseUint(options.ResourceVersion, 10, 64); err != nil {
+	if !fromNow {
+		from, err := strconv.ParseUint(options.ResourceVersion, 10, 64)
+		if err != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("the resourceVersion %.64q is not a number", options.ResourceVersion))
 		}
-		if _, _, err := r.cache.Since(version); err != nil {
-			return nil, apierrors.NewResourceExpired(err.Error())
+		// With initial events, the version only says how new they must be.
+		if !sendInitial || from > version {
+			if _, _, err := r.cache.Since(from); err != nil {
+				return nil, apierrors.NewResourceExpired(err.Error())
+			}
+		}
+		if !sendInitial {
+			version = from
 		}
 	}
 

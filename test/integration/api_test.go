@@ -101,6 +101,10 @@ func TestPatchesAndGeneration(t *testing.T) {
 	_, err = ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType, []byte(`{"spec":{"nonsense":1}}`), metav1.PatchOptions{FieldValidation: "Strict"})
 	assert.ErrorContains(t, err, `unknown field "spec.nonsense"`)
 
+	_, err = ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType,
+		[]byte(`{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"containers":[{"name":{"a":1}}]}}}}}}`), metav1.PatchOptions{})
+	assert.True(t, apierrors.IsBadRequest(err), err)
+
 	assert.Zero(t, patch(types.MergePatchType, `{"status":{"restarts":7}}`).Status.Restarts, "the status is written only through /status")
 	job = patch(types.MergePatchType, `{"metadata":{"labels":{"team":"blue"}},"spec":{"schedulerName":"x"},"status":{"restarts":7}}`, "status")
 	assert.EqualValues(t, 7, job.Status.Restarts)

@@ -32,6 +32,26 @@ func TestHotSwitch(t *testing.T) {
 	assert.Len(t, ns.ListPods(t), 3)
 }
 
+func TestSecondBackupWaitsForTheFirstToGo(t *testing.T) {
+	ns := manual(t)
+	ns.Admit(Job())
+	ns.RunPods(3)
+	request := map[string]string{"inHotSwitchFlow": "true", "needOperatorOpe": "create"}
+	awaitBackup := func() string {
+		source := ns.AwaitPod("j-worker-1", func(t *assert.CollectT, pod *corev1.Pod) { assert.NotContains(t, pod.Annotations, "needOperatorOpe") })
+		return source.Annotations["backupNewPodName"]
+	}
+	ns.Annotate("j-worker-1", request)
+	backup := awaitBackup()
+	ns.RunPod(backup, Place(ns.AwaitPod(backup, nil), 9))
+	ns.Kubectl("delete", "pod", backup, "--wait=false")
+
+	ns.Annotate("j-worker-1", request)
+	ns.AwaitWaitingFor("j", "object is being deleted")
+	ns.Annotate(backup, map[string]string{"needOperatorOpe": "delete"})
+	assert.Empty(t, ns.AwaitPod(awaitBackup(), nil).Spec.NodeName)
+}
+
 func TestScalingRule(t *testing.T) {
 	ns := manual(t)
 	member := func(name, group string) *v1.AscendJob {

@@ -58,6 +58,17 @@ func TestAllMistakesAreRefusedAtOnce(t *testing.T) {
 	assert.ErrorContains(t, err, `volumeMounts[0].name: Not found: "data"`)
 }
 
+func TestTemplatesAreJudgedAsTheirPodsWillBe(t *testing.T) {
+	ns := manual(t)
+	_, err := ns.Jobs.Create(t.Context(), Job(Pod(func(pod *corev1.PodSpec) {
+		pod.HostNetwork, pod.Containers[0].Ports = true, []corev1.ContainerPort{{Name: "ssh", ContainerPort: 2222}}
+	})), metav1.CreateOptions{})
+	assert.Equal(t, []string{"spec.replicaSpecs[Master].template.spec.containers[0].ports[1].hostPort"}, refusedFields(t, err))
+
+	ns.Admit(Job(Replica(func(spec *v1.ReplicaSpec) { spec.Template.Labels = map[string]string{"job-name": "${job}"} })))
+	ns.AwaitPods(3)
+}
+
 func TestLimits(t *testing.T) {
 	ns := manual(t)
 	for field, option := range map[string]Option{

@@ -121,8 +121,12 @@ func TestWatchFromTheFutureIsGone(t *testing.T) {
 		_, err := ns.Jobs.Watch(t.Context(), options)
 		assert.True(t, apierrors.IsResourceExpired(err), err)
 	}
-	for _, version := range []string{"12", "9000000000000000000"} {
-		_, err := ns.Tables.Watch(t.Context(), metav1.ListOptions{ResourceVersion: version})
+	for _, options := range []metav1.ListOptions{
+		{ResourceVersion: "12"},
+		{ResourceVersion: "9000000000000000000"},
+		{ResourceVersion: "9000000000000000000", SendInitialEvents: ptr.To(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true},
+	} {
+		_, err := ns.Tables.Watch(t.Context(), options)
 		assert.True(t, apierrors.IsResourceExpired(err), err)
 	}
 }

@@ -144,7 +144,7 @@ type RunPolicy struct {
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 
 	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count.
+	// Volcano's queue before the start does not count. 0 means no deadline.
 	// +optional
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -55,13 +54,8 @@ func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
 	for i, volume := range pod.Volumes {
 		reserved(podPath.Child("volumes").Index(i), volume.Name, ascend.AgentTableVolume, ascend.AgentTokenVolume)
 	}
-	for _, list := range []struct {
-		name       string
-		containers []corev1.Container
-	}{{"initContainers", pod.InitContainers}, {"containers", pod.Containers}} {
-		for i, container := range list.containers {
-			reserved(podPath.Child(list.name).Index(i), container.Name, ascend.AgentContainer, ascend.RefreshContainer)
-		}
+	for path, container := range allContainers(role) {
+		reserved(path, container.Name, ascend.AgentContainer, ascend.RefreshContainer)
 	}
 	if role.Container < 0 {
 		return

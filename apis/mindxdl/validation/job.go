@@ -87,8 +87,10 @@ func (c *checker) checkPolicies() {
 	if run.CleanPodPolicy != "" && !slices.Contains(cleanUps, run.CleanPodPolicy) {
 		c.refuse(field.NotSupported(runPolicyPath.Child("cleanPodPolicy"), run.CleanPodPolicy, cleanUps))
 	}
-	if seconds := run.ActiveDeadlineSeconds; seconds != nil && *seconds <= 0 {
+	if seconds := run.ActiveDeadlineSeconds; seconds != nil && *seconds < 0 {
 		c.refuse(field.Invalid(runPolicyPath.Child("activeDeadlineSeconds"), *seconds, "must be above 0; leave it out for no deadline"))
+	} else if seconds != nil && *seconds == 0 {
+		c.warn(runPolicyPath.Child("activeDeadlineSeconds"), "0 sets no deadline")
 	}
 	if seconds := run.TTLSecondsAfterFinished; seconds != nil {
 		c.refuse(apivalidation.ValidateNonnegativeField(int64(*seconds), runPolicyPath.Child("ttlSecondsAfterFinished"))...)
@@ -102,10 +104,11 @@ func (c *checker) checkPolicies() {
 }
 
 func (c *checker) checkSchedulingPolicy(policy v1.SchedulingPolicy) {
-	for _, name := range []struct{ field, value string }{{"queue", policy.Queue}, {"priorityClass", policy.PriorityClass}} {
-		if problems := validation.IsDNS1123Subdomain(name.value); name.value != "" && len(problems) > 0 {
-			c.refuse(field.Invalid(schedulingPath.Child(name.field), name.value, problems[0]))
-		}
+	if problems := validation.IsDNS1123Subdomain(policy.Queue); policy.Queue != "" && len(problems) > 0 {
+		c.refuse(field.Invalid(schedulingPath.Child("queue"), policy.Queue, problems[0]))
+	}
+	if class := policy.PriorityClass; class != "" && len(validation.IsDNS1123Subdomain(class)) > 0 {
+		c.warn(schedulingPath.Child("priorityClass"), "no PriorityClass can be named %.64q, so the job has the default priority", class)
 	}
 	if policy.MinAvailable != nil {
 		switch path, least, pods := schedulingPath.Child("minAvailable"), int(*policy.MinAvailable), c.gang.Pods(); {
@@ -119,6 +122,7 @@ func (c *checker) checkSchedulingPolicy(policy v1.SchedulingPolicy) {
 	}
 	if policy.MinResources != nil {
 		for _, name := range slices.Sorted(maps.Keys(*policy.MinResources)) {
+			c.warnOfResourceName(schedulingPath.Child("minResources"), name)
 			if quantity := (*policy.MinResources)[name]; quantity.Sign() < 0 {
 				c.refuse(field.Invalid(Key(schedulingPath.Child("minResources"), string(name)), quantity.String(), "must be 0 or more"))
 			}

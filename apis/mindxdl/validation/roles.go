@@ -2,11 +2,14 @@ package validation
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -54,6 +57,7 @@ func (c *checker) checkRoles() bool {
 	for _, role := range c.gang.Roles {
 		c.checkReplicas(role)
 		c.checkContainers(role)
+		c.checkAsPod(role)
 		c.warnOfTemplate(role)
 	}
 	return true
@@ -110,14 +114,51 @@ func (c *checker) checkContainers(role *layout.Role) {
 	} else if role.NPUs.Count > MaxNPUsPerPod {
 		c.refuse(field.Invalid(npuPath(role), role.NPUs.Count, fmt.Sprintf("must be at most %d", MaxNPUsPerPod)))
 	}
+	if role.Container >= 0 && role.Template.Spec.Containers[role.Container].Image == "" {
+		c.refuse(field.Required(ContainerPath(role).Child("image"), ""))
+	}
 	for i, container := range role.Template.Spec.Containers {
-		// The cluster objects to the spaces in a pod, but not in a template.
-		if image := container.Image; image == "" && i == role.Container {
-			c.refuse(field.Required(path.Index(i).Child("image"), ""))
-		} else if image != strings.TrimSpace(image) {
-			c.refuse(field.Invalid(path.Index(i).Child("image"), image, "must not have leading or trailing whitespace"))
-		}
 		c.warnOfContainer(path.Index(i), &container)
+	}
+}
+
+// checkAsPod applies the rules that the cluster has for a pod but not for a template.
+func (c *checker) checkAsPod(role *layout.Role) {
+	pod := &role.Template.Spec
+	for path, container := range allContainers(role) {
+		if container.Image != strings.TrimSpace(container.Image) {
+			c.refuse(field.Invalid(path.Child("image"), container.Image, "must not have leading or trailing whitespace"))
+		}
+	}
+	if pod.NodeName != "" && len(pod.SchedulingGates) > 0 {
+		c.refuse(field.Forbidden(podSpecPath(role).Child("nodeName"), "cannot be set together with schedulingGates"))
+	}
+	path := RolePath(role).Child("template", "metadata", "finalizers")
+	c.refuse(apivalidation.ValidateFinalizers(role.Template.Finalizers, path)...)
+	for i, finalizer := range role.Template.Finalizers {
+		if !strings.Contains(finalizer, "/") && finalizer != metav1.FinalizerOrphanDependents && finalizer != metav1.FinalizerDeleteDependents {
+			c.refuse(field.Invalid(path.Index(i), finalizer, "must have a domain, as in example.com/name"))
+		}
+	}
+}
+
+// allContainers yields a role's init containers and containers, each with its path.
+func allContainers(role *layout.Role) iter.Seq2[*field.Path, *corev1.Container] {
+	return func(yield func(*field.Path, *corev1.Container) bool) {
+		pod := &role.Template.Spec
+		for list, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
+			for i := range containers {
+				if !yield(podSpecPath(role).Child([]string{"initContainers", "containers"}[list]).Index(i), &containers[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *checker) warnOfResourceName(path *field.Path, name corev1.ResourceName) {
+	if meant, ok := nearest(name, ascend.KnownResources); ok && meant != name {
+		c.warn(path, "%q is not a known NPU resource; did you mean %q?", name, meant)
 	}
 }
 
@@ -129,12 +170,8 @@ func (c *checker) warnOfContainer(path *field.Path, container *corev1.Container)
 		}
 		seen.Insert(variable.Name)
 	}
-	npus := []corev1.ResourceName{ascend.Resource910, ascend.Resource310, ascend.Resource310P, ascend.ResourceA5, ascend.ResourceNPUCore}
-	names := sets.KeySet(container.Resources.Requests).Union(sets.KeySet(container.Resources.Limits))
-	for _, name := range sets.List(names) {
-		if meant, ok := nearest(name, npus); ok && ascend.KindOf(name) == ascend.NotNPU {
-			c.warn(path.Child("resources"), "%q is not an NPU resource; did you mean %q?", name, meant)
-		}
+	for _, name := range sets.List(sets.KeySet(container.Resources.Requests).Union(sets.KeySet(container.Resources.Limits))) {
+		c.warnOfResourceName(path.Child("resources"), name)
 	}
 	if container.Name != ascend.ContainerName && ascend.ContainerNPUs(container).Count > 0 {
 		c.warn(path.Child("resources"), "only the NPUs of the container %q count towards the framework's variables", ascend.ContainerName)

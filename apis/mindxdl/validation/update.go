@@ -27,18 +27,19 @@ func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
 	return errs
 }
 
-// ChangedSettings returns the paths of changed labels and annotations that shape the job's pods,
-// and so count as part of its spec.
+// ChangedSettings returns the paths of changed labels and annotations that shape the job's pods or
+// table, or that Volcano reads from its PodGroup. They count as part of its spec.
 func ChangedSettings(gang, old *layout.Gang) []*field.Path {
-	labels := []string{ascend.LabelFramework, ascend.LabelSuperPodAffinity, ascend.LabelPodRescheduling, ascend.LabelScalingRule, ascend.LabelScalingGroup}
+	labels := []string{
+		ascend.LabelFramework, ascend.LabelSuperPodAffinity, ascend.LabelScaleOutType, ascend.LabelScalingRule, ascend.LabelScalingGroup,
+		ascend.LabelFaultRetryTimes, ascend.LabelFaultScheduling, ascend.LabelPodRescheduling, ascend.LabelProcessRecover, ascend.LabelSubHealthy,
+		ascend.LabelTorAffinity, ascend.LabelRingController, ascend.LabelDuo, ascend.Label310Strategy,
+	}
 	if gang.MindIE() || old.MindIE() {
 		labels = append(labels, ascend.LabelJobID, ascend.LabelApp)
 	}
 	if gang.SoftShare() || old.SoftShare() {
 		labels = append(labels, ascend.LabelSoftShareCores, ascend.LabelSoftShareMemory, ascend.LabelSoftSharePolicy)
-	}
-	if gang.HotSwitch() || old.HotSwitch() {
-		labels = append(labels, ascend.LabelSubHealthy)
 	}
 	annotations := []string{
 		ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock, ascend.AnnotationSchedulePolicy,

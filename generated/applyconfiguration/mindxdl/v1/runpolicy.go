@@ -18,7 +18,7 @@ type RunPolicyApplyConfiguration struct {
 	// "fault-retry-times" gives the limit. 0 or less means no limit.
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count.
+	// Volcano's queue before the start does not count. 0 means no deadline.
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 	// ttlSecondsAfterFinished deletes the job, and all it owns, this long after
 	// status.completionTime. Unset, the job is kept.

@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"flag"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+)
+
+// These give the agent a server that misbehaves. test/integration gives it the real one.
+
+const table = `{"status":"completed"}`
+
+func serveTable(w http.ResponseWriter, body string) {
+	w.Header().Set("ETag", tablefile.ETag([]byte(table)))
+	_, _ = io.WriteString(w, body)
+}
+
+func newAuthority(t *testing.T) *certs.Authority {
+	authority, err := certs.NewAuthority("test")
+	require.NoError(t, err)
+	return authority
+}
+
+func serve(t *testing.T, authority *certs.Authority, handler http.HandlerFunc) (address string) {
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = &tls.Config{GetCertificate: authority.Renewing(time.Hour, tablefile.ServerName)}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+func newOptions(t *testing.T, trusted *certs.Authority, args ...string) *Options {
+	options, flags, dir := &Options{}, flag.NewFlagSet("", flag.ContinueOnError), t.TempDir()
+	options.AddFlags(flags)
+	token := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(token, []byte("first\n"), 0o600))
+	require.NoError(t, flags.Parse(append([]string{"--dir", dir, "--token-file", token, "--termination-log", filepath.Join(dir, "absent"), "--timeout=1m"}, args...)))
+	options.ca = base64.StdEncoding.EncodeToString(trusted.CertPEM)
+	return options
+}
+
+func TestOnlyAWholeTableIsKept(t *testing.T) {
+	authority := newAuthority(t)
+	var requests atomic.Int32
+	options := newOptions(t, authority)
+	options.servers = serve(t, authority, func(w http.ResponseWriter, r *http.Request) {
+		left, err := os.ReadDir(options.folder)
+		assert.NoError(t, err)
+		assert.Empty(t, left)
+		switch requests.Add(1) {
+		case 1: // The connection is cut.
+			w.Header().Set("Content-Length", "1000")
+			serveTable(w, table[:9])
+		case 2:
+			serveTable(w, strings.ToUpper(table))
+		case 3:
+			assert.NoError(t, os.WriteFile(options.tokenFile, []byte("renewed"), 0o600))
+			http.Error(w, "\x1b[2Jexpired", http.StatusUnauthorized)
+		default:
+			assert.Equal(t, "Bearer renewed", r.Header.Get("Authorization"))
+			serveTable(w, table)
+		}
+	})
+
+	var said strings.Builder
+	require.NoError(t, Run(t.Context(), options, &said))
+	content, err := os.ReadFile(filepath.Join(options.folder, "hccl.json"))
+	require.NoError(t, err)
+	assert.Equal(t, table, string(content))
+	assert.Regexp(t, `(?s)unexpected EOF.*arrived damaged.*401: \[2Jexpired.*wrote`, said.String())
+}
+
+// cancelOnWrite ends a run at its first line of log.
+type cancelOnWrite context.CancelFunc
+
+func (c cancelOnWrite) Write(line []byte) (int, error) {
+	c()
+	return len(line), nil
+}
+
+func TestTokenGoesOnlyToOurServer(t *testing.T) {
+	ours := newAuthority(t)
+	impostor := serve(t, newAuthority(t), func(http.ResponseWriter, *http.Request) { t.Error("the impostor got a request") })
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	assert.ErrorContains(t, Run(ctx, newOptions(t, ours, "--servers", impostor), cancelOnWrite(cancel)), "unknown authority")
+
+	next := serve(t, ours, func(w http.ResponseWriter, _ *http.Request) { serveTable(w, table) })
+	assert.NoError(t, Run(t.Context(), newOptions(t, ours, "--servers", impostor+","+next), io.Discard))
+}
+
+func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
+	authority := newAuthority(t)
+	options := newOptions(t, authority, "--servers", serve(t, authority, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "j-worker-1: the pod has failed", http.StatusAccepted)
+	}))
+	file := filepath.Join(options.folder, "hccl.json")
+	require.NoError(t, os.WriteFile(file, []byte(table), 0o600))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	assert.ErrorContains(t, Run(ctx, options, cancelOnWrite(cancel)), "it waits for j-worker-1: the pod has failed")
+	content, err := os.ReadFile(file)
+	require.NoError(t, err)
+	assert.Equal(t, tablefile.Initializing, string(content))
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for want, spoil := range map[string]func(*Options){
+		"give --servers":           func(o *Options) { o.servers = "" },
+		`"host" is not HOST:PORT`:  func(o *Options) { o.servers = "host" },
+		"$RANKTABLE_CA must hold":  func(o *Options) { o.ca = "x" },
+		"the folder for the table": func(o *Options) { o.folder += "/absent" },
+	} {
+		options := newOptions(t, newAuthority(t), "--servers=127.0.0.1:1")
+		spoil(options)
+		assert.ErrorContains(t, Run(t.Context(), options, io.Discard), want)
+	}
+}

@@ -1,0 +1,23 @@
+package ascendjob
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+func TestRefreshNeedsNativeSidecars(t *testing.T) {
+	gang := layout.Of(Job(Delivered(v1.RankTableDelivery{Refresh: true})))
+	assert.Empty(t, Rules{NativeSidecars: true}.check(gang).Errors)
+	assert.ErrorContains(t, Rules{}.check(gang).Errors.ToAggregate(), "spec.rankTable.refresh: Forbidden: needs native sidecar containers")
+}
+
+func TestAStoredJobCanBeLabelledWhateverTheRulesAreNow(t *testing.T) {
+	stored := layout.Of(Job(Role("Master", 2, 8)))
+	assert.Empty(t, Rules{}.judge(t.Context(), layout.Of(Job(Role("Master", 2, 8), Label("team", "red"))), stored))
+	assert.Len(t, Rules{}.judge(t.Context(), layout.Of(Job(Role("Master", 2, 8), Clean("Some"))), stored), 1)
+}
