@@ -27,6 +27,16 @@ spec:
         volumeMounts:
         - {name: table, mountPath: /ranktable}
         - {name: token, mountPath: /var/run/secrets/ranktable}
+      # Keeps the file current when another pod is replaced. It needs Kubernetes 1.29.
+      - name: ranktable-refresh
+        image: ascendjob.local/ranktable-agent:dev
+        args: [--refresh]
+        restartPolicy: Always
+        envFrom:
+        - configMapRef: {name: ranktable-agent}
+        volumeMounts:
+        - {name: table, mountPath: /ranktable}
+        - {name: token, mountPath: /var/run/secrets/ranktable}
       containers:
       - name: ascend
         image: example.com/train:1

@@ -11,6 +11,8 @@ spec:
   serviceName: statefulset
   # In order, the first pod would wait for the second, which waits for the first.
   podManagementPolicy: Parallel
+  # A rolling update would put pods of two versions in one table.
+  updateStrategy: {type: OnDelete}
   selector:
     matchLabels:
       deploy-name: statefulset
@@ -23,6 +25,16 @@ spec:
       initContainers:
       - name: ranktable-agent
         image: ascendjob.local/ranktable-agent:dev
+        envFrom:
+        - configMapRef: {name: ranktable-agent}
+        volumeMounts:
+        - {name: table, mountPath: /ranktable}
+        - {name: token, mountPath: /var/run/secrets/ranktable}
+      # Keeps the file current when another pod is replaced. It needs Kubernetes 1.29.
+      - name: ranktable-refresh
+        image: ascendjob.local/ranktable-agent:dev
+        args: [--refresh]
+        restartPolicy: Always
         envFrom:
         - configMapRef: {name: ranktable-agent}
         volumeMounts:

@@ -9,6 +9,9 @@ metadata:
 spec:
   schedulerName: volcano
   minAvailable: 2
+  # Each pod reads the table once, so they are replaced together.
+  policies:
+  - {event: PodEvicted, action: RestartJob}
   tasks:
   - name: worker
     replicas: 2

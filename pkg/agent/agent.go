@@ -100,7 +100,7 @@ func (a *agent) follow(ctx context.Context) bool {
 		}
 		pause := time.Duration(0)
 		if err == nil {
-			a.trouble, delay, wait = "", firstRetry, waitBefore(ctx)
+			a.trouble, delay, wait = "", firstRetry, nextWait(ctx, wait)
 			if wait == 0 {
 				pause = firstRetry - time.Since(began)
 			}
@@ -116,9 +116,10 @@ func (a *agent) follow(ctx context.Context) bool {
 	return false
 }
 
-// waitBefore leaves time for one more answer before a deadline, so that the last word is current.
-func waitBefore(ctx context.Context) time.Duration {
-	wait := tablefile.MaxWait - rand.N(tablefile.MaxWait/3)
+// nextWait starts short, since what is awaited changes fastest at first and is told only when a
+// wait ends. It leaves time for one more answer before a deadline, so that the last word is current.
+func nextWait(ctx context.Context, last time.Duration) time.Duration {
+	wait := min(2*last+2*time.Second, tablefile.MaxWait-rand.N(tablefile.MaxWait/3))
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)-time.Second)
 	}
@@ -131,23 +132,29 @@ func (a *agent) ask(ctx context.Context, wait time.Duration) (completed bool, er
 		return tablefile.Stream(a.folder, table, a.mode, time.Now())
 	})
 	switch {
+	case errors.Is(err, errRefused):
+		return false, errors.Join(err, a.withdraw())
 	case err != nil:
 		return false, err
 	case answer.awaited != "":
 		a.say(&a.awaited, "waiting for ", answer.awaited)
-		// The table of an earlier set of pods must not pass for this one's.
-		if a.seen != initializingETag && tablefile.Exists(a.folder) {
-			if err := tablefile.Write(a.folder, []byte(tablefile.Initializing), a.mode, time.Now()); err != nil {
-				return false, err
-			}
-		}
-		a.seen = initializingETag
-		return false, nil
+		return false, a.withdraw()
 	case answer.etag != a.seen:
 		a.log.Printf("wrote %s", filepath.Join(a.Options.folder, tablefile.TableName))
 	}
 	a.seen, a.awaited = answer.etag, ""
 	return true, nil
+}
+
+// withdraw keeps the table of an earlier set of pods from passing for this one's.
+func (a *agent) withdraw() error {
+	if a.seen != initializingETag && tablefile.Exists(a.folder) {
+		if err := tablefile.Write(a.folder, []byte(tablefile.Initializing), a.mode, time.Now()); err != nil {
+			return err
+		}
+	}
+	a.seen = initializingETag
+	return nil
 }
 
 // say logs a text unless it is the last of its kind.

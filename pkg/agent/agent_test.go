@@ -108,24 +108,26 @@ func TestTokenGoesOnlyToOurServer(t *testing.T) {
 }
 
 func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
-	authority := newAuthority(t)
-	options := newOptions(t, authority, "--servers", serve(t, authority, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "j-worker-1: the pod has failed", http.StatusAccepted)
-	}))
-	file := filepath.Join(options.folder, "hccl.json")
-	require.NoError(t, os.WriteFile(file, []byte(table), 0o600))
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	assert.ErrorContains(t, Run(ctx, options, cancelOnWrite(cancel)), "it waits for j-worker-1: the pod has failed")
-	content, err := os.ReadFile(file)
-	require.NoError(t, err)
-	assert.Equal(t, tablefile.Initializing, string(content))
+	for _, code := range []int{http.StatusAccepted, http.StatusForbidden} {
+		authority := newAuthority(t)
+		options := newOptions(t, authority, "--servers", serve(t, authority, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "the reason", code) }))
+		file := filepath.Join(options.folder, "hccl.json")
+		require.NoError(t, os.WriteFile(file, []byte(table), 0o600))
+		ctx, cancel := context.WithCancel(t.Context())
+		assert.ErrorContains(t, Run(ctx, options, cancelOnWrite(cancel)), "the reason")
+		content, err := os.ReadFile(file)
+		require.NoError(t, err)
+		assert.Equal(t, tablefile.Initializing, string(content))
+	}
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for want, spoil := range map[string]func(*Options){
 		"give --servers":           func(o *Options) { o.servers = "" },
 		`"host" is not HOST:PORT`:  func(o *Options) { o.servers = "host" },
+		`"host:99999" is not`:      func(o *Options) { o.servers = "host:99999" },
+		"not NAMESPACE/NAME":       func(o *Options) { o.table = "plain" },
+		"must be above 0":          func(o *Options) { o.timeout = -1 },
 		"$RANKTABLE_CA must hold":  func(o *Options) { o.ca = "x" },
 		"the folder for the table": func(o *Options) { o.folder += "/absent" },
 	} {

@@ -28,6 +28,8 @@ const (
 	maxTextBytes    = 2048
 )
 
+var errRefused = errors.New("the server refuses")
+
 // client speaks the protocol that package tablefile describes.
 type client struct {
 	http      *http.Client
@@ -53,7 +55,7 @@ func newClient(options *Options) (*client, error) {
 			TLSHandshakeTimeout:   answerTimeout,
 			ResponseHeaderTimeout: answerTimeout,
 		},
-	}}, errors.Join(addressErr, authorityErr)
+	}}, errors.Join(addressErr, authorityErr, options.check())
 }
 
 // get asks for the table, and passes it to store if it is not the one already seen.
@@ -73,6 +75,8 @@ func (c *client) get(ctx context.Context, seen string, wait time.Duration, store
 		return answer{etag: seen}, nil
 	case http.StatusAccepted:
 		return answer{awaited: cmp.Or(text(response.Body), "the other pods")}, nil
+	case http.StatusForbidden:
+		return answer{}, fmt.Errorf("%w: %s", errRefused, text(response.Body))
 	default:
 		return answer{}, fmt.Errorf("the server answered %d: %s", response.StatusCode, text(response.Body))
 	}

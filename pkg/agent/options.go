@@ -48,13 +48,24 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	})
 }
 
+func (o *Options) check() error {
+	if namespace, name, _ := strings.Cut(o.table, "/"); o.table != "" && (namespace == "" || name == "") {
+		return fmt.Errorf("--table is %q, not NAMESPACE/NAME", o.table)
+	}
+	if o.timeout <= 0 {
+		return fmt.Errorf("--timeout is %s; it must be above 0", o.timeout)
+	}
+	return nil
+}
+
 func (o *Options) addresses() ([]string, error) {
 	if o.servers == "" {
 		return nil, fmt.Errorf("give --servers or $%s", tablefile.EnvServers)
 	}
 	addresses := strings.Split(o.servers, ",")
 	for _, address := range addresses {
-		if _, _, err := net.SplitHostPort(address); err != nil {
+		_, port, _ := net.SplitHostPort(address)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return nil, fmt.Errorf("the server %q is not HOST:PORT", address)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/util/workqueue"
@@ -50,4 +51,13 @@ func (q Queue) pass(ctx context.Context, key types.NamespacedName, work func(con
 	} else {
 		q.Forget(key)
 	}
+}
+
+// IgnoreStale drops the errors that only say that a cache is behind. It calls for another pass
+// when it catches up.
+func IgnoreStale(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
 }

@@ -52,7 +52,7 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 	}
 	if decision.DeleteJob {
 		// The version guards against a TTL that has just been raised.
-		errs = append(errs, ignoreStale(p.Clients.Jobs.MindxdlV1().AscendJobs(ns).Delete(ctx, p.job.Name, metav1.DeleteOptions{
+		errs = append(errs, cluster.IgnoreStale(p.Clients.Jobs.MindxdlV1().AscendJobs(ns).Delete(ctx, p.job.Name, metav1.DeleteOptions{
 			Preconditions:     &metav1.Preconditions{UID: &p.job.UID, ResourceVersion: &p.job.ResourceVersion},
 			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
 		})))
@@ -120,7 +120,7 @@ func (p *pass) deletePods(ctx context.Context, doomed []lifecycle.PodToDelete) e
 
 // annotate patches a pod only as the decision saw it.
 func (p *pass) annotate(ctx context.Context, change lifecycle.PodToAnnotate) error {
-	return ignoreStale(annotatePod(ctx, p.Clients, change.Pod, change.Annotations))
+	return cluster.IgnoreStale(annotatePod(ctx, p.Clients, change.Pod, change.Annotations))
 }
 
 func annotatePod(ctx context.Context, clients cluster.Clients, pod *corev1.Pod, annotations map[string]*string) error {
@@ -180,17 +180,9 @@ func remove[T cluster.Object](ctx context.Context, client resourceClient[T], exp
 	if grace == nil && expected.wasDeleted(uid) {
 		return nil
 	}
-	err := ignoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))
+	err := cluster.IgnoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))
 	if err == nil {
 		expected.markDeleted(uid)
-	}
-	return err
-}
-
-// ignoreStale drops the errors that only say that a cache is behind. It calls us when it catches up.
-func ignoreStale(err error) error {
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
 	}
 	return err
 }

@@ -56,7 +56,7 @@ func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	for i, rank := range snapshot.Table.Unranked {
 		pod := pods[i]
 		if err := annotatePod(ctx, r.clients, pod, map[string]*string{ascend.AnnotationRankIndex: ptr.To(strconv.Itoa(rank.Index))}); err != nil {
-			if err = ignoreStale(err); err == nil {
+			if err = cluster.IgnoreStale(err); err == nil {
 				r.queue.AddAfter(key, progressDelay) // Not every change to a pod changes its table.
 			}
 			return err

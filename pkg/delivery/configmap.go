@@ -7,12 +7,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
@@ -43,7 +43,7 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
 	}
 	current, err := c.client.Get(ctx, c.known.Name, metav1.GetOptions{})
 	if err != nil {
-		return ignoreStale(err)
+		return cluster.IgnoreStale(err)
 	}
 	content, version := string(table.Table.JSON), tablefile.NextVersion(current.Data[tablefile.VersionName], time.Now())
 	var tooLarge error
@@ -55,7 +55,7 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
 
 	if needsWriting(current.Data, content) {
 		if current, err = c.patch(ctx, current, content, version); err != nil {
-			return ignoreStale(err)
+			return cluster.IgnoreStale(err)
 		}
 	}
 	if tooLarge == nil {
@@ -101,12 +101,4 @@ func (c *configMap) patch(ctx context.Context, current *corev1.ConfigMap, conten
 		return nil, err
 	}
 	return c.client.Patch(ctx, current.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-}
-
-// ignoreStale drops the errors that mean the ConfigMap has changed, which we are about to hear of.
-func ignoreStale(err error) error {
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
 }

@@ -12,12 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
 
 // maxRequestsPerPod allows for an agent whose earlier connections have died unnoticed.
 const maxRequestsPerPod = 4
+
+// noPlace says the same to every pod, so that it tells a stranger nothing.
+const noPlace = "this pod has no place in that table; `kubectl get ranktables` may say why. A workload other than an AscendJob " +
+	"needs NPUs and the label " + ascend.LabelRingController + ", and the pods of a Deployment or StatefulSet the label " + ascend.LabelDeployName
 
 // Endpoint answers ranktable-agent, as package tablefile describes. It has a listener of its own,
 // because a wait that went through kube-apiserver would hold one of its seats.
@@ -59,7 +64,7 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, "the server is starting or stopping", http.StatusServiceUnavailable)
 	case table == nil:
-		http.Error(w, "this pod has no place in that table", http.StatusForbidden)
+		http.Error(w, noPlace, http.StatusForbidden)
 	case !table.Table.Completed():
 		http.Error(w, table.Table.Message, http.StatusAccepted)
 	default:

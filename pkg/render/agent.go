@@ -3,11 +3,11 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -18,14 +18,13 @@ import (
 // agentUser is the user of the agent's image.
 const agentUser = 65532
 
-// agentResources do for a table of any size, since the agent streams it to disk.
-var agentResources = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
-
 // Agent is what a pod needs in order to run ranktable-agent.
 type Agent struct {
 	Image string
 	// Servers and CA are the values of tablefile.EnvServers and tablefile.EnvCA.
 	Servers, CA string
+	// SidecarResources has the CPU and memory of the container that keeps the table current.
+	SidecarResources corev1.ResourceList
 }
 
 // addAgent gives a pod the init container that waits for the table, and its training container the
@@ -42,14 +41,14 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 	training.VolumeMounts = append(training.VolumeMounts, corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath})
 
 	security, mode := agentSecurity(pod, training)
-	container := func(name, task string) corev1.Container {
+	container := func(name, task string, amounts corev1.ResourceList) corev1.Container {
 		return corev1.Container{
 			Name:            name,
 			Image:           agent.Image,
 			ImagePullPolicy: corev1.PullIfNotPresent,
 			Args:            []string{"--table=" + r.gang.Job.Namespace + "/" + r.gang.Job.Name, "--mode=" + mode, task},
 			Env:             []corev1.EnvVar{{Name: tablefile.EnvServers, Value: agent.Servers}, {Name: tablefile.EnvCA, Value: agent.CA}},
-			Resources:       keepingQoS(pod),
+			Resources:       keepingQoS(pod, training, amounts),
 			SecurityContext: security,
 			VolumeMounts: []corev1.VolumeMount{
 				{Name: ascend.AgentTableVolume, MountPath: tablefile.DefaultFolder},
@@ -57,10 +56,10 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 			},
 		}
 	}
-	pod.InitContainers = append(pod.InitContainers, container(ascend.AgentContainer, fmt.Sprintf("--timeout=%ds", *delivery.TimeoutSeconds)))
+	pod.InitContainers = append(pod.InitContainers, container(ascend.AgentContainer, fmt.Sprintf("--timeout=%ds", *delivery.TimeoutSeconds), nil))
 	if delivery.Refresh {
 		// A second container, because a sidecar would not hold the pod back, nor fail it.
-		sidecar := container(ascend.RefreshContainer, "--refresh")
+		sidecar := container(ascend.RefreshContainer, "--refresh", agent.SidecarResources)
 		sidecar.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways)
 		pod.InitContainers = append(pod.InitContainers, sidecar)
 	}
@@ -85,22 +84,17 @@ func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *c
 	return security, "0644"
 }
 
-// keepingQoS sets just the kinds of request and limit that the pod has already. That leaves its
-// QoS class as it was, and satisfies any quota that insists on them.
-func keepingQoS(pod *corev1.PodSpec) (resources corev1.ResourceRequirements) {
-	mirror := func(ours *corev1.ResourceList, theirs corev1.ResourceList) {
-		for name, quantity := range agentResources {
-			if amount, ok := theirs[name]; ok && !amount.IsZero() {
-				if *ours == nil {
-					*ours = corev1.ResourceList{}
-				}
-				(*ours)[name] = quantity
-			}
-		}
+// keepingQoS asks for CPU and memory in just the ways that the training container does, which
+// leaves the pod's QoS class as it was and satisfies any quota that insists on them. Without
+// amounts it asks for as much, too: that suits any LimitRange, and costs an init container nothing.
+func keepingQoS(pod *corev1.PodSpec, training *corev1.Container, amounts corev1.ResourceList) corev1.ResourceRequirements {
+	if pod.Resources != nil {
+		return corev1.ResourceRequirements{} // The pod's own decide its class, and may leave no room.
 	}
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		mirror(&resources.Requests, container.Resources.Requests)
-		mirror(&resources.Limits, container.Resources.Limits)
+	mirror := func(theirs corev1.ResourceList) corev1.ResourceList {
+		ours := quota.RemoveZeros(quota.Mask(theirs, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}))
+		maps.Copy(ours, quota.Mask(amounts, quota.ResourceNames(ours)))
+		return ours
 	}
-	return resources
+	return corev1.ResourceRequirements{Requests: mirror(training.Resources.Requests), Limits: mirror(training.Resources.Limits)}
 }

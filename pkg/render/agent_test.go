@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -19,7 +21,7 @@ import (
 var delivered = Delivered(v1.RankTableDelivery{})
 
 func TestAgentIsAddedOnlyWhereThereWillBeATable(t *testing.T) {
-	for _, job := range [][]Option{{}, {delivered, Size(1, 0)}, {delivered, Resource(ascend.ResourceNPUCore, 2)}} {
+	for _, job := range [][]Option{{}, {delivered, Size(1, 0)}, {delivered, Resource(ascend.ResourceNPUCore, 2), Role("Master", 1, 8)}} {
 		pod := pods(job...)[0].Spec
 		assert.Zero(t, len(pod.InitContainers)+len(pod.Volumes)+len(pod.Containers[0].VolumeMounts))
 		assert.False(t, slices.ContainsFunc(pod.Containers[0].Env, named("RANK_TABLE_FILE")))
@@ -56,18 +58,36 @@ func TestAgentRunsAsWhoeverTrains(t *testing.T) {
 }
 
 func TestAgentKeepsTheQoSClass(t *testing.T) {
-	one := resource.MustParse("1")
-	cpu, both := corev1.ResourceList{"cpu": one}, corev1.ResourceList{"cpu": one, "memory": one}
-	names := func(list corev1.ResourceList) []corev1.ResourceName { return slices.Sorted(maps.Keys(list)) }
-	for _, theirs := range []corev1.ResourceRequirements{{}, {Requests: cpu}, {Requests: both, Limits: cpu}, {Requests: both, Limits: both}, {Limits: both}} {
-		sidecar := Pod(func(pod *corev1.PodSpec) {
-			pod.Containers = append(pod.Containers, corev1.Container{Resources: theirs})
+	agents := func(options ...Option) []corev1.Container {
+		r := renderer(append(options, Delivered(v1.RankTableDelivery{Refresh: true}))...)
+		small := corev1.ResourceList{"cpu": resource.MustParse("100m"), "memory": resource.MustParse("64Mi")}
+		return r.Pod(layout.Seat{Role: r.gang.Leader()}, Facts{Agent: Agent{SidecarResources: small}}).Spec.InitContainers
+	}
+	asking := func(requests, limits corev1.ResourceList) Option {
+		return Container(func(c *corev1.Container) {
+			maps.Copy(c.Resources.Requests, requests)
+			maps.Copy(c.Resources.Limits, limits)
 		})
-		ours := pods(delivered, sidecar)[0].Spec.InitContainers[0].Resources
-		assert.Equal(t, names(theirs.Requests), names(ours.Requests))
-		assert.Equal(t, names(theirs.Limits), names(ours.Limits))
-		for name, limit := range ours.Limits {
-			assert.Equal(t, agentResources[name], limit, "a limit above the request would end Guaranteed")
-		}
+	}
+	describe := func(c corev1.Container) string {
+		requests, limits := c.Resources.Requests, c.Resources.Limits
+		return fmt.Sprint(requests.Cpu(), requests.Memory(), limits.Cpu(), limits.Memory(), len(requests)+len(limits))
+	}
+	cpu := corev1.ResourceList{"cpu": resource.MustParse("4")}
+	both := corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi")}
+	podLevel := Pod(func(pod *corev1.PodSpec) { pod.Resources = &corev1.ResourceRequirements{Requests: both} })
+
+	for name, c := range map[string]struct {
+		job           []Option
+		init, sidecar string
+	}{
+		"BestEffort":      {nil, "0 0 0 0 0", "0 0 0 0 0"},
+		"Burstable":       {[]Option{asking(both, cpu)}, "4 8Gi 4 0 3", "100m 64Mi 100m 0 3"},
+		"Guaranteed":      {[]Option{asking(both, both)}, "4 8Gi 4 8Gi 4", "100m 64Mi 100m 64Mi 4"},
+		"by limits alone": {[]Option{asking(nil, both)}, "0 0 4 8Gi 2", "0 0 100m 64Mi 2"},
+		"by the pod":      {[]Option{asking(both, both), podLevel}, "0 0 0 0 0", "0 0 0 0 0"},
+	} {
+		got := agents(c.job...)
+		assert.Equal(t, []string{c.init, c.sidecar}, []string{describe(got[0]), describe(got[1])}, name)
 	}
 }

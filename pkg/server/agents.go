@@ -20,6 +20,7 @@ import (
 	"golang.org/x/net/netutil"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -50,9 +51,10 @@ const (
 )
 
 type agentOptions struct {
-	port      uint16
-	addresses []string
-	image     string
+	port        uint16
+	addresses   []string
+	image       string
+	cpu, memory resource.QuantityValue
 }
 
 func (o *agentOptions) addFlags(flags *pflag.FlagSet) {
@@ -60,6 +62,9 @@ func (o *agentOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.addresses, "agent-address", nil,
 		"HOST:PORT at which pods reach that port. Defaults to the cluster IP and the DNS name of the Service "+name+".")
 	flags.StringVar(&o.image, "agent-image", "ascendjob.local/ranktable-agent:dev", "The image of ranktable-agent, for the pods of jobs with spec.rankTable.")
+	o.cpu.Quantity, o.memory.Quantity = resource.MustParse("100m"), resource.MustParse("64Mi")
+	flags.Var(&o.cpu, "agent-sidecar-cpu", "The CPU of the sidecar that spec.rankTable.refresh adds. Raise it where a LimitRange has a higher minimum.")
+	flags.Var(&o.memory, "agent-sidecar-memory", "Its memory. The default does for a table of any size.")
 }
 
 // agentListener is where ranktable-agent fetches tables.
@@ -79,7 +84,10 @@ func (o *Options) listenForAgents(ctx context.Context, kube kubernetes.Interface
 	if err != nil {
 		return nil, err
 	}
-	agent := render.Agent{Image: o.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(authority.CertPEM)}
+	agent := render.Agent{
+		Image: o.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(authority.CertPEM),
+		SidecarResources: corev1.ResourceList{corev1.ResourceCPU: o.agents.cpu.Quantity, corev1.ResourceMemory: o.agents.memory.Quantity},
+	}
 	if err := publishAgentSettings(ctx, kube.CoreV1().ConfigMaps(o.namespace), agent); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 //	200  the completed table, with its ETag
 //	202  a line of text that says what the table waits for
 //	304  the table is still the one named in If-None-Match
+//	403  the pod has no place in a table, or not any more
 //
 // While the table is the one named in If-None-Match, complete or not, the answer is held back for
 // up to the seconds in ParamWait. Pods keep their agent for weeks, so none of this can change.

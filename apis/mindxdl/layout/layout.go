@@ -194,10 +194,16 @@ func (g *Gang) SchedulingPolicy() v1.SchedulingPolicy {
 
 // HasTable reports whether the job's rank table can ever be completed.
 func (g *Gang) HasTable() bool {
-	return slices.ContainsFunc(g.Roles, func(role *Role) bool {
-		npus := ascend.PodNPUs(&role.Template.Spec)
-		return role.Replicas > 0 && npus.Count > 0 && npus.Kind() != ascend.DynamicVNPU
-	})
+	hasNPUs := false
+	for _, role := range g.Roles {
+		if npus := ascend.PodNPUs(&role.Template.Spec); role.Replicas > 0 && npus.Count > 0 {
+			if npus.Kind() == ascend.DynamicVNPU {
+				return false // Its chips are never reported.
+			}
+			hasNPUs = true
+		}
+	}
+	return hasNPUs
 }
 
 // Delivery returns how the table gets into the pods, with its defaults. It is nil if the job does

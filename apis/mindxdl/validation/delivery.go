@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
@@ -30,13 +31,19 @@ func (c *checker) checkDelivery() {
 		c.refuse(field.Invalid(DeliveryPath.Child("refresh"), false,
 			fmt.Sprintf("must be true under the label %s=hotSwitch, or the other pods never learn of the backup", ascend.LabelSubHealthy)))
 	}
+	if !delivery.Refresh && !c.gang.HotSwitch() && c.replacesSinglePods() {
+		c.warn(DeliveryPath.Child("refresh"), "is false, but this job replaces single pods, and the others would keep the table with the old one in it")
+	}
+	if c.gang.FirstNPUs().Resource == ascend.Resource310 {
+		c.warn(DeliveryPath, "the device plugin is not known to report %s chips, so the pods may wait in vain", ascend.Resource310)
+	}
 	if least := c.gang.SchedulingPolicy().MinAvailable; least != nil && int(*least) < c.gang.Pods() {
 		c.warn(DeliveryPath, "every pod waits for all %d, though minAvailable is %d", c.gang.Pods(), *least)
 	}
 
 	folder := path.Clean(delivery.MountPath)
-	if !path.IsAbs(folder) || folder == "/" || strings.ContainsAny(folder, ":\x00") {
-		c.refuse(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath, "must be an absolute path other than /, without a colon"))
+	if !path.IsAbs(folder) || isSystemPath(folder) || strings.ContainsAny(folder, ":\x00") {
+		c.refuse(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath, "must be an absolute path without a colon, and not / or one that the container runtime mounts"))
 		return
 	}
 	for _, role := range c.gang.Roles {
@@ -60,10 +67,30 @@ func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
 	if role.Container < 0 {
 		return
 	}
-	for i, mount := range pod.Containers[role.Container].VolumeMounts {
-		if at := path.Join("/", mount.MountPath); at == folder || strings.HasPrefix(at, folder+"/") {
-			c.refuse(field.Invalid(ContainerPath(role).Child("volumeMounts").Index(i).Child("mountPath"), mount.MountPath,
-				fmt.Sprintf("the volume %.64q is where %s puts the table; remove the mount, or choose another path", mount.Name, DeliveryPath.Child("mountPath"))))
+	clash := func(at *field.Path, volume, mountPath string) {
+		if within(path.Join("/", mountPath), folder) {
+			c.refuse(field.Invalid(at, mountPath,
+				fmt.Sprintf("the volume %.64q is where %s puts the table; remove the mount, or choose another path", volume, DeliveryPath.Child("mountPath"))))
 		}
 	}
+	for i, mount := range pod.Containers[role.Container].VolumeMounts {
+		clash(ContainerPath(role).Child("volumeMounts").Index(i).Child("mountPath"), mount.Name, mount.MountPath)
+	}
+	for i, device := range pod.Containers[role.Container].VolumeDevices {
+		clash(ContainerPath(role).Child("volumeDevices").Index(i).Child("devicePath"), device.Name, device.DevicePath)
+	}
 }
+
+func (c *checker) replacesSinglePods() bool {
+	byExitCode := slices.ContainsFunc(c.gang.Roles, func(role *layout.Role) bool { return role.RestartPolicy == v1.RestartPolicyExitCode })
+	return c.gang.Pods() > 1 && (byExitCode || c.gang.PodRescheduling() || len(c.gang.Strategies()) > 0)
+}
+
+func isSystemPath(folder string) bool {
+	mounted := []string{"/dev/termination-log", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/var/run/secrets/kubernetes.io/serviceaccount"}
+	return folder == "/" || within(folder, "/proc") || within(folder, "/sys") ||
+		slices.ContainsFunc(mounted, func(file string) bool { return within(file, folder) || within(folder, file) })
+}
+
+// within is also true of the folder itself.
+func within(file, folder string) bool { return file == folder || strings.HasPrefix(file, folder+"/") }
