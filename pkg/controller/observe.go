@@ -34,7 +34,7 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 		getter(c.Clients.Kube.CoreV1().Services(ns)))
 	groups, groupErr := memory.podGroup.complete(ctx, present(c.Caches.PodGroups.Get(ns, render.PodGroupName(job))),
 		getter(c.Clients.Volcano.SchedulingV1beta1().PodGroups(ns)))
-	snapshot, tableErr := c.Tables.Get(ctx, keyOf(job))
+	snapshot, tableErr := c.Tables.Latest(ctx, keyOf(job))
 	if err := errors.Join(podsErr, serviceErr, groupErr, tableErr); err != nil {
 		return observed, err
 	}

@@ -43,7 +43,10 @@ func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 		r.queue.AddAfter(key, progressDelay)
 		return nil
 	}
-	snapshot, err := r.tables.Get(ctx, key)
+	snapshot, err := r.tables.Latest(ctx, key)
+	if err == nil && snapshot != nil && len(snapshot.Table.Unranked) > 0 {
+		snapshot, err = r.tables.Get(ctx, key) // Which indexes are free must be known as of now.
+	}
 	if err != nil || snapshot == nil || snapshot.Workload.Deleting {
 		return err
 	}

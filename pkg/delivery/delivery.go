@@ -91,7 +91,7 @@ func (c *Courier) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.sync)
 func (c *Courier) sync(ctx context.Context, name workloadName) error {
 	var tables []*tablecache.Snapshot
 	for _, kind := range tablecache.Kinds {
-		table, err := c.Tables.Get(ctx, kind.Key(name.Namespace, name.Name))
+		table, err := c.Tables.Latest(ctx, kind.Key(name.Namespace, name.Name))
 		if err != nil {
 			return err
 		} else if table != nil {

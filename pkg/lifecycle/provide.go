@@ -48,7 +48,7 @@ func (p *pass) start() {
 	p.Status.StartTime = &p.now
 	p.countReplicas()
 	p.enforceDeadline()
-	p.notef(corev1.EventTypeNormal, "JobStarted", "making %d pods", len(p.census.seats))
+	p.notef(corev1.EventTypeNormal, "JobStarted", "the job is admitted, and its pods are being made")
 
 	if name := p.job.Spec.SchedulerName; name != "" && p.Schedulers.Gang && len(p.Schedulers.Grouped(p.Gang)) == 0 {
 		p.notef(corev1.EventTypeWarning, "SettedJobSchedulerName", "the scheduler %q is not Volcano, so the pods are not scheduled as a gang", name)

@@ -16,8 +16,13 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
 
-// builders is how many tables are computed at once, so that a huge one holds up no other.
-const builders = 4
+const (
+	// builders is how many tables are computed at once, so that a huge one holds up no other.
+	builders = 4
+	// delayPerPod gathers changes before a table is computed unasked. The work grows with the
+	// table, so the delay does too, and the share of a core stays the same.
+	delayPerPod = 50 * time.Microsecond
+)
 
 // Key names a table, as the resource "ranktables" does.
 type Key = types.NamespacedName
@@ -30,7 +35,7 @@ type owner struct {
 
 // Cache holds the tables. Its zero value is not usable.
 type Cache struct {
-	stale       workqueue.TypedInterface[Key]
+	stale       workqueue.TypedDelayingInterface[Key]
 	filled      chan struct{}
 	subscribers []func(Key)
 
@@ -62,7 +67,7 @@ type entry struct {
 // New returns an empty cache, to be fed by Follow and started by Run.
 func New() *Cache {
 	return &Cache{
-		stale:       workqueue.NewTyped[Key](),
+		stale:       workqueue.NewTypedDelayingQueue[Key](),
 		filled:      make(chan struct{}),
 		entries:     map[Key]*entry{},
 		keys:        map[owner]Key{},
@@ -122,6 +127,21 @@ func (c *Cache) Get(ctx context.Context, key Key) (*Snapshot, error) {
 		return nil, err
 	}
 	return c.refresh(key), nil
+}
+
+// Latest is Get for a subscriber, which will hear of the next table and so need not hurry it.
+func (c *Cache) Latest(ctx context.Context, key Key) (*Snapshot, error) {
+	c.mu.Lock()
+	var snapshot *Snapshot
+	if e := c.entries[key]; e != nil {
+		snapshot = e.snapshot
+	}
+	c.mu.Unlock()
+	// A completed table that has changed since would be wrong, not just late.
+	if snapshot == nil || snapshot.Table.Completed() {
+		return c.Get(ctx, key)
+	}
+	return snapshot, c.waitUntilFilled(ctx)
 }
 
 // Await is Get for a workload that the cache may not have heard of yet. It waits until there is a
@@ -225,9 +245,9 @@ func (c *Cache) removeWorkload(key Key) {
 }
 
 func (c *Cache) markStale(controller owner) {
-	if key, ok := c.keyOf(controller); ok {
+	if key, ok := c.keyOf(controller); ok && !c.entries[key].stale {
 		c.entries[key].stale = true
-		c.stale.Add(key)
+		c.stale.AddAfter(key, time.Duration(len(c.members[controller]))*delayPerPod)
 	}
 }
 

@@ -30,6 +30,9 @@ func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (ta
 	changed = c.entries[key].nextRewrite()
 	c.mu.Unlock()
 
+	if table, err = c.Latest(ctx, key); err != nil || table != nil && table.Table.Seated.Has(pod) {
+		return table, changed, err
+	}
 	if table = c.refresh(key); table == nil || table.Table.Seated.Has(pod) {
 		return table, changed, nil
 	}
