@@ -162,13 +162,10 @@ func (r *refusal) record(obstacle lifecycle.Obstacle) {
 	r.retryAt = time.Now().Add(r.delay)
 }
 
-// clear reports whether there was a refusal.
-func (r *refusal) clear() bool {
+func (r *refusal) clear() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	had := r.delay > 0
 	r.obstacle, r.delay, r.retryAt = lifecycle.Obstacle{}, 0, time.Time{}
-	return had
 }
 
 // hurry ends the wait, because what was in the way may have gone.

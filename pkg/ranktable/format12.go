@@ -1,7 +1,6 @@
 package ranktable
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -68,10 +67,7 @@ func assemble12(spec *Spec, servers []server, found *findings) any {
 		}
 		byID[id].add(server, found)
 	}
-	// Shorter first, which puts numbers in their order.
-	slices.SortFunc(document.SuperPods, func(a, b *superPod) int {
-		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(document.SuperPods, func(a, b *superPod) int { return compareNumerals(a.ID, b.ID) })
 	return document
 }
 

@@ -64,7 +64,7 @@ func (m *Member) claim() int {
 func seatUnnamed(replicas int, members []*Member) []place {
 	alive := slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return !m.Alive() })
 	slices.SortFunc(alive, func(a, b *Member) int {
-		return cmp.Or(cmp.Compare(len(a.rankIndex), len(b.rankIndex)), cmp.Compare(a.rankIndex, b.rankIndex), cmp.Compare(a.name, b.name))
+		return cmp.Or(compareNumerals(a.rankIndex, b.rankIndex), cmp.Compare(a.name, b.name))
 	})
 	places := make([]place, 0, replicas)
 	for i, member := range alive {
@@ -78,6 +78,11 @@ func seatUnnamed(replicas int, members []*Member) []place {
 		places = append(places, place{problem: missing})
 	}
 	return places
+}
+
+// compareNumerals puts shorter text first, which puts numbers in their order without parsing them.
+func compareNumerals(a, b string) int {
+	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
 
 // WithoutSourceOf returns the members as they will be once a backup has taken over. It returns nil

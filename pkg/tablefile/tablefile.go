@@ -1,5 +1,6 @@
 // Package tablefile is what the server and ranktable-agent share: how hccl.json and its version are
-// kept in a folder that is read while it changes, and how they talk. It uses the standard library only. It is not for use outside this module.
+// kept in a folder that is read while it changes, and how they talk. It uses the standard library
+// only. It is not for use outside this module.
 package tablefile
 
 import (
@@ -57,15 +58,13 @@ func Exists(folder *os.Root) bool {
 // each file whole, old or new.
 func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error {
 	content, tableTime := read(folder, TableName, len(table))
-	version, versionTime := read(folder, VersionName, maxVersionBytes)
 	if !bytes.Equal(content, table) {
-		if err := replace(folder, TableName, bytes.NewReader(table), mode); err != nil {
-			return err
-		}
-	} else if ValidVersion(string(version)) && !versionTime.Before(tableTime) {
-		return nil // An older version would mean that the last writer died between the two.
+		return Stream(folder, bytes.NewReader(table), mode, now)
 	}
-	return replace(folder, VersionName, strings.NewReader(NextVersion(string(version), now)), mode)
+	if hasVersionSince(folder, tableTime) {
+		return nil
+	}
+	return raiseVersion(folder, mode, now)
 }
 
 // Stream is Write for a table that is known to be new, and too large to hold in memory. If the
@@ -74,15 +73,25 @@ func Stream(folder *os.Root, table io.Reader, mode fs.FileMode, now time.Time) e
 	if err := replace(folder, TableName, table, mode); err != nil {
 		return err
 	}
+	return raiseVersion(folder, mode, now)
+}
+
+func raiseVersion(folder *os.Root, mode fs.FileMode, now time.Time) error {
 	version, _ := read(folder, VersionName, maxVersionBytes)
 	return replace(folder, VersionName, strings.NewReader(NextVersion(string(version), now)), mode)
 }
 
+// hasVersionSince reports whether the folder has a valid version that is no older than its table.
+// An older one means that the last writer died between the two.
+func hasVersionSince(folder *os.Root, tableTime time.Time) bool {
+	version, versionTime := read(folder, VersionName, maxVersionBytes)
+	return ValidVersion(string(version)) && !versionTime.Before(tableTime)
+}
+
 // CurrentETag identifies the folder's table. It is empty unless both files are there and agree.
 func CurrentETag(folder *os.Root) string {
-	version, versionTime := read(folder, VersionName, maxVersionBytes)
 	info, err := folder.Lstat(TableName)
-	if err != nil || !info.Mode().IsRegular() || !ValidVersion(string(version)) || versionTime.Before(info.ModTime()) {
+	if err != nil || !info.Mode().IsRegular() || !hasVersionSince(folder, info.ModTime()) {
 		return ""
 	}
 	file, err := folder.Open(TableName)
