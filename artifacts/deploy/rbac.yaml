@@ -36,16 +36,29 @@ rules:
 - apiGroups: [flowcontrol.apiserver.k8s.io]
   resources: [flowschemas/status]
   verbs: [patch]
+# Our own APIService, for its caBundle.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.mindxdl.gitee.com]
+  verbs: [get, list, watch, patch]
+# Ascend Operator's CRD and its jobs, which the server copies in a migration.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [ascendjobs.mindxdl.gitee.com]
+  verbs: [get]
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs]
+  verbs: [list]
 # A job's objects.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [services]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 # Clusters that enforce the permissions of owner references ask this of whoever sets blockOwnerDeletion.
 - apiGroups: [mindxdl.gitee.com]
   resources: [ascendjobs/finalizers]
@@ -104,14 +117,26 @@ rules:
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [create]
-# The authority that agents trust, and their settings. A create cannot be limited to a name.
+# Its authorities, the agents' settings, the record of its store, and the controller's Lease. A
+# create cannot be limited to a name.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [create]
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [ranktable-agent-ca]
-  verbs: [get]
+  resourceNames: [ascendjob-apiserver-ca, ranktable-agent-ca]
+  verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [ascendjob-store]
+  verbs: [update]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [ascendjob-apiserver]
+  verbs: [get, update]
 ---
 # Any user may read the agent's settings: an address and a public certificate.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,37 @@
+// Package installation names the objects that make up an installed server, and those of the
+// software that it replaces. It is not for use outside this module.
+package installation
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+const (
+	// Name is that of the server's program, Service, workload, ServiceAccount, roles and Lease.
+	Name             = "ascendjob-apiserver"
+	DefaultNamespace = "ascendjob-system"
+	APIService       = "v1." + v1.GroupName
+
+	// APISecret and AgentSecret hold the authorities that kube-apiserver and the agents trust.
+	APISecret   = "ascendjob-apiserver-ca"
+	AgentSecret = "ranktable-agent-ca"
+	// ServingCertKey is the key of the certificate in use, in either Secret.
+	ServingCertKey = "serving.crt"
+)
+
+// Ascend Operator, as MindCluster ships it.
+const (
+	CRD               = "ascendjobs." + v1.GroupName
+	OperatorNamespace = "mindx-dl"
+	OperatorName      = "ascend-operator-manager"
+)
+
+// The resources for which we have no typed client.
+var (
+	APIServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
+	CRDs        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	// NPUClusterPolicies are NPU Operator's, which can install Ascend Operator and keep it running.
+	NPUClusterPolicies = schema.GroupVersionResource{Group: "npu.openfuyao.com", Version: "v1", Resource: "npuclusterpolicies"}
+)
