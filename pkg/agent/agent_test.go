@@ -40,7 +40,11 @@ func newAuthority(t *testing.T) *certs.Authority {
 
 func serve(t *testing.T, authority *certs.Authority, handler http.HandlerFunc) (address string) {
 	server := httptest.NewUnstartedServer(handler)
-	server.TLS = &tls.Config{GetCertificate: authority.Renewing(time.Hour, tablefile.ServerName)}
+	pair, err := authority.IssueServer(time.Hour, tablefile.ServerName)
+	require.NoError(t, err)
+	certificate, err := tls.X509KeyPair(pair.CertPEM, pair.KeyPEM)
+	require.NoError(t, err)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)

@@ -1,5 +1,5 @@
-// Package certs makes certificate authorities and the certificates that they sign. It is not for
-// use outside this module.
+// Package certs makes certificate authorities and the certificates that they sign, and rotates
+// both. It is not for use outside this module.
 package certs
 
 import (
@@ -35,19 +35,44 @@ type Pair struct {
 	CertPEM, KeyPEM []byte
 }
 
+// DefaultLifetimes are long for an authority, because pods carry it in their spec.
+var DefaultLifetimes = Lifetimes{Authority: 10 * 365 * 24 * time.Hour, Serving: 30 * 24 * time.Hour}
+
 // NewAuthority makes a self-signed authority that lasts ten years.
 func NewAuthority(name string) (*Authority, error) {
+	return newAuthority(name, DefaultLifetimes.Authority)
+}
+
+func newAuthority(name string, lifetime time.Duration) (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: name, NotBefore: time.Now().Add(-clockSkew)}, key)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-clockSkew), NotAfter: time.Now().Add(lifetime),
+		KeyUsage: x509.KeyUsageCertSign, BasicConstraintsValid: true, IsCA: true,
+	}
+	a := &Authority{cert: template, key: key}
+	if a.cert, err = a.vouchFor(a); err != nil {
+		return nil, err
+	}
+	a.CertPEM, err = certutil.EncodeCertificates(a.cert)
+	return a, err
+}
+
+// vouchFor signs an authority, so that whoever trusts this one trusts what that one signs.
+func (a *Authority) vouchFor(other *Authority) (*x509.Certificate, error) {
+	template := *other.cert
+	template.SerialNumber, template.NotAfter = nil, a.cert.NotAfter
+	der, err := x509.CreateCertificate(rand.Reader, &template, a.cert, other.key.Public(), a.key)
 	if err != nil {
 		return nil, err
 	}
-	certPEM, err := certutil.EncodeCertificates(cert)
-	return &Authority{CertPEM: certPEM, cert: cert, key: key}, err
+	return x509.ParseCertificate(der)
 }
+
+// Expiry is when the authority ends.
+func (a *Authority) Expiry() time.Time { return a.cert.NotAfter }
 
 // IssueServer makes a serving certificate for hosts, which are DNS names or IP addresses.
 func (a *Authority) IssueServer(lifetime time.Duration, hosts ...string) (Pair, error) {

@@ -6,7 +6,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,15 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	batch "volcano.sh/apis/pkg/apis/batch/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
-	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
@@ -32,32 +26,6 @@ const (
 	RetryRecordName      = "vcjob-fault-npu-cm"
 	RetryRecordKey       = "remain-retry-times"
 )
-
-// Clients reach the cluster, and our own API.
-type Clients struct {
-	Kube     kubernetes.Interface
-	Metadata metadata.Interface
-	Volcano  volcano.Interface
-	Jobs     versioned.Interface
-}
-
-// NewClients makes clients without a rate limit of their own: callers bound how many requests
-// they have in flight, and the cluster's priority and fairness does the rest.
-func NewClients(clusterConfig, ownConfig *rest.Config) (Clients, error) {
-	as := func(config *rest.Config, contentType string) *rest.Config {
-		config = rest.CopyConfig(config)
-		config.QPS, config.ContentType, config.AcceptContentTypes = -1, contentType, ""
-		config.WarningHandler = rest.NoWarnings{} // The same ones would come back for each pod.
-		return config
-	}
-	var clients Clients
-	var errs [4]error
-	clients.Kube, errs[0] = kubernetes.NewForConfig(as(clusterConfig, runtime.ContentTypeProtobuf))
-	clients.Metadata, errs[1] = metadata.NewForConfig(as(clusterConfig, ""))
-	clients.Volcano, errs[2] = volcano.NewForConfig(as(clusterConfig, runtime.ContentTypeJSON))
-	clients.Jobs, errs[3] = versioned.NewForConfig(as(ownConfig, runtime.ContentTypeJSON))
-	return clients, errors.Join(errs[:]...)
-}
 
 // Caches holds one informer for each thing that we watch.
 type Caches struct {
@@ -84,8 +52,7 @@ type Caches struct {
 	VolcanoJobPods *Informer[*corev1.Pod]
 	DeployedPods   *Informer[*corev1.Pod]
 
-	all    []runnable
-	filled chan struct{}
+	all []runnable
 }
 
 type runnable interface {
@@ -104,7 +71,7 @@ func NewCaches(clients Clients) *Caches {
 	const ours = ascend.LabelOperatorName + "=" + ascend.OperatorName
 	core, gangs := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
 
-	c := &Caches{filled: make(chan struct{})}
+	c := &Caches{}
 	c.Jobs = add(c, clients.Jobs.MindxdlV1().AscendJobs(""), source[*v1.AscendJob]{
 		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
 	})
@@ -140,30 +107,19 @@ func byLabel[T Object](key string) func(T) string {
 	return func(object T) string { return object.GetLabels()[key] }
 }
 
-// Run fills the caches and keeps them current until ctx ends.
-func (c *Caches) Run(ctx context.Context) {
+// Start keeps the caches current until ctx ends. It returns once every cache is full and every
+// handler has seen its contents, or with false if ctx ends first.
+func (c *Caches) Start(ctx context.Context) bool {
 	for _, informer := range c.all {
 		go informer.run(ctx)
 	}
 	for _, informer := range c.all {
 		settled := func(context.Context) (bool, error) { return informer.settled(), nil }
 		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, settled) != nil {
-			return
+			return false
 		}
 	}
-	close(c.filled)
-	<-ctx.Done()
-}
-
-// WaitUntilFilled blocks until every cache is full and every handler has seen its contents. It
-// returns false if ctx ends first.
-func (c *Caches) WaitUntilFilled(ctx context.Context) bool {
-	select {
-	case <-c.filled:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return true
 }
 
 // JobOwning returns the reference to the AscendJob that controls an object, or nil.

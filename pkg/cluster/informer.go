@@ -32,6 +32,8 @@ type Informer[T Object] struct {
 	// unserved is set while the cluster lacks the resource, as it does a CRD's until that is installed.
 	unserved atomic.Bool
 	handlers []cache.ResourceEventHandlerRegistration
+	// list asks the cluster.
+	list func(context.Context, metav1.ListOptions) (runtime.Object, error)
 }
 
 // client is the part of a typed client that an informer needs.
@@ -74,6 +76,7 @@ func newInformer[T Object, L runtime.Object](client client[L], from source[T]) *
 			return client.Watch(ctx, selecting(options))
 		},
 	}
+	informer.list = listWatch.ListWithContextFunc
 	indexers := cache.Indexers{}
 	if from.group != nil {
 		indexers[groupIndex] = func(object any) ([]string, error) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,42 +15,66 @@ import (
 // passTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
 const passTimeout = time.Minute
 
-// Queue holds the names of things that need work. No two workers have one name at a time.
+type workQueue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
+
+// Queue holds the names of things that need work. No two workers have one name at a time. It holds
+// nothing while it is not served, as on a replica that is not the leader.
 type Queue struct {
-	workqueue.TypedRateLimitingInterface[types.NamespacedName]
-	name string
+	name   string
+	served atomic.Pointer[workQueue]
 }
 
 // NewQueue returns a queue that is known by name in logs and metrics.
-func NewQueue(name string) Queue {
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second)
-	return Queue{workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: name}), name}
+func NewQueue(name string) *Queue { return &Queue{name: name} }
+
+// Add asks for work on a name.
+func (q *Queue) Add(key types.NamespacedName) { q.AddAfter(key, 0) }
+
+// AddAfter asks for it after a delay.
+func (q *Queue) AddAfter(key types.NamespacedName, delay time.Duration) {
+	if queue := q.served.Load(); queue == nil {
+		return
+	} else if delay <= 0 {
+		(*queue).Add(key)
+	} else {
+		(*queue).AddAfter(key, delay)
+	}
 }
 
-// Serve does the work until ctx ends, and tries again, with back-off, what fails.
-func (q Queue) Serve(ctx context.Context, workers int, work func(context.Context, types.NamespacedName) error) {
+// Serve does the work until ctx ends, and tries again, with back-off, what fails. It begins with
+// every name that backlog gives. It may be called again after it has returned.
+func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second)
+	queue := workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: q.name})
+	q.served.Store(&queue)
+	for _, key := range backlog() {
+		queue.Add(key)
+	}
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() {
-			for key, done := q.Get(); !done && ctx.Err() == nil; key, done = q.Get() {
-				q.pass(ctx, key, work)
+			for key, done := queue.Get(); !done; key, done = queue.Get() {
+				if ctx.Err() == nil {
+					q.pass(ctx, queue, key, work)
+				}
+				queue.Done(key)
 			}
 		})
 	}
 	<-ctx.Done()
-	q.ShutDown()
+	q.served.Store(nil)
+	queue.ShutDown()
 	group.Wait()
 }
 
-func (q Queue) pass(ctx context.Context, key types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
-	defer q.Done(key)
+func (q *Queue) pass(ctx context.Context, queue workQueue, key types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
 	bounded, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	if err := work(bounded, key); err != nil && ctx.Err() == nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Work will be retried", "queue", q.name, "key", key)
-		q.AddRateLimited(key)
+		queue.AddRateLimited(key)
 	} else {
-		q.Forget(key)
+		queue.Forget(key)
 	}
 }
 

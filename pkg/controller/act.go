@@ -95,7 +95,7 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 }
 
 func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted []lifecycle.PodToCreate) error {
-	facts := render.Facts{Version: p.job.Status.Restarts, LeaderIP: p.job.Status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent}
+	facts := render.Facts{Version: p.job.Status.Restarts, LeaderIP: p.job.Status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent()}
 	return p.inParallel(len(wanted), func(i int) error {
 		if job := p.Caches.Jobs.Get(p.key.Namespace, p.key.Name); job == nil || job.UID != p.job.UID || job.DeletionTimestamp != nil {
 			return nil

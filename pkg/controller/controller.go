@@ -5,6 +5,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -34,14 +35,21 @@ type Config struct {
 	Caches     *cluster.Caches
 	Tables     *tablecache.Cache
 	Schedulers layout.Schedulers
-	Agent      render.Agent
-	Recorder   record.EventRecorder
+	// Agent is asked for each batch of pods, since the authority in it is rotated.
+	Agent    func() render.Agent
+	Guard    Guard
+	Recorder record.EventRecorder
+}
+
+// Guard makes sure that no store is ever served that lacks what we are about to act on.
+type Guard interface {
+	Cover(ctx context.Context, resourceVersion string) error
 }
 
 // Controller runs AscendJobs.
 type Controller struct {
 	Config
-	queue   cluster.Queue
+	queue   *cluster.Queue
 	lanes   lanes
 	retries retryRecord
 
@@ -58,19 +66,33 @@ func New(config Config) *Controller {
 		memories: map[jobKey]*memory{},
 	}
 	c.watch()
+	c.exportCounts()
 	return c
 }
 
-// Run works until ctx ends. It must be called only once the caches have filled.
-func (c *Controller) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.sync) }
+// Run works until ctx ends. It must be called only once the caches have filled, and may be called
+// again: what it remembers is forgotten, since another replica may have led meanwhile.
+func (c *Controller) Run(ctx context.Context) {
+	c.mu.Lock()
+	clear(c.memories)
+	c.mu.Unlock()
+	c.queue.Serve(ctx, workers, c.allJobs, c.sync)
+}
+
+func (c *Controller) allJobs() (keys []jobKey) {
+	for _, job := range c.Caches.Jobs.List() {
+		keys = append(keys, keyOf(job))
+	}
+	return keys
+}
 
 // sync is one pass over one job.
 func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	job := c.Caches.Jobs.Get(key.Namespace, key.Name)
-	memory := c.remember(key, job)
 	if job == nil {
-		return nil
+		return c.forget(ctx, key)
 	}
+	memory := c.remember(key, job)
 	job = memory.latest(job)
 
 	observed, err := c.observe(ctx, job, memory)
@@ -85,12 +107,20 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	} else if err != nil {
 		return err
 	}
+	measure(observed, decision)
 	for _, event := range decision.Events {
 		c.Recorder.Event(job, event.Type, event.Reason, event.Message)
+	}
+	if err := c.cover(ctx, observed.Gang.Job, job, decision, memory); err != nil {
+		return err
 	}
 
 	pass := &pass{Controller: c, key: key, job: job, gang: observed.Gang, memory: memory}
 	err = pass.carryOut(ctx, observed, decision)
+	if decision.Restart != "" {
+		// A store without the restart would take the new pods for losses. They need not wait for this.
+		err = errors.Join(err, c.Guard.Cover(ctx, job.ResourceVersion))
+	}
 
 	if !decision.Revisit.IsZero() {
 		c.queue.AddAfter(key, time.Until(decision.Revisit))
@@ -117,18 +147,47 @@ func (c *Controller) storeStatus(ctx context.Context, job *v1.AscendJob, status 
 	return stored, err
 }
 
-// remember returns the memory of a job, and drops that of any other of its name. job may be nil.
+// remember returns the memory of a job, and drops that of any other of its name.
 func (c *Controller) remember(key jobKey, job *v1.AscendJob) *memory {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if job == nil {
-		delete(c.memories, key)
-		return nil
-	}
 	if known := c.memories[key]; known == nil || known.uid != job.UID {
 		c.memories[key] = &memory{uid: job.UID}
 	}
 	return c.memories[key]
+}
+
+// forget drops the memory of a job that has been deleted. A store that still has it unfinished
+// would run it again, and so is stale from now on.
+func (c *Controller) forget(ctx context.Context, key jobKey) error {
+	if memory := c.recall(key); memory != nil {
+		if version := memory.deletedAt.Load(); version != nil {
+			if err := c.Guard.Cover(ctx, *version); err != nil {
+				return err
+			}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.memories, key)
+	return nil
+}
+
+// cover guards a job before its first dependent is made, which a store without the job would cost,
+// and its end before its pods are cleaned up, which a store without the end would make again.
+func (c *Controller) cover(ctx context.Context, before, job *v1.AscendJob, decision lifecycle.Decision, memory *memory) error {
+	ended := job.Status.CompletionTime != nil
+	if ended && before.Status.CompletionTime == nil {
+		memory.covered = false
+	} else if !decision.Acts() {
+		return nil
+	}
+	if memory.covered {
+		return nil
+	}
+	err := c.Guard.Cover(ctx, job.ResourceVersion)
+	memory.covered = err == nil
+	return err
 }
 
 // recall returns the memory of a job, or nil.

@@ -21,7 +21,7 @@ type Ranker struct {
 	clients cluster.Clients
 	caches  *cluster.Caches
 	tables  *tablecache.Cache
-	queue   cluster.Queue
+	queue   *cluster.Queue
 
 	mu sync.Mutex
 	// unseen holds, by table, the last pod that we ranked, as it was before, until the cache shows it.
@@ -36,7 +36,7 @@ func NewRanker(clients cluster.Clients, caches *cluster.Caches, tables *tablecac
 }
 
 // Run works until ctx ends.
-func (r *Ranker) Run(ctx context.Context) { r.queue.Serve(ctx, rankerWorkers, r.sync) }
+func (r *Ranker) Run(ctx context.Context) { r.queue.Serve(ctx, rankerWorkers, r.tables.Keys, r.sync) }
 
 func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	if r.isBehind(key) {

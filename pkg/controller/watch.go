@@ -31,7 +31,11 @@ func (c *Controller) watch() {
 }
 
 func (c *Controller) jobChanged(old, now *v1.AscendJob) {
-	c.queue.Add(keyOf(cmp.Or(now, old)))
+	key := keyOf(cmp.Or(now, old))
+	if memory := c.recall(key); now == nil && memory != nil && old.Status.CompletionTime == nil {
+		memory.deletedAt.Store(&old.ResourceVersion)
+	}
+	c.queue.Add(key)
 }
 
 func (c *Controller) podChanged(old, now *corev1.Pod) {

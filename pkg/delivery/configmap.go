@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
@@ -29,6 +30,8 @@ type configMap struct {
 type configMapState struct {
 	resourceVersion, etag string
 }
+
+func (*configMap) kind() string { return metrics.ToConfigMap }
 
 func (c *configMap) String() string { return "the ConfigMap " + c.known.Name }
 

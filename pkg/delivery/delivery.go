@@ -21,6 +21,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
@@ -46,7 +47,7 @@ type Config struct {
 // Courier delivers tables.
 type Courier struct {
 	Config
-	queue cluster.Queue
+	queue *cluster.Queue
 
 	mu       sync.Mutex
 	memories map[workloadName]memory
@@ -61,6 +62,8 @@ type memory struct {
 // destination is a place for one table.
 type destination interface {
 	fmt.Stringer
+	// kind is its label in the metrics.
+	kind() string
 	// holds reports whether a completed table is there already.
 	holds(context.Context, *tablecache.Snapshot) bool
 	// put makes the place agree with a table.
@@ -73,9 +76,7 @@ type permanent struct{ error }
 // New returns a Courier. It must be called before the caches run.
 func New(config Config) *Courier {
 	c := &Courier{Config: config, queue: cluster.NewQueue("delivery"), memories: map[workloadName]memory{}}
-	c.Tables.Subscribe(func(key tablecache.Key) {
-		c.queue.Add(workloadName{Namespace: key.Namespace, Name: key.Name[strings.Index(key.Name, ":")+1:]})
-	})
+	c.Tables.Subscribe(func(key tablecache.Key) { c.queue.Add(nameOf(key)) })
 	c.Caches.ConfigMaps.OnChange(func(old, now *metav1.PartialObjectMetadata) {
 		configMap := cmp.Or(now, old)
 		if name, ok := strings.CutPrefix(configMap.Name, ascend.TableConfigMapPrefix); ok {
@@ -85,8 +86,19 @@ func New(config Config) *Courier {
 	return c
 }
 
+func nameOf(key tablecache.Key) workloadName {
+	return workloadName{Namespace: key.Namespace, Name: key.Name[strings.Index(key.Name, ":")+1:]}
+}
+
 // Run works until ctx ends.
-func (c *Courier) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.sync) }
+func (c *Courier) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.allNames, c.sync) }
+
+func (c *Courier) allNames() (names []workloadName) {
+	for _, key := range c.Tables.Keys() {
+		names = append(names, nameOf(key))
+	}
+	return names
+}
 
 func (c *Courier) sync(ctx context.Context, name workloadName) error {
 	var tables []*tablecache.Snapshot
@@ -165,6 +177,7 @@ func (r *round) deliver(ctx context.Context, place destination, tables []*tablec
 		return owner.Workload.UID
 	}
 	if err := place.put(ctx, owner); err != nil {
+		metrics.DeliveryErrors.WithLabelValues(place.kind()).Inc()
 		r.problems[owner] = append(r.problems[owner], fmt.Sprintf("%s: %v", place, err))
 		if !errors.As(err, &permanent{}) {
 			r.retry = append(r.retry, err)

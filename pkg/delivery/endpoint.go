@@ -13,6 +13,7 @@ import (
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
@@ -51,6 +52,7 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, refusal.Error(), http.StatusUnauthorized)
 		return
 	} else if err != nil {
+		metrics.DeliveryErrors.WithLabelValues(metrics.ToAgent).Inc()
 		http.Error(w, "the cluster could not review the token", http.StatusServiceUnavailable)
 		return
 	}
@@ -101,12 +103,14 @@ func (e *Endpoint) enter(pod types.UID) bool {
 		return false
 	}
 	e.inFlight[pod]++
+	metrics.AgentWaiters.Inc()
 	return true
 }
 
 func (e *Endpoint) leave(pod types.UID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	metrics.AgentWaiters.Dec()
 	if e.inFlight[pod]--; e.inFlight[pod] == 0 {
 		delete(e.inFlight, pod)
 	}

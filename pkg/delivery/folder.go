@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
@@ -24,6 +25,8 @@ var errNotAFolder = errors.New("something other than a folder, such as a symboli
 type folder struct {
 	root, name string
 }
+
+func (folder) kind() string { return metrics.ToFolder }
 
 func (f folder) String() string { return "the folder " + filepath.Join(f.root, f.name) }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
@@ -98,7 +99,8 @@ func (t *tokenReviewer) review(ctx context.Context, token string) (podIdentity, 
 		return podIdentity{}, ctx.Err()
 	}
 	question := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{tablefile.Audience}}}
-	answer, err := t.client.Create(ctx, question, metav1.CreateOptions{})
+	// At a high verbosity the client would log the request.
+	answer, err := t.client.Create(klog.NewContext(ctx, klog.Logger{}), question, metav1.CreateOptions{})
 	if err != nil {
 		return podIdentity{}, err
 	}

@@ -25,7 +25,7 @@ type Record struct {
 	// Refusal says why the server does not serve, and what to do.
 	Refusal   string
 	Migration Migration
-	// Imported identifies the jobs that the server has copied from the CRD.
+	// Imported identifies the jobs that a migration is carrying over.
 	Imported string
 }
 
@@ -37,8 +37,9 @@ const (
 	Importing Migration = "importing"
 	// Switching is its answer. It serves them, but leaves their pods alone.
 	Switching Migration = "switching"
-	// Reverted means that the jobs are the CRD's again.
-	Reverted Migration = "reverted"
+	// Reverting stops the server, and Reverted means that the jobs are the CRD's again.
+	Reverting Migration = "reverting"
+	Reverted  Migration = "reverted"
 )
 
 // ReadRecord returns the zero Record if there is none.

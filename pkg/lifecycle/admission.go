@@ -33,6 +33,8 @@ type Volcano struct {
 func (p *pass) admit() (obstacle Obstacle, admitted bool) {
 	group := p.Volcano.PodGroup
 	switch {
+	case p.defect != nil:
+		return Obstacle{ReasonPodFailed, "the job is invalid: " + p.defect.Error()}, false
 	case group != nil && p.outdated(group):
 		p.DeletePodGroup = true
 		return Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}, false

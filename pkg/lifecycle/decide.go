@@ -43,6 +43,8 @@ type Obstacle struct {
 type Decision struct {
 	Status v1.AscendJobStatus
 	Events []Event
+	// Restart is set if the decision restarts the job.
+	Restart RestartCause
 
 	CreatePodGroup, CreateService bool
 	CreatePods                    []PodToCreate
@@ -53,6 +55,11 @@ type Decision struct {
 
 	// Revisit, if set, is when to decide again though nothing else has changed.
 	Revisit time.Time
+}
+
+// Acts reports whether there is anything to do beyond storing the status.
+func (d Decision) Acts() bool {
+	return d.CreatePodGroup || d.CreateService || d.DeletePodGroup || d.DeleteService || d.DeleteJob || len(d.CreatePods)+len(d.AnnotatePods)+len(d.DeletePods) > 0
 }
 
 // PodToCreate is the pod for a seat, or the backup of the pod in it.
@@ -81,17 +88,24 @@ type pass struct {
 	job    *v1.AscendJob
 	now    metav1.Time
 	census census
+	// defect is set for a job from elsewhere of which no pod can be made. Its census is empty.
+	defect error
+}
+
+func newPass(observed Observed) *pass {
+	job := observed.Gang.Job
+	p := &pass{Observed: observed, Decision: Decision{Status: *job.Status.DeepCopy()}, job: job, now: metav1.NewTime(observed.Now).Rfc3339Copy()}
+	if p.defect = observed.Gang.Defect(); p.defect == nil {
+		p.census = takeCensus(observed.Gang, observed.Pods)
+	}
+	return p
 }
 
 // Decide says what happens next to a job.
 func Decide(observed Observed) Decision {
-	job := observed.Gang.Job
-	p := &pass{
-		Observed: observed,
-		Decision: Decision{Status: *job.Status.DeepCopy()},
-		job:      job,
-		now:      metav1.NewTime(observed.Now).Rfc3339Copy(),
-		census:   takeCensus(observed.Gang, observed.Pods),
+	p, job := newPass(observed), observed.Gang.Job
+	if p.awaitsRestoredStatus() {
+		return p.Decision
 	}
 	p.summariseTable()
 	p.Status.ReadyPods = p.census.ready
@@ -117,7 +131,7 @@ func Decide(observed Observed) Decision {
 
 // judge moves the job between Running, Restarting and its end.
 func (p *pass) judge() {
-	if p.Status.StartTime == nil {
+	if p.Status.StartTime == nil || p.defect != nil {
 		return
 	}
 	if p.succeed() || p.enforceDeadline() {

@@ -11,6 +11,17 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
+// RestartCause is the kind of thing that made a job restart.
+type RestartCause string
+
+const (
+	causePodFailed  RestartCause = "PodFailed"
+	causePodDeleted RestartCause = "PodDeleted"
+)
+
+// RestartCauses lists them all.
+var RestartCauses = []RestartCause{causePodFailed, causePodDeleted}
+
 // countRestart counts a restart if a pod made since the last one is lost. Pods carry the count as
 // their label "version", and the status remembers how many carried the present one. So a loss is
 // noticed even if it happened while no controller ran, and fifty at once are one restart.
@@ -21,15 +32,16 @@ func (p *pass) countRestart() {
 		return
 	}
 
-	cause := "a pod was deleted"
+	kind, cause := causePodDeleted, "a pod was deleted"
 	if p.Status.State == v1.JobRestarting {
-		cause = p.condition(v1.JobRestarting).Message
+		kind, cause = causePodFailed, p.condition(v1.JobRestarting).Message
 	}
 	if limit := p.restartLimit(); limit > 0 && p.Status.Restarts >= limit {
 		p.enter(v1.JobFailed, reasonFailed, fmt.Sprintf("the job has reached its backoff limit of %d restarts: %s", limit, cause))
 		return
 	}
 	p.Status.Restarts++
+	p.Restart = kind
 	p.Status.CurrentPods = p.currentPods()
 	p.notef(corev1.EventTypeNormal, "PodsReplaced", "restart %d: %s", p.Status.Restarts, cause)
 }

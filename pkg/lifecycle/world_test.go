@@ -116,7 +116,7 @@ func (w *world) act(d Decision) (acted bool) {
 		delete(w.pods, deletion.Pod.Name)
 	}
 	w.deleted = d.DeleteJob
-	return d.CreatePodGroup || d.DeletePodGroup || d.CreateService || d.DeleteService || len(d.CreatePods)+len(d.AnnotatePods)+len(d.DeletePods) > 0
+	return d.Acts()
 }
 
 func (w *world) setPhase(phase scheduling.PodGroupPhase) {

@@ -51,7 +51,6 @@ func newPKI(dir, host string) (*pki, error) {
 	write("tokens.key", tokenKey)
 	for name, pair := range map[string]certs.Pair{
 		"kube-apiserver": issued(ca.IssueServer(credentialLifetime, "localhost", host, kubernetesServiceIP)),
-		"server":         issued(ca.IssueServer(credentialLifetime, serverName+"."+serverNamespace+".svc", loopback)),
 		"front-proxy":    issued(proxyCA.IssueClient(credentialLifetime, frontProxyUser)),
 	} {
 		write(name+".crt", pair.CertPEM)

@@ -17,20 +17,17 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 )
 
 // The names in the shipped manifests.
-const (
-	serverName      = "ascendjob-apiserver"
-	serverNamespace = "ascendjob-system"
-	apiServiceName  = "v1." + v1.GroupName
-)
+const serverName, serverNamespace = installation.Name, installation.DefaultNamespace
 
 const (
 	restartDelay = time.Second
@@ -42,26 +39,25 @@ const registration = `
 apiVersion: v1
 kind: Service
 metadata: {name: ` + serverName + `, namespace: ` + serverNamespace + `}
-spec: {type: ExternalName, externalName: ` + loopback + `}
+spec: {type: ExternalName, externalName: ` + loopback + `, ports: [{name: api, protocol: TCP, port: %[1]d}]}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
-metadata: {name: ` + apiServiceName + `}
+metadata: {name: ` + installation.APIService + `}
 spec:
   group: ` + v1.GroupName + `
   version: v1
   groupPriorityMinimum: 1000
   versionPriority: 15
-  service: {name: ` + serverName + `, namespace: ` + serverNamespace + `, port: %d}
-  caBundle: %s
+  service: {name: ` + serverName + `, namespace: ` + serverNamespace + `, port: %[1]d}
+  caBundle: %[2]s
 `
 
 // startServer runs our server under its shipped ServiceAccount, and keeps it running.
 func (s *sandbox) startServer(ctx context.Context) (err error) {
 	// kube-apiserver fetches the OpenAPI of a new APIService at once, but that of a changed one
 	// only after a minute. So the one from the last start goes, while no garbage collector runs.
-	apiServices := schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
-	if err := s.dynamic.Resource(apiServices).Delete(ctx, apiServiceName, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	if err := s.dynamic.Resource(installation.APIServices).Delete(ctx, installation.APIService, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	if s.serverPort, err = freePort(); err != nil {
@@ -89,23 +85,43 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 		"--kubeconfig=" + kubeconfig,
 		"--bind-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(s.serverPort),
-		"--tls-cert-file=" + s.pki.path("server.crt"),
-		"--tls-private-key-file=" + s.pki.path("server.key"),
+		"--manage-certificates",
 	}
 	if !slices.ContainsFunc(s.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }) {
 		args = append(args, "--data-dir="+s.path("server-data"))
 	}
 	s.background(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })
 
-	direct, err := discovery.NewDiscoveryClientForConfig(s.pki.client(s.serverPort))
-	if err != nil {
-		return err
-	}
+	var refusal string
 	err = await(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
-		return direct.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+		err := s.checkServer(ctx)
+		if record, _ := installation.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace)); err != nil && record.Refusal != refusal {
+			refusal = record.Refusal
+			s.sayf("%s", refusal)
+		}
+		return err
 	})
 	s.serverHasRun.Store(true)
 	return err
+}
+
+// checkServer asks the server itself whether it is ready.
+func (s *sandbox) checkServer(ctx context.Context) (err error) {
+	config := s.pki.client(s.serverPort)
+	config.ServerName = serverName + "." + serverNamespace + ".svc"
+	if config.CAData, err = s.serverAuthority(ctx); err != nil {
+		return err
+	}
+	direct, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	return direct.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+}
+
+func (s *sandbox) serverAuthority(ctx context.Context) ([]byte, error) {
+	secret, err := s.kube.CoreV1().Secrets(serverNamespace).Get(ctx, installation.APISecret, metav1.GetOptions{})
+	return secret.Data[certs.BundleKey], err
 }
 
 // agentPort is the last start's if that is free, because pods carry it in their spec.
@@ -167,7 +183,12 @@ func (s *sandbox) supervise(ctx context.Context, args []string) {
 // register makes the APIService, and waits until all that kubectl needs works through it. Its
 // condition Available would not tell: that is true even with the wrong CA.
 func (s *sandbox) register(ctx context.Context) error {
-	if err := s.apply(ctx, fmt.Appendf(nil, registration, s.serverPort, base64.StdEncoding.EncodeToString(s.pki.ca.CertPEM))); err != nil {
+	// The server would set it, but only after kube-apiserver's first try at its OpenAPI has failed.
+	authority, err := s.serverAuthority(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.apply(ctx, fmt.Appendf(nil, registration, s.serverPort, base64.StdEncoding.EncodeToString(authority))); err != nil {
 		return err
 	}
 	return await(ctx, "AscendJobs to be served through kube-apiserver", func(ctx context.Context) error {

@@ -24,11 +24,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
@@ -36,16 +35,12 @@ import (
 )
 
 const (
-	// agentAuthority is a Secret. Pods carry its certificate in their spec for as long as they
-	// run, so it is separate from the one that kube-apiserver trusts, and lasts ten years.
-	agentAuthority = "ranktable-agent-ca"
 	// agentSettings is a ConfigMap, for those who add the agent to a pod by hand.
 	agentSettings = "ranktable-agent"
 
-	agentCertificateLifetime = 30 * 24 * time.Hour
-	maxAgentConnections      = ranktable.MaxPods
-	maxAgentHeaderBytes      = 16 << 10
-	agentHeaderTimeout       = 30 * time.Second
+	maxAgentConnections = ranktable.MaxPods
+	maxAgentHeaderBytes = 16 << 10
+	agentHeaderTimeout  = 30 * time.Second
 	// agentWriteTimeout covers a wait and then the largest table on a slow link.
 	agentWriteTimeout = tablefile.MaxWait + 5*time.Minute
 )
@@ -70,33 +65,32 @@ func (o *agentOptions) addFlags(flags *pflag.FlagSet) {
 // agentListener is where ranktable-agent fetches tables.
 type agentListener struct {
 	// agent is what pods must be told.
-	agent    render.Agent
+	agent    func() render.Agent
 	listener net.Listener
 	server   *http.Server
 }
 
-func (o *Options) listenForAgents(ctx context.Context, kube kubernetes.Interface, tables *tablecache.Cache) (*agentListener, error) {
-	authority, err := certs.KeptAuthority(ctx, kube.CoreV1().Secrets(o.namespace), agentAuthority)
+func (s *server) listenForAgents(ctx context.Context, tables *tablecache.Cache) (*agentListener, error) {
+	kube := s.clients.Kube
+	addresses, err := s.agentAddresses(ctx, kube.CoreV1().Services(s.namespace))
 	if err != nil {
 		return nil, err
 	}
-	addresses, err := o.agentAddresses(ctx, kube.CoreV1().Services(o.namespace))
-	if err != nil {
+	agent := func() render.Agent {
+		return render.Agent{
+			Image: s.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(s.agentKeys.Keyring().Authority.CertPEM),
+			SidecarResources: corev1.ResourceList{corev1.ResourceCPU: s.agents.cpu.Quantity, corev1.ResourceMemory: s.agents.memory.Quantity},
+		}
+	}
+	if err := s.keepAgentSettings(ctx, agent); err != nil {
 		return nil, err
 	}
-	agent := render.Agent{
-		Image: o.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(authority.CertPEM),
-		SidecarResources: corev1.ResourceList{corev1.ResourceCPU: o.agents.cpu.Quantity, corev1.ResourceMemory: o.agents.memory.Quantity},
-	}
-	if err := publishAgentSettings(ctx, kube.CoreV1().ConfigMaps(o.namespace), agent); err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(o.generic.SecureServing.BindAddress.String(), strconv.Itoa(int(o.agents.port))))
+	listener, err := net.Listen("tcp", net.JoinHostPort(s.generic.SecureServing.BindAddress.String(), strconv.Itoa(int(s.agents.port))))
 	if err != nil {
 		return nil, err
 	}
 	// HTTP/1.1 only: each agent has one request open, and such a connection is the cheaper to keep.
-	secure := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: authority.Renewing(agentCertificateLifetime, tablefile.ServerName)}
+	secure := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: s.agentKeys.GetCertificate}
 	return &agentListener{
 		agent:    agent,
 		listener: tls.NewListener(netutil.LimitListener(listener, maxAgentConnections), secure),
@@ -134,6 +128,27 @@ func (o *Options) agentAddresses(ctx context.Context, services coreclient.Servic
 		addresses = slices.Insert(addresses, 0, net.JoinHostPort(ip, port))
 	}
 	return addresses, nil
+}
+
+// keepAgentSettings publishes the settings now, and again after each rotation. Not when the
+// ConfigMap changes: replicas of two releases could then overwrite each other without end.
+func (s *server) keepAgentSettings(ctx context.Context, agent func() render.Agent) error {
+	configMaps := s.clients.Kube.CoreV1().ConfigMaps(s.namespace)
+	published := agent()
+	if err := publishAgentSettings(ctx, configMaps, published); err != nil {
+		return err
+	}
+	upkeep := installation.NewUpkeep(configMaps, agentSettings)
+	s.agentKeys.AddListener(upkeep)
+	go upkeep.Run(ctx, func(ctx context.Context) (next time.Time, err error) {
+		if now := agent(); now.CA != published.CA {
+			if err = publishAgentSettings(ctx, configMaps, now); err == nil {
+				published = now
+			}
+		}
+		return next, err
+	})
+	return nil
 }
 
 func publishAgentSettings(ctx context.Context, configMaps coreclient.ConfigMapInterface, agent render.Agent) error {

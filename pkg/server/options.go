@@ -11,18 +11,13 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	cliflag "k8s.io/component-base/cli/flag"
-	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // For --logging-format=json.
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-)
-
-const (
-	// DefaultNamespace is where the shipped manifests put the server.
-	DefaultNamespace = "ascendjob-system"
-
-	// etcdPrefix and JSON as the encoding are the storage format. Changing either needs a migration.
-	etcdPrefix = "/registry/" + v1.GroupName
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
 
 // Options is everything that can be set from the command line.
@@ -35,11 +30,14 @@ type Options struct {
 	schedulers   layout.Schedulers
 	lenient      bool
 	agents       agentOptions
+	certificates certificateOptions
+	snapshots    snapshotOptions
+	logging      *logsapi.LoggingConfiguration
 }
 
 // NewOptions returns the defaults.
 func NewOptions() *Options {
-	generic := genericoptions.NewRecommendedOptions(etcdPrefix, codecs.LegacyCodec(v1.SchemeGroupVersion))
+	generic := genericoptions.NewRecommendedOptions(storage.DefaultPrefix, codecs.LegacyCodec(v1.SchemeGroupVersion))
 	generic.Etcd.DefaultStorageMediaType = runtime.ContentTypeJSON
 	generic.Etcd.StorageConfig.EncodeVersioner = v1.SchemeGroupVersion
 	generic.SecureServing.BindPort = 8443
@@ -50,16 +48,21 @@ func NewOptions() *Options {
 	resourcequota.Register(generic.Admission.Plugins)
 	generic.Admission.RecommendedPluginOrder = append(generic.Admission.RecommendedPluginOrder, resourcequota.PluginName)
 
-	return &Options{generic: generic, namespace: DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable", schedulers: layout.DefaultSchedulers()}
+	return &Options{
+		generic: generic, namespace: installation.DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable",
+		schedulers: layout.DefaultSchedulers(), logging: logsapi.NewLoggingConfiguration(),
+	}
 }
 
 // Flags returns the flags, grouped for --help.
 func (o *Options) Flags() cliflag.NamedFlagSets {
 	var sets cliflag.NamedFlagSets
 	o.addOwnFlags(sets.FlagSet("ascendjob"))
+	o.snapshots.addFlags(sets.FlagSet("snapshots"))
+	o.certificates.addFlags(sets.FlagSet("certificates"))
 	o.agents.addFlags(sets.FlagSet("ranktable-agent"))
 	o.generic.AddFlags(sets.FlagSet("API server"))
-	logs.AddFlags(sets.FlagSet("logging"))
+	logsapi.AddFlags(o.logging, sets.FlagSet("logging"))
 	return sets
 }
 
@@ -67,7 +70,7 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dataDir, "data-dir", o.dataDir,
 		"Folder of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
 	flags.StringVar(&o.namespace, "namespace", o.namespace,
-		"The server's own namespace, with its Service and the authority that agents trust. Pod templates are checked there too.")
+		"The server's own namespace, with its Service, authorities, Lease and the record of its store. Pod templates are checked there too.")
 	flags.StringVar(&o.rankTableDir, "ranktable-dir", o.rankTableDir,
 		"Where the shared storage is mounted, for workloads with a volume named ranktable. Each gets the folder NAMESPACE.NAME in it.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,
@@ -87,15 +90,16 @@ func (o *Options) complete() error {
 		}
 	}
 
-	switch external := len(o.generic.Etcd.StorageConfig.Transport.ServerList) > 0; {
-	case external && o.dataDir != "":
-		return errors.New("give either --data-dir or --etcd-servers, not both")
-	case !external && o.dataDir == "":
-		// No default folder: on a container's own disk, a restart would lose every job.
-		return errors.New("give --data-dir for the embedded etcd, or --etcd-servers for an external one")
+	if files := o.generic.SecureServing.ServerCert.CertKey; o.certificates.manage && files.CertFile+files.KeyFile != "" {
+		return errors.New("give either --manage-certificates or --tls-cert-file, not both")
 	}
 	if media := o.generic.Etcd.DefaultStorageMediaType; media != runtime.ContentTypeJSON {
 		return fmt.Errorf("--storage-media-type is %q, but jobs are stored as %s only", media, runtime.ContentTypeJSON)
 	}
-	return nil
+	return errors.Join(o.certificates.check(), o.snapshots.complete(o.dataDir), logsapi.ValidateAndApply(o.logging, nil))
+}
+
+func (o *Options) location() storage.Location {
+	etcd := o.generic.Etcd.StorageConfig
+	return storage.Location{DataDir: o.dataDir, External: etcd.Transport, Prefix: etcd.Prefix}
 }

@@ -5,30 +5,38 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ranktable"
 )
 
-const name = "ascendjob-apiserver"
+const name = installation.Name
 
 var errEtcdStopped = errors.New("the embedded etcd has stopped")
+
+// server is what the parts of a running server share.
+type server struct {
+	*Options
+	clients cluster.Clients
+	store   *storage.Store
+	guard   *guard.Guard
+	// apiKeys is nil unless we manage the API's certificate.
+	apiKeys, agentKeys *certs.Keeper
+	// fail ends the server with an error.
+	fail context.CancelCauseFunc
+}
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, options *Options) error {
@@ -37,36 +45,58 @@ func Run(ctx context.Context, options *Options) error {
 	}
 	disableStreamingLists()
 
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	if options.dataDir != "" {
-		etcd, err := storage.StartEtcd(ctx, options.dataDir)
-		if err != nil {
-			return err
-		}
-		defer etcd.Close()
-		options.generic.Etcd.StorageConfig.Transport.ServerList = []string{etcd.Endpoint}
-		go func() {
-			<-etcd.Stopped()
-			stop(errEtcdStopped)
-		}()
-	}
-
-	server, err := newServer(ctx, options)
-	if err != nil {
-		return err
-	}
-	prepared := server.PrepareRun()
-	withdrawSharedDocuments(server)
-	err = prepared.RunWithContext(ctx)
-	if cause := context.Cause(ctx); errors.Is(cause, errEtcdStopped) {
-		return cause
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &server{Options: options, fail: fail}
+	err := s.run(running)
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	} else if ctx.Err() == nil && running.Err() != nil {
+		return context.Cause(running)
 	}
 	return err
 }
 
-func newServer(ctx context.Context, options *Options) (*genericserver.GenericAPIServer, error) {
-	config, err := options.config()
+func (s *server) run(ctx context.Context) (err error) {
+	if s.store, err = s.location().Open(ctx); err != nil {
+		return err
+	}
+	defer s.store.Close()
+	s.generic.Etcd.StorageConfig.Transport.ServerList = s.store.Endpoints()
+	if etcd := s.store.Embedded; etcd != nil {
+		go func() {
+			<-etcd.Stopped()
+			s.fail(errEtcdStopped)
+		}()
+	}
+	if s.clients, err = cluster.Connect(s.generic.CoreAPI.CoreAPIKubeconfigPath); err != nil {
+		return err
+	}
+	s.guard = guard.New(s.store, s.clients, s.namespace)
+	if err := s.keepCertificates(ctx); err != nil {
+		return err
+	}
+	if err := s.awaitStore(ctx); err != nil {
+		return err
+	}
+	go func() {
+		if refusal := s.guard.Patrol(ctx); refusal != nil {
+			s.fail(refusal)
+		}
+	}()
+	go s.lookAfterStore(ctx)
+
+	api, err := s.newAPIServer(ctx)
+	if err != nil {
+		return err
+	}
+	prepared := api.PrepareRun()
+	withdrawSharedDocuments(api)
+	return prepared.RunWithContext(ctx)
+}
+
+func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPIServer, error) {
+	config, err := s.config(s.clients.Kube.Discovery())
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +105,11 @@ func newServer(ctx context.Context, options *Options) (*genericserver.GenericAPI
 		patches.Next = api
 		return genericserver.DefaultBuildHandlerChain(patches, config)
 	}
-	server, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
+	api, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
 	if err != nil {
 		return nil, err
 	}
-	clients, err := cluster.NewClients(config.ClientConfig, server.LoopbackClientConfig)
+	clients, err := s.clients.WithJobsAt(api.LoopbackClientConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -90,48 +120,26 @@ func newServer(ctx context.Context, options *Options) (*genericserver.GenericAPI
 	if err != nil {
 		return nil, err
 	}
-	agents, err := options.listenForAgents(ctx, clients.Kube, tables)
+	agents, err := s.listenForAgents(ctx, tables)
 	if err != nil {
 		return nil, fmt.Errorf("the listener for ranktable-agent: %w", err)
 	}
 
 	jobs, status, err := ascendjob.NewREST(scheme, config.RESTOptionsGetter, ascendjob.Rules{
-		Schedulers:     options.schedulers,
-		Templates:      ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(options.namespace)),
-		Lenient:        options.lenient,
+		Schedulers:     s.schedulers,
+		Templates:      ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(s.namespace)),
+		Lenient:        s.lenient,
 		NativeSidecars: sidecars,
-	})
+	}, s.guard.Verify)
 	if err != nil {
 		return nil, err
 	}
 	patches.Jobs = jobs
-	if err := installAPI(server, jobs, status, ranktable.NewStorage(tables, jobs)); err != nil {
-		return nil, err
-	}
-
-	events := record.NewBroadcaster()
-	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
-	loops := []interface{ Run(context.Context) }{
-		tables,
-		agents,
-		controller.New(controller.Config{Clients: clients, Caches: caches, Tables: tables, Schedulers: options.schedulers, Agent: agents.agent, Recorder: recorder}),
-		controller.NewRanker(clients, caches, tables),
-		delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: options.rankTableDir}),
-	}
-	err = runInBackground(server, func(ctx context.Context) {
-		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clients.Kube.CoreV1().Events("")})
-		defer events.Shutdown()
-		go caches.Run(ctx)
-		if !caches.WaitUntilFilled(ctx) {
-			return
-		}
-		var running sync.WaitGroup
-		for _, loop := range loops {
-			running.Go(func() { loop.Run(ctx) })
-		}
-		running.Wait()
-	})
-	return server, errors.Join(err, server.AddReadyzChecks(tablesFilled(tables)))
+	return api, errors.Join(
+		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),
+		runInBackground(api, s.backgroundWork(clients, caches, tables, agents)),
+		api.AddReadyzChecks(tablesFilled(tables)),
+	)
 }
 
 func installAPI(server *genericserver.GenericAPIServer, jobs *ascendjob.REST, status *ascendjob.StatusREST, tables ranktable.Storage) error {
@@ -146,20 +154,6 @@ func installAPI(server *genericserver.GenericAPIServer, jobs *ascendjob.REST, st
 		"ranktables/hccl":      tables.TableFile,
 	}
 	return server.InstallAPIGroup(&group)
-}
-
-// runInBackground runs work, which may use the server's own API, for as long as that is served.
-func runInBackground(server *genericserver.GenericAPIServer, work func(context.Context)) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	start := func(genericserver.PostStartHookContext) error {
-		go work(ctx)
-		return nil
-	}
-	stop := func() error {
-		cancel()
-		return nil
-	}
-	return errors.Join(server.AddPostStartHook("start-controller", start), server.AddPreShutdownHook("stop-controller", stop))
 }
 
 func tablesFilled(tables *tablecache.Cache) healthz.HealthChecker {

@@ -1,4 +1,5 @@
-// Package storage runs the embedded etcd. It is not for use outside this module.
+// Package storage looks after the store beside the API server: it runs the embedded etcd, keeps
+// the store's identity, and backs it up and restores it. It is not for use outside this module.
 package storage
 
 import (
@@ -18,6 +19,13 @@ import (
 
 // maxSocketPath is the longest path of a Unix socket on any system that we run on.
 const maxSocketPath = 100
+
+const etcdFolder = "etcd"
+
+var errInUse = errors.New("another process is using the folder")
+
+// endpointFile tells tools where the etcd that runs on a folder listens.
+func endpointFile(dir string) string { return filepath.Join(dir, "endpoint") }
 
 // Etcd is a single-member etcd in this process. It listens only on a Unix socket in a folder that
 // is closed to other users, so it needs no credentials of its own.
@@ -58,7 +66,7 @@ func (e *Etcd) start(ctx context.Context, dir string, options []Option) error {
 	// etcd itself would wait for the lock on its database for ever, and without a word.
 	e.lock, err = fileutil.TryLockFile(filepath.Join(dir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
-		return errors.New("another process is using the folder")
+		return errInUse
 	} else if err != nil {
 		return err
 	}
@@ -67,9 +75,12 @@ func (e *Etcd) start(ctx context.Context, dir string, options []Option) error {
 		return err
 	}
 	e.Endpoint = "unix://" + socket
+	if err := os.WriteFile(endpointFile(dir), []byte(e.Endpoint), 0o600); err != nil {
+		return err
+	}
 
 	config := embed.NewConfig()
-	config.Dir = filepath.Join(dir, "etcd")
+	config.Dir = filepath.Join(dir, etcdFolder)
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket}}
 	config.AdvertiseClientUrls = config.ListenClientUrls
 	config.ListenPeerUrls = nil

@@ -86,10 +86,7 @@ func (c *Cache) Subscribe(changed func(Key)) { c.subscribers = append(c.subscrib
 // Run computes tables until ctx ends. It must be called only once the cache has been fed all that
 // exists: until then no table is served, since one could lack pods that are there.
 func (c *Cache) Run(ctx context.Context) {
-	c.mu.Lock()
-	known := slices.Collect(maps.Keys(c.entries))
-	c.mu.Unlock()
-	for _, key := range known {
+	for _, key := range c.Keys() {
 		c.refresh(key)
 	}
 	close(c.filled)
@@ -106,6 +103,13 @@ func (c *Cache) Run(ctx context.Context) {
 	<-ctx.Done()
 	c.stale.ShutDown()
 	workers.Wait()
+}
+
+// Keys names every table.
+func (c *Cache) Keys() []Key {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.entries))
 }
 
 // Filled is closed once tables are served.

@@ -26,6 +26,7 @@ import (
 // REST is the resource "ascendjobs".
 type REST struct {
 	*registry.Store
+	verify Verify
 }
 
 // StatusREST is its subresource "status".
@@ -41,7 +42,7 @@ var (
 )
 
 // NewREST returns the storage of jobs and of their status.
-func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules) (*REST, *StatusREST, error) {
+func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules, verify Verify) (*REST, *StatusREST, error) {
 	jobs := strategy{ObjectTyper: typer, rules: rules}
 	store := &registry.Store{
 		NewFunc:     func() runtime.Object { return &mindxdl.AscendJob{} },
@@ -62,7 +63,7 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 	}
 	statusStore := *store
 	statusStore.UpdateStrategy, statusStore.ResetFieldsStrategy = statusStrategy{jobs}, statusStrategy{jobs}
-	return &REST{store}, &StatusREST{&statusStore}, nil
+	return &REST{store, verify}, &StatusREST{&statusStore}, nil
 }
 
 func selectable(object runtime.Object) (labels.Set, fields.Set, error) {
@@ -82,7 +83,7 @@ func (*REST) ShortNames() []string { return []string{"acjob"} }
 // leave it waiting in silence. Told that its version is gone, it lists again.
 func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptions) (watch.Interface, error) {
 	if options == nil {
-		return r.Store.Watch(ctx, options)
+		options = &metainternalversion.ListOptions{}
 	}
 	if from, err := r.Storage.Versioner().ParseResourceVersion(options.ResourceVersion); err == nil && from > 0 {
 		current, err := r.Storage.Storage.GetCurrentResourceVersion(ctx)
@@ -93,7 +94,11 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 			return nil, apierrors.NewResourceExpired(fmt.Sprintf("resource version %d is not from this server's store, which is at %d", from, current))
 		}
 	}
-	return r.Store.Watch(ctx, options)
+	events, err := r.Store.Watch(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return r.verify.events(ctx, events), nil
 }
 
 func (*StatusREST) New() runtime.Object { return &mindxdl.AscendJob{} }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -63,8 +62,7 @@ type Cluster struct {
 // Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
 func Launch(dir string, args ...string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, exited: make(chan struct{})}
-	server := cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", "ascendjob-apiserver"))
-	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), append([]string{"--dir", dir, "--server", server}, args...)...)
+	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), append([]string{"--dir", dir, "--server", serverProgram()}, args...)...)
 	c.process.Stdout, c.process.Stderr, c.process.SysProcAttr = &c.output, &c.output, diesWithUs()
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -129,7 +127,11 @@ func (c *Cluster) Stop() error {
 	if state := c.process.ProcessState; state.Exited() && !state.Success() {
 		return fmt.Errorf("the sandbox ended with %v: %s", state, &c.output)
 	}
-	log, err := os.ReadFile(filepath.Join(c.Dir, "server.log"))
+	return checkLog(filepath.Join(c.Dir, "server.log"))
+}
+
+func checkLog(path string) error {
+	log, err := os.ReadFile(path)
 	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic", "is forbidden: User \"system:serviceaccount:ascendjob-system"} {
 		if i := bytes.Index(log, []byte(sign)); i >= 0 {
 			return fmt.Errorf("the server's log has:\n%.5000s", log[i:])
@@ -160,11 +162,8 @@ func (c *Cluster) KillServer(t *testing.T) (awaitReturn func()) {
 	require.NoError(t, syscall.Kill(killed, syscall.SIGKILL))
 	return func() {
 		t.Helper()
-		Eventually(t, func(ct *assert.CollectT) {
-			require.NotEqual(ct, killed, c.ServerPID(ct))
-			_, err := c.Ascend.MindxdlV1().RankTables("").List(t.Context(), metav1.ListOptions{})
-			require.NoError(ct, err)
-		})
+		Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, killed, c.ServerPID(t)) })
+		c.AwaitServing(t)
 	}
 }
 
@@ -180,8 +179,5 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) Out
 	program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), "kubectl")
 	command := exec.CommandContext(ctx, program, args...)
 	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "KUBECACHEDIR="+filepath.Join(c.Dir, "kubectl-cache"))
-	var stdout, stderr strings.Builder
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	err := command.Run()
-	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
+	return Run(command, stdin)
 }

@@ -3,18 +3,11 @@ package integration
 import (
 	"context"
 	"fmt"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -30,52 +23,30 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	table := steady.AwaitTable("j", "").HCCL.Raw
 
 	// Throughout, one client stores jobs and another reads a table.
-	ctx, stop := context.WithTimeout(t.Context(), 3*harness.Patience)
-	var clients sync.WaitGroup
-	defer clients.Wait()
-	defer stop()
 	var acknowledged []*v1.AscendJob
-	repeat := func(do func()) {
-		clients.Go(func() { wait.UntilWithContext(ctx, func(context.Context) { do() }, 50*time.Millisecond) })
-	}
 	tries := 0
-	repeat(func() {
+	stopWriting := repeatedly(t, func(ctx context.Context) {
 		tries++
 		job := Job(Named(fmt.Sprint("written-", tries)), Scheduling(v1.SchedulingPolicy{Queue: "absent"}))
 		if job, err := steady.Jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
 			acknowledged = append(acknowledged, job)
 		}
 	})
-	repeat(func() {
+	stopReading := repeatedly(t, func(context.Context) {
 		if file, err := steady.HCCL("ascendjobs", "j"); err == nil {
 			assert.Equal(t, string(table), string(file), "a table is whole, or is not served")
 		}
 	})
 
 	const pods = 300
-	none, err := busy.Pods.List(t.Context(), metav1.ListOptions{})
-	require.NoError(t, err)
-	history, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: busy.Pods.Watch})
-	require.NoError(t, err)
-	defer history.Stop()
-	busy.Create(Job(Size(pods-1, 2), Backoff(1)))
-	seen := map[string]bool{}
-	for event := range history.ResultChan() {
-		require.NotEqual(t, watch.Deleted, event.Type)
-		if name := event.Object.(*corev1.Pod).Name; event.Type == watch.Added {
-			require.False(t, seen[name], "%s was made twice", name)
-			seen[name] = true
-			if len(seen) == pods {
-				break
-			} else if len(seen) == 10 || len(seen) == pods/2 {
-				cluster.KillServer(t)()
-			}
+	watchCreation(t, busy, Job(Size(pods-1, 2), Backoff(1)), pods, func(made int) {
+		if made == 10 || made == pods/2 {
+			cluster.KillServer(t)()
 		}
-	}
-	require.Equal(t, pods, len(seen))
+	})
 	assert.Zero(t, busy.AwaitReady("j", pods).Status.Restarts)
-	stop()
-	clients.Wait()
+	stopWriting()
+	stopReading()
 
 	require.NotEmpty(t, acknowledged)
 	for _, job := range acknowledged {

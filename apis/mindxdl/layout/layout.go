@@ -5,6 +5,7 @@ package layout
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -137,6 +138,36 @@ func (s Seat) Rank() int { return s.Role.firstRank + s.Index }
 func (g *Gang) Leader() *Role {
 	if len(g.Roles) > 0 && g.Roles[0].IsLeader() {
 		return g.Roles[0]
+	}
+	return nil
+}
+
+const (
+	// MaxReplicas is the most pods that a role may have.
+	MaxReplicas = 20000
+	// MaxNPUsPerPod is far above any node. It bounds the variables that list a pod's ranks.
+	MaxNPUsPerPod = 1024
+)
+
+// Defect returns nil if the job's pods can be made. Validation lets no other job in, but one that
+// was carried over from Ascend Operator has not been through it.
+func (g *Gang) Defect() error {
+	leader, known := Leaders[g.Framework]
+	if !known {
+		return fmt.Errorf("its label %s is %.64q", ascend.LabelFramework, g.Framework)
+	}
+	for i, role := range g.Roles {
+		switch {
+		case role.IsLeader() && (role.Type != leader || role.Replicas != 1) || i > 0 && role.Type == g.Roles[i-1].Type:
+			return fmt.Errorf("it has the role %.64q, and may have only one %s and its Workers", role.Key, leader)
+		case role.Replicas < 0 || role.Replicas > MaxReplicas:
+			return fmt.Errorf("its role %.64q has %d replicas", role.Key, role.Replicas)
+		case role.Container < 0 || role.NPUs.Count > MaxNPUsPerPod:
+			return fmt.Errorf("its role %.64q has no container %s with at most %d NPUs", role.Key, ascend.ContainerName, MaxNPUsPerPod)
+		}
+	}
+	if g.Leader() == nil && (g.Framework != MindSpore || len(g.Roles) == 0) {
+		return fmt.Errorf("it has no %s", leader)
 	}
 	return nil
 }

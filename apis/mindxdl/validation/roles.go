@@ -18,14 +18,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-const (
-	// MaxReplicas is the most pods that a role may have.
-	MaxReplicas = 20000
-	// MaxNPUsPerPod is far above any node. It bounds the variables that list a pod's ranks.
-	MaxNPUsPerPod = 1024
-	// MaxRoles is more than any job may have. Past it, the roles are not looked at one by one.
-	MaxRoles = 8
-)
+// MaxRoles is more than any job may have. Past it, the roles are not looked at one by one.
+const MaxRoles = 8
 
 // RolePath is the path of a role's entry in a job.
 func RolePath(role *layout.Role) *field.Path { return Key(rolesPath, string(role.Key)) }
@@ -98,8 +92,8 @@ func (c *checker) checkReplicas(role *layout.Role) {
 	isLeader := slices.Contains(slices.Collect(maps.Values(layout.Leaders)), role.Type)
 	if isLeader && role.Replicas != 1 {
 		c.refuse(field.Invalid(path.Child("replicas"), role.Replicas, fmt.Sprintf("must be 1: a job has exactly one %s", role.Type)))
-	} else if role.Replicas < 0 || role.Replicas > MaxReplicas {
-		c.refuse(field.Invalid(path.Child("replicas"), role.Replicas, fmt.Sprintf("must be between 0 and %d", MaxReplicas)))
+	} else if role.Replicas < 0 || role.Replicas > layout.MaxReplicas {
+		c.refuse(field.Invalid(path.Child("replicas"), role.Replicas, fmt.Sprintf("must be between 0 and %d", layout.MaxReplicas)))
 	}
 	policies := []v1.RestartPolicy{v1.RestartPolicyNever, v1.RestartPolicyOnFailure, v1.RestartPolicyAlways, v1.RestartPolicyExitCode}
 	if !slices.Contains(policies, role.RestartPolicy) {
@@ -111,8 +105,8 @@ func (c *checker) checkContainers(role *layout.Role) {
 	path := podSpecPath(role).Child("containers")
 	if role.Container < 0 {
 		c.refuse(field.Required(path, fmt.Sprintf("one container must be named %q", ascend.ContainerName)))
-	} else if role.NPUs.Count > MaxNPUsPerPod {
-		c.refuse(field.Invalid(npuPath(role), role.NPUs.Count, fmt.Sprintf("must be at most %d", MaxNPUsPerPod)))
+	} else if role.NPUs.Count > layout.MaxNPUsPerPod {
+		c.refuse(field.Invalid(npuPath(role), role.NPUs.Count, fmt.Sprintf("must be at most %d", layout.MaxNPUsPerPod)))
 	}
 	if role.Container >= 0 && role.Template.Spec.Containers[role.Container].Image == "" {
 		c.refuse(field.Required(ContainerPath(role).Child("image"), ""))

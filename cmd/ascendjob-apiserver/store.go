@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+// onStore completes a command that works on the store, with or without a server running on it.
+func onStore(command *cobra.Command, run func(context.Context, *storage.Store) error) *cobra.Command {
+	var location storage.Location
+	location.AddFlags(command.Flags())
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := storage.FlagsFromEnvironment(command.Flags()); err != nil {
+			return err
+		}
+		store, err := location.Join(command.Context(), command.Name() == "restore")
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		return run(command.Context(), store)
+	}
+	return command
+}
+
+func backupCommand() *cobra.Command {
+	command := &cobra.Command{Use: "backup", Short: "Write every job, with its UID and status, to a file or standard output", Args: cobra.NoArgs}
+	file := command.Flags().String("file", "", "The file to write, compressed if its name ends in .gz. Defaults to standard output.")
+	return onStore(command, func(ctx context.Context, store *storage.Store) (err error) {
+		var jobs int
+		dump := func(out io.Writer) (err error) {
+			jobs, err = store.Dump(ctx, out)
+			return err
+		}
+		if *file == "" {
+			err = dump(os.Stdout)
+		} else {
+			err = storage.WriteFile(*file, dump)
+		}
+		if err == nil {
+			fmt.Fprintf(os.Stderr, "Backed up %d jobs.\n", jobs)
+		}
+		return err
+	})
+}
+
+func restoreCommand() *cobra.Command {
+	command := &cobra.Command{Use: "restore", Short: "Put a backup or a snapshot into a store", Args: cobra.NoArgs}
+	file := command.Flags().String("file", "", "The file to read. Defaults to standard input.")
+	replace := command.Flags().Bool("replace", false, "Restore even if the store has jobs, which are then lost.")
+	return onStore(command, func(ctx context.Context, store *storage.Store) (err error) {
+		in := os.Stdin
+		if *file != "" {
+			if in, err = os.Open(*file); err != nil {
+				return err
+			}
+		}
+		backup, err := storage.ReadBackup(in)
+		if err = errors.Join(err, in.Close()); err != nil {
+			return err
+		}
+		if err := store.Restore(ctx, backup, *replace); err != nil {
+			return err
+		}
+		fmt.Printf("Restored %d jobs. If the server does not serve them within seconds, see `%s accept-store --dry-run`.\n", len(backup.Jobs), installation.Name)
+		return nil
+	})
+}
+
+func acceptCommand() *cobra.Command {
+	command := &cobra.Command{Use: "accept-store", Short: "Have the server serve a store that it refuses as empty, foreign or stale", Args: cobra.NoArgs}
+	var override guard.Override
+	flags := command.Flags()
+	flags.BoolVar(&override.DryRun, "dry-run", false, "Only say what would happen.")
+	flags.BoolVar(&override.OrphanPods, "orphan-pods", false, "Leave the pods whose job the store lacks running, without an owner.")
+	flags.BoolVar(&override.DeletePods, "delete-pods", false, "Let the garbage collector delete them.")
+	command.MarkFlagsMutuallyExclusive("orphan-pods", "delete-pods")
+	kubeconfig := flags.String("kubeconfig", "", "The cluster. Defaults to kubectl's, or the one that this runs in.")
+	namespace := flags.String("namespace", installation.DefaultNamespace, "The server's namespace.")
+	return onStore(command, func(ctx context.Context, store *storage.Store) error {
+		clients, err := cluster.ConnectAsUser(*kubeconfig, "")
+		if err != nil {
+			return err
+		}
+		return guard.New(store, clients, *namespace).Accept(ctx, override, os.Stdout)
+	})
+}

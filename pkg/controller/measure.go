@@ -1,0 +1,56 @@
+package controller
+
+import (
+	"time"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+)
+
+// states leaves out any that somebody else may have written, so that the label stays bounded.
+var states = []v1.JobConditionType{v1.JobCreated, v1.JobRunning, v1.JobRestarting, v1.JobSucceeded, v1.JobFailed}
+
+func (c *Controller) exportCounts() {
+	for _, cause := range lifecycle.RestartCauses {
+		metrics.Restarts.WithLabelValues(string(cause))
+	}
+	count := func(job *v1.AscendJob, change float64) {
+		for _, state := range states {
+			if job != nil && job.Status.State == state {
+				metrics.Jobs.WithLabelValues(string(state)).Add(change)
+			}
+		}
+	}
+	for _, state := range states {
+		metrics.Jobs.WithLabelValues(string(state))
+	}
+	c.Caches.Jobs.OnChange(func(old, now *v1.AscendJob) {
+		count(old, -1)
+		count(now, 1)
+	})
+}
+
+// measure notes what a stored decision has changed.
+func measure(observed lifecycle.Observed, decision lifecycle.Decision) {
+	job, before, after := observed.Gang.Job, &observed.Gang.Job.Status, &decision.Status
+	if decision.Restart != "" {
+		metrics.Restarts.WithLabelValues(string(decision.Restart)).Inc()
+	}
+	if after.StartTime == nil || after.Restarts > 0 {
+		return
+	}
+	if before.StartTime == nil {
+		metrics.QueueDuration.Observe(after.StartTime.Sub(job.CreationTimestamp.Time).Seconds())
+	}
+	if all := int32(observed.Gang.Pods()); before.CurrentPods < all && after.CurrentPods == all {
+		metrics.PodsCreatedDuration.Observe(time.Since(after.StartTime.Time).Seconds())
+	}
+	if !hasTable(before) && hasTable(after) {
+		metrics.TableDuration.Observe(time.Since(after.StartTime.Time).Seconds())
+	}
+}
+
+func hasTable(status *v1.AscendJobStatus) bool {
+	return status.RankTable != nil && status.RankTable.State == v1.RankTableCompleted
+}

@@ -1,0 +1,85 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// labelRestoredByVelero is on a job that Velero has created, and whose status it may be about to write.
+const labelRestoredByVelero = "velero.io/restore-name"
+
+const restoredStatusPatience = 10 * time.Second
+
+// TakeOver returns the status with which to go on with a job that has run without us: under Ascend
+// Operator, or after the backup that it comes from. Its pods say how often it has restarted.
+func TakeOver(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJobStatus {
+	p := newPass(Observed{Gang: layout.Of(job), Pods: pods, Now: now})
+	p.orderConditions()
+	if p.Status.ReplicaStatuses == nil {
+		p.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{}
+	}
+	for _, pod := range pods {
+		if version, err := strconv.ParseInt(pod.Labels[ascend.LabelVersion], 10, 32); err == nil {
+			p.Status.Restarts = max(p.Status.Restarts, int32(version))
+		}
+	}
+	p.Status.CurrentPods = p.currentPods()
+	if len(pods) > 0 {
+		p.Status.StartTime = cmp.Or(p.Status.StartTime, &p.now)
+	}
+	if !p.finished() {
+		p.Status.CompletionTime = nil
+	} else if ended := p.condition(p.Status.State).LastTransitionTime; !ended.IsZero() {
+		p.Status.CompletionTime = cmp.Or(p.Status.CompletionTime, &ended)
+	} else {
+		p.Status.CompletionTime = cmp.Or(p.Status.CompletionTime, &p.now)
+	}
+	return p.Status
+}
+
+// orderConditions puts Created first and an end last. Ascend Operator can have them anywhere.
+func (p *pass) orderConditions() {
+	if p.condition(v1.JobCreated) == nil {
+		p.setObstacle(Obstacle{})
+	}
+	place := func(c v1.JobCondition) int {
+		switch {
+		case c.Type == v1.JobCreated:
+			return 0
+		case c.Type == v1.JobSucceeded || c.Type == v1.JobFailed:
+			return 2
+		}
+		return 1
+	}
+	conditions := slices.DeleteFunc(p.Status.Conditions, func(c v1.JobCondition) bool { return place(c) == 2 && c.Status != corev1.ConditionTrue })
+	slices.SortStableFunc(conditions, func(a, b v1.JobCondition) int { return place(a) - place(b) })
+	p.Status.Conditions, p.Status.State = conditions, conditions[len(conditions)-1].Type
+}
+
+// AnyActive reports whether any of the pods has yet to end.
+func AnyActive(pods []*corev1.Pod) bool {
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasEnded(pod) })
+}
+
+// EndedUnseen returns the status of a job that ended after the backup that it comes from.
+func EndedUnseen(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJobStatus {
+	p := newPass(Observed{Gang: layout.Of(job), Pods: pods, Now: now})
+	if p.countReplicas(); !p.succeed() {
+		p.enter(v1.JobFailed, reasonFailed, "the job ended or was deleted after the backup that it was restored from, and how is not known")
+	}
+	return p.Status
+}
+
+// awaitsRestoredStatus keeps a job that had finished from starting again before Velero has said so.
+func (p *pass) awaitsRestoredStatus() bool {
+	_, restored := p.job.Labels[labelRestoredByVelero]
+	return restored && p.Status.ObservedGeneration == 0 && !p.due(p.job.CreationTimestamp.Add(restoredStatusPatience))
+}

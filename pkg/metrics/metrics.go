@@ -1,0 +1,66 @@
+// Package metrics declares what the server exports beyond the metrics of every API server. No label
+// has a value that comes from a job. It is not for use outside this module.
+package metrics
+
+import (
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+	_ "k8s.io/component-base/metrics/prometheus/workqueue" // The work queues' own.
+)
+
+const namespace = "ascendjob"
+
+// What the controller sees. Only the leader counts these.
+var (
+	QueueDuration       = histogram("queue_duration_seconds", "Time from a job's creation to its admission.")
+	PodsCreatedDuration = histogram("pods_created_duration_seconds", "Time from a job's admission until all its pods exist.")
+	TableDuration       = histogram("ranktable_duration_seconds", "Time from a job's admission until its rank table is complete.")
+	Restarts            = counter("restarts_total", "Restarts of jobs, whether or not they count against the limit.", "cause")
+	DeliveryErrors      = counter("delivery_errors_total", "Failures to hand a rank table over.", "destination")
+)
+
+// The values of DeliveryErrors' label.
+const (
+	ToAgent     = "agent"
+	ToConfigMap = "configmap"
+	ToFolder    = "shared-storage"
+)
+
+// What each replica says of itself.
+var (
+	AgentWaiters      = gauge("agent_waiters", "Requests of ranktable-agent that are open.")
+	Leader            = gauge("leader", "1 if this replica runs the controller.")
+	StoreSize         = gauge("store_size_bytes", "Size of etcd's database.")
+	StoreQuota        = gauge("store_quota_bytes", "Size at which etcd refuses writes, or 0 if it does not say.")
+	SnapshotTime      = gaugeVec("snapshot_timestamp_seconds", "When the newest snapshot was last known to be current.")
+	Jobs              = gaugeVec("jobs", "Jobs in the store.", "state")
+	CertificateExpiry = gaugeVec("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
+)
+
+func init() {
+	for _, destination := range []string{ToAgent, ToConfigMap, ToFolder} {
+		DeliveryErrors.WithLabelValues(destination) // So that the first error is an increase.
+	}
+}
+
+func registered[M metrics.Registerable](metric M) M {
+	legacyregistry.MustRegister(metric)
+	return metric
+}
+
+// histogram spans a second to three days. A job's times are in whole seconds.
+func histogram(name, help string) *metrics.Histogram {
+	return registered(metrics.NewHistogram(&metrics.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: metrics.ExponentialBuckets(1, 2, 19)}))
+}
+
+func counter(name, help, label string) *metrics.CounterVec {
+	return registered(metrics.NewCounterVec(&metrics.CounterOpts{Namespace: namespace, Name: name, Help: help}, []string{label}))
+}
+
+func gauge(name, help string) *metrics.Gauge {
+	return registered(metrics.NewGauge(&metrics.GaugeOpts{Namespace: namespace, Name: name, Help: help}))
+}
+
+func gaugeVec(name, help string, labels ...string) *metrics.GaugeVec {
+	return registered(metrics.NewGaugeVec(&metrics.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels))
+}

@@ -1,0 +1,87 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+func (m *migration) planForward(ctx context.Context) ([]step, error) {
+	if err := errors.Join(m.checkNPUOperator(ctx), m.checkOperator(ctx)); err != nil {
+		return nil, err
+	}
+	if _, err := m.wantedAPIService(ctx); err != nil {
+		return nil, err
+	}
+	stopOperator := step{"Stop Ascend Operator", m.stopOperator}
+	unserve := step{"Stop serving the CRD, which sends its watchers to the new server", m.serveCRD(false)}
+	freeze := step{"Freeze writes to jobs", m.freeze}
+	copying := []step{
+		{fmt.Sprintf("Back the jobs up to %q", m.BackupFile), m.backUp},
+		{"Have the server copy the jobs, with their UIDs", m.importJobs},
+	}
+	switching := []step{
+		{"Point the APIService at the server", m.claimAPIService},
+		unserve,
+		{"Make the APIService anew, so that the cluster fetches the server's OpenAPI", m.renewAPIService},
+		{"Unfreeze writes", m.thaw},
+		{"Start the server's controller", func(ctx context.Context) error {
+			return m.changeRecord(ctx, func(record *installation.Record) { record.Migration, record.Imported = "", "" })
+		}},
+	}
+
+	inUse := m.record.ID != "" && m.record.Migration == ""
+	switch {
+	case m.record.Migration == installation.Reverting:
+		return nil, errors.New("a migration back to the CRD is unfinished; run it again with --back first")
+	case m.switched && inUse:
+		// Done, though something may have put the CRD or the operator back since.
+		return []step{stopOperator, unserve, {"Unfreeze writes", m.thaw}}, nil
+	case m.switched && m.record.Migration == installation.Switching:
+		return slices.Concat([]step{stopOperator}, switching), nil
+	case m.switched:
+		return nil, fmt.Errorf("the CRD's jobs cannot be read, and the server has not copied them. If they are the current ones, "+
+			"serve the CRD's version and delete the APIService %s; if not, restore the server's store", installation.APIService)
+	case inUse && !m.ReplaceStore:
+		return nil, fmt.Errorf("the server's store has been in use, and the CRD's jobs would replace its own. "+
+			"Run `%s backup`, and then give --replace-store", installation.Name)
+	}
+	_, jobs, err := m.currentJobs(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w; correct or delete it", err)
+	}
+	return slices.Concat([]step{stopOperator, freeze}, copying, switching), errors.Join(m.reportForward(jobs), m.checkBackupFile())
+}
+
+func (m *migration) backUp(ctx context.Context) error {
+	backup, _, err := m.currentJobs(ctx)
+	if err != nil {
+		return err
+	}
+	return storage.WriteFile(m.BackupFile, backup.Write)
+}
+
+// importJobs asks until the server has the jobs exactly as the CRD does.
+func (m *migration) importJobs(ctx context.Context) error {
+	return m.await(ctx, "the server in the namespace "+m.Namespace+", whose log may say more", func(ctx context.Context) error {
+		record, err := installation.ReadRecord(ctx, m.Kube.CoreV1().ConfigMaps(m.Namespace))
+		if err != nil {
+			return err
+		}
+		if record.Migration == installation.Switching {
+			if _, jobs, err := m.currentJobs(ctx); err != nil || digest(jobs) == record.Imported {
+				return err
+			}
+		}
+		if record.Migration != installation.Importing {
+			if err := m.changeRecord(ctx, func(record *installation.Record) { record.Migration = installation.Importing }); err != nil {
+				return err
+			}
+		}
+		return errors.New("it has not copied the jobs")
+	})
+}

@@ -1,0 +1,92 @@
+package migrate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+var jobsResource = v1.SchemeGroupVersion.WithResource("ascendjobs")
+
+// ImportIfAsked is the server's part. It copies the CRD's jobs straight into its store, so the API
+// needs no way for anyone to choose a job's UID or status.
+func ImportIfAsked(ctx context.Context, store *storage.Store, clients cluster.Clients, namespace string) error {
+	records := clients.Kube.CoreV1().ConfigMaps(namespace)
+	if record, err := installation.ReadRecord(ctx, records); err != nil || record.Migration != installation.Importing {
+		return err
+	}
+	return store.Exclusively(ctx, func(ctx context.Context) error {
+		if record, err := installation.ReadRecord(ctx, records); err != nil || record.Migration != installation.Importing {
+			return err // Another replica has done it.
+		}
+		backup, listErr := listJobs(ctx, clients)
+		dependents, dependentsErr := cluster.ListDependents(ctx, clients, cluster.OwnedByJob)
+		if err := errors.Join(listErr, dependentsErr); err != nil {
+			return err
+		}
+		jobs, err := backup.Decode()
+		if err != nil {
+			return err
+		}
+		imported, byJob := digest(jobs), cluster.ByJob(dependents)
+		for _, job := range jobs {
+			job.Status = lifecycle.TakeOver(job, byJob[job.UID].Pods, time.Now())
+		}
+		identity := storage.NewIdentity()
+		if err := store.Load(ctx, identity, jobs); err != nil {
+			return err
+		}
+		klog.InfoS("Copied the CRD's jobs", "jobs", len(jobs))
+		return installation.ChangeRecord(ctx, records, func(record *installation.Record) error {
+			if record.Migration == installation.Importing {
+				*record = installation.Record{ID: identity.ID, Migration: installation.Switching, Imported: imported}
+			}
+			return nil
+		})
+	})
+}
+
+// listJobs reads the jobs from whichever serves them, with every field that they have there.
+func listJobs(ctx context.Context, clients cluster.Clients) (*storage.Backup, error) {
+	backup := &storage.Backup{Taken: time.Now().UTC().Truncate(time.Second)}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return clients.Dynamic.Resource(jobsResource).List(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(job runtime.Object) error {
+		encoded, err := json.Marshal(job)
+		backup.Jobs = append(backup.Jobs, encoded)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the jobs: %w", err)
+	}
+	return backup, nil
+}
+
+// digest identifies a set of jobs, each in one version.
+func digest(jobs []*v1.AscendJob) string {
+	versions := make([]string, len(jobs))
+	for i, job := range jobs {
+		versions[i] = string(job.UID) + "@" + job.ResourceVersion
+	}
+	slices.Sort(versions)
+	sum := sha256.Sum256([]byte(strings.Join(versions, " ")))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,57 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+)
+
+func (m *migration) notef(job *v1.AscendJob, format string, args ...any) {
+	quoted := strconv.QuoteToGraphic(fmt.Sprintf(format, args...)) // A job's text must not steer the terminal.
+	m.sayf("  %s/%s: %s", job.Namespace, job.Name, strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`))
+}
+
+// reportForward says how each job will be treated otherwise than before. It fails if that would end one.
+func (m *migration) reportForward(jobs []*v1.AscendJob) error {
+	m.sayf("The CRD has %d jobs.", len(jobs))
+	var overdue []string
+	for _, job := range jobs {
+		report := validation.Check(layout.Of(job), layout.DefaultSchedulers())
+		if refusals := slices.Concat(report.Errors, report.Unschedulable); len(refusals) > 0 {
+			m.notef(job, "is carried over, but would be refused today: %v", refusals.ToAggregate())
+		}
+
+		status, run := lifecycle.TakeOver(job, nil, time.Now()), job.Spec.RunPolicy
+		if ended, ttl := status.CompletionTime, run.TTLSecondsAfterFinished; ended != nil && ttl != nil && time.Since(ended.Time).Seconds() > float64(*ttl) {
+			m.notef(job, "has outlived its ttlSecondsAfterFinished, and will be deleted")
+		}
+		if seconds := run.ActiveDeadlineSeconds; status.CompletionTime == nil && seconds != nil && *seconds != 0 {
+			m.notef(job, "has activeDeadlineSeconds %d, which Ascend Operator ignores and this server enforces", *seconds)
+			if status.StartTime != nil && time.Since(status.StartTime.Time).Seconds() > float64(*seconds) {
+				overdue = append(overdue, job.Namespace+"/"+job.Name)
+			}
+		}
+	}
+	if len(overdue) > 0 {
+		return errors.New("these jobs are past their activeDeadlineSeconds, and would fail at once; raise or remove it: " + strings.Join(overdue, ", "))
+	}
+	return nil
+}
+
+// reportBack names the jobs that rely on what Ascend Operator lacks.
+func (m *migration) reportBack(jobs []*v1.AscendJob) {
+	m.sayf("The server has %d jobs.", len(jobs))
+	for _, job := range jobs {
+		if job.Status.CompletionTime == nil && job.Spec.RankTable != nil {
+			m.notef(job, "loses spec.rankTable: its pods keep the table that they have, and new ones get none")
+		}
+	}
+}

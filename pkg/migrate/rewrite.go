@@ -1,0 +1,95 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+)
+
+// annotationFormerUID is on a job that was made after the switch, since a CRD cannot be given a UID.
+const annotationFormerUID = v1.GroupName + "/former-uid"
+
+// formerUID is the UID that one of the CRD's jobs had in our store.
+func formerUID(job metav1.Object) types.UID {
+	if former := job.GetAnnotations()[annotationFormerUID]; former != "" {
+		return types.UID(former)
+	}
+	return job.GetUID()
+}
+
+// writeToCRD makes the CRD, which is as it was at the switch, agree with the saved jobs.
+func (m *migration) writeToCRD(ctx context.Context, from saved) error {
+	wanted := from.living()
+	_, present, err := m.currentJobs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, job := range present {
+		// One that is younger than the freeze is a user's, made since the thaw.
+		if !wanted.HasAny(job.UID, formerUID(job)) && job.CreationTimestamp.Time.Before(from.Taken) {
+			if err := m.deleteFromCRD(ctx, job); cluster.IgnoreStale(err) != nil {
+				return fmt.Errorf("deleting %s/%s, which was deleted after the switch: %w", job.Namespace, job.Name, err)
+			}
+		}
+	}
+	for i, job := range from.jobs {
+		if !wanted.Has(job.UID) {
+			continue
+		}
+		if err := m.writeJob(ctx, from.Jobs[i]); apierrors.IsInvalid(err) || apierrors.IsAlreadyExists(err) {
+			m.notef(job, "the CRD does not take it, so it is only in %q: %v", m.BackupFile, err)
+		} else if err != nil {
+			return fmt.Errorf("writing %s/%s: %w", job.Namespace, job.Name, err)
+		}
+	}
+	return nil
+}
+
+func (m *migration) deleteFromCRD(ctx context.Context, job *v1.AscendJob) error {
+	jobs := m.Dynamic.Resource(jobsResource).Namespace(job.Namespace)
+	if len(job.Finalizers) > 0 { // Their owners have done their work, or the job would be in our store.
+		if _, err := jobs.Patch(ctx, job.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	return jobs.Delete(ctx, job.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &job.UID}})
+}
+
+func (m *migration) writeJob(ctx context.Context, encoded []byte) error {
+	job := &unstructured.Unstructured{}
+	if err := job.UnmarshalJSON(encoded); err != nil {
+		return err
+	}
+	jobs, uid := m.Dynamic.Resource(jobsResource).Namespace(job.GetNamespace()), job.GetUID()
+	job.SetManagedFields(nil)
+
+	present, err := jobs.Get(ctx, job.GetName(), metav1.GetOptions{})
+	if cluster.IgnoreStale(err) != nil {
+		return err
+	}
+	if err != nil || present.GetUID() != uid {
+		job.SetAnnotations(labels.Merge(job.GetAnnotations(), labels.Set{annotationFormerUID: string(uid)}))
+	}
+	if err == nil && (present.GetUID() == uid || formerUID(present) == uid) {
+		job.SetUID(present.GetUID())
+		job.SetResourceVersion(present.GetResourceVersion())
+		present, err = jobs.Update(ctx, job, metav1.UpdateOptions{})
+	} else {
+		job.SetUID("")
+		job.SetResourceVersion("")
+		present, err = jobs.Create(ctx, job, metav1.CreateOptions{})
+	}
+	if err == nil {
+		present.Object["status"] = job.Object["status"]
+		_, err = jobs.UpdateStatus(ctx, present, metav1.UpdateOptions{})
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	genericserver "k8s.io/apiserver/pkg/server"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+)
+
+// backgroundWork returns all that goes on beside the API. Every replica computes tables and serves
+// agents. Only the leader writes to the cluster.
+func (s *server) backgroundWork(clients cluster.Clients, caches *cluster.Caches, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
+	events := record.NewBroadcaster()
+	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
+	jobs := controller.New(controller.Config{
+		Clients: clients, Caches: caches, Tables: tables, Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder,
+	})
+	ranker := controller.NewRanker(clients, caches, tables)
+	courier := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})
+
+	lead := func(ctx context.Context) {
+		metrics.Leader.Set(1)
+		defer metrics.Leader.Set(0)
+		together(ctx, jobs.Run, ranker.Run, courier.Run)
+	}
+	control := func(ctx context.Context) {
+		handedOver := func(context.Context) (bool, error) { return !s.guard.Migrating(), nil }
+		switch {
+		case wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, handedOver) != nil:
+		case s.store.Embedded != nil:
+			lead(ctx) // The lock on the folder is election enough, and a restart waits for no Lease.
+		default:
+			campaign(ctx, clients.Kube.CoordinationV1(), s.namespace, func(ctx context.Context) {
+				caches.CatchUp(ctx)
+				lead(ctx)
+			})
+		}
+	}
+	return func(ctx context.Context) {
+		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clients.Kube.CoreV1().Events("")})
+		defer events.Shutdown()
+		if caches.Start(ctx) {
+			together(ctx, tables.Run, agents.Run, control)
+		}
+	}
+}
+
+func together(ctx context.Context, loops ...func(context.Context)) {
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
+	running.Wait()
+}
+
+// runInBackground runs work, which may use the server's own API, for as long as that is served.
+func runInBackground(server *genericserver.GenericAPIServer, work func(context.Context)) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.Mutex
+	start := func(genericserver.PostStartHookContext) error {
+		go func() {
+			running.Lock()
+			defer running.Unlock()
+			work(ctx)
+		}()
+		return nil
+	}
+	stop := func() error {
+		cancel()
+		running.Lock() // So that the Lease is given up before the process ends.
+		defer running.Unlock()
+		return nil
+	}
+	return errors.Join(server.AddPostStartHook("start-controller", start), server.AddPreShutdownHook("stop-controller", stop))
+}

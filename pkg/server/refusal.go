@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/klog/v2"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/migrate"
+)
+
+const admitInterval = time.Second
+
+// awaitStore returns once the guard admits the store. Until then the process stays alive, so that
+// its pod can be used to restore the store, and refuses every request. Discovery is refused too:
+// with that up and lists failing, the garbage collectors of older clusters stall for everyone.
+func (s *server) awaitStore(ctx context.Context) error {
+	var refusal guard.Refusal
+	if err := s.guard.Admit(ctx); !errors.As(err, &refusal) {
+		return err
+	}
+	refuser := &refuser{}
+	refuser.giveReason(refusal)
+	stop, err := s.listenWith(refuser)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return wait.PollUntilContextCancel(ctx, admitInterval, true, func(ctx context.Context) (bool, error) {
+		err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace)
+		if err == nil {
+			err = s.guard.Admit(ctx)
+		}
+		if errors.As(err, &refusal) {
+			refuser.giveReason(refusal)
+		} else if err != nil && ctx.Err() == nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "The store could not be checked")
+		}
+		return err == nil, nil
+	})
+}
+
+// listenWith serves the API's port with a handler of our own, until stop is called.
+func (s *server) listenWith(handler http.Handler) (stop func(), err error) {
+	serving := s.generic.SecureServing
+	listener, err := net.Listen("tcp", net.JoinHostPort(serving.BindAddress.String(), strconv.Itoa(serving.BindPort)))
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{Handler: handler, ReadTimeout: agentHeaderTimeout, ErrorLog: log.New(io.Discard, "", 0)}
+	secure := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.apiCertificate() }}
+	go func() { _ = server.Serve(tls.NewListener(listener, secure)) }() // It ends with an error that says that it was closed.
+	return func() { _, _ = server.Close(), listener.Close() }, nil
+}
+
+type refuser struct {
+	reason atomic.Value
+}
+
+func (r *refuser) giveReason(refusal guard.Refusal) {
+	if r.reason.Swap(refusal) != refusal {
+		klog.ErrorS(refusal, "Refusing to serve")
+	}
+}
+
+func (r *refuser) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.URL.Path != "/livez" {
+		reason := string(r.reason.Load().(guard.Refusal))
+		responsewriters.ErrorNegotiated(apierrors.NewServiceUnavailable(reason), groupSerializer{codecs}, v1.SchemeGroupVersion, w, request)
+	}
+}

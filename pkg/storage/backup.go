@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+const backupKind = "AscendJobBackup"
+
+// Backup is a store at one moment. As a file it is lines of JSON: a header, then each job.
+type Backup struct {
+	// Store is the zero value for jobs that come from elsewhere.
+	Store Identity
+	Taken time.Time
+	Jobs  []json.RawMessage
+}
+
+type backupHeader struct {
+	Kind  string    `json:"kind"`
+	Store Identity  `json:"store"`
+	Taken time.Time `json:"taken"`
+	// Jobs shows whether the file is whole.
+	Jobs int `json:"jobs"`
+}
+
+// Write writes the backup's file.
+func (b *Backup) Write(out io.Writer) error {
+	return writeBackup(out, backupHeader{Store: b.Store, Taken: b.Taken, Jobs: len(b.Jobs)}, func(yield func(json.RawMessage, error) bool) {
+		for _, job := range b.Jobs {
+			if !yield(job, nil) {
+				return
+			}
+		}
+	})
+}
+
+func writeBackup(out io.Writer, header backupHeader, jobs iter.Seq2[json.RawMessage, error]) error {
+	buffered := bufio.NewWriter(out)
+	lines := json.NewEncoder(buffered)
+	lines.SetEscapeHTML(false)
+	header.Kind = backupKind
+	if err := lines.Encode(header); err != nil {
+		return err
+	}
+	for job, err := range jobs {
+		if err == nil {
+			err = lines.Encode(job)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+// ReadBackup reads a whole file, compressed or not, and fails unless every job in it can be stored.
+func ReadBackup(in io.Reader) (*Backup, error) {
+	buffered := bufio.NewReader(in)
+	in = buffered
+	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		var err error
+		if in, err = gzip.NewReader(buffered); err != nil {
+			return nil, fmt.Errorf("the backup is damaged: %w", err)
+		}
+	}
+	// PowerShell redirects output to a file in UTF-16.
+	lines := json.NewDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+
+	var header backupHeader
+	if err := lines.Decode(&header); err != nil || header.Kind != backupKind {
+		return nil, errors.New(`this is not a backup: its first line must be a JSON object with "kind":"` + backupKind + `"`)
+	}
+	if err := header.Store.CheckFormat(); err != nil {
+		return nil, fmt.Errorf("the backup cannot be read: %w", err)
+	}
+	backup := &Backup{Store: header.Store, Taken: header.Taken}
+	for {
+		var job json.RawMessage
+		if err := lines.Decode(&job); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("the backup is damaged or cut short after %d of its %d jobs: %w", len(backup.Jobs), header.Jobs, err)
+		}
+		backup.Jobs = append(backup.Jobs, job)
+	}
+	if len(backup.Jobs) != header.Jobs {
+		return nil, fmt.Errorf("the backup has %d jobs, but its first line says %d", len(backup.Jobs), header.Jobs)
+	}
+	_, err := backup.Decode()
+	return backup, err
+}
+
+// Decode returns the jobs. It fails for one that would break every list of a store that held it.
+func (b *Backup) Decode() ([]*v1.AscendJob, error) {
+	jobs, keys := make([]*v1.AscendJob, len(b.Jobs)), sets.New[string]()
+	for i, encoded := range b.Jobs {
+		job := &v1.AscendJob{}
+		err := json.Unmarshal(encoded, job)
+		switch {
+		case err != nil:
+		case job.GroupVersionKind() != v1.SchemeGroupVersion.WithKind("AscendJob"):
+			err = errors.New("it is not an AscendJob")
+		case job.UID == "" || job.Name == "" || job.Namespace == "" || len(content.IsPathSegmentName(job.Name))+len(content.IsPathSegmentName(job.Namespace)) > 0:
+			err = errors.New("it needs a UID, a namespace and a name")
+		case keys.Has(keyOf(job)):
+			err = errors.New("it appears twice")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("job %d of %d, %.320q, cannot be read: %w", i+1, len(b.Jobs), keyOf(job), err)
+		}
+		jobs[i] = job
+		keys.Insert(keyOf(job))
+	}
+	return jobs, nil
+}
+
+func keyOf(job *v1.AscendJob) string { return job.Namespace + "/" + job.Name }
+
+// WriteFile makes a private file appear whole or not at all, and compresses one whose name ends in .gz.
+func WriteFile(path string, write func(io.Writer) error) error {
+	// Always the same name, so that what a crash leaves is cleared away by the next try.
+	partial := filepath.Join(filepath.Dir(path), ".ascendjob-backup.partial")
+	if err := os.Remove(partial); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if filepath.Ext(path) == ".gz" {
+		compressed := gzip.NewWriter(file)
+		err = errors.Join(write(compressed), compressed.Close())
+	} else {
+		err = write(file)
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(partial))
+	}
+	return os.Rename(partial, path)
+}

@@ -1,0 +1,143 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// A page of a read, and a batch of writes, stay within etcd's default limits on a request.
+const (
+	jobsPerRequest  = 100
+	bytesPerRequest = 1 << 20
+)
+
+// Dump writes a backup of the store as it is at one moment, and returns its number of jobs.
+func (s *Store) Dump(ctx context.Context, out io.Writer) (int, error) {
+	identity, _, revision, err := s.readIdentity(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := identity.CheckFormat(); err != nil {
+		return 0, fmt.Errorf("the store cannot be read: %w", err)
+	}
+	count, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(revision))
+	if err != nil {
+		return 0, err
+	}
+	header := backupHeader{Store: identity, Taken: time.Now().UTC().Truncate(time.Second), Jobs: int(count.Count)}
+	return header.Jobs, writeBackup(out, header, s.jobsAt(ctx, revision))
+}
+
+func (s *Store) jobsAt(ctx context.Context, revision int64) iter.Seq2[json.RawMessage, error] {
+	return func(yield func(json.RawMessage, error) bool) {
+		end := clientv3.GetPrefixRangeEnd(s.jobsPrefix())
+		for from, more := s.jobsPrefix(), true; more; {
+			page, err := s.client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(jobsPerRequest))
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, entry := range page.Kvs {
+				if !json.Valid(entry.Value) {
+					err = fmt.Errorf("%q is not JSON; a store that is encrypted at rest must be backed up with etcd's own tools", entry.Key)
+				}
+				if !yield(entry.Value, err) || err != nil {
+					return
+				}
+				from = string(entry.Key) + "\x00"
+			}
+			more = page.More
+		}
+	}
+}
+
+// Restore gives the store a backup's jobs and identity. Unless replace is set, it must have no jobs.
+func (s *Store) Restore(ctx context.Context, backup *Backup, replace bool) error {
+	jobs, err := backup.Decode()
+	if err != nil {
+		return err
+	}
+	identity := backup.Store
+	if identity.ID == "" {
+		identity = NewIdentity()
+	}
+	return s.Exclusively(ctx, func(ctx context.Context) error {
+		present, err := s.Identity(ctx)
+		count, countErr := s.Count(ctx)
+		if err := errors.Join(err, countErr); err != nil {
+			return err
+		}
+		if count > 0 && !replace && !present.Loading {
+			return fmt.Errorf("the store has %d jobs already; back it up, and give --replace to put the backup's in their place", count)
+		}
+		return s.Load(ctx, identity, jobs)
+	})
+}
+
+// Load makes the store hold these jobs and no others. The identity comes last, so no server takes
+// a store that is half done for whole. The caller must hold the store Exclusively.
+func (s *Store) Load(ctx context.Context, identity Identity, jobs []*v1.AscendJob) error {
+	_, _, err := s.ChangeIdentity(ctx, func(present *Identity) error {
+		present.Loading = true
+		return present.CheckFormat()
+	})
+	if err != nil {
+		return err
+	}
+	stored, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return err
+	}
+	surplus := sets.New[string]()
+	for _, entry := range stored.Kvs {
+		surplus.Insert(string(entry.Key))
+	}
+
+	var writes []clientv3.Op
+	for _, job := range jobs {
+		unversioned := *job
+		unversioned.ResourceVersion = ""
+		encoded, err := json.Marshal(&unversioned)
+		if err != nil {
+			return err
+		}
+		key := s.jobsPrefix() + keyOf(job)
+		surplus.Delete(key)
+		writes = append(writes, clientv3.OpPut(key, string(encoded)))
+	}
+	for key := range surplus {
+		writes = append(writes, clientv3.OpDelete(key))
+	}
+	if err := s.commit(ctx, writes); err != nil {
+		return err
+	}
+	_, _, err = s.ChangeIdentity(ctx, func(present *Identity) error {
+		*present = identity
+		return nil
+	})
+	return err
+}
+
+func (s *Store) commit(ctx context.Context, writes []clientv3.Op) error {
+	for len(writes) > 0 {
+		n, size := 1, len(writes[0].ValueBytes())
+		for ; n < min(len(writes), jobsPerRequest) && size+len(writes[n].ValueBytes()) < bytesPerRequest; n++ {
+			size += len(writes[n].ValueBytes())
+		}
+		if _, err := s.client.Txn(ctx).Then(writes[:n]...).Commit(); err != nil {
+			return fmt.Errorf("writing %q and %d more: %w", writes[0].KeyBytes(), n-1, err)
+		}
+		writes = writes[n:]
+	}
+	return nil
+}

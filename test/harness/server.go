@@ -1,0 +1,157 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+)
+
+func serverProgram() string {
+	return cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", installation.Name))
+}
+
+// Tool prepares one of the server's commands, to be run by the administrator on the sandbox's store.
+func (c *Cluster) Tool(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, Path("bin", installation.Name), args...)
+	command.Dir = c.Dir
+	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "ASCENDJOB_DATA_DIR="+filepath.Join(c.Dir, "server-data"))
+	return command
+}
+
+// Run runs a program to its end.
+func Run(command *exec.Cmd, stdin string) Output {
+	var stdout, stderr strings.Builder
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	err := command.Run()
+	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
+}
+
+// Succeeded fails the test unless the program did, and returns its output.
+func (o Output) Succeeded(t *testing.T) string {
+	t.Helper()
+	require.NoError(t, o.Err, "%s%s", o.Stdout, o.Stderr)
+	return o.Stdout
+}
+
+// Failed fails the test unless the program failed, and returns all that it said.
+func (o Output) Failed(t *testing.T) string {
+	t.Helper()
+	require.Error(t, o.Err, "%s%s", o.Stdout, o.Stderr)
+	return o.Stdout + o.Stderr
+}
+
+// WhileServerIsAway kills the server, having first frozen it for as long as change takes.
+func (c *Cluster) WhileServerIsAway(t *testing.T, change func()) (awaitReturn func()) {
+	t.Helper()
+	require.NoError(t, syscall.Kill(c.ServerPID(t), syscall.SIGSTOP))
+	change()
+	return c.KillServer(t)
+}
+
+// AwaitRefusal waits until the server says that it refuses its store, with these words.
+func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
+	t.Helper()
+	Eventually(t, func(ct *assert.CollectT) {
+		record, err := installation.ReadRecord(t.Context(), c.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+		require.NoError(ct, err)
+		assert.Contains(ct, record.Refusal, words)
+	})
+}
+
+// AwaitServing waits until our server answers through kube-apiserver.
+func (c *Cluster) AwaitServing(t *testing.T) {
+	t.Helper()
+	Eventually(t, func(ct *assert.CollectT) {
+		_, err := c.Ascend.MindxdlV1().RankTables("").List(t.Context(), metav1.ListOptions{})
+		require.NoError(ct, err)
+	})
+}
+
+// Replica is a server that is asked directly, as the administrator.
+type Replica struct {
+	*versioned.Clientset
+	// These are set for one that a test has started.
+	Process        *os.Process
+	Log, AgentPort string
+}
+
+// Server returns the sandbox's own.
+func (c *Cluster) Server(t *testing.T) *Replica {
+	service, err := c.Kube.CoreV1().Services(installation.DefaultNamespace).Get(t.Context(), installation.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	return c.replicaAt(t, strconv.Itoa(int(service.Spec.Ports[0].Port)))
+}
+
+func (c *Cluster) replicaAt(t *testing.T, port string) *Replica {
+	secret, err := c.Kube.CoreV1().Secrets(installation.DefaultNamespace).Get(t.Context(), installation.APISecret, metav1.GetOptions{})
+	require.NoError(t, err)
+	config := rest.CopyConfig(c.Config)
+	config.Host, config.ServerName, config.CAData = "https://127.0.0.1:"+port, installation.Name+"."+installation.DefaultNamespace+".svc", secret.Data[certs.BundleKey]
+	return &Replica{Clientset: versioned.NewForConfigOrDie(config)}
+}
+
+// StartReplica runs another server beside the sandbox's, and waits until it is ready.
+func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
+	port, agentPort := FreePort(t), FreePort(t)
+	log, err := os.Create(filepath.Join(t.TempDir(), "server.log"))
+	require.NoError(t, err)
+	command := exec.CommandContext(t.Context(), serverProgram(), append(args, "--manage-certificates", "--bind-address=127.0.0.1", "--secure-port="+port,
+		"--agent-port="+agentPort, "--agent-address=127.0.0.1:"+agentPort, "--kubeconfig="+filepath.Join(c.Dir, "pki", "server.kubeconfig"))...)
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, diesWithUs()
+	require.NoError(t, command.Start())
+	require.NoError(t, log.Close())
+	t.Cleanup(func() {
+		_ = command.Wait() // It has been killed.
+		assert.NoError(t, checkLog(log.Name()))
+	})
+
+	replica := c.replicaAt(t, port)
+	replica.Process, replica.Log, replica.AgentPort = command.Process, log.Name(), agentPort
+	Eventually(t, func(ct *assert.CollectT) {
+		_, err := replica.Get(t.Context(), "/readyz")
+		assert.NoError(ct, err)
+	})
+	return replica
+}
+
+// Get returns the body of an answer, of an error's too.
+func (r *Replica) Get(ctx context.Context, path string) (string, error) {
+	body, err := r.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).DoRaw(ctx)
+	return string(body), err
+}
+
+// Metric returns the value of a series, written as /metrics writes it.
+func (r *Replica) Metric(t require.TestingT, series string) float64 {
+	all, err := r.Get(context.Background(), "/metrics")
+	require.NoError(t, err)
+	_, rest, found := strings.Cut(all, "\n"+series+" ")
+	require.True(t, found, "there is no %s", series)
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	require.NoError(t, err)
+	return value
+}
+
+// FreePort returns a port on loopback that nothing listens on.
+func FreePort(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}

@@ -1,0 +1,243 @@
+package integration
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/generated/informers/externalversions"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+const oldOperator = `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ascend-operator-manager}
+spec:
+  selector: {matchLabels: {app: controller-manager}}
+  template:
+    metadata: {labels: {app: controller-manager}}
+    spec: {containers: [{name: manager, image: none}]}
+`
+
+const npuOperator = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: npuclusterpolicies.npu.openfuyao.com}
+spec:
+  group: npu.openfuyao.com
+  scope: Cluster
+  names: {kind: NPUClusterPolicy, plural: npuclusterpolicies}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`
+
+// onTheCRD turns a sandbox into a cluster that runs Ascend Operator, with our server newly installed.
+func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
+	cluster := harness.Start(t, "--simulate", "none")
+	ns, operator = cluster.Namespace(t, "default"), cluster.Namespace(t, installation.OperatorNamespace)
+	ns.Kubectl("create", "namespace", operator.Name)
+	operator.Apply(oldOperator)
+	ns.Kubectl("delete", "apiservice", installation.APIService)
+	ns.Kubectl("create", "--validate=false", "-f", filepath.Join("testdata", "crd.yaml"))
+	cluster.WhileServerIsAway(t, func() {
+		require.NoError(t, cluster.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Delete(t.Context(), installation.RecordName, metav1.DeleteOptions{}))
+		require.NoError(t, os.RemoveAll(filepath.Join(cluster.Dir, "server-data")))
+	})
+	cluster.AwaitRefusal(t, "ascendjob-apiserver migrate")
+	operator.AwaitPods(1)
+	return ns, operator
+}
+
+// playOperator stores a job in the CRD, with conditions, and gives it running pods of some versions.
+func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, conditions []v1.JobConditionType, versions ...int32) *v1.AscendJob {
+	ctx, started := t.Context(), metav1.NewTime(time.Now().Add(-time.Hour))
+	job = ns.Create(job)
+	job.Status = v1.AscendJobStatus{StartTime: &started, ReplicaStatuses: map[v1.ReplicaType]v1.ReplicaStatus{}}
+	for _, kind := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions, v1.JobCondition{Type: kind, Status: corev1.ConditionTrue, LastUpdateTime: started, LastTransitionTime: started})
+	}
+	job, err := ns.Jobs.UpdateStatus(ctx, job, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	if len(versions) == 0 {
+		return job
+	}
+	renderer := render.New(layout.Of(job), layout.DefaultSchedulers())
+	_, err = ns.Volcano.SchedulingV1beta1().PodGroups(ns.Name).Create(ctx, renderer.PodGroup(), metav1.CreateOptions{})
+	require.NoError(t, err)
+	ns.SetPhase(job, scheduling.PodGroupRunning)
+	_, err = ns.Kube.CoreV1().Services(ns.Name).Create(ctx, renderer.Service(""), metav1.CreateOptions{})
+	require.NoError(t, err)
+	for seat := range layout.Of(job).Seats() {
+		pod, err := ns.Pods.Create(ctx, renderer.Pod(seat, render.Facts{Version: versions[seat.Rank()]}), metav1.CreateOptions{})
+		require.NoError(t, err)
+		ns.RunPod(pod.Name, Place(pod, seat.Rank()))
+	}
+	return job
+}
+
+// migrateWithKills kills the command as it comes to each step for the first time, and runs it again.
+func migrateWithKills(t *testing.T, ns *harness.Namespace, between func(), args ...string) (steps int) {
+	reached := map[string]bool{}
+	for {
+		command := ns.Tool(t.Context(), append([]string{"migrate", "--timeout=2m"}, args...)...)
+		var said strings.Builder
+		command.Stderr = &said
+		output, err := command.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, command.Start())
+		killed := false
+		for lines := bufio.NewScanner(output); !killed && lines.Scan(); {
+			if _, step, ok := strings.Cut(lines.Text(), "] "); ok && lines.Text()[0] == '[' && !reached[step] {
+				reached[step], killed = true, true
+				require.NoError(t, command.Process.Kill())
+			}
+		}
+		if err := command.Wait(); !killed {
+			require.NoError(t, err, said.String())
+			return len(reached)
+		}
+		between()
+	}
+}
+
+func TestMigration(t *testing.T) {
+	t.Parallel()
+	ns, operator := onTheCRD(t)
+	migrate := func(args ...string) harness.Output {
+		return harness.Run(ns.Tool(t.Context(), append([]string{"migrate"}, args...)...), "")
+	}
+	created, running, failed := v1.JobCreated, v1.JobRunning, v1.JobFailed
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		_, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
+		assert.NoError(ct, err)
+	})
+	training := playOperator(t, ns, Job(Named("training"), Backoff(5), Deadline(60)), []v1.JobConditionType{running, created}, 0, 2, 1)
+	playOperator(t, ns, Job(Named("short"), Size(0, 1)), []v1.JobConditionType{created, running}, 0)
+	playOperator(t, ns, Job(Named("dropped"), Size(0, 1)), []v1.JobConditionType{created, running}, 0)
+	playOperator(t, ns, Job(Named("over"), Role("Worker", 2_000_000_000, 1)), []v1.JobConditionType{created, failed})
+	playOperator(t, ns, Job(Named("nameless"), Container(func(c *corev1.Container) { c.Name = "main" })), []v1.JobConditionType{created})
+
+	// The garbage collector is watching the CRD, and so is a client such as ClusterD.
+	pods := livePods(t, ns)
+	playOperator(t, ns, Job(Named("collected"), Size(0, 1)), []v1.JobConditionType{created}, 0)
+	require.NoError(t, ns.Jobs.Delete(t.Context(), "collected", metav1.DeleteOptions{}))
+	ns.AwaitPods(len(pods))
+	watching, stopWatching := context.WithCancel(t.Context())
+	defer stopWatching()
+	informers := externalversions.NewSharedInformerFactory(ns.Ascend, 0)
+	watched := informers.Mindxdl().V1().AscendJobs().Lister().AscendJobs(ns.Name)
+	informers.Start(watching.Done())
+	informers.WaitForCacheSync(watching.Done())
+
+	t.Log("What would go wrong is refused, and a dry run changes nothing.")
+	assert.Contains(t, migrate().Failed(t), "past their activeDeadlineSeconds, and would fail at once; raise or remove it: default/training")
+	_, err := ns.Jobs.Patch(t.Context(), "training", types.MergePatchType, []byte(`{"spec":{"runPolicy":{"activeDeadlineSeconds":null}}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	ns.Apply(npuOperator)
+	managed := func(managed bool) {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			policy := fmt.Sprintf(`{"apiVersion":"npu.openfuyao.com/v1","kind":"NPUClusterPolicy","metadata":{"name":"cluster"},"spec":{"trainer":{"managed":%t}}}`, managed)
+			assert.NoError(t, ns.Try(policy, "apply", "--validate=false", "-f", "-").Err)
+		})
+	}
+	managed(true)
+	assert.Contains(t, migrate().Failed(t), "NPU Operator manages Ascend Operator")
+	managed(false)
+	assert.Contains(t, migrate("--operator", "mindx-dl/other").Failed(t), "name its Deployment with --operator")
+	plan := migrate("--dry-run").Succeeded(t)
+	assert.Contains(t, plan, "default/nameless: is carried over, but would be refused today")
+	assert.NotContains(t, plan, "default/training")
+	assert.NoFileExists(t, filepath.Join(ns.Dir, "ascendjobs-from-crd.jsonl"))
+	operator.AwaitPods(1)
+
+	t.Log("Over.")
+	podsLive := func() { require.Equal(t, pods, livePods(t, ns)) }
+	services, groups := ns.Services(t), ns.PodGroups(t)
+	assert.Equal(t, 9, migrateWithKills(t, ns, podsLive))
+	assert.Empty(t, operator.ListPods(t))
+	backup, err := os.ReadFile(filepath.Join(ns.Dir, "ascendjobs-from-crd.jsonl"))
+	require.NoError(t, err)
+	assert.Contains(t, string(backup), string(training.UID))
+	moved := ns.AwaitReady("training", 3)
+	assert.Equal(t, training.UID, moved.UID)
+	assert.Equal(t, training.CreationTimestamp, moved.CreationTimestamp)
+	assert.Equal(t, running, moved.Status.State)
+	assert.EqualValues(t, 2, moved.Status.Restarts)
+	ns.AwaitTable("training", "")
+	ns.AwaitWaitingFor("nameless", "the job is invalid")
+	assert.NotNil(t, ns.AwaitState("over", failed).Status.CompletionTime)
+	awaitCollector(t, ns, pods)
+	podsLive()
+	assert.Equal(t, services, ns.Services(t))
+	assert.Equal(t, groups, ns.PodGroups(t))
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		document, err := ns.Kube.Discovery().RESTClient().Get().AbsPath("/openapi/v2").DoRaw(t.Context())
+		require.NoError(ct, err)
+		assert.True(ct, strings.Contains(string(document), "ranktables"), "the cluster has our OpenAPI")
+	})
+
+	t.Log("Life goes on.")
+	ns.DeletePod("training-worker-0")
+	ns.AwaitPod("training-worker-0", hasVersion("3"))
+	ns.Exit("short-master-0", 0)
+	ns.AwaitState("short", v1.JobSucceeded)
+	require.NoError(t, ns.Jobs.Delete(t.Context(), "dropped", metav1.DeleteOptions{}))
+	ns.AwaitPods(4)
+	young := ns.Admit(Job(Named("young"), Size(1, 1)))
+	ns.AwaitPods(6)
+	harness.Eventually(t, func(t *assert.CollectT) {
+		_, err := watched.Get("young")
+		assert.NoError(t, err, "the watcher has caught up")
+	})
+
+	t.Log("And back.")
+	pods = livePods(t, ns)
+	assert.Equal(t, 13, migrateWithKills(t, ns, podsLive, "--back"))
+	operator.AwaitPods(1)
+	jobs, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	byName := map[string]*v1.AscendJob{}
+	for _, job := range jobs.Items {
+		byName[job.Name] = &job
+	}
+	assert.NotContains(t, byName, "dropped")
+	require.Len(t, byName, 5)
+	assert.Equal(t, training.UID, byName["training"].UID)
+	assert.NotEqual(t, young.UID, byName["young"].UID)
+	assert.Equal(t, v1.JobSucceeded, byName["short"].Status.Conditions[len(byName["short"].Status.Conditions)-1].Type)
+	awaitCollector(t, ns, pods)
+	podsLive()
+	for _, pod := range ns.ListPods(t) {
+		if job := byName[pod.Labels[ascend.LabelJobName]]; job != nil {
+			assert.True(t, metav1.IsControlledBy(&pod, job), pod.Name)
+			assert.Equal(t, render.PodGroupName(job), pod.Annotations[ascend.AnnotationPodGroup])
+		}
+	}
+	groups = ns.PodGroups(t)
+	require.Len(t, groups, 2)
+	assert.Equal(t, render.PodGroupName(byName["young"]), groups[1].Name)
+	assert.Equal(t, scheduling.PodGroupInqueue, groups[1].Status.Phase)
+
+	t.Log("And over again, in one go.")
+	migrate().Succeeded(t)
+	assert.EqualValues(t, 3, ns.AwaitWaitingFor("training", "training-worker-0").Status.Restarts)
+	podsLive()
+}

@@ -1,0 +1,261 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// repeatedly calls do in the background until stop is called.
+func repeatedly(t *testing.T, do func(context.Context)) (stop func()) {
+	stopped, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	var running sync.WaitGroup
+	running.Go(func() { wait.Until(func() { do(t.Context()) }, 50*time.Millisecond, stopped.Done()) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// site is two servers on a three-member etcd. kube-apiserver asks the first.
+type site struct {
+	*harness.Cluster
+	etcd          *harness.Etcd
+	flags         []string
+	first, second *harness.Replica
+}
+
+func TestReplicasOnAnExternalEtcd(t *testing.T) {
+	t.Parallel()
+	s := &site{etcd: harness.StartEtcd(t, 3)}
+
+	// The site begins on an embedded etcd, and is moved.
+	release, embedded, program := filepath.Join("testdata", "stores", "format-1"), t.TempDir(), harness.Path("bin", installation.Name)
+	unpackStore(t, release, embedded)
+	backup := harness.Run(exec.Command(program, "backup", "--data-dir", filepath.Join(embedded, "server-data")), "").Succeeded(t)
+	harness.Run(exec.Command(program, append([]string{"restore"}, s.etcd.Flags...)...), backup).Succeeded(t)
+
+	s.flags = append(slices.Clone(s.etcd.Flags), "--certificate-lifetime=1m")
+	s.Cluster = harness.Start(t, append(harness.ServerArgs(s.flags...), "--nodes", "60")...)
+	assertHasJobsOf(t, release, s.Cluster)
+	s.first, s.second = s.Server(t), s.StartReplica(t, s.flags...)
+	firstExpiry := s.second.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}`)
+
+	t.Run("both serve the same table", s.sameTable)
+	t.Run("a certificate is renewed in time", func(t *testing.T) {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			assert.Greater(t, s.second.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}`), firstExpiry)
+		})
+	})
+	t.Run("authorities rotate unnoticed", s.rotation)
+	t.Run("a leader that stops gives the Lease up", s.handOver)
+	t.Run("the leader and an etcd member are killed", s.failOver)
+	t.Run("logs are JSON and have no secrets", s.logs)
+	t.Run("an etcd that is emptied under running servers costs no pod", s.emptied)
+}
+
+func (s *site) sameTable(t *testing.T) {
+	ns := s.NewNamespace(t)
+	ns.Create(Job())
+	table := string(ns.AwaitTable("j", "").HCCL.Raw)
+	for _, replica := range []*harness.Replica{s.first, s.second} {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			client := replica.MindxdlV1().RESTClient().(*rest.RESTClient)
+			url := client.Get().Namespace(ns.Name).Resource("ascendjobs").Name("j").SubResource("hccl").URL()
+			answer, err := client.Client.Get(url.String())
+			require.NoError(t, err)
+			var file json.RawMessage
+			require.NoError(t, json.NewDecoder(answer.Body).Decode(&file))
+			require.NoError(t, answer.Body.Close())
+			assert.Equal(t, table, string(file))
+			assert.Equal(t, tablefile.ETag([]byte(table)), answer.Header.Get("ETag"))
+		})
+	}
+	assert.EqualValues(t, 1, s.first.Metric(t, "ascendjob_leader")+s.second.Metric(t, "ascendjob_leader"))
+}
+
+func (s *site) rotation(t *testing.T) {
+	ns, system := s.NewNamespace(t), s.Namespace(t, installation.DefaultNamespace)
+	ns.Create(Job(Named("before"), Delivered(briefly)))
+	ns.AwaitTable("before", "")
+	stop := repeatedly(t, func(ctx context.Context) {
+		assert.NoError(t, s.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs").MaxRetries(0).Do(ctx).Error())
+	})
+	secret := func(name, key string) string {
+		return system.Try("", "get", "secret", name, "-o", `go-template={{index .data "`+key+`"}}`).Stdout
+	}
+	for range 2 {
+		for _, name := range []string{installation.APISecret, installation.AgentSecret} {
+			before := secret(name, "tls.crt")
+			system.Kubectl("annotate", "secret", name, certs.AnnotationRotate+"=true")
+			harness.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, before, secret(name, "tls.crt")) })
+		}
+	}
+	authority := secret(installation.AgentSecret, "tls.crt")
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Equal(t, secret(installation.APISecret, "ca.crt"), system.Try("", "get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}").Stdout)
+		assert.Equal(t, authority, system.Try("", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data.RANKTABLE_CA}").Stdout)
+	})
+	system.Kubectl("delete", "secret", installation.AgentSecret, "--wait=false")
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, authority, secret(installation.AgentSecret, "tls.crt")) })
+
+	ns.Create(Job(Named("after"), Delivered(briefly)))
+	ns.AwaitTable("after", "")
+	for _, pod := range []string{"before-master-0", "after-master-0"} {
+		agent := prepareAgent(t, ns, pod, ascend.AgentContainer)
+		assert.NoError(t, agent.Run(), agent.read("log"))
+		assert.Equal(t, pod == "after-master-0", slices.Contains(agent.Env, tablefile.EnvCA+"="+authority))
+	}
+	stop()
+}
+
+// handOver leaves the second server leading.
+func (s *site) handOver(t *testing.T) {
+	leases := s.Kube.CoordinationV1().Leases(installation.DefaultNamespace)
+	for s.second.Metric(t, "ascendjob_leader") == 0 {
+		history, err := leases.Watch(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		stopped, began := s.ServerPID(t), time.Now()
+		require.NoError(t, syscall.Kill(stopped, syscall.SIGTERM))
+		holder := func(event watch.Event) string { return *event.Object.(*coordinationv1.Lease).Spec.HolderIdentity }
+		patience, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		_, err = watchtools.UntilWithoutRetry(patience, history,
+			func(event watch.Event) (bool, error) { return holder(event) == "", nil },
+			func(event watch.Event) (bool, error) { return holder(event) != "", nil })
+		cancel()
+		require.NoError(t, err)
+		t.Log("handed over in", time.Since(began))
+		harness.Eventually(t, func(t *assert.CollectT) {
+			require.NotEqual(t, stopped, s.ServerPID(t))
+			assert.EqualValues(t, 1, s.first.Metric(t, "ascendjob_leader")+s.second.Metric(t, "ascendjob_leader"))
+		})
+		s.AwaitServing(t)
+	}
+}
+
+func (s *site) failOver(t *testing.T) {
+	ns, written := s.NewNamespace(t), s.NewNamespace(t)
+	var acknowledged []*v1.AscendJob
+	tries := 0
+	stop := repeatedly(t, func(ctx context.Context) {
+		if tries++; tries%4 == 0 {
+			replica := []*harness.Replica{s.first, s.second}[tries/4%2]
+			job := Job(Named(fmt.Sprint("written-", tries)), Scheduling(v1.SchedulingPolicy{Queue: "absent"}))
+			if job, err := replica.MindxdlV1().AscendJobs(written.Name).Create(ctx, job, metav1.CreateOptions{}); err == nil {
+				acknowledged = append(acknowledged, job)
+			}
+		}
+	})
+
+	const pods = 200
+	var killed time.Time
+	job := Job(Size(pods-1, 2), Backoff(1))
+	watchCreation(t, ns, job, pods, func(made int) {
+		if made == 10 {
+			require.NoError(t, s.second.Process.Kill())
+			killed = time.Now()
+			s.etcd.KillLeader(t)
+		}
+	})
+	t.Log("from the kill to the last pod:", time.Since(killed))
+	assert.Zero(t, ns.AwaitReady("j", pods).Status.Restarts)
+	assert.EqualValues(t, 1, s.first.Metric(t, "ascendjob_leader"))
+	stop()
+
+	require.NotEmpty(t, acknowledged)
+	for _, job := range acknowledged {
+		assert.Equal(t, job.UID, written.AwaitJob(job.Name, func(*assert.CollectT, v1.AscendJobStatus) {}).UID)
+	}
+}
+
+// watchCreation stores a job, and returns once so many pods have been made, each only once.
+func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods int, progress func(made int)) {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	defer cancel()
+	none, err := ns.Pods.List(ctx, metav1.ListOptions{})
+	require.NoError(t, err)
+	history, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: ns.Pods.Watch})
+	require.NoError(t, err)
+	defer history.Stop()
+	ns.Create(job)
+	seen := map[string]bool{}
+	for event := range history.ResultChan() {
+		require.NotEqual(t, watch.Deleted, event.Type)
+		if name := event.Object.(*corev1.Pod).Name; event.Type == watch.Added {
+			require.False(t, seen[name], "%s was made twice", name)
+			if seen[name] = true; len(seen) == pods {
+				return
+			}
+			progress(len(seen))
+		}
+	}
+	require.FailNow(t, "not all pods were made", "%d of %d", len(seen), pods)
+}
+
+func (s *site) logs(t *testing.T) {
+	ns := s.NewNamespace(t)
+	ns.Create(Job())
+	ns.AwaitTable("j", "")
+	replica := s.StartReplica(t, append(slices.Clone(s.flags), "--logging-format=json", "-v=10")...)
+	token := tokenFor(t, ns, ns.AwaitPod("j-master-0", nil), tablefile.Audience)
+	code, _ := newEndpoint(t, ns).ask(token) // The last to start has published its address.
+	require.Equal(t, http.StatusOK, code)
+	require.NoError(t, replica.Process.Kill())
+
+	log, err := os.ReadFile(replica.Log)
+	require.NoError(t, err)
+	lines := strings.Split(string(log), "\n")
+	for _, line := range lines[:len(lines)-1] {
+		require.True(t, json.Valid([]byte(line)) || strings.Contains(line, "Data race detection enabled"), "%.300s", line)
+	}
+	own, err := os.ReadFile(filepath.Join(s.Dir, "pki", "server.kubeconfig"))
+	require.NoError(t, err)
+	assert.NotContains(t, string(log), strings.TrimSpace(string(own[len(own)-40:])), "the server's own token")
+	// Bodies are logged, in hexadecimal. These would have the agent's token, and the keys.
+	assert.Contains(t, string(log), "Response Body")
+	assert.NotRegexp(t, `TokenReview\.{0,3}\||[vV]1\.\.Sec|/tokenreviews"|/secrets/`, string(log))
+}
+
+func (s *site) emptied(t *testing.T) {
+	ns := s.Namespace(t, "default")
+	ns.Create(Job())
+	ns.AwaitReady("j", 3)
+	pods := livePods(t, ns)
+	_, err := s.etcd.Delete(t.Context(), "/", clientv3.WithPrefix())
+	require.NoError(t, err)
+	s.AwaitRefusal(t, "The store is empty")
+	awaitCollector(t, ns, pods)
+	assert.Equal(t, pods, livePods(t, ns))
+}
