@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,7 +25,12 @@ type Etcd struct {
 	*clientv3.Client
 	// Flags point a server at it.
 	Flags   []string
-	members []*embed.Etcd
+	members []member
+}
+
+type member struct {
+	*embed.Etcd
+	close func()
 }
 
 // StartEtcd runs so many members, for the length of a test.
@@ -58,9 +64,10 @@ func StartEtcd(t *testing.T, size int) *Etcd {
 	etcd := &Etcd{}
 	for _, config := range configs {
 		config.InitialCluster = strings.Join(peers, ",")
-		member, err := embed.StartEtcd(config)
+		server, err := embed.StartEtcd(config)
 		require.NoError(t, err)
-		t.Cleanup(member.Close)
+		member := member{server, sync.OnceFunc(server.Close)}
+		t.Cleanup(member.close)
 		etcd.members, endpoints = append(etcd.members, member), append(endpoints, "https://"+member.Clients[0].Addr().String())
 	}
 	for _, member := range etcd.members {
@@ -84,7 +91,7 @@ func (e *Etcd) KillLeader(t *testing.T) {
 		for _, member := range e.members {
 			if member.Server.Leader() == member.Server.MemberID() {
 				member.Server.HardStop()
-				member.Close()
+				member.close()
 				return
 			}
 		}

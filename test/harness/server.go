@@ -124,8 +124,10 @@ func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
 	replica := c.replicaAt(t, port)
 	replica.Process, replica.Log, replica.AgentPort = command.Process, log.Name(), agentPort
 	Eventually(t, func(ct *assert.CollectT) {
-		_, err := replica.Get(t.Context(), "/readyz")
-		assert.NoError(ct, err)
+		for _, path := range []string{"/readyz", "/metrics"} { // The second needs it to know the cluster's authority.
+			_, err := replica.Get(t.Context(), path)
+			assert.NoError(ct, err)
+		}
 	})
 	return replica
 }

@@ -79,13 +79,14 @@ func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, condit
 	if len(versions) == 0 {
 		return job
 	}
-	renderer := render.New(layout.Of(job), layout.DefaultSchedulers())
+	gang := layout.Of(job)
+	renderer := render.New(gang, layout.DefaultSchedulers())
 	_, err = ns.Volcano.SchedulingV1beta1().PodGroups(ns.Name).Create(ctx, renderer.PodGroup(), metav1.CreateOptions{})
 	require.NoError(t, err)
 	ns.SetPhase(job, scheduling.PodGroupRunning)
 	_, err = ns.Kube.CoreV1().Services(ns.Name).Create(ctx, renderer.Service(""), metav1.CreateOptions{})
 	require.NoError(t, err)
-	for seat := range layout.Of(job).Seats() {
+	for seat := range gang.Seats() {
 		pod, err := ns.Pods.Create(ctx, renderer.Pod(seat, render.Facts{Version: versions[seat.Rank()]}), metav1.CreateOptions{})
 		require.NoError(t, err)
 		ns.RunPod(pod.Name, Place(pod, seat.Rank()))

@@ -1,13 +1,16 @@
 package integration
 
 import (
+	"bytes"
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -242,10 +245,18 @@ func (s *site) logs(t *testing.T) {
 	}
 	own, err := os.ReadFile(filepath.Join(s.Dir, "pki", "server.kubeconfig"))
 	require.NoError(t, err)
-	assert.NotContains(t, string(log), strings.TrimSpace(string(own[len(own)-40:])), "the server's own token")
-	// Bodies are logged, in hexadecimal. These would have the agent's token, and the keys.
-	assert.Contains(t, string(log), "Response Body")
-	assert.NotRegexp(t, `TokenReview\.{0,3}\||[vV]1\.\.Sec|/tokenreviews"|/secrets/`, string(log))
+	assert.False(t, strings.Contains(string(log), strings.TrimSpace(string(own[len(own)-40:]))), "the server's own token is logged")
+
+	// Bodies are logged at this verbosity, binary ones as a hex dump. Read that back.
+	var bodies []byte
+	for _, row := range regexp.MustCompile(`[0-9a-f]{8}  ([0-9a-f ]{48}) `).FindAllSubmatch(log, -1) {
+		bodies, err = hex.AppendDecode(bodies, bytes.ReplaceAll(row[1], []byte(" "), nil))
+		require.NoError(t, err)
+	}
+	require.True(t, bytes.Contains(bodies, []byte("j-master-0")))
+	for _, secret := range []string{token[len(token)-40:], "PRIVATE KEY"} {
+		assert.False(t, bytes.Contains(bodies, []byte(secret)) || bytes.Contains(log, []byte(secret)), "%q is logged", secret)
+	}
 }
 
 func (s *site) emptied(t *testing.T) {

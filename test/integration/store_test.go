@@ -54,12 +54,15 @@ func awaitGone(t *testing.T, ns *harness.Namespace, pod string) {
 // awaitCollector has the garbage collector ask for each job, and returns once it has done later work.
 func awaitCollector(t *testing.T, ns *harness.Namespace, pods map[string]types.UID) {
 	t.Helper()
-	absent := `{"apiVersion":"v1","kind":"ConfigMap","name":"absent","uid":"` + ns.Name + `"}`
-	for name := range pods {
-		// It looks at every owner of a pod that has one that is absent, and then takes that one off.
-		_, err := ns.Pods.Patch(t.Context(), name, types.StrategicMergePatchType, []byte(`{"metadata":{"ownerReferences":[`+absent+`]}}`), metav1.PatchOptions{})
-		require.NoError(t, err)
+	changeOwners := func(change string) {
+		for name := range pods {
+			patch := `{"metadata":{"ownerReferences":[{"uid":"` + ns.Name + `",` + change + `}]}}`
+			_, err := ns.Pods.Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
+			require.NoError(t, err)
+		}
 	}
+	changeOwners(`"apiVersion":"v1","kind":"ConfigMap","name":"absent"`) // It looks at every owner of a pod that has an absent one.
+	defer changeOwners(`"$patch":"delete"`)
 	podOwnedBy(t, ns, "canary", metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: types.UID(ns.Name)})
 	awaitGone(t, ns, "canary")
 }
