@@ -38,6 +38,9 @@ const (
 	portableIDBytes = 64
 )
 
+// The highest chip numbers that HCCL takes on the Atlas 800, and on A2 and A3.
+const lastChipAtlas800, lastChip910 = 7, 15
+
 func checkPod10(_ *Spec, member *Member) *problem {
 	for i, chip := range member.chips {
 		switch address := member.report.Devices[i].IP; {
@@ -138,9 +141,9 @@ func warnOfHardwareLimits(spec *Spec, servers []server, found *findings) {
 		mindIEMaxServers, mindIEMaxRanks = 60, 512
 	)
 	atlas800 := spec.hardware == ascend.HardwareByAccelerator(ascend.AcceleratorAtlas800)
-	lastChip := 15
+	lastChip := lastChip910
 	if atlas800 {
-		lastChip = 7
+		lastChip = lastChipAtlas800
 	}
 	for _, server := range servers {
 		if server.npus.Resource == ascend.Resource910 && slices.ContainsFunc(server.chips, func(c chip) bool { return c.id > lastChip }) {

@@ -142,15 +142,8 @@ func checkNetworks(networks []ascend.Network) error {
 	}
 	previous := -1
 	for _, network := range networks {
-		switch {
-		case network.Layer <= previous || network.Layer > maxLayer:
-			return fmt.Errorf("reports the net_layer %d; layers must rise, from 0 to at most %d", network.Layer, maxLayer)
-		case network.InstanceID == "" || len(network.InstanceID) > maxNameBytes:
-			return fmt.Errorf("reports at layer %d a net_instance_id that is not 1 to %d bytes long", network.Layer, maxNameBytes)
-		case !slices.Contains(networkTypes, network.Type):
-			return fmt.Errorf("reports at layer %d the unknown net_type %.64q", network.Layer, network.Type)
-		case len(network.Addresses) > maxAddresses:
-			return fmt.Errorf("reports at layer %d more than %d addresses", network.Layer, maxAddresses)
+		if err := checkLayer(network, previous); err != nil {
+			return err
 		}
 		for _, address := range network.Addresses {
 			if err := checkAddress(address); err != nil {
@@ -158,6 +151,20 @@ func checkNetworks(networks []ascend.Network) error {
 			}
 		}
 		previous = network.Layer
+	}
+	return nil
+}
+
+func checkLayer(network ascend.Network, previous int) error {
+	switch {
+	case network.Layer <= previous || network.Layer > maxLayer:
+		return fmt.Errorf("reports the net_layer %d; layers must rise, from 0 to at most %d", network.Layer, maxLayer)
+	case network.InstanceID == "" || len(network.InstanceID) > maxNameBytes:
+		return fmt.Errorf("reports at layer %d a net_instance_id that is not 1 to %d bytes long", network.Layer, maxNameBytes)
+	case !slices.Contains(networkTypes, network.Type):
+		return fmt.Errorf("reports at layer %d the unknown net_type %.64q", network.Layer, network.Type)
+	case len(network.Addresses) > maxAddresses:
+		return fmt.Errorf("reports at layer %d more than %d addresses", network.Layer, maxAddresses)
 	}
 	return nil
 }
