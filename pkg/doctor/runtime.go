@@ -1,0 +1,66 @@
+package doctor
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+)
+
+// Ascend Docker Runtime is a program on each host, of which Kubernetes knows nothing. But the device
+// plugin logs at its start whether it runs under it, and NPU Operator's installer leaves traces.
+const (
+	runtimeClassName       = "ascend"
+	runtimeInstallerPrefix = "ascend-runtime-"
+	logStartBytes          = 256 << 10
+)
+
+var runtimeLine = regexp.MustCompile(`set npu docker as: (true|false)`)
+
+// runtimeReport is what the device plugin on one node says of the runtime.
+type runtimeReport struct {
+	node  string
+	inUse bool
+}
+
+// askDevicePlugin reads the log of one pod. It returns nil if none has the line.
+func askDevicePlugin(ctx context.Context, kube kubernetes.Interface, plugins []workload) (*runtimeReport, error) {
+	i := slices.IndexFunc(plugins, func(w workload) bool { return w.ready > 0 })
+	if i < 0 {
+		return nil, nil
+	}
+	pods := kube.CoreV1().Pods(plugins[i].namespace)
+	running, err := pods.List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(plugins[i].selector), FieldSelector: "status.phase=Running", Limit: 1})
+	if err != nil || len(running.Items) == 0 {
+		return nil, err
+	}
+	pod := &running.Items[0]
+	log, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: plugins[i].container, LimitBytes: ptr.To[int64](logStartBytes)}).Do(ctx).Raw()
+	if line := runtimeLine.FindSubmatch(log); err == nil && line != nil {
+		return &runtimeReport{node: pod.Spec.NodeName, inUse: string(line[1]) == "true"}, nil
+	}
+	return nil, err
+}
+
+func checkRuntime(s *survey) []Finding {
+	const lookOnNode = "On a node with NPUs, see that the configuration of containerd or Docker names ascend-docker-runtime as the default runtime."
+	installers := slices.DeleteFunc(slices.Clone(s.workloads.value), func(w workload) bool { return !strings.HasPrefix(w.name, runtimeInstallerPrefix) })
+	switch report := s.runtimeLog.value; {
+	case len(installers) > 0:
+		return readiness(installers, Error)
+	case report != nil && report.inUse:
+		return okf("the device plugin on %s, the one node asked, runs under it", report.node)
+	case report != nil:
+		return found(Warning, "the device plugin on "+report.node+" does not use it, so pods must mount the driver themselves", lookOnNode+" Then restart the device plugin.")
+	case s.runtimeClass.value != nil:
+		return found(Note, "there is a RuntimeClass "+runtimeClassName+", but nothing shows whether the nodes have its program", lookOnNode)
+	case s.runtimeLog.err != nil:
+		return found(Unknown, "cannot read the device plugin's log: "+s.runtimeLog.err.Error(), lookOnNode)
+	}
+	return found(Unknown, "no installer, RuntimeClass or log of the device plugin could be seen that tells of it", lookOnNode)
+}
