@@ -16,7 +16,7 @@ ARCHES := amd64 arm64
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
-	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
+	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox ./cmd/kubectl-acjob
 	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
 
 control-plane:

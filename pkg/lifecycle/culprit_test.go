@@ -1,0 +1,35 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+func TestFindCulprit(t *testing.T) {
+	failedAt := func(name string, second int64) *corev1.Pod {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{NodeName: "node.example"}}
+		fixture.Exit(pod, 137)
+		exit := pod.Status.ContainerStatuses[0].State.Terminated
+		exit.Reason, exit.FinishedAt = "OOMKilled", metav1.Unix(second, 0)
+		return pod
+	}
+	saying := func(message string) *v1.AscendJobStatus {
+		return &v1.AscendJobStatus{Conditions: []v1.JobCondition{{Type: v1.JobFailed, Message: message}}, CompletionTime: &metav1.Time{Time: time.Unix(20, 0)}}
+	}
+	first, second, late := failedAt("a", 10), failedAt("b", 11), failedAt("c", 21)
+	blamed := saying(explain(second).String())
+
+	assert.Equal(t, "b", FindCulprit(blamed, []*corev1.Pod{first, second}).Pod)
+	assert.Equal(t,
+		&Culprit{Pod: "b", Node: "node.example", Container: "ascend", Exit: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}, Gone: true},
+		FindCulprit(blamed, []*corev1.Pod{first}), "the message is all that is left of a deleted pod")
+	assert.Equal(t, "a", FindCulprit(saying("the job failed"), []*corev1.Pod{second, first}).Pod)
+	assert.Nil(t, FindCulprit(saying("the deadline has passed"), []*corev1.Pod{late}))
+}

@@ -1,0 +1,102 @@
+package plugin
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+// roomWith has a node of 8 NPUs for each number of free ones.
+func roomWith(free ...int64) *room {
+	r := &room{taken: map[nodeResource]int64{}}
+	for i, count := range free {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}, Status: corev1.NodeStatus{
+			Allocatable: fixture.NPUs(ascend.Resource910, 8).Requests,
+			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		}}
+		r.nodes = append(r.nodes, node)
+		r.take(&corev1.Pod{Spec: corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{{Resources: fixture.NPUs(ascend.Resource910, 8-count)}}}})
+	}
+	return r
+}
+
+func TestExplain(t *testing.T) {
+	held := func(reason, message string, room *room) func(*evidence) {
+		return func(e *evidence) {
+			e.job.Status.Conditions, e.room = []v1.JobCondition{{Type: v1.JobCreated, Reason: reason, Message: message}}, room
+		}
+	}
+	unplaced := func(room *room, more ...func(*evidence)) func(*evidence) {
+		return func(e *evidence) {
+			e.pods, e.room = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "j-master-0"}}}, room
+			for _, change := range more {
+				change(e)
+			}
+		}
+	}
+	stuck := func(container, reason string, last *corev1.ContainerStateTerminated) func(*evidence) {
+		return func(e *evidence) {
+			e.table = &v1.RankTableStatus{WaitingFor: []v1.AwaitedPod{{Pod: "j-master-0", Reason: ranktable.ReasonDeviceIPUnreadable, Message: "the address -1"}}}
+			e.pods = []*corev1.Pod{{
+				ObjectMeta: metav1.ObjectMeta{Name: "j-master-0"}, Spec: corev1.PodSpec{NodeName: "node-0"},
+				Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{
+					Name: container, Image: "train:1", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}},
+					LastTerminationState: corev1.ContainerState{Terminated: last},
+				}}},
+			}}
+		}
+	}
+	ended := func(state v1.JobConditionType, message string) func(*evidence) {
+		return func(e *evidence) { e.job.Status.Conditions = []v1.JobCondition{{Type: state, Message: message}} }
+	}
+	const pending = lifecycle.ReasonPodGroupPending
+
+	for name, test := range map[string]struct {
+		arrange func(*evidence)
+		cause   Cause
+		words   string
+	}{
+		"closed queue":    {held(pending, `the queue "default" is Closed`, roomWith(0)), CauseQueue, "is Closed"},
+		"its turn":        {held(pending, "waiting", roomWith(8, 8)), CauseQueue, `waits in the queue "default"`},
+		"queue quota":     {held(pending, "Volcano: queue resource quota insufficient", nil), CauseQuota, "kubectl get queue default"},
+		"namespace quota": {held(lifecycle.ReasonPodFailed, "forbidden: exceeded quota: q", nil), CauseQuota, "describe resourcequota"},
+		"webhook":         {held(lifecycle.ReasonPodFailed, "denied by policy", nil), CauseRefused, "denied by policy"},
+		"busy cluster":    {held(pending, "overused", roomWith(8, 7)), CauseCapacity, "needs 16 more huawei.com/Ascend910; the nodes that it can use have 15 free, of 16"},
+		"small cluster":   {held(pending, "overused", roomWith(8)), CauseCapacity, "Waiting will not do"},
+		"fragmentation":   {unplaced(roomWith(8, 6, 6)), CauseFragmentation, "only 1 of its 2 waiting pods fit"},
+		"cordoned node":   {unplaced(roomWith(8, 8), func(e *evidence) { e.room.nodes[0].Spec.Unschedulable = true }), CauseCapacity, "8 free, of 8"},
+		"tainted node": {unplaced(roomWith(8, 8), func(e *evidence) {
+			e.room.nodes[0].Spec.Taints = []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}}
+		}), CauseCapacity, "8 free, of 8"},
+		"enough NPUs":      {unplaced(roomWith(8, 8)), CauseUnschedulable, "given no node"},
+		"nodes unreadable": {unplaced(nil), CauseUnschedulable, "given no node"},
+		"wrong selector":   {unplaced(roomWith(8, 8), func(e *evidence) { fixture.Accelerator("half")(e.job) }), CauseUnschedulable, "{accelerator-type=half}"},
+		"image":            {stuck("ascend", "ImagePullBackOff", nil), CauseImagePull, "cannot pull the image train:1"},
+		"missing Secret":   {stuck("ascend", "CreateContainerConfigError", nil), CauseContainer, "cannot start"},
+		"crash loop":       {stuck("ascend", "CrashLoopBackOff", &corev1.ContainerStateTerminated{ExitCode: 127}), CauseContainer, "could not be started"},
+		"agent gave up":    {stuck(ascend.AgentContainer, "CrashLoopBackOff", &corev1.ContainerStateTerminated{ExitCode: 1}), CauseRankTable, "the address -1"},
+		"deadline":         {ended(v1.JobFailed, "longer than its deadline"), CauseJobFailed, "its deadline"},
+		"cleaned up":       {ended(v1.JobFailed, "pod j-worker-0 failed on n: container ascend exited with code 137 (OOMKilled)"), CausePodFailed, "Raise its memory limit"},
+		"just submitted":   {func(*evidence) {}, CauseStarting, "is not running yet"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := evidence{job: fixture.Job(fixture.Size(1, 8)), podsKnown: true}
+			test.arrange(&e)
+			answer := e.explain()
+			var text page
+			answer.describe(&text)
+			assert.Equal(t, test.cause, answer.Cause)
+			assert.Contains(t, text.String(), test.words)
+			assert.NotEmpty(t, answer.Advice)
+		})
+	}
+}
