@@ -22,7 +22,7 @@ generate deepcopy --output-file zz_generated.deepcopy.go "$api" "$api/v1"
 generate defaulter --output-file zz_generated.defaults.go "$api/v1"
 generate conversion --output-file zz_generated.conversion.go "$api/v1"
 
-borrowed=(k8s.io/api/core/v1 k8s.io/apimachinery/pkg/{api/resource,apis/meta/v1,runtime,util/intstr,version})
+borrowed=(k8s.io/api/{autoscaling,core}/v1 k8s.io/apimachinery/pkg/{api/resource,apis/meta/v1,runtime,util/intstr,version})
 # shellcheck disable=SC2046 # into prints several arguments.
 {
   generate openapi $(into openapi) --output-file zz_generated.openapi.go \

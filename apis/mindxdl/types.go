@@ -15,6 +15,9 @@ type (
 	CleanPodPolicy   string
 	JobConditionType string
 	RankTableState   string
+	RestartScope     string
+	FailureAction    string
+	CauseType        string
 )
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -40,6 +43,28 @@ type AscendJobSpec struct {
 	SuccessPolicy SuccessPolicy
 	RunPolicy     RunPolicy
 	RankTable     *RankTableDelivery
+	FailurePolicy *FailurePolicy
+	Elastic       *ElasticPolicy
+}
+
+type FailurePolicy struct {
+	RestartScope              RestartScope
+	MaxRestarts               *int32
+	Rules                     []FailureRule
+	StartTimeoutSeconds       *int32
+	TerminationTimeoutSeconds *int32
+}
+
+type FailureRule struct {
+	Action          FailureAction
+	OnExitCodes     []int32
+	OnPodConditions []corev1.PodConditionType
+	Roles           []ReplicaType
+}
+
+type ElasticPolicy struct {
+	MinWorkers         int32
+	ShrinkAfterSeconds *int32
 }
 
 type RankTableDelivery struct {
@@ -60,6 +85,7 @@ type RunPolicy struct {
 	ActiveDeadlineSeconds   *int64
 	TTLSecondsAfterFinished *int32
 	SchedulingPolicy        *SchedulingPolicy
+	Suspend                 *bool
 }
 
 type SchedulingPolicy struct {
@@ -77,6 +103,14 @@ type AscendJobStatus struct {
 	ReadyPods          int32
 	CurrentPods        int32
 	Restarts           int32
+	Attempt            int32
+	AttemptStartTime   *metav1.Time
+	Attempts           []Attempt
+	GangGeneration     int32
+	Workers            *int32
+	DesiredWorkers     *int32
+	Elastic            *ElasticStatus
+	SuspendedSeconds   int64
 	HeldNPUs           int64
 	LeaderIP           string
 	RankTable          *RankTableSummary
@@ -84,6 +118,32 @@ type AscendJobStatus struct {
 	CompletionTime     *metav1.Time
 	LastReconcileTime  *metav1.Time
 	ObservedGeneration int64
+}
+
+type Attempt struct {
+	Number    int32
+	StartTime *metav1.Time
+	EndTime   metav1.Time
+	Action    FailureAction
+	Cause     Cause
+}
+
+type Cause struct {
+	Type      CauseType
+	Time      *metav1.Time
+	Pod       string
+	Node      string
+	Container string
+	ExitCode  int32
+	Reason    string
+	Message   string
+	Faults    []string
+}
+
+type ElasticStatus struct {
+	UnplacedSince *metav1.Time
+	LastStepTime  *metav1.Time
+	ProbedWorkers int32
 }
 
 type JobCondition struct {

@@ -22,6 +22,18 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.AscendJobSpecApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("AscendJobStatus"):
 		return &mindxdlv1.AscendJobStatusApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("Attempt"):
+		return &mindxdlv1.AttemptApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("Cause"):
+		return &mindxdlv1.CauseApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("ElasticPolicy"):
+		return &mindxdlv1.ElasticPolicyApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("ElasticStatus"):
+		return &mindxdlv1.ElasticStatusApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("FailurePolicy"):
+		return &mindxdlv1.FailurePolicyApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("FailureRule"):
+		return &mindxdlv1.FailureRuleApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("JobCondition"):
 		return &mindxdlv1.JobConditionApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("RankTableDelivery"):

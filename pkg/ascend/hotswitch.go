@@ -2,6 +2,7 @@ package ascend
 
 import (
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -27,7 +28,12 @@ const BackupInfix = "-hot-"
 var backupSuffixes = regexp.MustCompile(`(` + BackupInfix + `\d{4})+$`)
 
 // SeatName is the name of the pod whose place a pod fills: its own, unless it began as a backup.
-func SeatName(podName string) string { return backupSuffixes.ReplaceAllString(podName, "") }
+func SeatName(podName string) string {
+	if !strings.Contains(podName, BackupInfix) {
+		return podName // As nearly every pod's, in every pass.
+	}
+	return backupSuffixes.ReplaceAllString(podName, "")
+}
 
 // IsBackup reports whether a pod is a backup that has not yet taken its source's place.
 func IsBackup(pod *corev1.Pod) bool { return pod.Annotations[AnnotationPodType] == PodTypeBackup }

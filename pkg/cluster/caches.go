@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 )
 
 // Where Ascend's Volcano plugin counts the retries that each job has left.
@@ -120,6 +121,14 @@ func (c *Caches) Start(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// JobProbing returns the reference to the AscendJob whose probe a PodGroup is, or nil.
+func JobProbing(group *scheduling.PodGroup) *metav1.OwnerReference {
+	if _, ok := group.Annotations[render.AnnotationProbe]; !ok || len(group.OwnerReferences) == 0 {
+		return nil
+	}
+	return &group.OwnerReferences[0]
 }
 
 // JobOwning returns the reference to the AscendJob that controls an object, or nil.

@@ -22,6 +22,9 @@ const catchUpPatience = time.Second
 func (c *Caches) CatchUp(ctx context.Context) {
 	c.Jobs.catchUp(ctx)
 	c.Pods.catchUp(ctx)
+	if c.PodGroups.Served() {
+		c.PodGroups.catchUp(ctx)
+	}
 }
 
 func (i *Informer[T]) catchUp(ctx context.Context) {

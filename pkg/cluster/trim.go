@@ -32,12 +32,20 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 		},
 	}
 	trimmed.Labels, trimmed.Annotations = pick(pod.Labels, podLabels), pick(pod.Annotations, podAnnotations)
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady || condition.Type == corev1.PodScheduled && condition.Status != corev1.ConditionTrue {
-			trimmed.Status.Conditions = append(trimmed.Status.Conditions, condition)
+	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, telling(pod.Status.Conditions)
+	return trimmed
+}
+
+// telling leaves out the conditions that follow from Ready, and those of others' that do not hold.
+func telling(conditions []corev1.PodCondition) (kept []corev1.PodCondition) {
+	ready := slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	for _, condition := range conditions {
+		switch kind, holds := condition.Type, condition.Status == corev1.ConditionTrue; {
+		case kind == corev1.PodReady, kind == corev1.PodScheduled && !holds, kind == corev1.ContainersReady && holds && !ready, holds && !ascend.IsRoutineCondition(kind):
+			kept = append(kept, condition)
 		}
 	}
-	return trimmed
+	return kept
 }
 
 // npuContainers stands one container, with the pod's NPUs, in for all.
@@ -102,7 +110,7 @@ func trimService(service *corev1.Service) *corev1.Service {
 }
 
 func trimPodGroup(group *scheduling.PodGroup) *scheduling.PodGroup {
-	if JobOwning(group) != nil {
+	if JobOwning(group) != nil || JobProbing(group) != nil {
 		return dropManagedFields(group)
 	}
 	// Those of other workloads count towards scaling rules.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -43,6 +44,10 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 	errs := []error{
 		p.inParallel(len(decision.AnnotatePods), func(i int) error { return p.annotate(ctx, decision.AnnotatePods[i]) }),
 		p.deletePods(ctx, decision.DeletePods),
+		p.tendProbe(ctx, decision.Probe, observed.Volcano.Probe),
+	}
+	if decision.ResizePodGroup {
+		errs = append(errs, cluster.IgnoreStale(p.resizePodGroup(ctx, observed.Volcano.PodGroup)))
 	}
 	if decision.DeleteService {
 		errs = append(errs, remove(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, observed.Service, nil))
@@ -95,7 +100,8 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 }
 
 func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted []lifecycle.PodToCreate) error {
-	facts := render.Facts{Version: p.job.Status.Restarts, LeaderIP: p.job.Status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent()}
+	status := &p.job.Status
+	facts := render.Facts{Version: status.Attempt, GangGeneration: status.GangGeneration, LeaderIP: status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent()}
 	return p.inParallel(len(wanted), func(i int) error {
 		if job := p.Caches.Jobs.Get(p.key.Namespace, p.key.Name); job == nil || job.UID != p.job.UID || job.DeletionTimestamp != nil {
 			return nil
@@ -116,6 +122,24 @@ func (p *pass) deletePods(ctx context.Context, doomed []lifecycle.PodToDelete) e
 		}
 		return remove(ctx, p.Clients.Kube.CoreV1().Pods(p.job.Namespace), &p.memory.pods, doomed[i].Pod, grace)
 	})
+}
+
+// resizePodGroup leaves alone what ClusterD and webhooks have changed.
+func (p *pass) resizePodGroup(ctx context.Context, group *scheduling.PodGroup) error {
+	wanted := render.New(p.gang, p.Schedulers).PodGroup().Spec
+	type operation struct {
+		Op    string `json:"op"`
+		Path  string `json:"path"`
+		Value any    `json:"value"`
+	}
+	patch, err := json.Marshal([]operation{
+		{"add", "/metadata/resourceVersion", group.ResourceVersion},
+		{"add", "/spec/minMember", wanted.MinMember}, {"add", "/spec/minTaskMember", wanted.MinTaskMember}, {"add", "/spec/minResources", wanted.MinResources},
+	})
+	if err == nil {
+		_, err = p.Clients.Volcano.SchedulingV1beta1().PodGroups(group.Namespace).Patch(ctx, group.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 // annotate patches a pod only as the decision saw it.

@@ -100,6 +100,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 		return err
 	}
 	decision := lifecycle.Decide(observed)
+	if attempts := decision.Status.Attempts; decision.NewCause {
+		c.addFaults(ctx, &attempts[len(attempts)-1].Cause)
+	}
 
 	job, err = c.storeStatus(ctx, job, decision.Status, memory)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -107,6 +110,7 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	} else if err != nil {
 		return err
 	}
+	memory.departures.drop(len(observed.Departed))
 	measure(observed, decision)
 	for _, event := range decision.Events {
 		c.Recorder.Event(job, event.Type, event.Reason, event.Message)
@@ -115,9 +119,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 		return err
 	}
 
-	pass := &pass{Controller: c, key: key, job: job, gang: observed.Gang, memory: memory}
+	pass := &pass{Controller: c, key: key, job: job, gang: layout.Current(job), memory: memory}
 	err = pass.carryOut(ctx, observed, decision)
-	if decision.Restart != "" {
+	if job.Status.Attempt != observed.Gang.Job.Status.Attempt || job.Status.GangGeneration != observed.Gang.Job.Status.GangGeneration {
 		// A store without the restart would take the new pods for losses. They need not wait for this.
 		err = errors.Join(err, c.Guard.Cover(ctx, job.ResourceVersion))
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // states leaves out any that somebody else may have written, so that the label stays bounded.
-var states = []v1.JobConditionType{v1.JobCreated, v1.JobRunning, v1.JobRestarting, v1.JobSucceeded, v1.JobFailed}
+var states = []v1.JobConditionType{v1.JobCreated, v1.JobRunning, v1.JobRestarting, v1.JobSuspended, v1.JobSucceeded, v1.JobFailed}
 
 func (c *Controller) exportCounts() {
 	for _, cause := range lifecycle.RestartCauses {
@@ -37,7 +37,7 @@ func measure(observed lifecycle.Observed, decision lifecycle.Decision) {
 	if decision.Restart != "" {
 		metrics.Restarts.WithLabelValues(string(decision.Restart)).Inc()
 	}
-	if after.StartTime == nil || after.Restarts > 0 {
+	if after.StartTime == nil || after.Attempt > 0 {
 		return
 	}
 	if before.StartTime == nil {

@@ -25,7 +25,7 @@ import (
 // observe gathers what is known of a job. It asks the cluster only for a scaling rule that has
 // changed, or when a cache has stalled.
 func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *memory) (lifecycle.Observed, error) {
-	gang, ns := layout.Of(job), job.Namespace
+	gang, ns := layout.Current(job), job.Namespace
 	observed := lifecycle.Observed{Gang: gang, Schedulers: c.Schedulers}
 	observed.Refusal, _ = memory.refusal.get()
 
@@ -39,10 +39,10 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 		return observed, err
 	}
 
-	observed.Pods = controlledBy(job, pods)
+	observed.Pods, observed.Departed = controlledBy(job, pods), memory.departures.peek()
 	observed.Service = last(controlledBy(job, services))
 	observed.Volcano = c.observeVolcano(job, last(controlledBy(job, groups)))
-	if snapshot != nil && snapshot.Describes(job) {
+	if snapshot != nil && snapshot.Describes(job, job.Status.GangGeneration) {
 		observed.Table = snapshot.Table
 	}
 	var err error
@@ -53,6 +53,9 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 
 func (c *Controller) observeVolcano(job *v1.AscendJob, group *scheduling.PodGroup) lifecycle.Volcano {
 	volcano := lifecycle.Volcano{Installed: c.Caches.PodGroups.Served(), PodGroup: group, RetriesLeft: c.retries.left(job)}
+	if probe := c.Caches.PodGroups.Get(job.Namespace, render.ProbeName(job)); probe != nil && cluster.JobProbing(probe) != nil {
+		volcano.Probe = probe
+	}
 	if group != nil {
 		volcano.Queue = c.Caches.Queues.Get("", group.Spec.Queue)
 		volcano.Events = c.Caches.PodGroupEvents.Group(group.Namespace, group.Name)

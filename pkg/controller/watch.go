@@ -44,6 +44,9 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 	key := jobKey{Namespace: pod.Namespace, Name: pod.Labels[ascend.LabelJobName]}
 	if memory := c.recall(key); now == nil && memory != nil {
 		memory.pods.gone(pod.UID)
+		if owner := cluster.JobOwning(pod); owner != nil && owner.UID == memory.uid {
+			memory.departures.add(pod)
+		}
 		memory.refusal.hurry()
 	}
 	if old != nil && old.Labels[ascend.LabelJobName] != key.Name {
@@ -74,6 +77,9 @@ func (c *Controller) podGroupChanged(old, now *scheduling.PodGroup) {
 			memory.podGroup.gone(group.UID)
 		}
 		c.queue.Add(key)
+	}
+	if owner := cluster.JobProbing(group); owner != nil {
+		c.queue.Add(jobKey{Namespace: group.Namespace, Name: owner.Name})
 	}
 	if rule := group.Labels[ascend.LabelScalingRule]; rule != "" && (old == nil || now == nil || old.Status.Phase != now.Status.Phase) {
 		c.enqueueAll(c.Caches.Jobs.Group(group.Namespace, rule))

@@ -99,7 +99,7 @@ func bringUpToDate(jobs []*v1.AscendJob, byJob map[types.UID]cluster.Belongings,
 	for _, job := range jobs {
 		has := byJob[job.UID]
 		job.Status = lifecycle.TakeOver(job, has.Pods, time.Now())
-		if job.Status.CompletionTime != nil || has.PodGroup || lifecycle.AnyActive(has.Pods) {
+		if job.Status.CompletionTime != nil || lifecycle.WantsSuspension(job) || has.PodGroup || lifecycle.AnyActive(has.Pods) {
 			continue
 		}
 		if ranHere {

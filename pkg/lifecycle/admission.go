@@ -20,6 +20,8 @@ type Volcano struct {
 	// Installed is whether the cluster serves PodGroups.
 	Installed bool
 	PodGroup  *scheduling.PodGroup
+	// Probe is the PodGroup with which an elastic job asks for room.
+	Probe *scheduling.PodGroup
 	// Queue is the queue that the PodGroup names. It is nil if there is no such queue.
 	Queue *scheduling.Queue
 	// Events are those of the PodGroup.
@@ -45,12 +47,19 @@ func (p *pass) admit() (obstacle Obstacle, admitted bool) {
 	case group == nil:
 		p.CreatePodGroup = true
 		return cmp.Or(p.refused(ReasonPodGroupFailed), Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}), false
+	case p.missized(group):
+		p.ResizePodGroup = true
+		return Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}, false
 	case group.Status.Phase == "":
 		return Obstacle{ReasonPodGroupNotInitialized, p.Volcano.whyPending()}, false
 	case group.Status.Phase == scheduling.PodGroupPending:
 		return Obstacle{ReasonPodGroupPending, p.Volcano.whyPending()}, false
 	}
 	return Obstacle{}, true
+}
+
+func isAdmitted(group *scheduling.PodGroup) bool {
+	return group.Status.Phase != "" && group.Status.Phase != scheduling.PodGroupPending
 }
 
 // outdated is true of a PodGroup whose job was edited while it waited. Volcano must judge it anew.
@@ -64,13 +73,21 @@ func (p *pass) outdated(group *scheduling.PodGroup) bool {
 		!equality.Semantic.DeepEqual(want.Labels, group.Labels) || !equality.Semantic.DeepEqual(want.Annotations, group.Annotations)
 }
 
-func (v Volcano) whyPending() string {
+// queueIsShut says why the PodGroup's queue admits nothing, if that is so.
+func (v Volcano) queueIsShut() string {
 	queue := v.PodGroup.Spec.Queue
 	if v.Queue == nil {
 		return fmt.Sprintf("the queue %q does not exist", queue)
 	}
 	if state := v.Queue.Status.State; state != "" && state != scheduling.QueueStateOpen {
 		return fmt.Sprintf("the queue %q is %s", queue, state)
+	}
+	return ""
+}
+
+func (v Volcano) whyPending() string {
+	if shut := v.queueIsShut(); shut != "" {
+		return shut
 	}
 	if words := cmp.Or(v.latestEvent(false), v.unschedulable(), v.latestEvent(true)); words != "" {
 		return "Volcano: " + words

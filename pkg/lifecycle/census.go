@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -14,9 +12,11 @@ import (
 type census struct {
 	// seats is in rank order.
 	seats []occupancy
-	// These count the pods that hold a seat.
-	running, succeeded, failed int
-	ready                      int32
+	// former are the pods of earlier gangs, which have no seat.
+	former []*corev1.Pod
+	// These count the pods that hold a seat. One that is placed has a node.
+	seated, placed, running, succeeded, failed int
+	ready                                      int32
 }
 
 // occupancy is a seat and the pods that have to do with it.
@@ -28,25 +28,39 @@ type occupancy struct {
 	leaving *corev1.Pod
 	// backup stands beside pod during a hot switch.
 	backup *corev1.Pod
+	// departed is the last state of a pod that has just gone.
+	departed *corev1.Pod
 }
 
-func takeCensus(gang *layout.Gang, pods []*corev1.Pod) census {
-	bySeat := make(map[string][]*corev1.Pod, len(pods))
-	for _, pod := range pods {
-		seat := ascend.SeatName(pod.Name)
-		bySeat[seat] = append(bySeat[seat], pod)
-	}
-	c := census{seats: make([]occupancy, 0, max(gang.Pods(), 0))}
+func (o *occupancy) explain(pod *corev1.Pod) failure {
+	f := explain(pod)
+	f.role = o.Role.Type
+	return f
+}
+
+func takeCensus(gang *layout.Gang, generation int32, pods, departed []*corev1.Pod) census {
+	c := census{seats: make([]occupancy, 0, gang.Pods())}
 	for seat := range gang.Seats() {
-		next := occupancy{Seat: seat}
-		for _, pod := range bySeat[seat.Name()] {
-			next.admit(pod)
+		c.seats = append(c.seats, occupancy{Seat: seat})
+	}
+	for _, pod := range pods {
+		if ascend.GangGeneration(pod) != generation {
+			c.former = append(c.former, pod)
+		} else if position, ok := gang.PositionOf(ascend.SeatName(pod.Name)); ok {
+			c.seats[position].admit(pod)
 		}
-		if next.pod == nil {
-			next.pod, next.backup = next.backup, nil // A backup takes over as soon as its source goes.
+	}
+	for _, pod := range departed {
+		if position, ok := gang.PositionOf(ascend.SeatName(pod.Name)); ok && ascend.GangGeneration(pod) == generation && !ascend.IsBackup(pod) {
+			c.seats[position].departed = pod
 		}
-		c.count(next.pod)
-		c.seats = append(c.seats, next)
+	}
+	for i := range c.seats {
+		seat := &c.seats[i]
+		if seat.pod == nil {
+			seat.pod, seat.backup = seat.backup, nil // A backup takes over as soon as its source goes.
+		}
+		c.count(seat.pod)
 	}
 	return c
 }
@@ -67,12 +81,14 @@ func (c *census) count(pod *corev1.Pod) {
 	if pod == nil {
 		return
 	}
+	c.seated++
+	if pod.Spec.NodeName != "" {
+		c.placed++
+	}
 	switch pod.Status.Phase {
 	case corev1.PodRunning:
 		c.running++
-		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}) {
+		if trueCondition(pod, corev1.PodReady) != nil {
 			c.ready++
 		}
 	case corev1.PodSucceeded:
@@ -87,23 +103,13 @@ func (p *pass) countReplicas() {
 	if p.Status.StartTime == nil {
 		return
 	}
+	seats := p.census.seats
 	for _, role := range p.Gang.Roles {
-		p.Status.ReplicaStatuses[role.Type] = v1.ReplicaStatus{}
-	}
-	for _, seat := range p.census.seats {
-		if seat.pod == nil {
-			continue
+		var ofRole census
+		for ; len(seats) > 0 && seats[0].Role == role; seats = seats[1:] {
+			ofRole.count(seats[0].pod)
 		}
-		counts := p.Status.ReplicaStatuses[seat.Role.Type]
-		switch seat.pod.Status.Phase {
-		case corev1.PodRunning:
-			counts.Active++
-		case corev1.PodSucceeded:
-			counts.Succeeded++
-		case corev1.PodFailed:
-			counts.Failed++
-		}
-		p.Status.ReplicaStatuses[seat.Role.Type] = counts
+		p.Status.ReplicaStatuses[role.Type] = v1.ReplicaStatus{Active: int32(ofRole.running), Succeeded: int32(ofRole.succeeded), Failed: int32(ofRole.failed)}
 	}
 }
 

@@ -27,11 +27,16 @@ const (
 	reasonRunning             = "JobRunning"
 	reasonRestartingByUs      = "jobRestarting"
 	reasonRestartingByVolcano = "JobRestarting"
+	reasonSuspended           = "JobSuspended"
 	reasonSucceeded           = "JobSucceeded"
 	reasonFailed              = "JobFailed"
 )
 
-const createdMessage = "the job is created"
+const (
+	createdMessage   = "the job is created"
+	runningMessage   = "the job is running"
+	suspendedMessage = "the job is suspended"
+)
 
 // maxMessageRunes bounds a message, which may quote a webhook or a container.
 const maxMessageRunes = 1024
@@ -77,6 +82,9 @@ func (p *pass) update(condition *v1.JobCondition, status corev1.ConditionStatus,
 	return true
 }
 
+// passingStates each remove the others' conditions.
+var passingStates = []v1.JobConditionType{v1.JobRunning, v1.JobRestarting, v1.JobSuspended}
+
 // enter makes a state other than Created the job's present one.
 func (p *pass) enter(state v1.JobConditionType, reason, message string) {
 	next := v1.JobCondition{Type: state}
@@ -84,7 +92,7 @@ func (p *pass) enter(state v1.JobConditionType, reason, message string) {
 		next = *present
 	}
 	p.Status.Conditions = slices.DeleteFunc(p.Status.Conditions, func(c v1.JobCondition) bool {
-		return c.Type == state || state == v1.JobRunning && c.Type == v1.JobRestarting || state == v1.JobRestarting && c.Type == v1.JobRunning
+		return c.Type == state || slices.Contains(passingStates, state) && slices.Contains(passingStates, c.Type)
 	})
 	changed := p.update(&next, corev1.ConditionTrue, reason, message)
 	p.Status.Conditions, p.Status.State = append(p.Status.Conditions, next), state

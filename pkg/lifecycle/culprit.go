@@ -1,13 +1,12 @@
 package lifecycle
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // Culprit is the pod whose failure ended or interrupted a job.
@@ -20,36 +19,34 @@ type Culprit struct {
 	Gone bool
 }
 
-// failureWords matches what failure.String writes.
-var failureWords = regexp.MustCompile(`pod (\S+) failed(?: on ([^\s:;]+))?(?:: container (\S+) exited with code (-?\d+)(?: \((\w+)\))?)?`)
-
-// FindCulprit returns the pod that a job's last condition blames. If that names none, as those of
-// Ascend Operator do not, it is the first that failed before the job ended. It is nil if none did.
+// FindCulprit returns the pod that a job's last attempt blames. For a job without that record, such
+// as one of Ascend Operator's, it is the first that failed before the job ended. It is nil if none did.
 func FindCulprit(status *v1.AscendJobStatus, pods []*corev1.Pod) *Culprit {
-	var words []string
-	if count := len(status.Conditions); count > 0 {
-		words = failureWords.FindStringSubmatch(status.Conditions[count-1].Message)
+	if count := len(status.Attempts); count > 0 {
+		last := status.Attempts[count-1]
+		return blamed(last.Cause, !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+			return pod.Name == last.Cause.Pod && ascend.Version(pod) <= last.Number && hasFailed(pod)
+		}))
 	}
 	var failures []failure
 	for _, pod := range pods {
-		if pod.Status.Phase == corev1.PodFailed && (words == nil || pod.Name == words[1]) {
-			failures = append(failures, explain(pod))
+		if f := explain(pod); pod.Status.Phase == corev1.PodFailed && !status.CompletionTime.Before(f.Time) {
+			failures = append(failures, f)
 		}
 	}
-	if words == nil && status.CompletionTime != nil {
-		failures = slices.DeleteFunc(failures, func(f failure) bool { return f.exit != nil && status.CompletionTime.Before(&f.exit.FinishedAt) })
-	}
-
-	switch {
-	case len(failures) > 0:
-		first := earliest(failures)
-		return &Culprit{Pod: first.pod.Name, Node: first.pod.Spec.NodeName, Container: first.container, Exit: first.exit}
-	case words == nil:
+	if len(failures) == 0 {
 		return nil
 	}
-	culprit := &Culprit{Pod: words[1], Node: words[2], Container: words[3], Gone: true}
-	if code, err := strconv.ParseInt(words[4], 10, 32); err == nil {
-		culprit.Exit = &corev1.ContainerStateTerminated{ExitCode: int32(code), Reason: words[5]}
+	return blamed(earliest(failures).Cause, false)
+}
+
+func blamed(cause v1.Cause, gone bool) *Culprit {
+	if cause.Pod == "" || cause.Type == v1.CauseStartTimeout {
+		return nil
+	}
+	culprit := &Culprit{Pod: cause.Pod, Node: cause.Node, Container: cause.Container, Gone: gone}
+	if cause.Container != "" {
+		culprit.Exit = &corev1.ContainerStateTerminated{ExitCode: cause.ExitCode, Reason: cause.Reason}
 	}
 	return culprit
 }

@@ -20,16 +20,15 @@ func TestFindCulprit(t *testing.T) {
 		exit.Reason, exit.FinishedAt = "OOMKilled", metav1.Unix(second, 0)
 		return pod
 	}
-	saying := func(message string) *v1.AscendJobStatus {
-		return &v1.AscendJobStatus{Conditions: []v1.JobCondition{{Type: v1.JobFailed, Message: message}}, CompletionTime: &metav1.Time{Time: time.Unix(20, 0)}}
-	}
+	ended := &v1.AscendJobStatus{CompletionTime: &metav1.Time{Time: time.Unix(20, 0)}}
 	first, second, late := failedAt("a", 10), failedAt("b", 11), failedAt("c", 21)
-	blamed := saying(explain(second).String())
+	blamed := &v1.AscendJobStatus{Attempts: []v1.Attempt{{Cause: explain(first).Cause}, {Cause: explain(second).Cause}}}
 
 	assert.Equal(t, "b", FindCulprit(blamed, []*corev1.Pod{first, second}).Pod)
+	assert.False(t, FindCulprit(blamed, []*corev1.Pod{second}).Gone)
 	assert.Equal(t,
 		&Culprit{Pod: "b", Node: "node.example", Container: "ascend", Exit: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "OOMKilled"}, Gone: true},
-		FindCulprit(blamed, []*corev1.Pod{first}), "the message is all that is left of a deleted pod")
-	assert.Equal(t, "a", FindCulprit(saying("the job failed"), []*corev1.Pod{second, first}).Pod)
-	assert.Nil(t, FindCulprit(saying("the deadline has passed"), []*corev1.Pod{late}))
+		FindCulprit(blamed, []*corev1.Pod{first}), "the record is all that is left of a deleted pod")
+	assert.Equal(t, "a", FindCulprit(ended, []*corev1.Pod{second, first}).Pod)
+	assert.Nil(t, FindCulprit(ended, []*corev1.Pod{late}))
 }

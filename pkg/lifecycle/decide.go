@@ -16,12 +16,16 @@ import (
 
 // Observed is a job and all that is known around it. Decide changes none of it.
 type Observed struct {
+	// Gang is the job as layout.Current reads it.
 	Gang       *layout.Gang
 	Schedulers layout.Schedulers
 	// Pods and Service are those that the job controls.
 	Pods    []*corev1.Pod
 	Service *corev1.Service
-	Volcano Volcano
+	// Departed are the pods that have gone since the last decision, as last seen and marked as
+	// deleted. They only add detail: a loss is noticed without them.
+	Departed []*corev1.Pod
+	Volcano  Volcano
 	// Scaling is set for a job that has a scaling rule.
 	Scaling *Scaling
 	// Table is nil until the job's table has been computed.
@@ -44,14 +48,17 @@ type Decision struct {
 	Status v1.AscendJobStatus
 	Events []Event
 	// Restart is set if the decision restarts the job.
-	Restart RestartCause
+	Restart v1.CauseType
+	// NewCause is set if the last of the attempts has a cause that it had not before.
+	NewCause bool
 
 	CreatePodGroup, CreateService bool
 	CreatePods                    []PodToCreate
 	AnnotatePods                  []PodToAnnotate
 	DeletePods                    []PodToDelete
 	DeletePodGroup, DeleteService bool
-	DeleteJob                     bool
+	ResizePodGroup, DeleteJob     bool
+	Probe                         ProbeStep
 
 	// Revisit, if set, is when to decide again though nothing else has changed.
 	Revisit time.Time
@@ -59,7 +66,8 @@ type Decision struct {
 
 // Acts reports whether there is anything to do beyond storing the status.
 func (d Decision) Acts() bool {
-	return d.CreatePodGroup || d.CreateService || d.DeletePodGroup || d.DeleteService || d.DeleteJob || len(d.CreatePods)+len(d.AnnotatePods)+len(d.DeletePods) > 0
+	return d.CreatePodGroup || d.CreateService || d.DeletePodGroup || d.DeleteService || d.DeleteJob || d.ResizePodGroup ||
+		d.Probe != ProbeNone || len(d.CreatePods)+len(d.AnnotatePods)+len(d.DeletePods) > 0
 }
 
 // PodToCreate is the pod for a seat, or the backup of the pod in it.
@@ -90,13 +98,15 @@ type pass struct {
 	census census
 	// defect is set for a job from elsewhere of which no pod can be made. Its census is empty.
 	defect error
+	// undecided is set while a failure awaits its verdict, and nothing may be made.
+	undecided bool
 }
 
 func newPass(observed Observed) *pass {
 	job := observed.Gang.Job
 	p := &pass{Observed: observed, Decision: Decision{Status: *job.Status.DeepCopy()}, job: job, now: metav1.NewTime(observed.Now).Rfc3339Copy()}
 	if p.defect = observed.Gang.Defect(); p.defect == nil {
-		p.census = takeCensus(observed.Gang, observed.Pods)
+		p.census = takeCensus(observed.Gang, job.Status.GangGeneration, observed.Pods, observed.Departed)
 	}
 	return p
 }
@@ -107,43 +117,57 @@ func Decide(observed Observed) Decision {
 	if p.awaitsRestoredStatus() {
 		return p.Decision
 	}
+	p.Status.Attempt = max(p.Status.Attempt, p.Status.Restarts) // Earlier releases kept only the second.
+	wasFinished := p.finished()
+
+	if job.DeletionTimestamp == nil { // Or else the garbage collector has the pods.
+		p.revise()
+		p.judge()
+		if p.finished() {
+			p.cleanUp()
+		} else if p.defect != nil {
+			p.provide()
+		} else if !p.undecided {
+			p.steer()
+		}
+		p.drain()
+		p.tendProbe()
+		if p.finished() || !p.DeletePodGroup {
+			p.Status.ObservedGeneration = job.Generation
+		}
+		if !wasFinished {
+			p.countReplicas()
+		}
+	}
 	p.summariseTable()
 	p.Status.ReadyPods = p.census.ready
-
-	if job.DeletionTimestamp != nil {
-		return p.Decision // The garbage collector has the pods now.
-	}
-	if !p.finished() {
-		p.countReplicas()
-		p.judge()
-	}
-	if p.finished() {
-		p.cleanUp()
-	} else {
-		p.switchPods()
-		p.provide()
-	}
-	if p.finished() || !p.DeletePodGroup {
-		p.Status.ObservedGeneration = job.Generation
-	}
 	return p.Decision
 }
 
-// judge moves the job between Running, Restarting and its end.
+// judge moves the job between Running, Restarting and its end, by what has become of its pods.
 func (p *pass) judge() {
-	if p.Status.StartTime == nil || p.defect != nil {
+	switch {
+	case p.Status.StartTime == nil || p.defect != nil || p.finished() || p.Status.State == v1.JobSuspended:
+	case p.succeed() || p.enforceDeadline():
+	case p.job.Spec.FailurePolicy != nil:
+		p.followFailurePolicy()
+	default:
+		p.followRestartPolicy()
+	}
+}
+
+// steer takes a job that goes on towards what its spec asks for.
+func (p *pass) steer() {
+	suspended := p.followSuspension()
+	p.followSize()
+	if suspended {
+		p.Status.Elastic = nil
 		return
 	}
-	if p.succeed() || p.enforceDeadline() {
-		return
-	}
-	restarting := p.handleFailures()
-	if !p.finished() {
-		p.countRestart()
-	}
-	if !p.finished() && !restarting && p.census.running > 0 {
-		p.enter(v1.JobRunning, reasonRunning, "the job is running")
-	}
+	p.restartOnRequest()
+	p.adaptSize()
+	p.switchPods()
+	p.provide()
 }
 
 func (p *pass) summariseTable() {

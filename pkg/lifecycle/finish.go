@@ -2,10 +2,10 @@ package lifecycle
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -29,15 +29,13 @@ func (p *pass) succeed() bool {
 
 // enforceDeadline ends the job if its time is up.
 func (p *pass) enforceDeadline() bool {
-	seconds := p.job.Spec.RunPolicy.ActiveDeadlineSeconds
-	if seconds == nil || *seconds == 0 {
+	limit := ptr.Deref(p.job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
+	if limit == 0 || !p.due(p.Status.StartTime.Add(seconds(limit)+seconds(p.Status.SuspendedSeconds))) {
 		return false
 	}
-	// 68 years is as good as more, which would overflow a Duration.
-	if !p.due(p.Status.StartTime.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)) {
-		return false
-	}
-	p.enter(v1.JobFailed, reasonFailed, fmt.Sprintf("the job was active for longer than its deadline of %d seconds", *seconds))
+	message := fmt.Sprintf("the job was active for longer than its deadline of %d seconds", limit)
+	p.recordOnce(v1.Cause{Type: v1.CauseDeadlineExceeded, Time: &p.now, Reason: string(v1.CauseDeadlineExceeded), Message: message}, v1.ActionFailJob)
+	p.enter(v1.JobFailed, reasonFailed, message)
 	return true
 }
 
@@ -52,7 +50,7 @@ func (p *pass) due(at time.Time) bool {
 
 // cleanUp removes what a finished job no longer needs, and in the end the job itself.
 func (p *pass) cleanUp() {
-	p.Status.WaitingFor, p.Status.HeldNPUs = "", 0
+	p.Status.WaitingFor, p.Status.HeldNPUs, p.Status.Elastic = "", 0, nil
 	p.DeletePodGroup = p.Volcano.PodGroup != nil
 
 	policy := p.job.Spec.RunPolicy.CleanPodPolicy
@@ -62,7 +60,7 @@ func (p *pass) cleanUp() {
 			p.Status.HeldNPUs += ascend.PodNPUs(&pod.Spec).Chips(p.Gang.SoftShare())
 		}
 		switch {
-		case pod.DeletionTimestamp != nil:
+		case pod.DeletionTimestamp != nil || ascend.GangGeneration(pod) != p.Status.GangGeneration:
 		case !keeps(policy, pod):
 			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
 		case p.Service != nil && ascend.SeatName(pod.Name) == p.Service.Name:
@@ -73,7 +71,7 @@ func (p *pass) cleanUp() {
 	p.DeleteService = p.Service != nil && cleans && !keepsLeader
 
 	if ttl := p.job.Spec.RunPolicy.TTLSecondsAfterFinished; ttl != nil && p.Status.CompletionTime != nil {
-		p.DeleteJob = p.due(p.Status.CompletionTime.Add(time.Duration(*ttl) * time.Second))
+		p.DeleteJob = p.due(p.Status.CompletionTime.Add(seconds(*ttl)))
 	}
 }
 

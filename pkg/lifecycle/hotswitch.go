@@ -13,8 +13,7 @@ import (
 // ailing hardware and takes its seat. The backups themselves are asked for by providePods.
 func (p *pass) switchPods() {
 	for _, pod := range p.Pods {
-		forced := pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
-		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !forced {
+		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !isForced(pod) {
 			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
 		}
 	}

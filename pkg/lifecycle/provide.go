@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -10,8 +12,11 @@ import (
 // first that is not there, and says why.
 func (p *pass) provide() {
 	obstacle, admitted := p.admit()
-	ready := false
-	if admitted {
+	pause, ready := p.awaitedOfRestart(), false
+	if !admitted && p.census.placed == 0 {
+		p.Status.AttemptStartTime = nil // It is back in the queue, and holds nothing.
+	}
+	if admitted && pause == "" {
 		p.start()
 		obstacle, ready = p.provideService()
 	}
@@ -26,8 +31,7 @@ func (p *pass) provide() {
 	if news && obstacle.Message != "" && obstacle.Message != awaitingAdmission {
 		p.notef(corev1.EventTypeWarning, obstacle.Reason, "%s", obstacle.Message)
 	}
-	p.Status.WaitingFor = printable(obstacle.Message)
-	if obstacle.Message == "" {
+	if p.Status.WaitingFor = printable(cmp.Or(pause, obstacle.Message)); p.Status.WaitingFor == "" {
 		p.Status.WaitingFor = printable(p.awaitedOfPods())
 	}
 }
@@ -42,11 +46,11 @@ func (p *pass) refused(reason string) Obstacle {
 
 // start stamps the job as started, which freezes its spec before any pod is made from it.
 func (p *pass) start() {
+	p.Status.AttemptStartTime = cmp.Or(p.Status.AttemptStartTime, &p.now)
 	if p.Status.StartTime != nil {
 		return
 	}
 	p.Status.StartTime = &p.now
-	p.countReplicas()
 	p.enforceDeadline()
 	p.notef(corev1.EventTypeNormal, "JobStarted", "the job is admitted, and its pods are being made")
 

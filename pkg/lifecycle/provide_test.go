@@ -63,7 +63,7 @@ func TestWhatAJobWaitsFor(t *testing.T) {
 	w.run(w1)
 	expect("")
 	w.terminate(w0)
-	expect("pod j-worker-0 is terminating")
+	expect("pod j-worker-0 is terminating on node-6")
 }
 
 func TestRefusalNeverHidesThatAJobRuns(t *testing.T) {
@@ -121,7 +121,7 @@ func TestJobsOfOtherSchedulersNeedNoVolcano(t *testing.T) {
 	w.runAll()
 	assert.Equal(t, finished, w.objects())
 	w.exit(1, w0)
-	assert.Equal(t, hasFailed, w.conditions(), "no plugin is going to delete the pod")
+	assert.Equal(t, isFailed, w.conditions(), "no plugin is going to delete the pod")
 }
 
 func TestHotSwitch(t *testing.T) {

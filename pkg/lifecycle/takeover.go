@@ -3,10 +3,10 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -21,17 +21,12 @@ const restoredStatusPatience = 10 * time.Second
 // TakeOver returns the status with which to go on with a job that has run without us: under Ascend
 // Operator, or after the backup that it comes from. Its pods say how often it has restarted.
 func TakeOver(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJobStatus {
-	p := newPass(Observed{Gang: layout.Of(job), Pods: pods, Now: now})
+	p := newPass(Observed{Gang: layout.Current(job), Pods: pods, Now: now})
 	p.orderConditions()
 	if p.Status.ReplicaStatuses == nil {
 		p.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{}
 	}
-	for _, pod := range pods {
-		if version, err := strconv.ParseInt(pod.Labels[ascend.LabelVersion], 10, 32); err == nil {
-			p.Status.Restarts = max(p.Status.Restarts, int32(version))
-		}
-	}
-	p.Status.CurrentPods = p.currentPods()
+	p.countRestartsOf(pods)
 	if len(pods) > 0 {
 		p.Status.StartTime = cmp.Or(p.Status.StartTime, &p.now)
 	}
@@ -45,16 +40,38 @@ func TakeOver(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJob
 	return p.Status
 }
 
+// countRestartsOf catches up with the pods. Under a failurePolicy they do not tell which restarts
+// counted, and the job gets the benefit of the doubt.
+func (p *pass) countRestartsOf(pods []*corev1.Pod) {
+	status := &p.Status
+	known, generation := max(status.Attempt, status.Restarts), status.GangGeneration
+	status.Attempt = known
+	for _, pod := range pods {
+		status.Attempt, status.GangGeneration = max(status.Attempt, ascend.Version(pod)), max(status.GangGeneration, ascend.GangGeneration(pod))
+	}
+	if p.job.Spec.FailurePolicy == nil {
+		status.Restarts += max(status.Attempt-known-(status.GangGeneration-generation), 0)
+	}
+	if status.GangGeneration > generation && p.defect == nil {
+		workers := len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+			return ascend.GangGeneration(pod) != status.GangGeneration || p.Gang.RoleOf(pod.Name) != v1.ReplicaTypeWorker || ascend.IsBackup(pod)
+		}))
+		status.Workers, p.Gang = ptr.To(int32(workers)), p.Gang.WithWorkers(workers)
+		p.census = takeCensus(p.Gang, status.GangGeneration, pods, nil)
+	}
+	status.CurrentPods = p.currentPods()
+}
+
 // orderConditions puts Created first and an end last. Ascend Operator can have them anywhere.
 func (p *pass) orderConditions() {
 	if p.condition(v1.JobCreated) == nil {
 		p.setObstacle(Obstacle{})
 	}
 	place := func(c v1.JobCondition) int {
-		switch {
-		case c.Type == v1.JobCreated:
+		switch c.Type {
+		case v1.JobCreated:
 			return 0
-		case c.Type == v1.JobSucceeded || c.Type == v1.JobFailed:
+		case v1.JobSucceeded, v1.JobFailed:
 			return 2
 		}
 		return 1
@@ -71,7 +88,7 @@ func AnyActive(pods []*corev1.Pod) bool {
 
 // EndedUnseen returns the status of a job that ended after the backup that it comes from.
 func EndedUnseen(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJobStatus {
-	p := newPass(Observed{Gang: layout.Of(job), Pods: pods, Now: now})
+	p := newPass(Observed{Gang: layout.Current(job), Pods: pods, Now: now})
 	if p.countReplicas(); !p.succeed() {
 		p.enter(v1.JobFailed, reasonFailed, "the job ended or was deleted after the backup that it was restored from, and how is not known")
 	}

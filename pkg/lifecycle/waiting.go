@@ -18,22 +18,25 @@ func (p *pass) awaitedOfPods() string {
 	for _, seat := range p.census.seats {
 		switch pod := seat.pod; {
 		case pod == nil && seat.leaving != nil:
-			return fmt.Sprintf("pod %s is terminating", seat.leaving.Name)
+			return terminating(seat.leaving)
 		case pod == nil || hasEnded(pod):
 		case pod.Spec.NodeName == "":
 			return p.whyUnscheduled(pod)
-		case whyStuck(pod) != "":
-			return whyStuck(pod)
-		case pod.Status.Phase == corev1.PodPending && starting == nil:
-			starting = pod
+		default:
+			if stuck := whyStuck(pod); stuck != "" {
+				return stuck
+			}
+			if pod.Status.Phase == corev1.PodPending && starting == nil {
+				starting = pod
+			}
 		}
 	}
-	tableIsDue := p.Status.RankTable != nil && p.Gang.HasTable()
+	tableIsDue := p.Gang.HasTable()
 	switch {
 	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
 		return "rank table: " + p.Table.Message
-	case tableIsDue && p.Status.RankTable.DeliveryError != "":
-		return "rank table: " + p.Status.RankTable.DeliveryError
+	case tableIsDue && p.Table != nil && p.Table.Status.DeliveryError != "":
+		return "rank table: " + p.Table.Status.DeliveryError
 	case starting != nil:
 		return fmt.Sprintf("pod %s is starting on %s", starting.Name, starting.Spec.NodeName)
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -33,6 +34,8 @@ type world struct {
 	pods    map[string]*corev1.Pod
 	made    int
 	deleted bool
+	// lingers makes a running pod that is deleted stay, as Terminating, until finishDeletions.
+	lingers bool
 	last    Decision
 	events  []Event
 }
@@ -58,7 +61,7 @@ func running(t *testing.T, options ...fixture.Option) *world {
 func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
-		w.Gang, w.Pods = layout.Of(w.job), nil
+		w.Gang, w.Pods = layout.Current(w.job), nil
 		var members []*ranktable.Member
 		for _, pod := range w.pods {
 			w.Pods, members = append(w.Pods, cluster.TrimPod(pod)), append(members, ranktable.NewMember(cluster.TrimPod(pod), nil))
@@ -79,13 +82,8 @@ func (w *world) act(d Decision) (acted bool) {
 	if w.Refusal != (Obstacle{}) {
 		return false
 	}
-	renderer := render.New(w.Gang, w.Schedulers)
-	switch {
-	case d.CreatePodGroup:
-		w.Volcano.PodGroup = renderer.PodGroup()
-	case d.DeletePodGroup:
-		w.Volcano.PodGroup = nil
-	}
+	renderer := render.New(layout.Current(w.job), w.Schedulers)
+	w.Volcano.PodGroup, w.Volcano.Probe = actOnGroups(d, renderer, w.Volcano.PodGroup, w.Volcano.Probe)
 	switch {
 	case d.CreateService:
 		w.made++
@@ -97,7 +95,7 @@ func (w *world) act(d Decision) (acted bool) {
 		w.Service = nil
 	}
 	for _, wanted := range d.CreatePods {
-		pod := renderer.Pod(wanted.Seat, render.Facts{Version: d.Status.Restarts, LeaderIP: d.Status.LeaderIP})
+		pod := renderer.Pod(wanted.Seat, render.Facts{Version: d.Status.Attempt, GangGeneration: d.Status.GangGeneration, LeaderIP: d.Status.LeaderIP})
 		if wanted.Source != "" {
 			render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
 		}
@@ -113,10 +111,52 @@ func (w *world) act(d Decision) (acted bool) {
 		}
 	}
 	for _, deletion := range d.DeletePods {
-		delete(w.pods, deletion.Pod.Name)
+		if pod := w.pods[deletion.Pod.Name]; w.lingers && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
+			w.markDeleted(pod, w.Now)
+		} else {
+			delete(w.pods, deletion.Pod.Name)
+		}
 	}
 	w.deleted = d.DeleteJob
+	if d.Probe == ProbeFill {
+		d.Probe = ProbeNone // The controller remembers that it has.
+	}
 	return d.Acts()
+}
+
+func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.PodGroup) (_, _ *scheduling.PodGroup) {
+	switch {
+	case d.CreatePodGroup:
+		group = renderer.PodGroup()
+	case d.ResizePodGroup:
+		group.Spec = renderer.PodGroup().Spec
+	case d.DeletePodGroup:
+		group = nil
+	}
+	switch d.Probe {
+	case ProbeCreate:
+		probe = renderer.ProbeGroup(d.Status.Elastic)
+	case ProbeDelete:
+		probe = nil
+	}
+	return group, probe
+}
+
+func (w *world) markDeleted(pod *corev1.Pod, at time.Time) {
+	pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: at.Add(30 * time.Second)}, ptr.To[int64](30)
+}
+
+func (w *world) finishDeletions() {
+	maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	w.settle()
+}
+
+func (w *world) edit(options ...fixture.Option) {
+	for _, option := range options {
+		option(w.job)
+	}
+	w.job.Generation++
+	w.settle()
 }
 
 func (w *world) setPhase(phase scheduling.PodGroupPhase) {
@@ -159,7 +199,7 @@ func (w *world) delete(names ...string) {
 }
 
 func (w *world) terminate(names ...string) {
-	w.change(func(pod *corev1.Pod) { pod.DeletionTimestamp = &metav1.Time{Time: w.Now} }, names...)
+	w.change(func(pod *corev1.Pod) { w.markDeleted(pod, w.Now) }, names...)
 }
 
 func (w *world) annotate(name, key, value string) {

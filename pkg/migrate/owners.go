@@ -67,7 +67,7 @@ func (m *migration) reown(ctx context.Context) error {
 			superseded = append(superseded, dependent)
 			continue
 		}
-		change := cluster.Reowning{Dependent: dependent, Job: owner, Annotate: map[string]*string{annotationOwner: nil}}
+		change := cluster.Reowning{Dependent: dependent, Job: owner, Annotate: map[string]*string{annotationOwner: nil, ascend.AnnotationGang: nil}}
 		if dependent.Annotations[ascend.AnnotationPodGroup] == job.Name+"-"+dependent.Annotations[annotationOwner] {
 			change.Annotate[ascend.AnnotationPodGroup] = &group
 		}

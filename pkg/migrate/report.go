@@ -50,8 +50,20 @@ func (m *migration) reportForward(jobs []*v1.AscendJob) error {
 func (m *migration) reportBack(jobs []*v1.AscendJob) {
 	m.sayf("The server has %d jobs.", len(jobs))
 	for _, job := range jobs {
-		if job.Status.CompletionTime == nil && job.Spec.RankTable != nil {
+		if job.Status.CompletionTime != nil {
+			continue
+		}
+		if job.Spec.RankTable != nil {
 			m.notef(job, "loses spec.rankTable: its pods keep the table that they have, and new ones get none")
+		}
+		if job.Spec.FailurePolicy != nil {
+			m.notef(job, "loses spec.failurePolicy: the first pod to fail will fail it")
+		}
+		if job.Spec.Elastic != nil {
+			m.notef(job, "loses spec.elastic; if it has shrunk, scale it to its present size first")
+		}
+		if lifecycle.WantsSuspension(job) {
+			m.notef(job, "is suspended, and will start")
 		}
 	}
 }

@@ -136,7 +136,7 @@ func (c *client) podsOf(ctx context.Context, job *v1.AscendJob) (pods []*corev1.
 		}
 	})
 	positions := map[string]int{}
-	for seat := range layout.Of(job).Seats() {
+	for seat := range layout.Current(job).Seats() {
 		positions[seat.Name()] = len(positions)
 	}
 	byPod := make(map[*corev1.Pod]int, len(pods))

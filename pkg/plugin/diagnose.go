@@ -26,6 +26,8 @@ type evidence struct {
 // diagnoses each return nil unless they know the cause. The first that knows it answers.
 var diagnoses = []func(*evidence) *diagnosis{
 	(*evidence).succeeded,
+	(*evidence).suspended,
+	(*evidence).betweenAttempts,
 	(*evidence).failed,
 	(*evidence).refused,
 	(*evidence).queued,
@@ -37,6 +39,7 @@ var diagnoses = []func(*evidence) *diagnosis{
 
 func (e *evidence) explain() Explanation {
 	answer := Explanation{Namespace: e.job.Namespace, Job: e.job.Name, State: stateOf(e.job), Restarts: e.job.Status.Restarts}
+	answer.Attempts, answer.RecurringNodes = e.job.Status.Attempts, recurringNodes(e.job.Status.Attempts)
 	answer.diagnosis = diagnosis{
 		Cause: CauseStarting, Summary: "is not running yet", Details: e.waitingFor(),
 		Advice: "Wait. If nothing changes, run `kubectl describe` on the job and its pods, and `kubectl acjob doctor`.",
@@ -46,6 +49,9 @@ func (e *evidence) explain() Explanation {
 			answer.diagnosis = *found
 			break
 		}
+	}
+	if has, asked := layout.Current(e.job).Workers(), layout.Of(e.job).Workers(); has < asked && e.job.Spec.Elastic != nil {
+		answer.Details = append(answer.Details, fmt.Sprintf("for want of room, it has %d of its %d Workers", has, asked))
 	}
 	if answer.Restarts > 0 {
 		answer.Details = append(answer.Details, "the job has had "+counted(answer.Restarts, "restart"))
@@ -78,7 +84,7 @@ func (e *evidence) awaitsRoom() bool {
 
 func (e *evidence) awaitsTable() bool {
 	table := e.job.Status.RankTable
-	return !isFinished(e.job) && table != nil && layout.Of(e.job).HasTable() && (table.State != v1.RankTableCompleted || table.DeliveryError != "")
+	return !isFinished(e.job) && table != nil && layout.Current(e.job).HasTable() && (table.State != v1.RankTableCompleted || table.DeliveryError != "")
 }
 
 func lacksNode(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil }
@@ -118,7 +124,7 @@ func (e *evidence) queued() *diagnosis {
 	if !e.awaitsAdmission() {
 		return nil
 	}
-	queue, words := layout.Of(e.job).Queue(), e.obstacle().Message
+	queue, words := layout.Current(e.job).Queue(), e.obstacle().Message
 	switch {
 	case strings.Contains(words, "queue resource quota"):
 		return &diagnosis{
@@ -150,7 +156,7 @@ func (e *evidence) unscheduled() *diagnosis {
 		return shortage
 	}
 	return &diagnosis{
-		Cause: CauseUnschedulable, Summary: "has pods that the scheduler has given no node", Details: append(details, e.room.unmatchedSelectors(layout.Of(e.job))...),
+		Cause: CauseUnschedulable, Summary: "has pods that the scheduler has given no node", Details: append(details, e.room.unmatchedSelectors(layout.Current(e.job))...),
 		Pod:    &Suspect{Name: e.pods[i].Name},
 		Advice: "Compare the pods' requests, selectors and tolerations with the nodes. Free chips of a node may also lie in different areas or super pods.",
 	}

@@ -82,7 +82,7 @@ type demand struct {
 
 // demands lists the largest pods first. It is empty unless all ask for the same kind of whole chip.
 func (e *evidence) demands() (demands []demand) {
-	gang := layout.Of(e.job)
+	gang := layout.Current(e.job)
 	placed := map[string]int{}
 	for _, pod := range e.pods {
 		if pod.Spec.NodeName != "" && !ascend.IsBackup(pod) {
@@ -132,7 +132,7 @@ func (r *room) tally(demands []demand) (t tally) {
 // shortage returns nil unless the count of NPUs alone keeps the job from running.
 func (e *evidence) shortage(words ...string) *diagnosis {
 	demands := e.demands()
-	if e.room == nil || !e.podsKnown || len(demands) == 0 || len(e.room.unmatchedSelectors(layout.Of(e.job))) > 0 {
+	if e.room == nil || !e.podsKnown || len(demands) == 0 || len(e.room.unmatchedSelectors(layout.Current(e.job))) > 0 {
 		return nil
 	}
 	t, resource := e.room.tally(demands), demands[0].npus.Resource

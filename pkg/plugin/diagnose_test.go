@@ -85,8 +85,11 @@ func TestExplain(t *testing.T) {
 		"crash loop":       {stuck("ascend", "CrashLoopBackOff", &corev1.ContainerStateTerminated{ExitCode: 127}), CauseContainer, "could not be started"},
 		"agent gave up":    {stuck(ascend.AgentContainer, "CrashLoopBackOff", &corev1.ContainerStateTerminated{ExitCode: 1}), CauseRankTable, "the address -1"},
 		"deadline":         {ended(v1.JobFailed, "longer than its deadline"), CauseJobFailed, "its deadline"},
-		"cleaned up":       {ended(v1.JobFailed, "pod j-worker-0 failed on n: container ascend exited with code 137 (OOMKilled)"), CausePodFailed, "Raise its memory limit"},
-		"just submitted":   {func(*evidence) {}, CauseStarting, "is not running yet"},
+		"cleaned up": {func(e *evidence) {
+			ended(v1.JobFailed, "pod j-worker-0 failed")(e)
+			e.job.Status.Attempts = []v1.Attempt{{Cause: v1.Cause{Type: v1.CausePodFailed, Pod: "j-worker-0", Container: "ascend", ExitCode: 137, Reason: "OOMKilled"}}}
+		}, CausePodFailed, "Raise its memory limit"},
+		"just submitted": {func(*evidence) {}, CauseStarting, "is not running yet"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := evidence{job: fixture.Job(fixture.Size(1, 8)), podsKnown: true}

@@ -23,6 +23,8 @@ const (
 	CauseDeviceAnnotation Cause = "DeviceAnnotation"
 	CauseRankTable        Cause = "RankTable"
 	CauseStarting         Cause = "Starting"
+	CauseSuspended        Cause = "Suspended"
+	CauseRestarting       Cause = "Restarting"
 	CausePodFailed        Cause = "PodFailed"
 	CauseJobFailed        Cause = "JobFailed"
 )
@@ -34,6 +36,8 @@ type Explanation struct {
 	State     v1.JobConditionType `json:"state"`
 	Restarts  int32               `json:"restarts"`
 	diagnosis
+	Attempts       []v1.Attempt    `json:"attempts,omitempty"`
+	RecurringNodes []RecurringNode `json:"recurringNodes,omitempty"`
 	// Faults are those that the job's nodes report now, which need not be those at the time of a failure.
 	Faults []ascend.Fault `json:"faults,omitempty"`
 	// Unknown lists what could not be read, and so is missing from the answer.
@@ -82,6 +86,7 @@ func (e Explanation) describe(p *page) {
 	if e.Pod != nil {
 		p.section(fmt.Sprintf("Last lines of %s, container %s", e.Pod.Name, e.Pod.Container), e.Pod.Log)
 	}
+	e.describeHistory(p)
 	var faults []string
 	for _, fault := range e.Faults[:min(len(e.Faults), maxFaults)] {
 		faults = append(faults, fault.String())

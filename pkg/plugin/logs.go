@@ -66,7 +66,7 @@ func (o *logsOptions) complete(gang *layout.Gang) error {
 }
 
 func (o *logsOptions) run(ctx context.Context, c *client, job *v1.AscendJob) error {
-	gang := layout.Of(job)
+	gang := layout.Current(job)
 	if err := o.complete(gang); err != nil {
 		return err
 	}

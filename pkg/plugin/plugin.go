@@ -30,7 +30,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-acjob",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl acjob"},
-		Long: `Explains, follows and checks AscendJobs and the cluster that runs them.
+		Long: `Explains, follows, steers and checks AscendJobs and the cluster that runs them.
 
 Exit codes:
   0  yes: the job runs or has succeeded, the file is right, the cluster is fit
@@ -47,5 +47,8 @@ Exit codes:
 	completeFlag(root, "namespace", env.completeNamespace)
 	completeFlag(root, "context", env.completeContext)
 	root.AddCommand(newWhy(env), newWait(env), newLogs(env), newRankTable(env), newDoctor(env))
+	for _, control := range controls {
+		root.AddCommand(control.command(env))
+	}
 	return root
 }

@@ -114,7 +114,7 @@ func (c *client) hasCompleteTable(ctx context.Context, name string) bool {
 
 // isHopeless is true of a job whose table, if it is not complete now, never will be. job may be nil.
 func isHopeless(job *v1.AscendJob) bool {
-	return job != nil && (isFinished(job) || !layout.Of(job).HasTable())
+	return job != nil && (isFinished(job) || !layout.Current(job).HasTable())
 }
 
 func (o *rankTableOptions) printTable(ctx context.Context, c *client, name string, job *v1.AscendJob) error {
@@ -166,7 +166,7 @@ func (o *rankTableOptions) printRank(ctx context.Context, c *client, job *v1.Asc
 	if err != nil {
 		return err
 	}
-	where, err := ranktable.Locate(layout.Of(job), pods, o.rank.number)
+	where, err := ranktable.Locate(layout.Current(job), pods, o.rank.number)
 	if err != nil {
 		return err
 	}

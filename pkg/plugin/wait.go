@@ -37,7 +37,7 @@ type Standing struct {
 func standingOf(job *v1.AscendJob) Standing {
 	standing := Standing{
 		Namespace: job.Namespace, Job: job.Name, State: stateOf(job),
-		TotalPods: layout.Of(job).Pods(), Restarts: job.Status.Restarts, Message: job.Status.WaitingFor,
+		TotalPods: layout.Current(job).Pods(), Restarts: job.Status.Restarts, Message: job.Status.WaitingFor,
 	}
 	for _, role := range job.Status.ReplicaStatuses {
 		standing.StartedPods += int(role.Active + role.Succeeded)

@@ -32,6 +32,7 @@ type podFacts struct {
 	name, seat, node, podIP     string
 	terminating, failed, backup bool
 	npus                        ascend.NPURequest
+	generation                  int32
 
 	rankIndex, superPodRank, superPodID, hardwareType string
 
@@ -48,7 +49,7 @@ type chip struct {
 // Annotations lists the pod annotations that NewMember reads.
 var Annotations = []string{
 	ascend.AnnotationDevices910, ascend.AnnotationDevicesA5, ascend.AnnotationRankIndex, ascend.AnnotationPodType,
-	ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID, ascend.AnnotationHardwareType,
+	ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID, ascend.AnnotationHardwareType, ascend.AnnotationGang,
 }
 
 // NewMember reads a pod. previous, which may be nil, is its result for an earlier state of the
@@ -64,6 +65,7 @@ func NewMember(pod *corev1.Pod, previous *Member) *Member {
 		failed:       pod.Status.Phase == corev1.PodFailed,
 		backup:       ascend.IsBackup(pod),
 		npus:         ascend.PodNPUs(&pod.Spec),
+		generation:   ascend.GangGeneration(pod),
 		rankIndex:    pod.Annotations[ascend.AnnotationRankIndex],
 		superPodRank: pod.Annotations[ascend.AnnotationSuperPodRank],
 		superPodID:   pod.Annotations[ascend.AnnotationSuperPodID],

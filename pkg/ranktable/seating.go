@@ -22,7 +22,9 @@ func seat(spec *Spec, members []*Member) []place {
 	}
 	claims := make(map[string][]*Member, len(members))
 	for _, member := range members {
-		claims[member.seat] = append(claims[member.seat], member)
+		if member.generation == spec.Generation {
+			claims[member.seat] = append(claims[member.seat], member)
+		}
 	}
 	places := make([]place, 0, spec.pods())
 	for _, group := range spec.Groups {

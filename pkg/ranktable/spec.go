@@ -32,6 +32,8 @@ type Spec struct {
 	RankByOrdinal bool
 	// MissingLabel, if set, is the label that the pods lack and without which they are not watched.
 	MissingLabel string
+	// Generation is that of the gang whose pods count.
+	Generation int32
 
 	mindIE, softShare, softSuperPods bool
 	// badBlock is an sp-block that sets no block size.
@@ -69,7 +71,9 @@ func SpecOf(gang *layout.Gang) Spec {
 	for i, role := range gang.Roles {
 		groups[i] = NewGroup(role.PodPrefix, role.Replicas, &role.Template.Spec)
 	}
-	return NewSpec(gang.Settings, groups)
+	spec := NewSpec(gang.Settings, groups)
+	spec.Generation = gang.Job.Status.GangGeneration
+	return spec
 }
 
 // NewSpec describes any workload.

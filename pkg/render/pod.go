@@ -17,6 +17,8 @@ import (
 type Facts struct {
 	// Version is the value of the label "version".
 	Version int32
+	// GangGeneration is the job's.
+	GangGeneration int32
 	// LeaderIP is the cluster IP of the leader's Service.
 	LeaderIP string
 	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
@@ -40,6 +42,9 @@ func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
 
 	pod.Annotations = template.Annotations
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(seat.Rank()))
+	if delete(pod.Annotations, ascend.AnnotationGang); facts.GangGeneration > 0 {
+		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(facts.GangGeneration))
+	}
 	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
 	if slices.Contains(r.schedulers.Grouped(r.gang), role) {
 		pod.Annotations[ascend.AnnotationPodGroup] = PodGroupName(r.gang.Job)

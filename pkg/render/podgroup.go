@@ -43,7 +43,7 @@ func (r Renderer) PodGroup() *scheduling.PodGroup {
 		group.Spec.MinTaskMember[role.Label()] = int32(role.Replicas)
 		group.Spec.MinMember += int32(role.Replicas)
 	}
-	group.Spec.MinMember = ptr.Deref(policy.MinAvailable, group.Spec.MinMember)
+	group.Spec.MinMember = min(ptr.Deref(policy.MinAvailable, group.Spec.MinMember), group.Spec.MinMember)
 	if group.Spec.MinResources == nil {
 		group.Spec.MinResources = ptr.To(firstPodsRequests(roles, int(group.Spec.MinMember)))
 	}

@@ -20,6 +20,7 @@ var (
 func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
+	ascendjob.AddScale(scheme)
 	// The generic server looks for its own types in the core group.
 	core := schema.GroupVersion{Version: "v1"}
 	metav1.AddToGroupVersion(scheme, core)

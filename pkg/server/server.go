@@ -148,6 +148,7 @@ func installAPI(server *genericserver.GenericAPIServer, jobs *ascendjob.REST, st
 	group.VersionedResourcesStorageMap[v1.SchemeGroupVersion.Version] = map[string]rest.Storage{
 		"ascendjobs":           jobs,
 		"ascendjobs/status":    status,
+		"ascendjobs/scale":     jobs.Scale(),
 		"ascendjobs/ranktable": tables.JobTable,
 		"ascendjobs/hccl":      tables.JobFile,
 		"ranktables":           tables.Tables,

@@ -159,7 +159,7 @@ func TestReadersWaitRatherThanSeeLess(t *testing.T) {
 			synctest.Wait()
 			c.jobChanged(job, edited)
 		}()
-		snapshot, err := c.Await(t.Context(), key, func(s *Snapshot) bool { return s.Describes(edited) })
+		snapshot, err := c.Await(t.Context(), key, func(s *Snapshot) bool { return s.Describes(edited, 0) })
 		require.NoError(t, err)
 		assert.EqualValues(t, 10, snapshot.Summary.Status.TotalPods)
 	})

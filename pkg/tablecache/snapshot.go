@@ -76,7 +76,7 @@ func compress(data []byte) []byte {
 	return buffer.Bytes()
 }
 
-// Describes reports whether this is the table of a workload as given, or of a later state of it.
-func (s *Snapshot) Describes(workload metav1.Object) bool {
-	return s.Workload.UID == workload.GetUID() && s.Workload.Generation >= workload.GetGeneration()
+// Describes reports whether this is the table of a job as given, or of a later state of it.
+func (s *Snapshot) Describes(job metav1.Object, gangGeneration int32) bool {
+	return s.Workload.UID == job.GetUID() && s.Workload.Generation >= job.GetGeneration() && s.Workload.Spec.Generation >= gangGeneration
 }

@@ -110,7 +110,7 @@ func newWorkload(kind Kind, object metav1.Object, spec ranktable.Spec, templates
 }
 
 func describeJob(job *v1.AscendJob) *Workload {
-	gang := layout.Of(job)
+	gang := layout.Current(job)
 	var templates []*corev1.PodTemplateSpec
 	for _, role := range gang.Roles {
 		templates = append(templates, role.Template)

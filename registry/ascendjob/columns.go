@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/registry/printing"
 )
 
@@ -17,7 +18,7 @@ var columns = printing.Columns[*mindxdl.AscendJob]{
 		{Name: "Name", Type: "string", Format: "name", Description: "The job's name."},
 		{Name: "State", Type: "string", Description: "The type of the job's last condition."},
 		{Name: "Ready", Type: "string", Description: "The pods that are Ready, of those that the job should have."},
-		{Name: "NPUs", Type: "integer", Description: "The NPUs that the job asks for."},
+		{Name: "NPUs", Type: "integer", Description: "The NPUs that the job asks for at its present size."},
 		{Name: "Table", Type: "string", Description: "The state of the job's rank table."},
 		{Name: "Restarts", Type: "integer", Description: "The restarts that count against the job's limit."},
 		{Name: "Age", Type: "string", Description: "The time since the job was created."},
@@ -25,7 +26,7 @@ var columns = printing.Columns[*mindxdl.AscendJob]{
 		{Name: "Waiting For", Type: "string", Priority: 1, Description: "What holds the job back."},
 	},
 	Cells: func(job *mindxdl.AscendJob) []any {
-		gang, status, tableState := gangOf(job), &job.Status, printing.None
+		gang, status, tableState := layout.Current(versioned(job)), &job.Status, printing.None
 		if status.RankTable != nil {
 			tableState = string(status.RankTable.State)
 		}

@@ -42,7 +42,7 @@ type StrategicPatches struct {
 func (s *StrategicPatches) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	info, ok := request.RequestInfoFrom(r.Context())
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	if !ok || info.Verb != "patch" || info.Resource != "ascendjobs" || mediaType != string(types.StrategicMergePatchType) {
+	if !ok || info.Verb != "patch" || info.Resource != "ascendjobs" || info.Subresource == "scale" || mediaType != string(types.StrategicMergePatchType) {
 		s.Next.ServeHTTP(w, r)
 	} else if err := s.patch(w, r, info); err != nil {
 		responsewriters.ErrorNegotiated(err, s.Serializer, v1.SchemeGroupVersion, w, r)

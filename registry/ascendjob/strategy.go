@@ -9,6 +9,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
@@ -64,6 +65,9 @@ func (strategy) PrepareForCreate(_ context.Context, object runtime.Object) {
 func (strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
 	job, old := object.(*mindxdl.AscendJob), oldObject.(*mindxdl.AscendJob)
 	job.Status = old.Status
+	if job.Status.Workers == nil && job.Status.StartTime != nil && gangOf(job).Workers() != gangOf(old).Workers() {
+		job.Status.Workers = ptr.To(int32(gangOf(old).Workers())) // The job started before the status had its size.
+	}
 	if !equality.Semantic.DeepEqual(job.Spec, old.Spec) || len(validation.ChangedSettings(gangOf(job), gangOf(old))) > 0 {
 		job.Generation = old.Generation + 1
 	}

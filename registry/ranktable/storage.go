@@ -57,13 +57,14 @@ type finder struct {
 
 // byJobName asks storage whether the job exists, so that its table does from the moment it is created.
 func (f finder) byJobName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
-	job, err := f.jobs.Get(ctx, name, &metav1.GetOptions{})
+	stored, err := f.jobs.Get(ctx, name, &metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
+	job := stored.(*mindxdl.AscendJob)
 	patience, cancel := context.WithTimeout(ctx, cachePatience)
 	defer cancel()
-	snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(s *tablecache.Snapshot) bool { return s.Describes(job.(*mindxdl.AscendJob)) })
+	snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(s *tablecache.Snapshot) bool { return s.Describes(job, job.Status.GangGeneration) })
 	if err == nil {
 		return snapshot, nil
 	}

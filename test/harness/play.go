@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -58,6 +59,12 @@ func (n *Namespace) RunPods(count int) {
 func (n *Namespace) Exit(name string, code int32) {
 	n.t.Helper()
 	n.setStatus(name, func(pod *corev1.Pod) { fixture.Exit(pod, code) })
+}
+
+// ExitAt is Exit with the time at which that was.
+func (n *Namespace) ExitAt(name string, code int32, at time.Time) {
+	n.t.Helper()
+	n.setStatus(name, func(pod *corev1.Pod) { fixture.ExitAt(pod, code, at) })
 }
 
 // Annotate sets annotations of a pod.

@@ -109,7 +109,7 @@ func TestOnlyAWaitingJobCanBeReshaped(t *testing.T) {
 	ns.SetPhase(job, scheduling.PodGroupInqueue)
 	ns.AwaitPods(4)
 
-	err := patch(`{"metadata":{"annotations":{"sp-block":"2"}},"spec":{"replicaSpecs":{"Worker":{"replicas":1,"template":{"spec":{"hostname":"x"}}}}}}`)
+	err := patch(`{"metadata":{"annotations":{"sp-block":"8"}},"spec":{"replicaSpecs":{"Worker":{"replicas":1,"template":{"spec":{"hostname":"x"}}}}}}`)
 	assert.ElementsMatch(t, []string{"metadata.annotations[sp-block]", "spec.replicaSpecs[Worker].replicas", "spec.replicaSpecs[Worker].template"}, refusedFields(t, err))
 	assert.NoError(t, patch(`{"metadata":{"labels":{"app":"mine"}},"spec":{"runPolicy":{"backoffLimit":9,"cleanPodPolicy":"All"}}}`))
 }

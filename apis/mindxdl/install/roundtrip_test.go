@@ -32,6 +32,13 @@ func fillers(serializer.CodecFactory) []any {
 		func(table *mindxdl.RankTableDelivery, c randfill.Continue) {
 			table.MountPath, table.Refresh, table.TimeoutSeconds = "/"+c.String(0), c.Bool(), ptr.To(c.Int31())
 		},
+		func(policy *mindxdl.FailurePolicy, c randfill.Continue) {
+			c.FillNoCustom(policy)
+			policy.RestartScope, policy.MaxRestarts = "x"+policy.RestartScope, ptr.To(c.Int31())
+		},
+		func(policy *mindxdl.ElasticPolicy, c randfill.Continue) {
+			policy.MinWorkers, policy.ShrinkAfterSeconds = c.Int31(), ptr.To(c.Int31())
+		},
 		func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"status":"initializing"}`) },
 	}
 }

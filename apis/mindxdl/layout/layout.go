@@ -185,6 +185,28 @@ func (g *Gang) Seats() iter.Seq[Seat] {
 	}
 }
 
+// PositionOf returns where among Seats the seat of a name is.
+func (g *Gang) PositionOf(name string) (position int, ok bool) {
+	for _, role := range g.Roles {
+		if digits, found := strings.CutPrefix(name, role.PodPrefix); found {
+			index, err := strconv.ParseUint(digits, 10, 31)
+			return position + int(index), err == nil && int(index) < role.Replicas && (digits[0] != '0' || digits == "0")
+		}
+		position += role.Replicas
+	}
+	return 0, false
+}
+
+// RoleOf returns the role that a pod's name shows, or "".
+func (g *Gang) RoleOf(pod string) v1.ReplicaType {
+	for _, role := range g.Roles {
+		if strings.HasPrefix(pod, role.PodPrefix) {
+			return role.Type
+		}
+	}
+	return ""
+}
+
 // Pods is the number of seats.
 func (g *Gang) Pods() int {
 	pods := 0
@@ -249,4 +271,10 @@ func (g *Gang) Delivery() *v1.RankTableDelivery {
 		Refresh:        asked.Refresh,
 		TimeoutSeconds: cmp.Or(asked.TimeoutSeconds, ptr.To[int32](v1.DefaultRankTableTimeoutSeconds)),
 	}
+}
+
+// RestartsAsGang reports whether the failure of one pod replaces all.
+func (g *Gang) RestartsAsGang() bool {
+	policy := g.Job.Spec.FailurePolicy
+	return policy != nil && policy.RestartScope != v1.RestartScopePod
 }

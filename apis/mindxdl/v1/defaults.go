@@ -12,6 +12,12 @@ const (
 	DefaultRankTableTimeoutSeconds = 1800
 )
 
+// The defaults of FailurePolicy and ElasticPolicy.
+const (
+	DefaultMaxRestarts        = 3
+	DefaultShrinkAfterSeconds = 300
+)
+
 // SetDefaults_AscendJob fills in the job's own optional fields. Pod templates stay as
 // written: the cluster defaults each pod, by the rules of its own version.
 // +k8s:defaulter-gen=covers
@@ -23,6 +29,13 @@ func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-g
 	if table := spec.RankTable; table != nil {
 		table.MountPath = cmp.Or(table.MountPath, DefaultRankTableMountPath)
 		table.TimeoutSeconds = cmp.Or(table.TimeoutSeconds, ptr.To[int32](DefaultRankTableTimeoutSeconds))
+	}
+	if policy := spec.FailurePolicy; policy != nil {
+		policy.RestartScope = cmp.Or(policy.RestartScope, RestartScopeGang)
+		policy.MaxRestarts = cmp.Or(policy.MaxRestarts, ptr.To[int32](DefaultMaxRestarts))
+	}
+	if elastic := spec.Elastic; elastic != nil {
+		elastic.ShrinkAfterSeconds = cmp.Or(elastic.ShrinkAfterSeconds, ptr.To[int32](DefaultShrinkAfterSeconds))
 	}
 	for role, replica := range spec.ReplicaSpecs {
 		if replica.Replicas == nil {

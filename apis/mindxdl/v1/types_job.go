@@ -39,8 +39,8 @@ type AscendJobList struct {
 	Items []AscendJob `json:"items"`
 }
 
-// AscendJobSpec says which pods to run, and how. Once the job has started, only successPolicy
-// and the limits and clean-up in runPolicy can change.
+// AscendJobSpec says which pods to run, and how. Once the job has started, only its limits, rules,
+// clean-up and number of Workers can change, and while it is suspended, where it is scheduled.
 type AscendJobSpec struct {
 	// replicaSpecs describes the pods by role, in any casing. A job has one leader (Master for
 	// pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. Only a
@@ -65,6 +65,16 @@ type AscendJobSpec struct {
 	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
 	// +optional
 	RankTable *RankTableDelivery `json:"rankTable,omitempty"`
+
+	// failurePolicy says what follows when a pod fails or is lost. {} restarts the whole gang, up to
+	// three times for failures of its own and any number of times for the cluster's. It takes the
+	// place of restartPolicy, backoffLimit and the label "fault-retry-times".
+	// +optional
+	FailurePolicy *FailurePolicy `json:"failurePolicy,omitempty"`
+
+	// elastic lets the job go on with fewer Workers while there is no room for all.
+	// +optional
+	Elastic *ElasticPolicy `json:"elastic,omitempty"`
 }
 
 // RankTableDelivery says how the rank table gets into a job's pods.
@@ -98,6 +108,7 @@ const (
 // ReplicaSpec describes the pods of one role.
 type ReplicaSpec struct {
 	// replicas is the number of pods: exactly 1 for a leader, 0 to 20000 for Workers. Defaults to 1.
+	// A change in the number of Workers restarts the gang, uncounted.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
@@ -144,7 +155,7 @@ type RunPolicy struct {
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 
 	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count. 0 means no deadline.
+	// Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.
 	// +optional
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 
@@ -156,6 +167,11 @@ type RunPolicy struct {
 	// schedulingPolicy shapes the job's Volcano PodGroup.
 	// +optional
 	SchedulingPolicy *SchedulingPolicy `json:"schedulingPolicy,omitempty"`
+
+	// suspend removes the job's pods and PodGroup, and stops its deadline's clock, until it is false
+	// again. No restart is counted.
+	// +optional
+	Suspend *bool `json:"suspend,omitempty"`
 }
 
 // CleanPodPolicy says which pods are deleted when their job finishes.
@@ -170,7 +186,8 @@ const (
 
 // SchedulingPolicy shapes a job's Volcano PodGroup.
 type SchedulingPolicy struct {
-	// minAvailable is how many pods must fit before any is placed. Defaults to all of them.
+	// minAvailable is how many pods must fit before any is placed. Defaults to all of them,
+	// and is never taken for more.
 	// +optional
 	MinAvailable *int32 `json:"minAvailable,omitempty"`
 

@@ -7,7 +7,7 @@ import (
 
 // AscendJobStatus says how far a job has got, and what it waits for.
 type AscendJobStatus struct {
-	// state is the type of the last condition: Created, Running, Restarting, Succeeded or Failed.
+	// state is the type of the last condition: Created, Running, Restarting, Suspended, Succeeded or Failed.
 	// It can be used as a field selector.
 	// +optional
 	State JobConditionType `json:"state,omitempty"`
@@ -32,14 +32,48 @@ type AscendJobStatus struct {
 	// +optional
 	ReadyPods int32 `json:"readyPods,omitempty"`
 
-	// currentPods is the number of pods made since the last restart. A restart is counted when one
-	// of them is lost, so the loss of a whole gang counts once.
+	// currentPods is the number of pods whose loss would be a restart: all of them under a
+	// failurePolicy, and otherwise those made since the last restart.
 	// +optional
 	CurrentPods int32 `json:"currentPods,omitempty"`
 
 	// restarts is the number of restarts that count against the job's limit.
 	// +optional
 	Restarts int32 `json:"restarts,omitempty"`
+
+	// attempt is the number of the present attempt. It rises with every restart, counted or not.
+	// +optional
+	Attempt int32 `json:"attempt,omitempty"`
+
+	// attemptStartTime is when the present attempt was admitted. It is absent between attempts.
+	// +optional
+	AttemptStartTime *metav1.Time `json:"attemptStartTime,omitempty"`
+
+	// attempts are the last ten that have ended, oldest first, each with its cause.
+	// +optional
+	// +listType=atomic
+	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an
+	// earlier generation exists.
+	// +optional
+	GangGeneration int32 `json:"gangGeneration,omitempty"`
+
+	// workers is the number of Workers that the job runs with now.
+	// +optional
+	Workers *int32 `json:"workers,omitempty"`
+
+	// desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.
+	// +optional
+	DesiredWorkers *int32 `json:"desiredWorkers,omitempty"`
+
+	// elastic is set while an elastic job lacks room.
+	// +optional
+	Elastic *ElasticStatus `json:"elastic,omitempty"`
+
+	// suspendedSeconds is the length of the suspensions that have ended since startTime.
+	// +optional
+	SuspendedSeconds int64 `json:"suspendedSeconds,omitempty"`
 
 	// heldNPUs is the number of NPUs that the pods of a finished job still hold.
 	// +optional
@@ -79,13 +113,14 @@ const (
 	JobCreated    JobConditionType = "Created"
 	JobRunning    JobConditionType = "Running"
 	JobRestarting JobConditionType = "Restarting"
+	JobSuspended  JobConditionType = "Suspended"
 	JobSucceeded  JobConditionType = "Succeeded"
 	JobFailed     JobConditionType = "Failed"
 )
 
 // JobCondition records a state that a job is or was in.
 type JobCondition struct {
-	// type is Created, Running, Restarting, Succeeded or Failed.
+	// type is Created, Running, Restarting, Suspended, Succeeded or Failed.
 	// +required
 	Type JobConditionType `json:"type"`
 

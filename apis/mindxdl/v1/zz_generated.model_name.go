@@ -26,8 +26,38 @@ func (in AscendJobStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Attempt) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.Attempt"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in AwaitedPod) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.AwaitedPod"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Cause) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.Cause"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ElasticPolicy) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.ElasticPolicy"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ElasticStatus) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.ElasticStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in FailurePolicy) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.FailurePolicy"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in FailureRule) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.FailureRule"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

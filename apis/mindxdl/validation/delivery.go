@@ -83,7 +83,7 @@ func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
 
 func (c *checker) replacesSinglePods() bool {
 	byExitCode := slices.ContainsFunc(c.gang.Roles, func(role *layout.Role) bool { return role.RestartPolicy == v1.RestartPolicyExitCode })
-	return c.gang.Pods() > 1 && (byExitCode || c.gang.PodRescheduling() || len(c.gang.Strategies()) > 0)
+	return c.gang.Pods() > 1 && !c.gang.RestartsAsGang() && (byExitCode || c.gang.Job.Spec.FailurePolicy != nil || c.gang.PodRescheduling() || len(c.gang.Strategies()) > 0)
 }
 
 func isSystemPath(folder string) bool {

@@ -43,6 +43,8 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.checkName()
 		c.checkNPUCounts()
 		c.checkDelivery()
+		c.checkFailurePolicy()
+		c.checkElastic()
 	}
 	return c.Report
 }
@@ -96,7 +98,7 @@ func (c *checker) checkPolicies() {
 		c.refuse(apivalidation.ValidateNonnegativeField(int64(*seconds), runPolicyPath.Child("ttlSecondsAfterFinished"))...)
 	}
 	if limit := run.BackoffLimit; limit != nil && *limit <= 0 {
-		c.warn(runPolicyPath.Child("backoffLimit"), "%d sets no limit on restarts; to fail with the first pod, use restartPolicy Never", *limit)
+		c.warn(runPolicyPath.Child("backoffLimit"), "%d sets no limit on restarts; for no restart at all, use %s: {maxRestarts: 0} instead", *limit, failurePolicyPath)
 	}
 	if len(c.schedulers.Grouped(c.gang)) > 0 {
 		c.checkSchedulingPolicy(c.gang.SchedulingPolicy())
@@ -115,7 +117,7 @@ func (c *checker) checkSchedulingPolicy(policy v1.SchedulingPolicy) {
 		case least < 0:
 			c.refuse(field.Invalid(path, least, "must be 0 or more"))
 		case least > pods:
-			c.warn(path, "%d is more than the job's %d pods, so Volcano will place none of them", least, pods)
+			c.warn(path, "%d is more than the job's %d pods, and is taken to mean all of them", least, pods)
 		case least < pods:
 			c.warn(path, "%d is less than the job's %d pods, so some may hold NPUs while they wait for the rest", least, pods)
 		}

@@ -7,6 +7,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
@@ -14,6 +15,9 @@ import (
 func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 	path := field.NewPath("status")
 	errs := apivalidation.ValidateNonnegativeField(int64(status.Restarts), path.Child("restarts"))
+	if workers := status.Workers; workers != nil && (*workers < 0 || *workers > layout.MaxReplicas) {
+		errs = append(errs, field.Invalid(path.Child("workers"), *workers, "is not a number of Workers that a job can have"))
+	}
 
 	statuses := []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown}
 	for i, condition := range status.Conditions {

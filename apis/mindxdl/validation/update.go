@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -12,7 +14,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-const frozen = "cannot change once the job has started, because its pods could not follow; delete the job and create it again"
+const (
+	frozen = "cannot change once the job has started, because its pods could not follow; delete the job and create it again"
+	placed = "cannot change once the job has started, except while its state is Suspended; set spec.runPolicy.suspend first"
+)
 
 // CheckUpdate refuses the changes that a job's pods could not follow. Until the job starts it has
 // none, and anything may change.
@@ -20,9 +25,17 @@ func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
 	if old.Job.Status.StartTime == nil && old.Job.Status.CompletionTime == nil {
 		return nil
 	}
-	var errs field.ErrorList
+	errs := CheckResize(gang, old)
+	refused := sets.New[string]()
 	for _, path := range append(ChangedSettings(gang, old), changedSpec(gang, old)...) {
+		refused.Insert(path.String())
 		errs = append(errs, field.Forbidden(path, frozen))
+	}
+	// The spec alone would not do: the job could be resumed before its pods had been told to go.
+	for _, path := range changedPlacement(gang, old) {
+		if old.Job.Status.State != v1.JobSuspended && !refused.Has(path.String()) {
+			errs = append(errs, field.Forbidden(path, placed))
+		}
 	}
 	return errs
 }
@@ -59,25 +72,54 @@ func changedKeys(path *field.Path, keys []string, now, before map[string]string)
 	return changed
 }
 
-func changedSpec(gang, old *layout.Gang) []*field.Path {
-	var changed []*field.Path
-	compare := func(path *field.Path, now, before any) {
-		if !equality.Semantic.DeepEqual(now, before) {
-			changed = append(changed, path)
-		}
-	}
-	compare(specPath.Child("schedulerName"), gang.Job.Spec.SchedulerName, old.Job.Spec.SchedulerName)
-	compare(DeliveryPath, gang.Job.Spec.RankTable, old.Job.Spec.RankTable)
-	compare(schedulingPath, gang.SchedulingPolicy(), old.SchedulingPolicy())
+// differences collects the paths of what has changed.
+type differences []*field.Path
 
+func (d *differences) compare(path *field.Path, now, before any) {
+	if !equality.Semantic.DeepEqual(now, before) {
+		*d = append(*d, path)
+	}
+}
+
+func sameRoles(gang, old *layout.Gang) bool {
 	keys := func(g *layout.Gang) []v1.ReplicaType { return slices.Sorted(maps.Keys(g.Job.Spec.ReplicaSpecs)) }
-	if !slices.Equal(keys(gang), keys(old)) {
+	return slices.Equal(keys(gang), keys(old))
+}
+
+func changedSpec(gang, old *layout.Gang) (changed differences) {
+	changed.compare(specPath.Child("schedulerName"), gang.Job.Spec.SchedulerName, old.Job.Spec.SchedulerName)
+	changed.compare(DeliveryPath, gang.Job.Spec.RankTable, old.Job.Spec.RankTable)
+	if !sameRoles(gang, old) {
 		return append(changed, rolesPath)
 	}
 	for i, role := range gang.Roles {
-		compare(RolePath(role).Child("replicas"), role.Replicas, old.Roles[i].Replicas)
-		compare(RolePath(role).Child("restartPolicy"), role.RestartPolicy, old.Roles[i].RestartPolicy)
-		compare(RolePath(role).Child("template"), role.Template, old.Roles[i].Template)
+		if role.IsLeader() {
+			changed.compare(RolePath(role).Child("replicas"), role.Replicas, old.Roles[i].Replicas)
+		}
+		changed.compare(RolePath(role).Child("restartPolicy"), role.RestartPolicy, old.Roles[i].RestartPolicy)
+		changed.compare(RolePath(role).Child("template"), withoutPlacement(role.Template), withoutPlacement(old.Roles[i].Template))
+	}
+	return changed
+}
+
+// withoutPlacement leaves out what a queueing system such as Kueue sets.
+func withoutPlacement(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	rest := *template
+	rest.Labels, rest.Annotations = nil, nil
+	pod := &rest.Spec
+	pod.NodeSelector, pod.Affinity, pod.Tolerations, pod.SchedulingGates, pod.PriorityClassName = nil, nil, nil, nil, ""
+	return rest
+}
+
+// changedPlacement returns what can change only while the job has no pods.
+func changedPlacement(gang, old *layout.Gang) (changed differences) {
+	changed.compare(schedulingPath, gang.SchedulingPolicy(), old.SchedulingPolicy())
+	changed.compare(failurePolicyPath, gang.Job.Spec.FailurePolicy != nil, old.Job.Spec.FailurePolicy != nil)
+	if gang.Job.Spec.FailurePolicy != nil && old.Job.Spec.FailurePolicy != nil {
+		changed.compare(failurePolicyPath.Child("restartScope"), gang.RestartsAsGang(), old.RestartsAsGang())
+	}
+	for i := 0; sameRoles(gang, old) && i < len(gang.Roles); i++ {
+		changed.compare(RolePath(gang.Roles[i]).Child("template"), gang.Roles[i].Template, old.Roles[i].Template)
 	}
 	return changed
 }

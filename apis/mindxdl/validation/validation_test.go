@@ -197,6 +197,8 @@ func TestUpdate(t *testing.T) {
 			Label("app", "mine")(job)
 			Backoff(2)(job)
 			TTL(1)(job)
+			Size(3, 2)(job)
+			Suspended(true)(job)
 			Scheduling(v1.SchedulingPolicy{})(job)
 		},
 		"metadata.labels[jobID]":                 MindIE,
@@ -208,7 +210,8 @@ func TestUpdate(t *testing.T) {
 		"spec.schedulerName":                     Scheduler("other"),
 		"spec.runPolicy.schedulingPolicy":        Scheduling(v1.SchedulingPolicy{Queue: "other"}),
 		"spec.replicaSpecs":                      Without("Worker"),
-		"spec.replicaSpecs[Worker].replicas":     Size(3, 2),
+		"spec.failurePolicy":                     Policy(v1.FailurePolicy{}),
+		"spec.replicaSpecs[Worker].template":     PodAnnotation("a", "b", "Worker"),
 		"spec.replicaSpecs[Master].template":     Env("A", "1"),
 	} {
 		changed := layout.Of(Job(change))

@@ -9,8 +9,8 @@ import (
 // AscendJobSpecApplyConfiguration represents a declarative configuration of the AscendJobSpec type for use
 // with apply.
 //
-// AscendJobSpec says which pods to run, and how. Once the job has started, only successPolicy
-// and the limits and clean-up in runPolicy can change.
+// AscendJobSpec says which pods to run, and how. Once the job has started, only its limits, rules,
+// clean-up and number of Workers can change, and while it is suspended, where it is scheduled.
 type AscendJobSpecApplyConfiguration struct {
 	// replicaSpecs describes the pods by role, in any casing. A job has one leader (Master for
 	// pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. Only a
@@ -26,6 +26,12 @@ type AscendJobSpecApplyConfiguration struct {
 	// rankTable delivers hccl.json into every pod, complete before the container "ascend" starts,
 	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
 	RankTable *RankTableDeliveryApplyConfiguration `json:"rankTable,omitempty"`
+	// failurePolicy says what follows when a pod fails or is lost. {} restarts the whole gang, up to
+	// three times for failures of its own and any number of times for the cluster's. It takes the
+	// place of restartPolicy, backoffLimit and the label "fault-retry-times".
+	FailurePolicy *FailurePolicyApplyConfiguration `json:"failurePolicy,omitempty"`
+	// elastic lets the job go on with fewer Workers while there is no room for all.
+	Elastic *ElasticPolicyApplyConfiguration `json:"elastic,omitempty"`
 }
 
 // AscendJobSpecApplyConfiguration constructs a declarative configuration of the AscendJobSpec type for use with
@@ -77,5 +83,21 @@ func (b *AscendJobSpecApplyConfiguration) WithRunPolicy(value *RunPolicyApplyCon
 // If called multiple times, the RankTable field is set to the value of the last call.
 func (b *AscendJobSpecApplyConfiguration) WithRankTable(value *RankTableDeliveryApplyConfiguration) *AscendJobSpecApplyConfiguration {
 	b.RankTable = value
+	return b
+}
+
+// WithFailurePolicy sets the FailurePolicy field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FailurePolicy field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithFailurePolicy(value *FailurePolicyApplyConfiguration) *AscendJobSpecApplyConfiguration {
+	b.FailurePolicy = value
+	return b
+}
+
+// WithElastic sets the Elastic field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Elastic field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithElastic(value *ElasticPolicyApplyConfiguration) *AscendJobSpecApplyConfiguration {
+	b.Elastic = value
 	return b
 }

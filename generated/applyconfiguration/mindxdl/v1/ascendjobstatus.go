@@ -12,7 +12,7 @@ import (
 //
 // AscendJobStatus says how far a job has got, and what it waits for.
 type AscendJobStatusApplyConfiguration struct {
-	// state is the type of the last condition: Created, Running, Restarting, Succeeded or Failed.
+	// state is the type of the last condition: Created, Running, Restarting, Suspended, Succeeded or Failed.
 	// It can be used as a field selector.
 	State *mindxdlv1.JobConditionType `json:"state,omitempty"`
 	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
@@ -26,11 +26,28 @@ type AscendJobStatusApplyConfiguration struct {
 	ReplicaStatuses map[mindxdlv1.ReplicaType]ReplicaStatusApplyConfiguration `json:"replicaStatuses,omitempty"`
 	// readyPods is the number of pods that are Ready.
 	ReadyPods *int32 `json:"readyPods,omitempty"`
-	// currentPods is the number of pods made since the last restart. A restart is counted when one
-	// of them is lost, so the loss of a whole gang counts once.
+	// currentPods is the number of pods whose loss would be a restart: all of them under a
+	// failurePolicy, and otherwise those made since the last restart.
 	CurrentPods *int32 `json:"currentPods,omitempty"`
 	// restarts is the number of restarts that count against the job's limit.
 	Restarts *int32 `json:"restarts,omitempty"`
+	// attempt is the number of the present attempt. It rises with every restart, counted or not.
+	Attempt *int32 `json:"attempt,omitempty"`
+	// attemptStartTime is when the present attempt was admitted. It is absent between attempts.
+	AttemptStartTime *metav1.Time `json:"attemptStartTime,omitempty"`
+	// attempts are the last ten that have ended, oldest first, each with its cause.
+	Attempts []AttemptApplyConfiguration `json:"attempts,omitempty"`
+	// gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an
+	// earlier generation exists.
+	GangGeneration *int32 `json:"gangGeneration,omitempty"`
+	// workers is the number of Workers that the job runs with now.
+	Workers *int32 `json:"workers,omitempty"`
+	// desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.
+	DesiredWorkers *int32 `json:"desiredWorkers,omitempty"`
+	// elastic is set while an elastic job lacks room.
+	Elastic *ElasticStatusApplyConfiguration `json:"elastic,omitempty"`
+	// suspendedSeconds is the length of the suspensions that have ended since startTime.
+	SuspendedSeconds *int64 `json:"suspendedSeconds,omitempty"`
 	// heldNPUs is the number of NPUs that the pods of a finished job still hold.
 	HeldNPUs *int64 `json:"heldNPUs,omitempty"`
 	// leaderIP is the cluster IP of the leader's Service, which the pods were given. If the
@@ -118,6 +135,75 @@ func (b *AscendJobStatusApplyConfiguration) WithCurrentPods(value int32) *Ascend
 // If called multiple times, the Restarts field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithRestarts(value int32) *AscendJobStatusApplyConfiguration {
 	b.Restarts = &value
+	return b
+}
+
+// WithAttempt sets the Attempt field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Attempt field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithAttempt(value int32) *AscendJobStatusApplyConfiguration {
+	b.Attempt = &value
+	return b
+}
+
+// WithAttemptStartTime sets the AttemptStartTime field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AttemptStartTime field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithAttemptStartTime(value metav1.Time) *AscendJobStatusApplyConfiguration {
+	b.AttemptStartTime = &value
+	return b
+}
+
+// WithAttempts adds the given value to the Attempts field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the Attempts field.
+func (b *AscendJobStatusApplyConfiguration) WithAttempts(values ...*AttemptApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	for i := range values {
+		if values[i] == nil {
+			panic("nil value passed to WithAttempts")
+		}
+		b.Attempts = append(b.Attempts, *values[i])
+	}
+	return b
+}
+
+// WithGangGeneration sets the GangGeneration field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the GangGeneration field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithGangGeneration(value int32) *AscendJobStatusApplyConfiguration {
+	b.GangGeneration = &value
+	return b
+}
+
+// WithWorkers sets the Workers field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Workers field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithWorkers(value int32) *AscendJobStatusApplyConfiguration {
+	b.Workers = &value
+	return b
+}
+
+// WithDesiredWorkers sets the DesiredWorkers field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the DesiredWorkers field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithDesiredWorkers(value int32) *AscendJobStatusApplyConfiguration {
+	b.DesiredWorkers = &value
+	return b
+}
+
+// WithElastic sets the Elastic field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Elastic field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithElastic(value *ElasticStatusApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	b.Elastic = value
+	return b
+}
+
+// WithSuspendedSeconds sets the SuspendedSeconds field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SuspendedSeconds field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithSuspendedSeconds(value int64) *AscendJobStatusApplyConfiguration {
+	b.SuspendedSeconds = &value
 	return b
 }
 

@@ -13,7 +13,7 @@ import (
 //
 // JobCondition records a state that a job is or was in.
 type JobConditionApplyConfiguration struct {
-	// type is Created, Running, Restarting, Succeeded or Failed.
+	// type is Created, Running, Restarting, Suspended, Succeeded or Failed.
 	Type *mindxdlv1.JobConditionType `json:"type,omitempty"`
 	// status is True or False.
 	Status *corev1.ConditionStatus `json:"status,omitempty"`

@@ -13,6 +13,7 @@ import (
 // ReplicaSpec describes the pods of one role.
 type ReplicaSpecApplyConfiguration struct {
 	// replicas is the number of pods: exactly 1 for a leader, 0 to 20000 for Workers. Defaults to 1.
+	// A change in the number of Workers restarts the gang, uncounted.
 	Replicas *int32 `json:"replicas,omitempty"`
 	// restartPolicy says what follows when a container exits. Never, the default: a failed pod
 	// fails the job. OnFailure and Always: the kubelet restarts the container. ExitCode: the pod

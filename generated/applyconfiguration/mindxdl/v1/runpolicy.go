@@ -18,13 +18,16 @@ type RunPolicyApplyConfiguration struct {
 	// "fault-retry-times" gives the limit. 0 or less means no limit.
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count. 0 means no deadline.
+	// Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 	// ttlSecondsAfterFinished deletes the job, and all it owns, this long after
 	// status.completionTime. Unset, the job is kept.
 	TTLSecondsAfterFinished *int32 `json:"ttlSecondsAfterFinished,omitempty"`
 	// schedulingPolicy shapes the job's Volcano PodGroup.
 	SchedulingPolicy *SchedulingPolicyApplyConfiguration `json:"schedulingPolicy,omitempty"`
+	// suspend removes the job's pods and PodGroup, and stops its deadline's clock, until it is false
+	// again. No restart is counted.
+	Suspend *bool `json:"suspend,omitempty"`
 }
 
 // RunPolicyApplyConfiguration constructs a declarative configuration of the RunPolicy type for use with
@@ -70,5 +73,13 @@ func (b *RunPolicyApplyConfiguration) WithTTLSecondsAfterFinished(value int32) *
 // If called multiple times, the SchedulingPolicy field is set to the value of the last call.
 func (b *RunPolicyApplyConfiguration) WithSchedulingPolicy(value *SchedulingPolicyApplyConfiguration) *RunPolicyApplyConfiguration {
 	b.SchedulingPolicy = value
+	return b
+}
+
+// WithSuspend sets the Suspend field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Suspend field is set to the value of the last call.
+func (b *RunPolicyApplyConfiguration) WithSuspend(value bool) *RunPolicyApplyConfiguration {
+	b.Suspend = &value
 	return b
 }

@@ -11,7 +11,8 @@ import (
 //
 // SchedulingPolicy shapes a job's Volcano PodGroup.
 type SchedulingPolicyApplyConfiguration struct {
-	// minAvailable is how many pods must fit before any is placed. Defaults to all of them.
+	// minAvailable is how many pods must fit before any is placed. Defaults to all of them,
+	// and is never taken for more.
 	MinAvailable *int32 `json:"minAvailable,omitempty"`
 	// queue is the Volcano queue. Empty means "default". The job waits for a queue that does
 	// not exist yet.

@@ -1,0 +1,36 @@
+package validation
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+)
+
+var ownMinResources = fmt.Sprintf("a job that gives its own %s cannot change size, because those would not follow", schedulingPath.Child("minResources"))
+
+// CheckResize refuses a change in the number of Workers that could not run.
+func CheckResize(gang, old *layout.Gang) field.ErrorList {
+	if gang.Worker() == nil || gang.Workers() == old.Workers() || gang.Workers() < 0 || gang.Workers() > layout.MaxReplicas {
+		return nil
+	}
+	path, own := RolePath(gang.Worker()).Child("replicas"), gang.SchedulingPolicy().MinResources
+	switch misfit := gang.Misfit(); {
+	case old.Job.Status.CompletionTime != nil:
+		return field.ErrorList{field.Forbidden(path, "the job has finished")}
+	case own != nil && equality.Semantic.DeepEqual(own, old.SchedulingPolicy().MinResources):
+		return field.ErrorList{field.Forbidden(path, ownMinResources)}
+	case misfit != nil:
+		detail := misfit.Error()
+		if below, ok := gang.LargestFit(0, gang.Workers()); ok {
+			detail += fmt.Sprintf("; the next smaller size is %d", below)
+		}
+		if above, ok := gang.SmallestFit(gang.Workers(), layout.MaxReplicas); ok {
+			detail += fmt.Sprintf("; the next larger size is %d", above)
+		}
+		return field.ErrorList{field.Invalid(path, gang.Workers(), detail)}
+	}
+	return nil
+}

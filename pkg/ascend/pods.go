@@ -1,0 +1,39 @@
+package ascend
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// AnnotationGang is on the pods that were made after a job's whole gang was first replaced. It
+// holds the job's status.gangGeneration.
+const AnnotationGang = "mindxdl.gitee.com/gang-generation"
+
+// GangGeneration says which of its job's gangs a pod belongs to.
+func GangGeneration(pod *corev1.Pod) int32 { return number(pod.Annotations[AnnotationGang]) }
+
+// Version is the attempt in which a pod was made.
+func Version(pod *corev1.Pod) int32 { return number(pod.Labels[LabelVersion]) }
+
+// number is 0 for what is none.
+func number(text string) int32 {
+	if text == "" {
+		return 0 // Without the cost of an error.
+	}
+	parsed, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0
+	}
+	return int32(parsed)
+}
+
+var routineConditions = []corev1.PodConditionType{
+	corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
+}
+
+// IsRoutineCondition is true of the conditions that every pod goes through.
+func IsRoutineCondition(kind corev1.PodConditionType) bool {
+	return slices.Contains(routineConditions, kind)
+}

@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+)
+
+// filling is which of a probe's pods have been made. They are not watched: its phase says enough.
+type filling struct {
+	probe *scheduling.PodGroup
+	made  []bool
+}
+
+// tendProbe takes a refusal, as by a quota, for an answer: the probe then runs out of time.
+func (p *pass) tendProbe(ctx context.Context, step lifecycle.ProbeStep, probe *scheduling.PodGroup) (err error) {
+	groups, renderer := p.Clients.Volcano.SchedulingV1beta1().PodGroups(p.job.Namespace), render.New(p.gang, p.Schedulers)
+	switch step {
+	case lifecycle.ProbeNone:
+	case lifecycle.ProbeCreate:
+		_, err = groups.Create(ctx, renderer.ProbeGroup(p.job.Status.Elastic), metav1.CreateOptions{})
+	case lifecycle.ProbeFill:
+		err = p.fillProbe(ctx, renderer, probe)
+	case lifecycle.ProbeDelete:
+		err = cluster.IgnoreStale(groups.Delete(ctx, probe.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &probe.UID}}))
+	}
+	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+func (p *pass) fillProbe(ctx context.Context, renderer render.Renderer, probe *scheduling.PodGroup) error {
+	state := &p.memory.filling
+	if state.probe == nil || state.probe.UID != probe.UID {
+		*state = filling{probe: probe, made: make([]bool, max(int(p.job.Status.Elastic.ProbedWorkers)-p.gang.Workers(), 0))}
+	}
+	if !slices.Contains(state.made, false) {
+		return nil
+	}
+	return p.inParallel(len(state.made), func(i int) error {
+		if state.made[i] {
+			return nil
+		}
+		_, err := p.Clients.Kube.CoreV1().Pods(probe.Namespace).Create(ctx, renderer.Placeholder(probe, i), metav1.CreateOptions{})
+		if state.made[i] = err == nil || apierrors.IsAlreadyExists(err); state.made[i] {
+			return nil
+		}
+		return err
+	})
+}

@@ -1,0 +1,75 @@
+package lifecycle
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+// schedule plays a Volcano that admits by one number of pods and places by another, for a time. It
+// returns each size with which the job came to run.
+func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
+	for end := w.Now.Add(d); w.Now.Before(end); w.wait(time.Second) {
+		if group := w.Volcano.PodGroup; int(group.Spec.MinMember) > admits {
+			w.setPhase(scheduling.PodGroupPending)
+		} else if w.setPhase(scheduling.PodGroupInqueue); len(w.pods) > 0 && len(w.pods) <= places && w.job.Status.State != v1.JobRunning {
+			w.runAll()
+			sizes = append(sizes, *w.job.Status.Workers)
+		}
+		if probe := w.Volcano.Probe; probe != nil && len(w.pods)+int(probe.Spec.MinMember) <= admits {
+			probe.Status.Phase = scheduling.PodGroupInqueue
+			if w.settle(); w.last.Probe == ProbeFill && len(w.pods)+int(probe.Spec.MinMember) <= places {
+				probe.Status.Phase = scheduling.PodGroupRunning
+			}
+		}
+	}
+	return sizes
+}
+
+func TestElasticJobFollowsItsRoom(t *testing.T) {
+	w := newWorld(t, Size(7, 2), Elastic(2, 60), rules())
+	assert.Empty(t, w.schedule(5*time.Minute, 6, 6), "the first attempt waits for its full size")
+	assert.Equal(t, []int32{7}, w.schedule(time.Second, 8, 8))
+
+	w.delete(w0)
+	assert.Empty(t, w.schedule(59*time.Second, 5, 5))
+	assert.EqualValues(t, 7, *w.job.Status.Workers)
+	assert.Equal(t, []int32{4}, w.schedule(5*time.Minute, 5, 5), "the largest that can be placed")
+	assert.EqualValues(t, 7, *w.job.Status.DesiredWorkers)
+	assert.Empty(t, w.schedule(5*time.Minute, 100, 5), "room that is admitted but cannot be used")
+	assert.Equal(t, v1.JobRunning, w.job.Status.State)
+
+	assert.Equal(t, []int32{5}, w.schedule(3*time.Minute, 6, 6))
+	assert.Equal(t, int32(7), slices.Max(w.schedule(3*time.Minute, 8, 8)))
+	assert.Nil(t, w.Volcano.Probe)
+	assert.Nil(t, w.job.Status.Elastic)
+	assert.Zero(t, w.job.Status.Restarts)
+
+	w.delete(w0)
+	assert.Empty(t, w.schedule(5*time.Minute, 100, 2), "never below its minimum")
+	assert.Equal(t, []int32{2}, w.schedule(time.Second, 3, 3))
+	assert.Equal(t, v1.CausePodDeleted, w.job.Status.Attempts[len(w.job.Status.Attempts)-1].Cause.Type, "sizes that never ran are not recorded")
+}
+
+func TestElasticJobKeepsItsBlocksWhole(t *testing.T) {
+	w := running(t, Size(7, 2), Annotation("sp-block", "4"), Elastic(1, 10), rules())
+	w.delete(w0)
+	assert.Equal(t, []int32{3}, w.schedule(2*time.Minute, 5, 5))
+}
+
+func TestAShrunkJobIsNotGivenUpForALargerWish(t *testing.T) {
+	w := running(t, Size(3, 2), Elastic(1, 10), rules())
+	w.delete(w0)
+	assert.Equal(t, []int32{2}, w.schedule(time.Minute, 3, 3))
+	w.edit(Size(5, 2))
+	assert.Empty(t, w.schedule(time.Minute, 3, 3))
+	w.edit(Size(2, 2))
+	assert.Equal(t, v1.JobRunning, w.job.Status.State)
+	assert.Nil(t, w.job.Status.Elastic)
+}

@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// An attempt that crashes before youth is over delays the next, if the one before it did too.
+const (
+	youth                     = 10 * time.Minute
+	firstBackOff, lastBackOff = time.Second, time.Minute
+)
+
+// replaceGang dooms every pod. The next ones, at a size that may be another, wait until all are gone.
+func (p *pass) replaceGang(workers int) {
+	p.Status.GangGeneration++
+	p.Status.Workers, p.Status.AttemptStartTime, p.Status.CurrentPods = ptr.To(int32(workers)), nil, 0
+	p.Gang, p.Table, p.DeletePods = p.Gang.WithWorkers(workers), nil, nil
+	p.census = takeCensus(p.Gang, p.Status.GangGeneration, p.Pods, nil)
+	if p.Status.RankTable != nil {
+		p.Status.RankTable = &v1.RankTableSummary{State: v1.RankTableInitializing}
+	}
+}
+
+// interrupt replaces the gang for no fault of its own.
+func (p *pass) interrupt(kind v1.CauseType, message string, workers int) {
+	if cause := (v1.Cause{Type: kind, Time: &p.now, Reason: string(kind), Message: message}); p.Status.AttemptStartTime != nil {
+		if open := p.openAttempt(); open != nil {
+			open.Action = v1.ActionRestartUncounted
+		} else {
+			p.record(cause, v1.ActionRestartUncounted)
+		}
+		p.nextAttempt(cause)
+	}
+	if kind != v1.CauseSuspended && p.Status.State != v1.JobSuspended {
+		p.enter(v1.JobRestarting, reasonRestartingByUs, message)
+	}
+	p.replaceGang(workers)
+}
+
+// RestartRequest is the value of v1.AnnotationRestart that ends a job's present attempt.
+func RestartRequest(job *v1.AscendJob) string {
+	return fmt.Sprintf("%s/%d", job.UID, max(job.Status.Attempt, job.Status.Restarts))
+}
+
+func (p *pass) restartOnRequest() {
+	if request, ok := p.job.Annotations[v1.AnnotationRestart]; ok && p.Status.AttemptStartTime != nil && request == fmt.Sprintf("%s/%d", p.job.UID, p.Status.Attempt) {
+		p.interrupt(v1.CauseRequested, "a restart was asked for", p.Gang.Workers())
+	}
+}
+
+// drain deletes the pods of earlier gangs, and removes by force any pod that has outstayed its time.
+func (p *pass) drain() {
+	for _, pod := range p.census.former {
+		if pod.DeletionTimestamp == nil {
+			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
+		}
+	}
+	policy := p.job.Spec.FailurePolicy
+	if policy == nil || policy.TerminationTimeoutSeconds == nil {
+		return
+	}
+	for _, pod := range p.Pods {
+		if deleted := deletionTime(pod); deleted != nil && !isForced(pod) && p.due(deleted.Add(seconds(*policy.TerminationTimeoutSeconds))) {
+			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
+		}
+	}
+}
+
+// isForced is true of a pod that only a finalizer keeps.
+func isForced(pod *corev1.Pod) bool {
+	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+}
+
+// awaitedOfRestart says what keeps the next pods from being made yet, if anything does.
+func (p *pass) awaitedOfRestart() string {
+	if len(p.census.former) > 0 {
+		// By name, so that the status changes seldom. In the end it is the one that is stuck.
+		return terminating(slices.MaxFunc(p.census.former, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }))
+	}
+	if last := p.lastAttempt(); last != nil && p.Status.State == v1.JobRestarting && p.job.Spec.FailurePolicy != nil {
+		if young, delay := p.backOff(); delay > 0 && !p.due(last.EndTime.Add(delay)) {
+			return fmt.Sprintf("a back-off of %v, since %d attempts in a row have died young", delay, young)
+		}
+	}
+	return ""
+}
+
+func terminating(pod *corev1.Pod) string {
+	text := fmt.Sprintf("pod %s is terminating", pod.Name)
+	if pod.Spec.NodeName != "" {
+		text += " on " + pod.Spec.NodeName
+	}
+	if isForced(pod) && len(pod.Finalizers) > 0 {
+		text += fmt.Sprintf(", and is kept by the finalizer %s", pod.Finalizers[0])
+	}
+	return text
+}
+
+func (p *pass) backOff() (young int, delay time.Duration) {
+	for _, attempt := range slices.Backward(p.Status.Attempts) {
+		if attempt.Cause.Type != v1.CausePodFailed || attempt.StartTime != nil && attempt.EndTime.Sub(attempt.StartTime.Time) >= youth {
+			break
+		}
+		young++
+	}
+	if young < 2 {
+		return young, 0
+	}
+	return young, min(firstBackOff<<(young-2), lastBackOff)
+}

@@ -1,0 +1,295 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+const replacedOnce = "master-0:1 worker-0:1 worker-1:1 Service PodGroup"
+
+func rules(rules ...v1.FailureRule) Option { return Policy(v1.FailurePolicy{Rules: rules}) }
+
+// history reads "1: Restart PodFailed worker-0, FailJob StartTimeout master-0": the count, then each attempt.
+func (w *world) history() string {
+	var attempts []string
+	for _, a := range w.job.Status.Attempts {
+		attempts = append(attempts, strings.TrimSpace(fmt.Sprint(a.Action, " ", a.Cause.Type, " ", strings.TrimPrefix(a.Cause.Pod, "j-"))))
+	}
+	return fmt.Sprintf("%d: %s", w.job.Status.Restarts, strings.Join(attempts, ", "))
+}
+
+// happening is something that befalls a pod, so many seconds ago.
+type happening func(w *world)
+
+func crashed(pod string, code int32, ago int) happening {
+	return func(w *world) { ExitAt(w.pods["j-"+pod], code, w.Now.Add(-seconds(int32(ago)))) }
+}
+
+func targeted(pod, reason string, ago int) happening {
+	return func(w *world) { Disrupt(w.pods["j-"+pod], reason, w.Now.Add(-seconds(int32(ago)))) }
+}
+
+func deleted(pod string, ago int) happening {
+	return func(w *world) { w.markDeleted(w.pods["j-"+pod], w.Now.Add(-seconds(int32(ago)))) }
+}
+
+func altered(pod string, change func(*corev1.PodStatus)) happening {
+	return func(w *world) { change(&w.pods["j-"+pod].Status) }
+}
+
+func vanished(pod string) happening { return func(w *world) { delete(w.pods, "j-"+pod) } }
+
+// then has the controller judge what has happened so far.
+func then(w *world) { w.settle() }
+
+func later(d time.Duration) happening { return func(w *world) { w.wait(d) } }
+
+func TestVerdicts(t *testing.T) {
+	failOn42 := rules(v1.FailureRule{Action: v1.ActionFailJob, OnExitCodes: []int32{42}, Roles: []v1.ReplicaType{"master"}})
+	never := Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})
+	silent := altered(w1, func(s *corev1.PodStatus) {
+		s.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue}}
+	})
+	initFailed := altered(m0, func(s *corev1.PodStatus) {
+		s.InitContainerStatuses, s.ContainerStatuses = s.ContainerStatuses, nil
+		s.InitContainerStatuses[0].Name = "prepare"
+	})
+	for name, c := range map[string]struct {
+		policy Option
+		events []happening
+		want   string
+	}{
+		"many crashes are one restart":  {rules(), []happening{crashed(m0, 1, 5), crashed(w0, 1, 7), crashed(w1, 1, 6)}, "1: Restart PodFailed worker-0"},
+		"the first is reported last":    {rules(), []happening{crashed(m0, 1, 5), then, crashed(w1, 137, 6)}, "1: Restart PodFailed worker-1"},
+		"our own signal is no cause":    {rules(), []happening{deleted(m0, 0), then, crashed(w1, 143, 9)}, "0: RestartUncounted PodDeleted master-0"},
+		"a rule by code and role":       {failOn42, []happening{crashed(m0, 42, 5)}, "0: FailJob PodFailed master-0"},
+		"another role":                  {failOn42, []happening{crashed(w0, 42, 5)}, "1: Restart PodFailed worker-0"},
+		"a rule for the one found late": {failOn42, []happening{crashed(w0, 1, 5), then, crashed(m0, 42, 6)}, "0: FailJob PodFailed master-0"},
+		"an init container's code":      {failOn42, []happening{crashed(m0, 42, 5), initFailed}, "0: FailJob PodFailed master-0"},
+		"a sidecar's code is not tested": {failOn42, []happening{
+			crashed(m0, 42, 5), altered(m0, func(s *corev1.PodStatus) { s.ContainerStatuses[0].Name = "logger" }),
+		}, "1: Restart PodFailed master-0"},
+		"a sidecar keeps the pod Running": {rules(), []happening{
+			crashed(m0, 1, 5), altered(m0, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }),
+		}, "1: Restart PodFailed master-0"},
+		"the first rule wins": {
+			rules(v1.FailureRule{Action: v1.ActionRestartUncounted, OnExitCodes: []int32{75}}, v1.FailureRule{Action: v1.ActionFailJob}),
+			[]happening{crashed(w0, 75, 5)}, "0: RestartUncounted PodFailed worker-0",
+		},
+		"evicted by the kubelet": {never, []happening{
+			altered(w0, func(s *corev1.PodStatus) { s.Phase, s.Reason = corev1.PodFailed, "Evicted" }), crashed(m0, 1, 5),
+		}, "0: RestartUncounted PodDisrupted worker-0"},
+		"preempted, and peers die first": {never, []happening{targeted(w0, "PreemptionByScheduler", 4), crashed(m0, 1, 9)}, "0: RestartUncounted PodDisrupted worker-0"},
+		"a threat alone is nothing":      {never, []happening{targeted(w0, "EvictionByEvictionAPI", 4), silent}, "0: "},
+		"a rule counts evictions": {
+			rules(v1.FailureRule{Action: v1.ActionRestart, OnPodConditions: []corev1.PodConditionType{corev1.DisruptionTarget}}),
+			[]happening{targeted(w0, "EvictionByEvictionAPI", 4), deleted(w0, 4)}, "1: Restart PodDisrupted worker-0",
+		},
+		"an eviction long after a crash": {rules(), []happening{crashed(m0, 1, 100), targeted(w0, "EvictionByEvictionAPI", 4)}, "1: Restart PodFailed master-0"},
+		"a silent node":                  {never, []happening{silent, crashed(m0, 1, 100)}, "0: RestartUncounted NodeLost worker-1"},
+		"a lost node is noticed late": {rules(), []happening{
+			crashed(m0, 1, 5), then, later(5 * time.Minute), targeted(w1, "DeletionByTaintManager", 0),
+		}, "0: RestartUncounted NodeLost worker-1"},
+		"an eviction gets the last word": {never, []happening{
+			crashed(m0, 1, 0), then, later(time.Second), crashed(w0, 137, 1), targeted(w0, "TerminationByKubelet", 0),
+		}, "0: RestartUncounted PodDisrupted worker-0"},
+		"but not for ever":                 {never, []happening{crashed(m0, 1, 0), then, later(lastWord)}, "0: FailJob PodFailed master-0"},
+		"a clock that is ahead":            {never, []happening{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
+		"deleted, and killed by that":      {never, []happening{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
+		"failed, then deleted by a plugin": {rules(), []happening{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
+		"gone while we were down":          {never, []happening{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := running(t, c.policy)
+			w.lingers = true
+			w.wait(time.Hour)
+			for _, happen := range c.events {
+				happen(w)
+			}
+			w.settle()
+			assert.Equal(t, c.want, w.history())
+			if strings.Contains(c.want, "FailJob") {
+				assert.Equal(t, v1.JobFailed, w.job.Status.State)
+			} else if c.want != "0: " {
+				w.finishDeletions()
+				assert.Equal(t, replacedOnce, w.objects())
+				assert.Equal(t, c.want, w.history())
+			}
+		})
+	}
+}
+
+func TestTwoGangsNeverMeet(t *testing.T) {
+	w := running(t, Policy(v1.FailurePolicy{TerminationTimeoutSeconds: ptr.To[int32](300)}))
+	w.lingers = true
+	group := w.Volcano.PodGroup
+	w.exit(1, w0)
+	assert.Equal(t, v1.RankTableInitializing, w.job.Status.RankTable.State)
+	w.delete(w1)
+	w.wait(299 * time.Second)
+	assert.Equal(t, "master-0:0 Service PodGroup", w.objects())
+	assert.Regexp(t, "^pod j-master-0 is terminating on node-", w.job.Status.WaitingFor)
+	w.wait(time.Second)
+	assert.Equal(t, replacedOnce, w.objects())
+	assert.Same(t, group, w.Volcano.PodGroup)
+	assert.Equal(t, v1.JobRestarting, w.job.Status.State)
+	w.runAll()
+	assert.Equal(t, isRunning, w.conditions())
+
+	w.job.Spec.FailurePolicy.TerminationTimeoutSeconds = nil
+	w.exit(1, w0)
+	w.wait(1000 * time.Hour)
+	assert.Equal(t, "master-0:1 worker-1:1 Service PodGroup", w.objects(), "nothing is forced unless that is asked for")
+}
+
+func TestYoungAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
+	w := running(t, Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](12)}))
+	var delays []time.Duration
+	for i := range 12 {
+		if i == 10 {
+			w.wait(youth)
+		}
+		w.exit(1, w0)
+		began := w.Now
+		for len(w.pods) == 0 {
+			assert.Contains(t, w.job.Status.WaitingFor, "back-off")
+			w.wait(w.last.Revisit.Sub(w.Now))
+		}
+		delays = append(delays, w.Now.Sub(began)/time.Second)
+		w.runAll()
+	}
+	assert.Equal(t, []time.Duration{0, 1, 2, 4, 8, 16, 32, 60, 60, 60, 0, 0}, delays)
+	w.exit(1, w0)
+	assert.Contains(t, w.job.Status.Conditions[2].Message, "the job has reached its limit of 12 restarts: pod j-worker-0 failed")
+	require.Len(t, w.job.Status.Attempts, 10)
+	assert.EqualValues(t, []int32{3, 12, 12}, []int32{w.job.Status.Attempts[0].Number, w.job.Status.Attempts[9].Number, w.job.Status.Restarts})
+	assert.Contains(t, w.pods, "j-worker-0", "the last failure is left to be looked at")
+}
+
+func TestScopePod(t *testing.T) {
+	w := running(t, Policy(v1.FailurePolicy{RestartScope: v1.RestartScopePod, Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}}}))
+	w.terminate(w0)
+	w.exit(1, w1)
+	w.finishDeletions()
+	assert.Equal(t, "master-0:0 worker-0:1 worker-1:1 Service PodGroup", w.objects())
+	assert.Equal(t, "0: RestartUncounted PodDeleted worker-0", w.history(), "a peer that crashes meanwhile is part of it")
+	w.runAll()
+	w.exit(1, m0)
+	assert.Equal(t, "1: RestartUncounted PodDeleted worker-0, Restart PodFailed master-0", w.history(), "an old pod's failure counts once the job is whole")
+	w.exit(42, w0)
+	assert.Equal(t, v1.JobFailed, w.job.Status.State)
+}
+
+func TestStartTimeout(t *testing.T) {
+	w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](60), RestartScope: v1.RestartScopePod}))
+	w.wait(time.Hour)
+	w.setPhase("Inqueue")
+	w.run(m0, w1)
+	w.wait(59 * time.Second)
+	assert.Equal(t, intact, w.objects(), "time in the queue does not count")
+	w.wait(time.Second)
+	assert.Equal(t, "1: Restart StartTimeout worker-0", w.history())
+	assert.Equal(t, replacedOnce, w.objects())
+	w.setPhase("Pending")
+	w.wait(time.Hour)
+	w.setPhase("Inqueue")
+	w.runAll()
+	w.wait(time.Hour)
+	assert.Equal(t, replacedOnce, w.objects())
+}
+
+func TestJobsWithoutAPolicyHaveARecordToo(t *testing.T) {
+	for want, c := range map[string]struct {
+		options []Option
+		events  []happening
+	}{
+		"0: FailJob PodFailed worker-1":  {nil, []happening{crashed(w0, 1, 5), then, crashed(w1, 1, 6)}},
+		"0: FailJob DeadlineExceeded":    {[]Option{Deadline(5)}, []happening{later(time.Minute)}},
+		"1: Restart PodDeleted master-0": {nil, []happening{vanished(m0)}},
+		"0: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []happening{crashed(m0, 1, 0)}},
+		"1: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []happening{crashed(m0, 1, 0), then, vanished(m0), vanished(w0)}},
+		"1: Restart PodFailed worker-0, RestartUncounted PodFailed master-0": {[]Option{Restart(v1.RestartPolicyExitCode)}, []happening{
+			crashed(w0, 137, 0), then, crashed(w1, 137, 0), then, later(time.Hour), crashed(m0, 137, 0),
+		}},
+	} {
+		w := running(t, c.options...)
+		for _, happen := range c.events {
+			happen(w)
+		}
+		w.settle()
+		assert.Equal(t, want, w.history())
+	}
+}
+
+func TestTheRecordHasTheDetails(t *testing.T) {
+	w := running(t, rules())
+	began := metav1.NewTime(w.Now)
+	w.wait(time.Hour)
+	node := w.pods["j-worker-0"].Spec.NodeName
+	w.change(func(pod *corev1.Pod) {
+		ExitAt(pod, 137, w.Now)
+		exit := pod.Status.ContainerStatuses[0].State.Terminated
+		exit.Reason, exit.Message = "OOMKilled", "first"+strings.Repeat("x", 4000)+"\nlast"
+	}, w0)
+	attempt, now := w.job.Status.Attempts[0], metav1.NewTime(w.Now)
+	assert.Regexp(t, "^firstx+…x+ last$", attempt.Cause.Message)
+	assert.Len(t, []rune(attempt.Cause.Message), maxMessageRunes)
+	attempt.Cause.Message = ""
+	assert.Equal(t, v1.Attempt{StartTime: &began, EndTime: now, Action: v1.ActionRestart, Cause: v1.Cause{
+		Type: v1.CausePodFailed, Time: &now, Pod: "j-worker-0", Node: node, Container: "ascend", ExitCode: 137, Reason: "OOMKilled",
+	}}, attempt)
+}
+
+func TestSuspension(t *testing.T) {
+	w := newWorld(t, Suspended(true), Deadline(100), Backoff(1))
+	assert.Equal(t, "Suspended/True/JobSuspended", w.conditions())
+	assert.Empty(t, w.objects())
+	for range 3 {
+		w.edit(Suspended(false), Scheduling(v1.SchedulingPolicy{Queue: "other"}))
+		assert.Equal(t, v1.JobCreated, w.job.Status.State)
+		assert.Equal(t, "other", w.Volcano.PodGroup.Spec.Queue)
+		w.setPhase("Inqueue")
+		w.runAll()
+		w.wait(30 * time.Second)
+		w.edit(Suspended(true))
+		assert.Equal(t, "Service", w.objects())
+		w.wait(time.Hour)
+	}
+	assert.Equal(t, "0: RestartUncounted Suspended, RestartUncounted Suspended, RestartUncounted Suspended", w.history())
+	w.edit(Suspended(false))
+	w.wait(9 * time.Second)
+	assert.Equal(t, v1.JobCreated, w.job.Status.State)
+	w.wait(time.Second)
+	assert.Equal(t, v1.JobFailed, w.job.Status.State)
+}
+
+func TestResizeAndRequestedRestart(t *testing.T) {
+	w := running(t, Backoff(1), Scheduling(v1.SchedulingPolicy{MinAvailable: ptr.To[int32](3)}))
+	w.lingers = true
+	w.edit(Size(1, 2))
+	assert.Equal(t, v1.RankTableInitializing, w.Table.Status.State, "the old pods would fill a table of the new size")
+	assert.EqualValues(t, 2, w.Volcano.PodGroup.Spec.MinMember)
+	w.finishDeletions()
+	w.runAll()
+	assert.Equal(t, "master-0:1 worker-0:1 Service PodGroup", w.objects())
+	assert.Contains(t, w.pods["j-master-0"].Spec.Containers[0].Env, corev1.EnvVar{Name: "WORLD_SIZE", Value: "4"})
+	assert.EqualValues(t, 4, w.job.Status.RankTable.Ranks)
+
+	w.edit(Annotation(v1.AnnotationRestart, RestartRequest(w.job)))
+	w.finishDeletions()
+	w.runAll()
+	assert.Equal(t, "master-0:2 worker-0:2 Service PodGroup", w.objects())
+	assert.Equal(t, "0: RestartUncounted Resized, RestartUncounted Requested", w.history())
+}

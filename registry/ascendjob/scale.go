@@ -1,0 +1,111 @@
+package ascendjob
+
+import (
+	"context"
+	"fmt"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+var scaleKind = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
+
+// AddScale registers the type of the subresource "scale". It serves as its own internal version.
+func AddScale(scheme *runtime.Scheme) {
+	scheme.AddKnownTypeWithName(scaleKind, &autoscalingv1.Scale{})
+	scheme.AddKnownTypes(schema.GroupVersion{Group: scaleKind.Group, Version: runtime.APIVersionInternal}, &autoscalingv1.Scale{})
+}
+
+// ScaleREST is the subresource "scale": the number of a job's Workers.
+type ScaleREST struct {
+	jobs *REST
+}
+
+var (
+	_ rest.Patcher                  = ScaleREST{}
+	_ rest.GroupVersionKindProvider = ScaleREST{}
+)
+
+// Scale returns the subresource.
+func (r *REST) Scale() ScaleREST { return ScaleREST{r} }
+
+func (ScaleREST) New() runtime.Object                                          { return &autoscalingv1.Scale{} }
+func (ScaleREST) Destroy()                                                     {}
+func (ScaleREST) GroupVersionKind(schema.GroupVersion) schema.GroupVersionKind { return scaleKind }
+
+func (r ScaleREST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
+	job, err := r.jobs.Get(ctx, name, options)
+	if err != nil {
+		return nil, err
+	}
+	return scaleOf(job), nil
+}
+
+func (r ScaleREST) Update(ctx context.Context, name string, updated rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
+	admit rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
+	admitScale := func(ctx context.Context, job, old runtime.Object) error {
+		return admit(ctx, scaleOf(job), scaleOf(old))
+	}
+	job, _, err := r.jobs.Update(ctx, name, rescaling{updated}, nil, admitScale, false, options)
+	if err != nil {
+		return nil, false, err
+	}
+	return scaleOf(job), false, nil
+}
+
+func scaleOf(object runtime.Object) *autoscalingv1.Scale {
+	job := versioned(object)
+	return &autoscalingv1.Scale{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: job.Name, Namespace: job.Namespace, UID: job.UID, ResourceVersion: job.ResourceVersion, CreationTimestamp: job.CreationTimestamp,
+		},
+		Spec: autoscalingv1.ScaleSpec{Replicas: int32(layout.Of(job).Workers())},
+		Status: autoscalingv1.ScaleStatus{
+			Replicas: int32(layout.Current(job).Workers()),
+			Selector: labels.Set{ascend.LabelJobName: job.Name, ascend.LabelReplicaType: "worker"}.String(),
+		},
+	}
+}
+
+// rescaling turns an update of a Scale into one of its job.
+type rescaling struct{ rest.UpdatedObjectInfo }
+
+func (r rescaling) UpdatedObject(ctx context.Context, old runtime.Object) (runtime.Object, error) {
+	object, err := r.UpdatedObjectInfo.UpdatedObject(ctx, scaleOf(old))
+	if err != nil {
+		return nil, err
+	}
+	scale, ok := object.(*autoscalingv1.Scale)
+	if !ok {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("%T is not a Scale", object))
+	}
+
+	job, before := old.(*mindxdl.AscendJob).DeepCopy(), gangOf(old)
+	if scale.ResourceVersion != "" {
+		job.ResourceVersion = scale.ResourceVersion
+	}
+	var errs field.ErrorList
+	if worker := before.Worker(); worker != nil {
+		role := job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)]
+		role.Replicas = &scale.Spec.Replicas
+		job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)] = role
+		errs = validation.CheckResize(gangOf(job), before) // Also before the start, when an edit is only warned of.
+	} else if scale.Spec.Replicas != 0 {
+		errs = field.ErrorList{field.Forbidden(field.NewPath("spec", "replicas"), "the job has no role Worker to scale")}
+	}
+	if len(errs) > 0 {
+		return nil, apierrors.NewInvalid(scaleKind.GroupKind(), job.Name, errs)
+	}
+	return job, nil
+}
