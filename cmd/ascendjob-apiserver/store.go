@@ -84,6 +84,7 @@ func acceptCommand() *cobra.Command {
 	flags.BoolVar(&override.DryRun, "dry-run", false, "Only say what would happen.")
 	flags.BoolVar(&override.OrphanPods, "orphan-pods", false, "Leave the pods whose job the store lacks running, without an owner.")
 	flags.BoolVar(&override.DeletePods, "delete-pods", false, "Let the garbage collector delete them.")
+	flags.BoolVar(&override.RunUnfinished, "run-unfinished", false, "Run the unfinished jobs of which the cluster has no trace, as after the loss of a cluster.")
 	command.MarkFlagsMutuallyExclusive("orphan-pods", "delete-pods")
 	kubeconfig := flags.String("kubeconfig", "", "The cluster. Defaults to kubectl's, or the one that this runs in.")
 	namespace := flags.String("namespace", installation.DefaultNamespace, "The server's namespace.")

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/workqueue"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // The resources that a job owns.
@@ -67,6 +69,8 @@ func ListDependents(ctx context.Context, clients Clients, wanted func(metav1.Obj
 type Belongings struct {
 	Pods     []*corev1.Pod
 	PodGroup bool
+	// Grouped is whether its pods name a PodGroup.
+	Grouped bool
 }
 
 // OwnedByJob is a test for ListDependents.
@@ -80,6 +84,7 @@ func ByJob(dependents []Dependent) map[types.UID]Belongings {
 		belongings := byJob[uid]
 		if dependent.Pod != nil {
 			belongings.Pods = append(belongings.Pods, dependent.Pod)
+			belongings.Grouped = belongings.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
 		}
 		belongings.PodGroup = belongings.PodGroup || dependent.Resource == PodGroups
 		byJob[uid] = belongings

@@ -24,6 +24,8 @@ type Override struct {
 	DryRun bool
 	// One of these must be set if there are pods whose job the store lacks.
 	OrphanPods, DeletePods bool
+	// RunUnfinished is for a backup from a cluster that is lost, where no job can have ended since.
+	RunUnfinished bool
 }
 
 // Accept makes a refused store the cluster's own. It first tells on out what that costs.
@@ -51,7 +53,7 @@ func (g *Guard) Accept(ctx context.Context, override Override, out io.Writer) er
 		}
 
 		say("The store has %d jobs.", len(jobs))
-		bringUpToDate(jobs, cluster.ByJob(dependents), record.ID != "" && backup.Store.ID == record.ID, say)
+		bringUpToDate(jobs, cluster.ByJob(dependents), override.RunUnfinished, say)
 		strays := straysOf(jobs, dependents)
 		for _, stray := range strays {
 			say("Without a job: %s %s/%s, of %q", stray.Resource.Resource, stray.Namespace, stray.Name, cluster.JobOwning(stray).Name)
@@ -71,7 +73,7 @@ func (g *Guard) Accept(ctx context.Context, override Override, out io.Writer) er
 
 		// A new identity, or a backup from the history that is given up here could pass for current.
 		identity := storage.NewIdentity()
-		if err := g.store.Load(ctx, identity, jobs); err != nil {
+		if err := g.store.Rewrite(ctx, identity, jobs); err != nil {
 			return err
 		}
 		err := installation.ChangeRecord(ctx, g.records, func(record *installation.Record) error {
@@ -93,20 +95,20 @@ func (g *Guard) readStore(ctx context.Context) (*storage.Backup, error) {
 	return storage.ReadBackup(&dump)
 }
 
-// bringUpToDate corrects each job by what it has in the cluster. ranHere is whether the store is an
-// earlier state of this cluster's. If not, a job that has nothing here is simply to be run.
-func bringUpToDate(jobs []*v1.AscendJob, byJob map[types.UID]cluster.Belongings, ranHere bool, say func(string, ...any)) {
+// bringUpToDate corrects each job by what it has in the cluster.
+func bringUpToDate(jobs []*v1.AscendJob, byJob map[types.UID]cluster.Belongings, runUnfinished bool, say func(string, ...any)) {
 	for _, job := range jobs {
 		has := byJob[job.UID]
 		job.Status = lifecycle.TakeOver(job, has.Pods, time.Now())
-		if job.Status.CompletionTime != nil || lifecycle.WantsSuspension(job) || has.PodGroup || lifecycle.AnyActive(has.Pods) {
-			continue
-		}
-		if ranHere {
+		// A job's PodGroup goes when it ends, though some of its pods may run on.
+		goesOn := has.PodGroup || !has.Grouped && lifecycle.AnyActive(has.Pods)
+		switch {
+		case goesOn || job.Status.CompletionTime != nil || lifecycle.WantsSuspension(job):
+		case runUnfinished:
+			say("Will run: %s/%s", job.Namespace, job.Name)
+		default:
 			job.Status = lifecycle.EndedUnseen(job, has.Pods, time.Now())
 			say("Has ended or been deleted since, and is marked %s: %s/%s", job.Status.State, job.Namespace, job.Name)
-		} else {
-			say("Will run: %s/%s", job.Namespace, job.Name)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,9 @@ type Guard struct {
 	known installation.Record
 	// unrecorded is set from the deletion of the record until it is back.
 	unrecorded bool
+
+	// reached is a revision that etcd has had.
+	reached atomic.Int64
 
 	raising sync.Mutex
 	// covered is a revision of etcd up to which the recorded mark covers every write.
@@ -98,12 +102,18 @@ func (g *Guard) introduce(ctx context.Context, record *installation.Record) erro
 func (g *Guard) Verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	record := g.record()
-	identity, err := g.store.Identity(ctx)
+	record, reached := g.record(), g.reached.Load()
+	identity, revision, err := g.store.IdentityAndRevision(ctx)
 	if err != nil {
 		return err
 	}
-	return judge(identity, record)
+	if err := judge(identity, record); err != nil {
+		return err
+	} else if revision < reached {
+		return rewound
+	}
+	g.reached.CompareAndSwap(reached, revision)
+	return nil
 }
 
 // Patrol follows the record until ctx ends, or the store must no longer be served, which it returns.

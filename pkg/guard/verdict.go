@@ -24,6 +24,9 @@ const remedy = " Serving it would have the garbage collector delete running pods
 const awaitsMigration Refusal = "Ascend Operator's CRD " + installation.CRD + " exists, and its jobs are not in this server's store. " +
 	"Run `" + installation.Name + " migrate --dry-run`, and then `" + installation.Name + " migrate`."
 
+// rewound ends only this process, whose watches would wait for revisions that they have seen.
+const rewound Refusal = "etcd has gone back to an earlier revision, so the server must start afresh."
+
 // judge returns nil if a store may be served in a cluster, which may know of none yet.
 func judge(store storage.Identity, record installation.Record) error {
 	switch err := store.CheckFormat(); {

@@ -1,3 +1,5 @@
+//go:build !race
+
 package lifecycle
 
 import (
@@ -23,6 +25,8 @@ var (
 	histories = flag.Uint64("histories", 10_000, "How many random histories TestRandomHistories plays.")
 	firstSeed = flag.Uint64("seed", 0, "The seed of the first.")
 )
+
+// The histories have one goroutine, and `make test` spares them the race detector.
 
 // model is a cluster with one job, and a controller whose cache lags and which dies at any point.
 // Pods never change: each state of one is a new value, as in a cache.

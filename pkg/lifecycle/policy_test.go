@@ -285,6 +285,7 @@ func TestResizeAndRequestedRestart(t *testing.T) {
 	w.runAll()
 	assert.Equal(t, "master-0:1 worker-0:1 Service PodGroup", w.objects())
 	assert.Contains(t, w.pods["j-master-0"].Spec.Containers[0].Env, corev1.EnvVar{Name: "WORLD_SIZE", Value: "4"})
+	assert.Equal(t, w.Volcano.PodGroup.Name, w.pods["j-worker-0"].Annotations[ascend.AnnotationPodGroup])
 	assert.EqualValues(t, 4, w.job.Status.RankTable.Ranks)
 
 	w.edit(Annotation(v1.AnnotationRestart, RestartRequest(w.job)))

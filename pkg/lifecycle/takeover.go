@@ -81,9 +81,16 @@ func (p *pass) orderConditions() {
 	p.Status.Conditions, p.Status.State = conditions, conditions[len(conditions)-1].Type
 }
 
-// AnyActive reports whether any of the pods has yet to end.
+// AnyActive reports whether any of the pods has yet to end, and is not being deleted.
 func AnyActive(pods []*corev1.Pod) bool {
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasEnded(pod) })
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasEnded(pod) && pod.DeletionTimestamp == nil })
+}
+
+// LosesRunningPods reports whether the clean-up of a finished job would end pods that run.
+func LosesRunningPods(policy v1.CleanPodPolicy, pods []*corev1.Pod) bool {
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !keeps(policy, pod)
+	})
 }
 
 // EndedUnseen returns the status of a job that ended after the backup that it comes from.

@@ -173,7 +173,7 @@ func (m *migration) releaseAPIService(ctx context.Context) error {
 			err = m.apiServices().Delete(ctx, installation.APIService, metav1.DeleteOptions{})
 		}
 		if err == nil {
-			_, err = m.Jobs.MindxdlV1().AscendJobs(m.Namespace).List(ctx, metav1.ListOptions{Limit: 1}) // Our server refuses by now.
+			_, err = m.Jobs.MindxdlV1().AscendJobs(m.Namespace).List(ctx, metav1.ListOptions{Limit: 1}) // Our server refuses, or is about to.
 		}
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
@@ -19,41 +20,41 @@ func (m *migration) planBack(ctx context.Context) ([]step, error) {
 	if err := m.checkOperator(ctx); err != nil {
 		return nil, err
 	}
-	thaw := step{"Unfreeze writes", m.thaw}
-	ending := []step{
-		{"Record that the jobs are the CRD's", func(ctx context.Context) error {
-			return m.changeRecord(ctx, func(record *installation.Record) { record.Migration, record.Imported = installation.Reverted, "" })
-		}},
-		{"Start Ascend Operator", m.startOperator},
+	_, err := m.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, freezeName, metav1.GetOptions{})
+	frozen := err == nil
+	if cluster.IgnoreStale(err) != nil {
+		return nil, err
 	}
-	returning := []step{
+	revert, startOperator := step{"Record that the jobs are the CRD's", m.conclude(installation.Reverted)}, step{"Start Ascend Operator", m.startOperator}
+	handBack := []step{{"Serve the CRD again", m.serveCRD(true)}, {"Give the APIService back to the CRD", m.releaseAPIService}, {"Unfreeze writes", m.thaw}}
+	returning := slices.Concat([]step{
 		{"Wait for the server to stop serving", m.awaitRefusal},
 		{"Take the jobs' pods out of the garbage collector's reach", m.withSavedJobs(m.disown)},
-		{"Serve the CRD again", m.serveCRD(true)},
-		{"Give the APIService back to the CRD", m.releaseAPIService},
-		thaw,
+	}, handBack, []step{
 		{"Write the jobs to the CRD", m.withSavedJobs(m.writeToCRD)},
 		{"Give the pods back to their jobs", m.reown},
-	}
+		revert, startOperator,
+	})
 
-	switch {
-	case m.record.Migration == installation.Reverting:
-		return slices.Concat(returning, ending), m.withSavedJobs(func(context.Context, saved) error { return nil })(ctx)
-	case !m.switched:
-		return slices.Concat([]step{thaw}, ending), nil // It never came to the switch.
+	switch state := m.record.Migration; {
+	case state == installation.Reverting:
+		return returning, m.withSavedJobs(func(context.Context, saved) error { return nil })(ctx)
+	case !m.switched || state == installation.Reverted || state == installation.Switching && frozen:
+		// Nothing has been written anywhere but to the CRD, so the server need not even run.
+		return slices.Concat([]step{revert}, handBack, []step{startOperator}), nil
 	}
 	saving := []step{
 		{"Stop Ascend Operator", m.stopOperator},
-		{"Make sure that the APIService reaches the server", m.claimAPIService},
+		{"Note that the server's jobs are the current ones", m.conclude("")},
 		{"Freeze writes to jobs", m.freeze},
 		{fmt.Sprintf("Save the jobs to %q, which is needed until the end, and tell the server to stop", m.BackupFile), m.save},
 	}
-	if _, jobs, err := m.currentJobs(ctx); err == nil {
-		m.reportBack(jobs)
-	} else if m.record.Migration != installation.Switching {
+	_, jobs, err := m.currentJobs(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("the server must be serving, since it alone has the current jobs: %w", err)
 	}
-	return slices.Concat(saving, returning, ending), m.checkBackupFile()
+	m.reportBack(jobs)
+	return slices.Concat(saving, returning), m.checkBackupFile()
 }
 
 // saved is the server's jobs as of the freeze.

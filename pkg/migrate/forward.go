@@ -29,9 +29,7 @@ func (m *migration) planForward(ctx context.Context) ([]step, error) {
 		unserve,
 		{"Make the APIService anew, so that the cluster fetches the server's OpenAPI", m.renewAPIService},
 		{"Unfreeze writes", m.thaw},
-		{"Start the server's controller", func(ctx context.Context) error {
-			return m.changeRecord(ctx, func(record *installation.Record) { record.Migration, record.Imported = "", "" })
-		}},
+		{"Start the server's controller", m.conclude("")},
 	}
 
 	inUse := m.record.ID != "" && m.record.Migration == ""
@@ -51,10 +49,13 @@ func (m *migration) planForward(ctx context.Context) ([]step, error) {
 			"Run `%s backup`, and then give --replace-store", installation.Name)
 	}
 	_, jobs, err := m.currentJobs(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%w; correct or delete it", err)
+	if err == nil {
+		err = m.reportForward(ctx, jobs)
 	}
-	return slices.Concat([]step{stopOperator, freeze}, copying, switching), errors.Join(m.reportForward(jobs), m.checkBackupFile())
+	if err != nil && !m.DryRun {
+		err = errors.Join(err, m.thaw(ctx)) // An earlier run may have frozen the jobs that must now be corrected.
+	}
+	return slices.Concat([]step{stopOperator, freeze}, copying, switching), errors.Join(err, m.checkBackupFile())
 }
 
 func (m *migration) backUp(ctx context.Context) error {

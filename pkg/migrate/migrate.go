@@ -133,6 +133,12 @@ func (m *migration) changeRecord(ctx context.Context, change func(*installation.
 	})
 }
 
+func (m *migration) conclude(end installation.Migration) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return m.changeRecord(ctx, func(record *installation.Record) { record.Migration, record.Imported = end, "" })
+	}
+}
+
 func (m *migration) currentJobs(ctx context.Context) (*storage.Backup, []*v1.AscendJob, error) {
 	backup, err := listJobs(ctx, m.Clients)
 	if err != nil {

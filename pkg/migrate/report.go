@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 )
 
@@ -20,9 +22,14 @@ func (m *migration) notef(job *v1.AscendJob, format string, args ...any) {
 }
 
 // reportForward says how each job will be treated otherwise than before. It fails if that would end one.
-func (m *migration) reportForward(jobs []*v1.AscendJob) error {
+func (m *migration) reportForward(ctx context.Context, jobs []*v1.AscendJob) error {
+	dependents, err := cluster.ListDependents(ctx, m.Clients, cluster.OwnedByJob)
+	if err != nil {
+		return err
+	}
 	m.sayf("The CRD has %d jobs.", len(jobs))
-	var overdue []string
+	byJob := cluster.ByJob(dependents)
+	var overdue, uncleaned []string
 	for _, job := range jobs {
 		report := validation.Check(layout.Of(job), layout.DefaultSchedulers())
 		if refusals := slices.Concat(report.Errors, report.Unschedulable); len(refusals) > 0 {
@@ -32,6 +39,11 @@ func (m *migration) reportForward(jobs []*v1.AscendJob) error {
 		status, run := lifecycle.TakeOver(job, nil, time.Now()), job.Spec.RunPolicy
 		if ended, ttl := status.CompletionTime, run.TTLSecondsAfterFinished; ended != nil && ttl != nil && time.Since(ended.Time).Seconds() > float64(*ttl) {
 			m.notef(job, "has outlived its ttlSecondsAfterFinished, and will be deleted")
+			run.CleanPodPolicy = v1.CleanPodPolicyAll
+		}
+		// Ascend Operator fails a job whose queue it cannot find, and then leaves its pods alone.
+		if status.CompletionTime != nil && lifecycle.LosesRunningPods(run.CleanPodPolicy, byJob[job.UID].Pods) {
+			uncleaned = append(uncleaned, job.Namespace+"/"+job.Name)
 		}
 		if seconds := run.ActiveDeadlineSeconds; status.CompletionTime == nil && seconds != nil && *seconds != 0 {
 			m.notef(job, "has activeDeadlineSeconds %d, which Ascend Operator ignores and this server enforces", *seconds)
@@ -41,9 +53,13 @@ func (m *migration) reportForward(jobs []*v1.AscendJob) error {
 		}
 	}
 	if len(overdue) > 0 {
-		return errors.New("these jobs are past their activeDeadlineSeconds, and would fail at once; raise or remove it: " + strings.Join(overdue, ", "))
+		err = errors.New("these jobs are past their activeDeadlineSeconds, and would fail at once; raise or remove it: " + strings.Join(overdue, ", "))
 	}
-	return nil
+	if len(uncleaned) > 0 {
+		err = errors.Join(err, errors.New("these jobs are marked finished, and their running pods would be cleaned up; "+
+			"delete them, or set cleanPodPolicy to None and remove ttlSecondsAfterFinished: "+strings.Join(uncleaned, ", ")))
+	}
+	return err
 }
 
 // reportBack names the jobs that rely on what Ascend Operator lacks.

@@ -2,8 +2,10 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 )
 
@@ -40,17 +43,23 @@ func (m *migration) writeToCRD(ctx context.Context, from saved) error {
 			}
 		}
 	}
+	var failures []error
 	for i, job := range from.jobs {
 		if !wanted.Has(job.UID) {
 			continue
 		}
-		if err := m.writeJob(ctx, from.Jobs[i]); apierrors.IsInvalid(err) || apierrors.IsAlreadyExists(err) {
+		err := m.writeJob(ctx, from.Jobs[i])
+		homeless := apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+		if homeless || apierrors.IsInvalid(err) || apierrors.IsAlreadyExists(err) {
 			m.notef(job, "the CRD does not take it, so it is only in %q: %v", m.BackupFile, err)
 		} else if err != nil {
-			return fmt.Errorf("writing %s/%s: %w", job.Namespace, job.Name, err)
+			failures = append(failures, fmt.Errorf("writing %s/%s: %w", job.Namespace, job.Name, err))
 		}
 	}
-	return nil
+	if len(failures) > 0 {
+		failures = append(failures, m.reown(ctx)) // The others need not wait for these.
+	}
+	return errors.Join(failures...)
 }
 
 func (m *migration) deleteFromCRD(ctx context.Context, job *v1.AscendJob) error {
@@ -70,6 +79,12 @@ func (m *migration) writeJob(ctx context.Context, encoded []byte) error {
 	}
 	jobs, uid := m.Dynamic.Resource(jobsResource).Namespace(job.GetNamespace()), job.GetUID()
 	job.SetManagedFields(nil)
+	// Ascend Operator fails a job whose scheduling policy names no queue.
+	if policy, _, _ := unstructured.NestedFieldNoCopy(job.Object, "spec", "runPolicy", "schedulingPolicy"); policy != nil {
+		if policy, ok := policy.(map[string]any); ok && policy["queue"] == nil {
+			policy["queue"] = ascend.DefaultQueue
+		}
+	}
 
 	present, err := jobs.Get(ctx, job.GetName(), metav1.GetOptions{})
 	if cluster.IgnoreStale(err) != nil {

@@ -46,7 +46,7 @@ func (r Renderer) Pod(seat layout.Seat, facts Facts) *corev1.Pod {
 		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(facts.GangGeneration))
 	}
 	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
-	if slices.Contains(r.schedulers.Grouped(r.gang), role) {
+	if r.schedulers.Gang && r.schedulers.IsVolcano(r.gang, role) {
 		pod.Annotations[ascend.AnnotationPodGroup] = PodGroupName(r.gang.Job)
 		pod.Annotations[ascend.AnnotationTaskSpec] = role.Label()
 	}

@@ -31,12 +31,12 @@ func campaign(ctx context.Context, leases coordinationclient.LeasesGetter, names
 	}
 }
 
-// standOnce gives the Lease up only after lead has returned.
+// standOnce gives the Lease up only after lead has returned. The library would do so before.
 func standOnce(ctx context.Context, lock resourcelock.Interface, lead func(context.Context)) {
 	standing, withdraw := context.WithCancel(context.WithoutCancel(ctx))
 	won, over := make(chan context.Context, 1), make(chan struct{})
 	go leaderelection.RunOrDie(standing, leaderelection.LeaderElectionConfig{
-		Name: name, Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Name: name, Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { won <- term },
 			OnStoppedLeading: func() { close(over) },
@@ -53,4 +53,11 @@ func standOnce(ctx context.Context, lock resourcelock.Interface, lead func(conte
 	}
 	withdraw()
 	<-over
+
+	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
+	defer cancel()
+	if lease, _, err := lock.Get(parting); err == nil && lease.HolderIdentity == lock.Identity() {
+		lease.HolderIdentity, lease.LeaseDurationSeconds = "", 1
+		_ = lock.Update(parting, *lease) // At worst it expires.
+	}
 }

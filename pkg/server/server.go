@@ -62,6 +62,7 @@ func (s *server) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.store.Close()
+	defer func() { s.fail(err) }() // Before the closing of etcd can pass for the cause.
 	s.generic.Etcd.StorageConfig.Transport.ServerList = s.store.Endpoints()
 	if etcd := s.store.Embedded; etcd != nil {
 		go func() {

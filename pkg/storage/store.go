@@ -61,6 +61,12 @@ func (s *Store) Identity(ctx context.Context) (Identity, error) {
 	return identity, err
 }
 
+// IdentityAndRevision also returns how far etcd has come.
+func (s *Store) IdentityAndRevision(ctx context.Context) (Identity, int64, error) {
+	identity, _, revision, err := s.readIdentity(ctx)
+	return identity, revision, err
+}
+
 // readIdentity also returns the revision at which the identity was written, and etcd's present one.
 func (s *Store) readIdentity(ctx context.Context) (identity Identity, written, revision int64, err error) {
 	answer, err := s.client.Get(ctx, s.identityKey())

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -139,4 +140,33 @@ func TestDefragmentingGivesSpaceBack(t *testing.T) {
 	_, err = store.Dump(t.Context(), &dump)
 	require.NoError(t, err)
 	assertHolds(t, backupOf(1, 0), dump.Bytes())
+}
+
+func TestAFullStoreRecovers(t *testing.T) {
+	etcd, err := StartEtcd(t.Context(), t.TempDir(), func(config *embed.Config) { config.QuotaBackendBytes = 4 << 20 })
+	require.NoError(t, err)
+	store, err := Location{Prefix: DefaultPrefix}.connect(t.Context(), etcd.Endpoint)
+	require.NoError(t, err)
+	store.Embedded = etcd
+	defer store.Close()
+	rewrite := func() error {
+		_, err := store.client.Put(t.Context(), "key", strings.Repeat("x", 500_000))
+		etcd.server.Server.Backend().ForceCommit()
+		return err
+	}
+	for i := 0; err == nil; i++ {
+		require.Less(t, i, 100)
+		err = rewrite()
+	}
+	require.ErrorContains(t, err, "space exceeded")
+	require.NoError(t, store.Defragment(t.Context()))
+	assert.NoError(t, rewrite())
+}
+
+func TestAHalfRestoredStoreIsNotBackedUp(t *testing.T) {
+	store, _ := openStore(t)
+	assert.ErrorContains(t, store.Restore(t.Context(), backupOf(2, 3<<20), false), "writing")
+	_, err := store.Dump(t.Context(), &bytes.Buffer{})
+	assert.ErrorContains(t, err, "only a part of its jobs")
+	assert.NoError(t, store.Restore(t.Context(), backupOf(2, 0), false))
 }

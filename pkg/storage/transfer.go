@@ -30,6 +30,9 @@ func (s *Store) Dump(ctx context.Context, out io.Writer) (int, error) {
 	if err := identity.CheckFormat(); err != nil {
 		return 0, fmt.Errorf("the store cannot be read: %w", err)
 	}
+	if identity.Loading {
+		return 0, errors.New("the store has only a part of its jobs: a restore is under way, or was interrupted and must be run again")
+	}
 	count, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(revision))
 	if err != nil {
 		return 0, err
@@ -94,6 +97,11 @@ func (s *Store) Load(ctx context.Context, identity Identity, jobs []*v1.AscendJo
 	if err != nil {
 		return err
 	}
+	return s.Rewrite(ctx, identity, jobs)
+}
+
+// Rewrite is Load for the jobs that the store has already, so that it is whole at every moment.
+func (s *Store) Rewrite(ctx context.Context, identity Identity, jobs []*v1.AscendJob) error {
 	stored, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	if err != nil {
 		return err

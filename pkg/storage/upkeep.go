@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/klog/v2"
 )
@@ -43,12 +44,19 @@ func (s *Store) Defragment(ctx context.Context) error {
 	if s.Embedded == nil {
 		return nil
 	}
-	usage, err := s.Usage(ctx)
+	alarms, err := s.client.AlarmList(ctx)
 	if err != nil {
 		return err
 	}
-	alarms, err := s.client.AlarmList(ctx)
-	if wasted := usage.Size - usage.InUse; err != nil || wasted < minWastedBytes || wasted < usage.InUse && len(alarms.Alarms) == 0 {
+	full := len(alarms.Alarms) > 0
+	if full {
+		// The API server's compaction begins with a write, which a full etcd refuses.
+		if _, err := s.client.Compact(ctx, alarms.Header.Revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
+			return err
+		}
+	}
+	usage, err := s.Usage(ctx)
+	if wasted := usage.Size - usage.InUse; err != nil || !full && wasted < max(minWastedBytes, usage.InUse) {
 		return err
 	}
 	if _, err := s.client.Defragment(ctx, s.Embedded.Endpoint); err != nil {

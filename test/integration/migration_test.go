@@ -94,29 +94,37 @@ func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, condit
 	return job
 }
 
+// migrateUntil runs the command, and kills it as it comes to a step that passes a test. Otherwise it must succeed.
+func migrateUntil(t *testing.T, ns *harness.Namespace, fatal func(step string) bool, args ...string) (killed bool) {
+	command := ns.Tool(t.Context(), append([]string{"migrate", "--timeout=2m"}, args...)...)
+	var said strings.Builder
+	command.Stderr = &said
+	output, err := command.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, command.Start())
+	for lines := bufio.NewScanner(output); !killed && lines.Scan(); {
+		if _, step, ok := strings.Cut(lines.Text(), "] "); ok && lines.Text()[0] == '[' && fatal(step) {
+			killed = true
+			require.NoError(t, command.Process.Kill())
+		}
+	}
+	if err := command.Wait(); !killed {
+		require.NoError(t, err, said.String())
+	}
+	return killed
+}
+
 // migrateWithKills kills the command as it comes to each step for the first time, and runs it again.
 func migrateWithKills(t *testing.T, ns *harness.Namespace, between func(), args ...string) (steps int) {
 	reached := map[string]bool{}
-	for {
-		command := ns.Tool(t.Context(), append([]string{"migrate", "--timeout=2m"}, args...)...)
-		var said strings.Builder
-		command.Stderr = &said
-		output, err := command.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, command.Start())
-		killed := false
-		for lines := bufio.NewScanner(output); !killed && lines.Scan(); {
-			if _, step, ok := strings.Cut(lines.Text(), "] "); ok && lines.Text()[0] == '[' && !reached[step] {
-				reached[step], killed = true, true
-				require.NoError(t, command.Process.Kill())
-			}
-		}
-		if err := command.Wait(); !killed {
-			require.NoError(t, err, said.String())
-			return len(reached)
-		}
+	firstTime := func(step string) bool {
+		defer func() { reached[step] = true }()
+		return !reached[step]
+	}
+	for migrateUntil(t, ns, firstTime, args...) {
 		between()
 	}
+	return len(reached)
 }
 
 func TestMigration(t *testing.T) {
@@ -152,6 +160,10 @@ func TestMigration(t *testing.T) {
 	assert.Contains(t, migrate().Failed(t), "past their activeDeadlineSeconds, and would fail at once; raise or remove it: default/training")
 	_, err := ns.Jobs.Patch(t.Context(), "training", types.MergePatchType, []byte(`{"spec":{"runPolicy":{"activeDeadlineSeconds":null}}}`), metav1.PatchOptions{})
 	require.NoError(t, err)
+	playOperator(t, ns, Job(Named("misjudged"), Size(0, 1), Clean(v1.CleanPodPolicyRunning)), []v1.JobConditionType{created, failed}, 0)
+	assert.Regexp(t, "their running pods would be cleaned up.*default/misjudged", migrate().Failed(t))
+	require.NoError(t, ns.Jobs.Delete(t.Context(), "misjudged", metav1.DeleteOptions{}))
+	ns.AwaitPods(len(pods))
 	ns.Apply(npuOperator)
 	managed := func(managed bool) {
 		harness.Eventually(t, func(t *assert.CollectT) {
@@ -169,8 +181,15 @@ func TestMigration(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(ns.Dir, "ascendjobs-from-crd.jsonl"))
 	operator.AwaitPods(1)
 
-	t.Log("Over.")
+	t.Log("One that is abandoned after the switch needs no server to go back.")
 	podsLive := func() { require.Equal(t, pods, livePods(t, ns)) }
+	require.True(t, migrateUntil(t, ns, func(step string) bool { return strings.HasPrefix(step, "Stop serving the CRD") }))
+	ns.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(filepath.Join(ns.Dir, "server-data"))) })
+	migrate("--back").Succeeded(t)
+	operator.AwaitPods(1)
+	podsLive()
+
+	t.Log("Over.")
 	services, groups := ns.Services(t), ns.PodGroups(t)
 	assert.Equal(t, 9, migrateWithKills(t, ns, podsLive))
 	assert.Empty(t, operator.ListPods(t))

@@ -182,6 +182,11 @@ func (s *site) failOver(t *testing.T) {
 		}
 	})
 
+	// A candidate must see the last renewal, let the Lease run out, and look again. Each look takes up to 2.2 seconds.
+	lease, err := s.Kube.CoordinationV1().Leases(installation.DefaultNamespace).Get(t.Context(), installation.Name, metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Less(t, float64(*lease.Spec.LeaseDurationSeconds)+2*2.2, 20.0)
+
 	const pods = 200
 	var killed time.Time
 	job := Job(Size(pods-1, 2), Backoff(1))
