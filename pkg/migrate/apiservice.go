@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -148,7 +150,7 @@ func (m *migration) serverIsReady(ctx context.Context) error {
 	return err
 }
 
-// renewAPIService leaves a gap of one request, in which jobs are not found. The garbage collector
+// renewAPIService leaves a gap of a few requests, in which jobs are not found. The garbage collector
 // asks for a job only when a dependent is new or changes owner, and no controller is running.
 func (m *migration) renewAPIService(ctx context.Context) error {
 	wanted, err := m.wantedAPIService(ctx)
@@ -159,6 +161,12 @@ func (m *migration) renewAPIService(ctx context.Context) error {
 	if err := m.apiServices().Delete(ctx, installation.APIService, metav1.DeleteOptions{}); cluster.IgnoreStale(err) != nil {
 		return err
 	}
+	// A kube-apiserver that has yet to act on the deletion would take the two for an update. If it is
+	// slow, a missing OpenAPI is the lesser harm.
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 2*time.Second, true, func(ctx context.Context) (bool, error) {
+		_, err := m.Jobs.MindxdlV1().RankTables(m.Namespace).List(ctx, metav1.ListOptions{})
+		return apierrors.IsNotFound(err), nil
+	})
 	if _, err := m.apiServices().Create(ctx, wanted, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
