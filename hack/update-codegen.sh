@@ -42,4 +42,7 @@ borrowed=(k8s.io/api/{autoscaling,core}/v1 k8s.io/apimachinery/pkg/{api/resource
 volcano=volcano.sh/apis/pkg/apis
 "$tools/controller-gen" crd:maxDescLen=0,generateEmbeddedObjectMeta=true,allowDangerousTypes=true \
   paths="$volcano/"{batch/v1alpha1,nodeinfo/v1alpha1,scheduling/v1beta1,topology/v1alpha1} output:dir="$scratch"
-cp "$scratch"/*_{jobs,numatopologies,podgroups,queues,hypernodes}.yaml generated/volcanocrds/
+# Each anyOf only repeats x-kubernetes-int-or-string, and breaks the whole OpenAPI of Kubernetes 1.17.
+for crd in "$scratch"/*_{jobs,numatopologies,podgroups,queues,hypernodes}.yaml; do
+  sed '/^ *anyOf:$/{N;N;d;}' "$crd" >"generated/volcanocrds/${crd##*/}"
+done

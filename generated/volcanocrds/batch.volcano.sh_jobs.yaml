@@ -774,9 +774,6 @@ spec:
                                                 containerName:
                                                   type: string
                                                 divisor:
-                                                  anyOf:
-                                                  - type: integer
-                                                  - type: string
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -868,9 +865,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -892,9 +886,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -930,9 +921,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -954,9 +942,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -1011,9 +996,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -1036,9 +1018,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -1122,9 +1101,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -1147,9 +1123,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -1192,17 +1165,11 @@ spec:
                                         x-kubernetes-list-type: map
                                       limits:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
                                       requests:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -1350,9 +1317,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -1375,9 +1339,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -1547,9 +1508,6 @@ spec:
                                                 containerName:
                                                   type: string
                                                 divisor:
-                                                  anyOf:
-                                                  - type: integer
-                                                  - type: string
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -1641,9 +1599,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -1665,9 +1620,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -1703,9 +1655,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -1727,9 +1676,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -1784,9 +1730,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -1809,9 +1752,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -1895,9 +1835,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -1920,9 +1857,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -1965,17 +1899,11 @@ spec:
                                         x-kubernetes-list-type: map
                                       limits:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
                                       requests:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -2123,9 +2051,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -2148,9 +2073,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -2353,9 +2275,6 @@ spec:
                                                 containerName:
                                                   type: string
                                                 divisor:
-                                                  anyOf:
-                                                  - type: integer
-                                                  - type: string
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -2447,9 +2366,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -2471,9 +2387,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -2509,9 +2422,6 @@ spec:
                                               path:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                               protocol:
                                                 type: string
@@ -2533,9 +2443,6 @@ spec:
                                               host:
                                                 type: string
                                               port:
-                                                anyOf:
-                                                - type: integer
-                                                - type: string
                                                 x-kubernetes-int-or-string: true
                                             required:
                                             - port
@@ -2590,9 +2497,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -2615,9 +2519,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -2701,9 +2602,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -2726,9 +2624,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -2771,17 +2666,11 @@ spec:
                                         x-kubernetes-list-type: map
                                       limits:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
                                       requests:
                                         additionalProperties:
-                                          anyOf:
-                                          - type: integer
-                                          - type: string
                                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                           x-kubernetes-int-or-string: true
                                         type: object
@@ -2929,9 +2818,6 @@ spec:
                                           path:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                           protocol:
                                             type: string
@@ -2954,9 +2840,6 @@ spec:
                                           host:
                                             type: string
                                           port:
-                                            anyOf:
-                                            - type: integer
-                                            - type: string
                                             x-kubernetes-int-or-string: true
                                         required:
                                         - port
@@ -3048,9 +2931,6 @@ spec:
                               type: object
                             overhead:
                               additionalProperties:
-                                anyOf:
-                                - type: integer
-                                - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                               type: object
@@ -3105,17 +2985,11 @@ spec:
                                   x-kubernetes-list-type: map
                                 limits:
                                   additionalProperties:
-                                    anyOf:
-                                    - type: integer
-                                    - type: string
                                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
                                   additionalProperties:
-                                    anyOf:
-                                    - type: integer
-                                    - type: string
                                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                     x-kubernetes-int-or-string: true
                                   type: object
@@ -3489,9 +3363,6 @@ spec:
                                                 containerName:
                                                   type: string
                                                 divisor:
-                                                  anyOf:
-                                                  - type: integer
-                                                  - type: string
                                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                   x-kubernetes-int-or-string: true
                                                 resource:
@@ -3517,9 +3388,6 @@ spec:
                                         format: int32
                                         type: integer
                                       sizeLimit:
-                                        anyOf:
-                                        - type: integer
-                                        - type: string
                                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                         x-kubernetes-int-or-string: true
                                     type: object
@@ -3584,17 +3452,11 @@ spec:
                                                 properties:
                                                   limits:
                                                     additionalProperties:
-                                                      anyOf:
-                                                      - type: integer
-                                                      - type: string
                                                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                       x-kubernetes-int-or-string: true
                                                     type: object
                                                   requests:
                                                     additionalProperties:
-                                                      anyOf:
-                                                      - type: integer
-                                                      - type: string
                                                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                       x-kubernetes-int-or-string: true
                                                     type: object
@@ -3928,9 +3790,6 @@ spec:
                                                           containerName:
                                                             type: string
                                                           divisor:
-                                                            anyOf:
-                                                            - type: integer
-                                                            - type: string
                                                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                                             x-kubernetes-int-or-string: true
                                                           resource:
@@ -4239,17 +4098,11 @@ spec:
                           properties:
                             limits:
                               additionalProperties:
-                                anyOf:
-                                - type: integer
-                                - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
                               additionalProperties:
-                                anyOf:
-                                - type: integer
-                                - type: string
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                 x-kubernetes-int-or-string: true
                               type: object

@@ -52,9 +52,6 @@ spec:
                 type: integer
               minResources:
                 additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
                 type: object

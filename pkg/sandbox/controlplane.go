@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
@@ -27,8 +30,8 @@ var controllers = []string{
 }
 
 // startEssential runs a program without which the sandbox cannot go on.
-func (s *sandbox) startEssential(log, program string, args ...string) error {
-	child, err := startProcess(s.path(log), program, args...)
+func (s *sandbox) startEssential(log string, command *exec.Cmd) error {
+	child, err := startCommand(s.path(log), command)
 	if err != nil {
 		return err
 	}
@@ -38,6 +41,16 @@ func (s *sandbox) startEssential(log, program string, args ...string) error {
 		s.fail(child.death())
 	}()
 	return nil
+}
+
+// withoutPlainHTTP closes a program's unauthenticated port, if it is old enough to have one.
+func withoutPlainHTTP(command *exec.Cmd, flag string) *exec.Cmd {
+	output, _ := exec.Command(command.Path, "--version").Output() // Its start will show what is wrong.
+	running, err := version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
+	if err == nil && running.LessThan(version.MajorMinor(1, 24)) {
+		command.Args = append(command.Args, flag+"=0")
+	}
+	return command
 }
 
 func (s *sandbox) startControlPlane(ctx context.Context) error {
@@ -67,8 +80,10 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 	if s.pki.host == loopback {
 		endpoints = "none"
 	}
-	err = s.startEssential("kube-apiserver.log", s.programs.kubeAPIServer,
-		"--etcd-servers="+etcd,
+	// Old releases can dial a socket only in their own folder.
+	folder, socket := filepath.Split(strings.TrimPrefix(etcd, "unix://"))
+	command := exec.Command(s.programs.kubeAPIServer,
+		"--etcd-servers=unix://"+socket,
 		"--bind-address="+s.pki.host,
 		"--advertise-address="+s.pki.host,
 		"--endpoint-reconciler-type="+endpoints,
@@ -89,8 +104,13 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file="+s.pki.path("front-proxy.crt"),
 		"--proxy-client-key-file="+s.pki.path("front-proxy.key"),
+		// For `kubectl exec` on a real node, whose name is in no DNS. Any client certificate does.
+		"--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-client-certificate="+s.pki.path("front-proxy.crt"),
+		"--kubelet-client-key="+s.pki.path("front-proxy.key"),
 	)
-	if err != nil {
+	command.Dir = folder
+	if err := s.startEssential("kube-apiserver.log", withoutPlainHTTP(command, "--insecure-port")); err != nil {
 		return err
 	}
 
@@ -114,7 +134,7 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 	if s.realNodeIP != "" {
 		wanted = slices.Concat(controllers, realNodeControllers)
 	}
-	err := s.startEssential("kube-controller-manager.log", s.programs.controllerManager,
+	command := exec.Command(s.programs.controllerManager,
 		"--kubeconfig="+kubeconfig,
 		"--controllers="+strings.Join(wanted, ","),
 		"--secure-port=0",
@@ -124,12 +144,12 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 		"--kube-api-qps=500",
 		"--kube-api-burst=500",
 	)
-	if err != nil {
+	if err := s.startEssential("kube-controller-manager.log", withoutPlainHTTP(command, "--port")); err != nil {
 		return err
 	}
 	return await(ctx, "kube-controller-manager", func(ctx context.Context) error {
-		if _, err := s.kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil {
-			return err
+		if _, err := s.kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil || s.realNodeIP != "" {
+			return err // A real cluster does not have our roles yet.
 		}
 		admin, err := s.kube.RbacV1().ClusterRoles().Get(ctx, "admin", metav1.GetOptions{})
 		if err == nil && !slices.ContainsFunc(admin.Rules, grantsTables) {

@@ -25,11 +25,15 @@ type process struct {
 }
 
 func startProcess(log, program string, args ...string) (*process, error) {
+	return startCommand(log, exec.Command(program, args...))
+}
+
+func startCommand(log string, command *exec.Cmd) (*process, error) {
 	output, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{command: exec.Command(program, args...), log: log, exited: make(chan struct{})}
+	p := &process{command: command, log: log, exited: make(chan struct{})}
 	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = output, output, childAttributes()
 
 	started := make(chan error)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
@@ -65,6 +66,7 @@ func Run(ctx context.Context, options *Options, out io.Writer) error {
 
 // run keeps up what start starts, until ctx ends or something essential fails.
 func (s *sandbox) run(ctx context.Context, start func(context.Context) error) error {
+	cluster.DisableStreamingLists()
 	running, fail := context.WithCancelCause(ctx)
 	s.fail = fail
 	defer s.stop()

@@ -11,7 +11,6 @@ import (
 	validatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/client-go/discovery"
-	clientfeatures "k8s.io/client-go/features"
 	"k8s.io/klog/v2"
 )
 
@@ -29,16 +28,31 @@ func adaptToCluster(options *genericoptions.RecommendedOptions, cluster discover
 		{"admissionregistration.k8s.io/v1", "validatingadmissionpolicies", withoutPlugin(validatingpolicy.PluginName)},
 		{"flowcontrol.apiserver.k8s.io/v1", "flowschemas", func() { options.Features.EnablePriorityAndFairness = false }},
 	} {
-		served, err := cluster.ServerResourcesForGroupVersion(feature.groupVersion)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("asking the cluster what it serves: %w", err)
+		served, err := serves(cluster, feature.groupVersion, feature.resource)
+		if err != nil {
+			return err
 		}
-		if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == feature.resource }) {
+		if !served {
 			klog.InfoS("The cluster lacks an API, so its feature is off", "groupVersion", feature.groupVersion, "resource", feature.resource)
 			feature.switchOff()
 		}
 	}
 	return nil
+}
+
+func serves(cluster discovery.ServerResourcesInterface, groupVersion, resource string) (bool, error) {
+	served, err := cluster.ServerResourcesForGroupVersion(groupVersion)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("asking the cluster what it serves: %w", err)
+	}
+	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }), nil
+}
+
+// issuesPodTokens is false of a cluster before 1.20 that has not been given an issuer.
+func issuesPodTokens(cluster discovery.ServerResourcesInterface) (bool, error) {
+	return serves(cluster, "v1", "serviceaccounts/token")
 }
 
 // hasNativeSidecars goes by the version, since discovery does not tell of fields.
@@ -49,16 +63,4 @@ func hasNativeSidecars(cluster discovery.ServerVersionInterface) (bool, error) {
 	}
 	running, err := version.ParseGeneric(info.GitVersion)
 	return err == nil && running.AtLeast(version.MajorMinor(1, 29)), nil
-}
-
-// disableStreamingLists makes the library's informers list before they watch. The oldest clusters
-// take a request for a streamed list as a plain watch, and the informer waits for ever.
-func disableStreamingLists() {
-	clientfeatures.ReplaceFeatureGates(withoutStreamingLists{clientfeatures.FeatureGates()})
-}
-
-type withoutStreamingLists struct{ clientfeatures.Gates }
-
-func (g withoutStreamingLists) Enabled(feature clientfeatures.Feature) bool {
-	return feature != clientfeatures.WatchListClient && g.Gates.Enabled(feature)
 }

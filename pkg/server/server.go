@@ -43,7 +43,7 @@ func Run(ctx context.Context, options *Options) error {
 	if err := options.complete(); err != nil {
 		return err
 	}
-	disableStreamingLists()
+	cluster.DisableStreamingLists()
 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -121,6 +121,10 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	if err != nil {
 		return nil, err
 	}
+	tokens, err := issuesPodTokens(clients.Kube.Discovery())
+	if err != nil {
+		return nil, err
+	}
 	agents, err := s.listenForAgents(ctx, tables)
 	if err != nil {
 		return nil, fmt.Errorf("the listener for ranktable-agent: %w", err)
@@ -131,6 +135,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 		Templates:      ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(s.namespace)),
 		Lenient:        s.lenient,
 		NativeSidecars: sidecars,
+		NoPodTokens:    !tokens,
 	}, s.guard.Verify)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,8 @@ type Rules struct {
 	Lenient bool
 	// NativeSidecars is whether the cluster can run them.
 	NativeSidecars bool
+	// NoPodTokens is whether the cluster cannot give a pod the token that its agent needs.
+	NoPodTokens bool
 }
 
 // judge returns all that is wrong with a job, and adds its warnings to the request. Of an update,
@@ -70,6 +72,11 @@ func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorLis
 
 func (r Rules) check(gang *layout.Gang) validation.Report {
 	report := validation.Check(gang, r.Schedulers)
+	if gang.Delivery() != nil && r.NoPodTokens {
+		report.Errors = append(report.Errors, field.Forbidden(validation.DeliveryPath,
+			"needs projected service account tokens, which this cluster does not issue; give kube-apiserver --service-account-issuer "+
+				"and --service-account-signing-key-file and restart this server, or take the table from a ConfigMap"))
+	}
 	if delivery := gang.Delivery(); delivery != nil && delivery.Refresh && !r.NativeSidecars {
 		report.Errors = append(report.Errors, field.Forbidden(validation.DeliveryPath.Child("refresh"),
 			"needs native sidecar containers, which Kubernetes has from 1.29 on; an ordinary one would keep the pod from ever finishing"))

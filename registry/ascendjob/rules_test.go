@@ -16,6 +16,12 @@ func TestRefreshNeedsNativeSidecars(t *testing.T) {
 	assert.ErrorContains(t, Rules{}.check(gang).Errors.ToAggregate(), "spec.rankTable.refresh: Forbidden: needs native sidecar containers")
 }
 
+func TestDeliveryNeedsPodTokens(t *testing.T) {
+	assert.Empty(t, Rules{NoPodTokens: true}.check(layout.Of(Job())).Errors)
+	delivered := layout.Of(Job(Delivered(v1.RankTableDelivery{})))
+	assert.ErrorContains(t, Rules{NoPodTokens: true}.check(delivered).Errors.ToAggregate(), "spec.rankTable: Forbidden: needs projected service account tokens")
+}
+
 func TestAStoredJobCanBeLabelledWhateverTheRulesAreNow(t *testing.T) {
 	stored := layout.Of(Job(Role("Master", 2, 8)))
 	assert.Empty(t, Rules{}.judge(t.Context(), layout.Of(Job(Role("Master", 2, 8), Label("team", "red"))), stored))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 	"github.com/ascendjob/ascendjob-apiserver/generated/informers/externalversions"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
@@ -127,6 +128,11 @@ func migrateWithKills(t *testing.T, ns *harness.Namespace, between func(), args 
 	return len(reached)
 }
 
+// listThenWatch is a client of ClusterD's age. A newer one would wait for ever on the oldest clusters.
+type listThenWatch struct{ versioned.Interface }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
 func TestMigration(t *testing.T) {
 	t.Parallel()
 	ns, operator := onTheCRD(t)
@@ -151,7 +157,7 @@ func TestMigration(t *testing.T) {
 	ns.AwaitPods(len(pods))
 	watching, stopWatching := context.WithCancel(t.Context())
 	defer stopWatching()
-	informers := externalversions.NewSharedInformerFactory(ns.Ascend, 0)
+	informers := externalversions.NewSharedInformerFactory(listThenWatch{ns.Ascend}, 0)
 	watched := informers.Mindxdl().V1().AscendJobs().Lister().AscendJobs(ns.Name)
 	informers.Start(watching.Done())
 	informers.WaitForCacheSync(watching.Done())

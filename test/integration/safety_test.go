@@ -98,7 +98,10 @@ func TestClustersOpenAPIStillParses(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotNil(t, parser.Type(kind))
 	})
+}
 
+func TestClustersOpenAPIV3StillParses(t *testing.T) {
+	ns := manual(t)
 	converter, err := openapi.NewTypeConverter(ns.Kube.Discovery().OpenAPIV3(), false)
 	require.NoError(t, err)
 	_, err = converter.ObjectToTyped(Job())
