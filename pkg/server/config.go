@@ -29,6 +29,7 @@ func (o *Options) config(cluster discovery.DiscoveryInterface) (*genericserver.R
 	// Without this, open watches hold a shutdown up for a minute, and with it every namespace's deletion.
 	config.ShutdownWatchTerminationGracePeriod = time.Second
 	config.ShutdownSendRetryAfter = true
+	config.ShutdownDelayDuration = o.shutdownDelay
 	configureOpenAPI(&config.Config)
 	return config, o.generic.ApplyTo(config)
 }

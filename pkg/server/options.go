@@ -5,6 +5,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,15 +25,16 @@ import (
 type Options struct {
 	generic *genericoptions.RecommendedOptions
 
-	dataDir      string
-	namespace    string
-	rankTableDir string
-	schedulers   layout.Schedulers
-	lenient      bool
-	agents       agentOptions
-	certificates certificateOptions
-	snapshots    snapshotOptions
-	logging      *logsapi.LoggingConfiguration
+	dataDir       string
+	namespace     string
+	rankTableDir  string
+	schedulers    layout.Schedulers
+	lenient       bool
+	shutdownDelay time.Duration
+	agents        agentOptions
+	certificates  certificateOptions
+	snapshots     snapshotOptions
+	logging       *logsapi.LoggingConfiguration
 }
 
 // NewOptions returns the defaults.
@@ -79,6 +81,8 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 		"The scheduler names under which Volcano runs. Pods for any other scheduler get no PodGroup.")
 	flags.BoolVar(&o.lenient, "lenient-validation", o.lenient,
 		"Only warn of NPU counts and pod templates that would be refused: for hardware newer than this server, or webhooks that complete a pod.")
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", o.shutdownDelay,
+		"How long to go on serving, unready, after being told to stop, while a Service turns to other replicas. The controller stops at once.")
 }
 
 // complete fills in what follows from other options, and checks them all.
