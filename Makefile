@@ -12,7 +12,9 @@ REGISTRY := ascendjob.local
 TAG := dev
 ARCHES := amd64 arm64
 
-.PHONY: build demo sandbox test e2e image lint generate verify control-plane clean
+KUBERNETES := 1.17 1.25 newest
+
+.PHONY: build demo sandbox test compat e2e image lint generate verify control-plane clean
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
@@ -37,6 +39,10 @@ test: build control-plane
 	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 	go -C hack/image test $(ARGS) ./...
 
+# The main path and the chart on old and new clusters. It needs micromamba.
+compat: build control-plane
+	@hack/compat.sh $(KUBERNETES)
+
 # A real kubelet and real containers. It needs root, and says what else it lacks.
 e2e:
 	@hack/e2e.sh $(ARGS)
@@ -54,8 +60,10 @@ $(GOLANGCI_LINT):
 
 generate:
 	@hack/update-codegen.sh
+	@hack/update-manifests.sh
 
 verify:
+	@hack/verify-chart.sh
 	@hack/verify-generated.sh
 
 clean:

@@ -8,3 +8,8 @@ import _ "embed"
 //
 //go:embed deploy/rbac.yaml
 var RBAC []byte
+
+// FlowControl is the priority and fairness of the server's requests, for Kubernetes 1.29 and later.
+//
+//go:embed deploy/flowcontrol.yaml
+var FlowControl []byte

@@ -22,20 +22,16 @@ if ((${#lacks[@]})); then
   exit 3
 fi
 
-fetch() { # folder program package...
-  [[ -x $tools/$1/bin/$2 ]] && return
-  echo "Fetching ${*:3} from conda-forge (about a minute, once)"
-  micromamba create --yes --quiet --prefix "$tools/$1" --override-channels --channel conda-forge "${@:3}" >/dev/null
-}
-fetch e2e-node kubelet 'kubernetes-server>=1.32' 'kubernetes-client>=1.32'
-fetch e2e-torch python pytorch-cpu
+hack/conda.sh "$tools/e2e-node" kubelet 'kubernetes-server>=1.32' 'kubernetes-client>=1.32'
+hack/conda.sh "$tools/e2e-torch" python pytorch-cpu
+HELM=$(hack/helm.sh)
 
 arch=$(go env GOARCH)
 PUSH=0 hack/image.sh ascendjob.local dev "$arch"
 "$tools/image" -out "$tools/e2e-images" -args "sleep 2147483647" ascendjob.local/busybox:dev "$arch=$(command -v busybox)"
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
 
-export KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
+export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
 export E2E_IMAGES=$PWD/bin/images/ascendjob-apiserver-$arch.tar:$PWD/bin/images/ranktable-agent-$arch.tar:$tools/e2e-images/busybox-$arch.tar
 E2E_DIR=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
 export E2E_DIR

@@ -1,3 +1,4 @@
+# Rendered from artifacts/chart by `make generate`. For Kubernetes 1.17 and later.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -82,13 +83,44 @@ rules:
   resources: [jobs]
   verbs: [list, watch]
 ---
+# The cluster adds these two to its roles view, edit and admin. Neither can write a job's status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ascendjob-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs, ranktables]
+  verbs: [get, list, watch]
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs/status, ascendjobs/scale, ascendjobs/ranktable, ascendjobs/hccl, ranktables/hccl]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ascendjob-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs]
+  verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [mindxdl.gitee.com]
+  resources: [ascendjobs/scale]
+  verbs: [update, patch]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: ascendjob-apiserver
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ascendjob-apiserver}
 subjects:
-- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+- kind: ServiceAccount
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -96,16 +128,9 @@ metadata:
   name: ascendjob-apiserver:auth-delegator
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:auth-delegator"}
 subjects:
-- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: ascendjob-apiserver:auth-reader
-  namespace: kube-system
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
-subjects:
-- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
+- kind: ServiceAccount
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -153,6 +178,17 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: ascendjob-apiserver:auth-reader
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+- kind: ServiceAccount
+  name: ascendjob-apiserver
+  namespace: ascendjob-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: ranktable-agent-settings
   namespace: ascendjob-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ranktable-agent-settings}
@@ -166,30 +202,6 @@ metadata:
   namespace: ascendjob-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ascendjob-apiserver}
 subjects:
-- {kind: ServiceAccount, name: ascendjob-apiserver, namespace: ascendjob-system}
----
-# The cluster adds these two to its roles view, edit and admin. Neither can write a job's status.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: ascendjob-view
-  labels:
-    rbac.authorization.k8s.io/aggregate-to-view: "true"
-rules:
-- apiGroups: [mindxdl.gitee.com]
-  resources: [ascendjobs, ranktables]
-  verbs: [get, list, watch]
-- apiGroups: [mindxdl.gitee.com]
-  resources: [ascendjobs/status, ascendjobs/ranktable, ascendjobs/hccl, ranktables/hccl]
-  verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: ascendjob-edit
-  labels:
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-rules:
-- apiGroups: [mindxdl.gitee.com]
-  resources: [ascendjobs]
-  verbs: [create, update, patch, delete, deletecollection]
+- kind: ServiceAccount
+  name: ascendjob-apiserver
+  namespace: ascendjob-system

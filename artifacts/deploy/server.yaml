@@ -1,11 +1,12 @@
-# The server, with its embedded etcd on a volume. Apply rbac.yaml first. It needs a TLS Secret
-# named ascendjob-apiserver-tls for ascendjob-apiserver.ascendjob-system.svc, and that
-# certificate's authority as the APIService's caBundle.
+# Rendered from artifacts/chart by `make generate`. For Kubernetes 1.19 and later.
+# Apply rbac.yaml first. Deleting what is in this file uninstalls the server and keeps its data.
+---
 apiVersion: v1
 kind: Service
 metadata:
   name: ascendjob-apiserver
   namespace: ascendjob-system
+  labels: {app.kubernetes.io/name: ascendjob-apiserver}
 spec:
   selector: {app.kubernetes.io/name: ascendjob-apiserver}
   ports:
@@ -17,9 +18,18 @@ kind: StatefulSet
 metadata:
   name: ascendjob-apiserver
   namespace: ascendjob-system
+  labels: {app.kubernetes.io/name: ascendjob-apiserver}
 spec:
   replicas: 1
   serviceName: ascendjob-apiserver
+  # The claim outlives the StatefulSet, so an uninstall keeps the jobs.
+  volumeClaimTemplates:
+  - metadata: {name: data}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources:
+        requests:
+          storage: 8Gi
   selector:
     matchLabels: {app.kubernetes.io/name: ascendjob-apiserver}
   template:
@@ -27,19 +37,28 @@ spec:
       labels: {app.kubernetes.io/name: ascendjob-apiserver}
     spec:
       serviceAccountName: ascendjob-apiserver
+      priorityClassName: system-cluster-critical
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
+        runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: server
         image: ascendjob.local/ascendjob-apiserver:dev
+        imagePullPolicy: IfNotPresent
         args:
-        - --data-dir=/data/store
-        - --tls-cert-file=/tls/tls.crt
-        - --tls-private-key-file=/tls/tls.key
         - --agent-image=ascendjob.local/ranktable-agent:dev
+        - --logging-format=text
+        - --manage-certificates
+        - --snapshot-interval=1h
+        - --snapshots-kept=24
+        # Not flags, so that backup and restore find the store under `kubectl exec`.
+        env:
+        - name: ASCENDJOB_NAMESPACE
+          value: "ascendjob-system"
+        - {name: ASCENDJOB_DATA_DIR, value: /data/store}
         ports:
         - {name: api, containerPort: 8443}
         - {name: agent, containerPort: 8444}
@@ -47,24 +66,23 @@ spec:
           httpGet: {scheme: HTTPS, port: api, path: /readyz}
           periodSeconds: 2
           timeoutSeconds: 5
+        # A restart would not mend etcd. The patience covers a start, as 1.17 has no startupProbe.
+        livenessProbe:
+          httpGet: {scheme: HTTPS, port: api, path: "/livez?exclude=etcd"}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 18
         resources:
-          requests: {cpu: 200m, memory: 256Mi}
+          requests:
+            cpu: 200m
+            memory: 256Mi
+        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
         volumeMounts:
         - {name: data, mountPath: /data}
-        - {name: tls, mountPath: /tls, readOnly: true}
-      volumes:
-      - name: tls
-        secret: {secretName: ascendjob-apiserver-tls}
-  volumeClaimTemplates:
-  - metadata: {name: data}
-    spec:
-      accessModes: [ReadWriteOnce]
-      resources:
-        requests: {storage: 8Gi}
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
@@ -75,4 +93,7 @@ spec:
   version: v1
   groupPriorityMinimum: 1000
   versionPriority: 15
-  service: {name: ascendjob-apiserver, namespace: ascendjob-system, port: 443}
+  service:
+    name: ascendjob-apiserver
+    namespace: ascendjob-system
+    port: 443

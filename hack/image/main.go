@@ -84,7 +84,9 @@ func wrap(program, arch string, args []string) (v1.Image, error) {
 		return nil, err
 	}
 	_, err = writer.Write(content)
-	if err := errors.Join(err, writer.Close()); err != nil {
+	// The Dockerfile's name for it, so that one `kubectl exec` works with either image.
+	link := &tar.Header{Name: "program", Typeflag: tar.TypeSymlink, Linkname: file, Mode: 0o777}
+	if err := errors.Join(err, writer.WriteHeader(link), writer.Close()); err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }, tarball.WithCompressedCaching)

@@ -8,10 +8,12 @@ import (
 	"io"
 	"io/fs"
 
+	flowcontrol "k8s.io/api/flowcontrol/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -22,11 +24,22 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// install puts in place our RBAC, Volcano's CRDs and its default queue.
+// install puts in place what our server needs of the cluster.
 func (s *sandbox) install(ctx context.Context) error {
-	if err := s.apply(ctx, artifacts.RBAC); err != nil {
+	return errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx), s.installVolcano(ctx))
+}
+
+func (s *sandbox) installFlowControl(ctx context.Context) error {
+	if err := s.get(ctx, "/apis/"+flowcontrol.SchemeGroupVersion.String()).Error(); apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
+	return s.apply(ctx, artifacts.FlowControl)
+}
+
+// installVolcano makes its CRDs and its default queue.
+func (s *sandbox) installVolcano(ctx context.Context) error {
 	files, err := fs.Glob(volcanocrds.Files, "*.yaml")
 	if err != nil {
 		return err
@@ -60,13 +73,15 @@ func openDefaultQueue(ctx context.Context, client volcano.Interface) error {
 		queue, err = queues.Create(ctx, queue, metav1.CreateOptions{})
 	}
 	if err == nil && queue.Status.State == "" {
-		queue.Status.State = scheduling.QueueStateOpen
-		_, err = queues.UpdateStatus(ctx, queue, metav1.UpdateOptions{})
+		// An update would hold a null, which clusters before 1.20 refuse.
+		open := []byte(`{"status": {"state": "` + scheduling.QueueStateOpen + `"}}`)
+		_, err = queues.Patch(ctx, queue.Name, types.MergePatchType, open, metav1.PatchOptions{}, "status")
 	}
 	return err
 }
 
-// apply does what `kubectl apply --server-side` does.
+// apply creates objects, or merges them into those that exist. Server-side apply of an APIService
+// makes Kubernetes 1.17 panic.
 func (s *sandbox) apply(ctx context.Context, manifests []byte) error {
 	const sniffBytes = 4096
 	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(manifests), sniffBytes)
@@ -80,13 +95,23 @@ func (s *sandbox) apply(ctx context.Context, manifests []byte) error {
 		if object.Object == nil {
 			continue
 		}
-		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		_, err := s.dynamic.Resource(resource).Namespace(object.GetNamespace()).
-			Apply(ctx, object.GetName(), &object, metav1.ApplyOptions{FieldManager: "ascendjob-sandbox", Force: true})
-		if err != nil {
+		if err := s.createOrMerge(ctx, &object); err != nil {
 			return fmt.Errorf("installing %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
+}
+
+func (s *sandbox) createOrMerge(ctx context.Context, object *unstructured.Unstructured) error {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	client := s.dynamic.Resource(resource).Namespace(object.GetNamespace())
+	if _, err := client.Create(ctx, object, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	patch, err := object.MarshalJSON()
+	if err == nil {
+		_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
 }
 
 func (s *sandbox) get(ctx context.Context, path string) rest.Result {

@@ -9,16 +9,17 @@ import (
 
 var realNodeControllers = []string{"nodelifecycle", "endpointslice", "endpoint", "persistentvolume-binder"}
 
-// RunRealCluster runs only the control plane, with our RBAC, Volcano's CRDs and the simulated
-// scheduler, until ctx ends. Real nodes join it at ip, and our server is left to be installed as a
-// pod. dir/kubeconfig appears once it works. ip must be in a network namespace made for the purpose.
+// RunRealCluster runs only the control plane, with Volcano's CRDs and the simulated scheduler, until
+// ctx ends. Real nodes join it at ip, and all that is ours is left to be installed.
+// dir/kubeconfig appears once it works. dir must be absolute, and ip on loopback or in a network
+// namespace made for the purpose.
 func RunRealCluster(ctx context.Context, dir, ip string) error {
 	s := &sandbox{Options: &Options{dir: dir}, out: os.Stderr, realNodeIP: ip}
 	if err := s.programs.findControlPlane(); err != nil {
 		return err
 	}
 	return s.run(ctx, func(ctx context.Context) error {
-		for _, step := range []func(context.Context) error{s.startControlPlane, s.install, s.startControllerManager} {
+		for _, step := range []func(context.Context) error{s.startControlPlane, s.installVolcano, s.startControllerManager} {
 			if err := step(ctx); err != nil {
 				return err
 			}

@@ -19,23 +19,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-func TestOnARealKubelet(t *testing.T) {
-	cluster := startCluster(t)
-	for _, c := range []struct {
-		name string
-		test func(*testing.T, *harness.Namespace)
-	}{
-		{"the table is there when the container starts", tableIsThereAtOnce},
-		{"a restricted pod reads a private table", restrictedPod},
-		{"PyTorch trains", pytorchTrains},
-		{"the status repeats a timeout", timeoutIsReported},
-		{"the agent works by hand", agentByHand},
-		{"survivors' files follow a replacement and our restart", filesAreRefreshed},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.test(t, cluster.NewNamespace(t)) })
-	}
-}
-
 // shell makes every pod run a script.
 func shell(script string) Option {
 	return Pod(func(pod *corev1.PodSpec) {

@@ -6,7 +6,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -64,11 +62,15 @@ failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0
 resolvConf: ""
-evictionHard: {memory.available: "0%", nodefs.available: "0%", imagefs.available: "0%"}
+evictionHard: {memory.available: "0%%", nodefs.available: "0%%", imagefs.available: "0%%"}
 imageGCHighThresholdPercent: 100
+authentication:
+  x509: {clientCAFile: "%s/pki/front-proxy-ca.crt"}
+  webhook: {enabled: false}
+authorization: {mode: AlwaysAllow}
 `
 
-// startCluster brings up the control plane and one real node, and installs our server as a pod.
+// startCluster brings up the control plane and one real node.
 func startCluster(t *testing.T) *harness.Cluster {
 	require.NotEmpty(t, runDir, "run these tests with `make e2e`")
 	stopped := make(chan struct{})
@@ -91,12 +93,12 @@ func startCluster(t *testing.T) *harness.Cluster {
 		})
 	}
 	assets := os.Getenv("KUBEBUILDER_ASSETS")
-	daemon(t, filepath.Join(assets, "kubelet"), "--kubeconfig", kubeconfig, "--config", writeFile(t, "kubelet.yaml", kubeletConfig), "--node-ip", nodeIP)
+	daemon(t, filepath.Join(assets, "kubelet"), "--kubeconfig", kubeconfig, "--node-ip", nodeIP,
+		"--config", writeFile(t, "kubelet.yaml", fmt.Sprintf(kubeletConfig, runDir)))
 	// Masquerading sends replies back through the node even where the bridge bypasses iptables.
 	daemon(t, filepath.Join(assets, "kube-proxy"), "--kubeconfig", kubeconfig, "--masquerade-all", "--conntrack-max-per-core=0", "--oom-score-adj=0",
 		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
 	startDevicePlugin(t, cluster)
-	install(t, cluster)
 	return cluster
 }
 
@@ -122,22 +124,6 @@ func daemon(t *testing.T, program string, args ...string) {
 	command.Stdout, command.Stderr = log, log
 	require.NoError(t, command.Start())
 	require.NoError(t, log.Close())
-}
-
-func install(t *testing.T, cluster *harness.Cluster) {
-	system := cluster.Namespace(t, "ascendjob-system")
-	ca, err := certs.NewAuthority("e2e")
-	require.NoError(t, err)
-	serving, err := ca.IssueServer(time.Hour, "ascendjob-apiserver.ascendjob-system.svc")
-	require.NoError(t, err)
-	system.Kubectl("label", "namespace", system.Name, "pod-security.kubernetes.io/enforce=restricted")
-	system.Kubectl("create", "secret", "tls", "ascendjob-apiserver-tls",
-		"--cert", writeFile(t, "tls.crt", string(serving.CertPEM)), "--key", writeFile(t, "tls.key", string(serving.KeyPEM)))
-	system.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "data"},
-		"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"}, "hostPath": {"path": %q}}}`, sharedFolder(t)))
-	system.Kubectl("apply", "-f", harness.Path("artifacts", "deploy", "server.yaml"))
-	system.Kubectl("patch", "apiservice", "v1.mindxdl.gitee.com", "-p", `{"spec":{"caBundle":"`+base64.StdEncoding.EncodeToString(ca.CertPEM)+`"}}`)
-	awaitServer(t, cluster)
 }
 
 func awaitServer(t *testing.T, cluster *harness.Cluster) {

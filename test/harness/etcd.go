@@ -24,7 +24,9 @@ import (
 type Etcd struct {
 	*clientv3.Client
 	// Flags point a server at it.
-	Flags   []string
+	Flags []string
+	// User names the files of the client certificate.
+	User    transport.TLSInfo
 	members []member
 }
 
@@ -34,7 +36,10 @@ type member struct {
 }
 
 // StartEtcd runs so many members, for the length of a test.
-func StartEtcd(t *testing.T, size int) *Etcd {
+func StartEtcd(t *testing.T, size int) *Etcd { return StartEtcdAt(t, "127.0.0.1", size) }
+
+// StartEtcdAt is StartEtcd for clients that cannot reach loopback.
+func StartEtcdAt(t *testing.T, host string, size int) *Etcd {
 	dir := t.TempDir()
 	file := func(name string, data []byte) string {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
@@ -42,7 +47,7 @@ func StartEtcd(t *testing.T, size int) *Etcd {
 	}
 	ca, err := certs.NewAuthority("etcd")
 	require.NoError(t, err)
-	serving, err := ca.IssueServer(time.Hour, "127.0.0.1")
+	serving, err := ca.IssueServer(time.Hour, host)
 	require.NoError(t, err)
 	user, err := ca.IssueClient(time.Hour, "ascendjob-apiserver")
 	require.NoError(t, err)
@@ -57,11 +62,11 @@ func StartEtcd(t *testing.T, size int) *Etcd {
 		config, peer := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:" + FreePort(t)}}
 		config.Name, config.ListenPeerUrls, config.AdvertisePeerUrls = fmt.Sprint("member-", i), peer, peer
 		config.Dir, config.LogLevel, config.EnableGRPCGateway, config.ClientTLSInfo = filepath.Join(dir, config.Name), "fatal", false, asMember
-		config.ListenClientUrls = []url.URL{{Scheme: "https", Host: "127.0.0.1:0"}}
+		config.ListenClientUrls = []url.URL{{Scheme: "https", Host: host + ":0"}}
 		config.AdvertiseClientUrls = config.ListenClientUrls
 		configs, peers = append(configs, config), append(peers, config.Name+"="+peer[0].String())
 	}
-	etcd := &Etcd{}
+	etcd := &Etcd{User: asUser}
 	for _, config := range configs {
 		config.InitialCluster = strings.Join(peers, ",")
 		server, err := embed.StartEtcd(config)

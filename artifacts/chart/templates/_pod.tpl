@@ -1,0 +1,151 @@
+{{/* The server's pod, for either kind of workload. */}}
+{{- define "ascendjob.pod" -}}
+{{- $external := .Values.externalEtcd.servers }}
+{{- $ownCertificate := eq .Values.certificate.source "server" -}}
+metadata:
+  labels: {{ include "ascendjob.labels" . }}
+  {{- with .Values.podAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: ascendjob-apiserver
+  {{- with .Values.priorityClassName }}
+  priorityClassName: {{ . }}
+  {{- end }}
+  {{- with .Values.image.pullSecrets }}
+  imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+  {{- end }}
+  {{- with .Values.nodeSelector }}
+  nodeSelector: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with .Values.tolerations }}
+  tolerations: {{- toYaml . | nindent 2 }}
+  {{- end }}
+  {{- if .Values.affinity }}
+  affinity: {{- toYaml .Values.affinity | nindent 4 }}
+  {{- else if $external }}
+  affinity:
+    podAntiAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: {{ include "ascendjob.labels" . }}
+  {{- end }}
+  securityContext:
+    runAsNonRoot: {{ ne (int .Values.runAsUser) 0 }}
+    runAsUser: {{ int .Values.runAsUser }}
+    runAsGroup: {{ int .Values.runAsGroup }}
+    fsGroup: {{ int .Values.runAsGroup }}
+    {{- if semverCompare ">=1.19-0" .Capabilities.KubeVersion.Version }}
+    seccompProfile: {type: RuntimeDefault}
+    {{- end }}
+  containers:
+  - name: server
+    image: {{ .Values.image.registry }}/ascendjob-apiserver:{{ include "ascendjob.tag" . }}
+    imagePullPolicy: {{ .Values.image.pullPolicy }}
+    args:
+    - --agent-image={{ .Values.image.registry }}/ranktable-agent:{{ include "ascendjob.tag" . }}
+    - --logging-format={{ .Values.logFormat }}
+    {{- if $ownCertificate }}
+    - --manage-certificates
+    {{- else }}
+    - --tls-cert-file=/tls/tls.crt
+    - --tls-private-key-file=/tls/tls.key
+    {{- end }}
+    - --snapshot-interval={{ .Values.snapshots.interval }}
+    - --snapshots-kept={{ int .Values.snapshots.kept }}
+    {{- if .Values.snapshots.claimName }}
+    - --snapshot-dir=/snapshots
+    {{- end }}
+    {{- if $external }}
+    # Time for the Service to turn to the other replicas.
+    - --shutdown-delay-duration=5s
+    {{- end }}
+    {{- range .Values.extraArgs }}
+    - {{ quote . }}
+    {{- end }}
+    # Not flags, so that backup and restore find the store under `kubectl exec`.
+    env:
+    - name: ASCENDJOB_NAMESPACE
+      value: {{ quote .Release.Namespace }}
+    {{- if $external }}
+    - name: ASCENDJOB_ETCD_SERVERS
+      value: {{ join "," $external | quote }}
+    - {name: ASCENDJOB_ETCD_CAFILE, value: /etcd/ca.crt}
+    - {name: ASCENDJOB_ETCD_CERTFILE, value: /etcd/tls.crt}
+    - {name: ASCENDJOB_ETCD_KEYFILE, value: /etcd/tls.key}
+    {{- else }}
+    - {name: ASCENDJOB_DATA_DIR, value: /data/store}
+    {{- end }}
+    ports:
+    - {name: api, containerPort: 8443}
+    - {name: agent, containerPort: 8444}
+    readinessProbe:
+      httpGet: {scheme: HTTPS, port: api, path: /readyz}
+      periodSeconds: 2
+      timeoutSeconds: 5
+    # A restart would not mend etcd. The patience covers a start, as 1.17 has no startupProbe.
+    livenessProbe:
+      httpGet: {scheme: HTTPS, port: api, path: "/livez?exclude=etcd"}
+      periodSeconds: 10
+      timeoutSeconds: 5
+      failureThreshold: 18
+    resources: {{- toYaml .Values.resources | nindent 6 }}
+    terminationMessagePolicy: FallbackToLogsOnError
+    securityContext:
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+    volumeMounts:
+    {{- if $external }}
+    - {name: etcd, mountPath: /etcd, readOnly: true}
+    {{- else }}
+    - {name: data, mountPath: /data}
+    {{- end }}
+    {{- if not $ownCertificate }}
+    - {name: tls, mountPath: /tls, readOnly: true}
+    {{- end }}
+    {{- if .Values.snapshots.claimName }}
+    - {name: snapshots, mountPath: /snapshots}
+    {{- end }}
+    {{- if .Values.sharedStorage.enabled }}
+    - {name: ranktable, mountPath: /user/mindx-dl/ranktable}
+    {{- end }}
+  {{- with include "ascendjob.volumes" . }}
+  volumes: {{- trim . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "ascendjob.volumes" -}}
+{{- with .Values.externalEtcd.tlsSecret }}
+- name: etcd
+  secret:
+    secretName: {{ quote . }}
+{{- end }}
+{{- if ne .Values.certificate.source "server" }}
+- name: tls
+  secret: {secretName: ascendjob-apiserver-tls}
+{{- end }}
+{{- with .Values.snapshots.claimName }}
+- name: snapshots
+  persistentVolumeClaim:
+    claimName: {{ quote . }}
+{{- end }}
+{{- if .Values.sharedStorage.enabled }}
+- name: ranktable
+  {{- with .Values.sharedStorage.claimName }}
+  persistentVolumeClaim:
+    claimName: {{ quote . }}
+  {{- else }}
+  hostPath:
+    path: {{ quote .Values.sharedStorage.hostPath }}
+    # A folder that the kubelet made would be one that no other node shares.
+    type: Directory
+  {{- end }}
+{{- end }}
+{{- end }}

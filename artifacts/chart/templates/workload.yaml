@@ -1,0 +1,29 @@
+apiVersion: apps/v1
+kind: {{ if .Values.externalEtcd.servers }}Deployment{{ else }}StatefulSet{{ end }}
+metadata:
+  name: ascendjob-apiserver
+  namespace: {{ .Release.Namespace }}
+  labels: {{ include "ascendjob.labels" . }}
+spec:
+  {{- if .Values.externalEtcd.servers }}
+  replicas: {{ int .Values.externalEtcd.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- else }}
+  replicas: 1
+  serviceName: ascendjob-apiserver
+  # The claim outlives the StatefulSet, so an uninstall keeps the jobs.
+  volumeClaimTemplates:
+  - metadata: {name: data}
+    spec:
+      accessModes: [ReadWriteOnce]
+      {{- if kindIs "string" .Values.embeddedEtcd.storageClassName }}
+      storageClassName: {{ quote .Values.embeddedEtcd.storageClassName }}
+      {{- end }}
+      resources:
+        requests:
+          storage: {{ .Values.embeddedEtcd.size }}
+  {{- end }}
+  selector:
+    matchLabels: {{ include "ascendjob.labels" . }}
+  template: {{- include "ascendjob.pod" . | nindent 4 }}

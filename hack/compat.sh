@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# usage: compat.sh VERSION...
+# Runs the main path, and installs the chart, on each of these Kubernetes versions from conda-forge.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+HELM=$(hack/helm.sh)
+export HELM
+
+tests=(
+  TestChart TestPlainManifests
+  TestJobSucceeds TestJobFails TestDeletedObjectsComeBack TestJobSaysWhyVolcanoHoldsItBack TestAllMistakesAreRefusedAtOnce
+  TestFromManifestToTableWithKubectl TestTableListAndWatch TestFileHasETagAndGzip TestDeliveryFollowsTheTable TestDeploymentKeepsItsRanks
+  TestAgentWaitsForAllPods TestOnlyAJobsPodsGetItsTable TestRoles TestNamespaceWithJobsIsDeleted TestDeletingAJobRemovesItsObjects
+  TestClustersOpenAPIStillParses TestWatchFromTheFutureIsGone TestStoreGuard TestMigration
+)
+pattern="^($(IFS='|' && echo "${tests[*]}"))\$"
+
+failed=()
+for version in "$@"; do
+  folder=$tools/kubernetes-$version package=kubernetes-server=$version
+  [[ $version != newest ]] || package=kubernetes-server
+  hack/conda.sh "$folder" kube-apiserver "$package" || { echo "$package could not be had: it takes micromamba" >&2 && exit 3; }
+  # An old kubectl refuses --subresource=ranktable, whatever the cluster.
+  ln -sf "$tools/kubernetes/kubectl" "$folder/bin/kubectl"
+  "$folder/bin/kube-apiserver" --version
+  # shellcheck disable=SC2086 # ARGS is several words.
+  KUBEBUILDER_ASSETS=$folder/bin go test -tags compat -p=1 -count=1 -timeout=10m -run "$pattern" ${ARGS:-} ./test/compat ./test/integration || failed+=("$version")
+done
+((${#failed[@]} == 0)) || { echo "Failed on Kubernetes ${failed[*]}" >&2 && exit 1; }

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Renders the chart's defaults into artifacts/deploy, or into the folder $1.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=${1:-artifacts/deploy}
+helm=$(hack/helm.sh)
+namespace=ascendjob-system
+
+header() { printf '# Rendered from artifacts/chart by `make generate`. For Kubernetes %s and later.\n' "$1"; }
+
+# Versions of helm differ in their blank lines.
+render() { # kubernetes template...
+  local template
+  for template in "${@:2}"; do
+    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" --show-only "templates/$template.yaml"
+  done | grep -v -e '^# Source: ' -e '^ *$'
+}
+
+{
+  header 1.17
+  # The chart has no Namespace, because an uninstall would take the data with it.
+  printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: %s\n' $namespace
+  render 1.17.0 rbac
+} >"$out/rbac.yaml"
+{
+  header 1.19
+  echo '# Apply rbac.yaml first. Deleting what is in this file uninstalls the server and keeps its data.'
+  render 1.19.0 service workload apiservice
+} >"$out/server.yaml"
+{
+  header 1.29
+  render 1.29.0 flowcontrol
+} >"$out/flowcontrol.yaml"

@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Checks the chart without a cluster: its plain manifests, options, schema and alert rules.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+chart=artifacts/chart
+helm=$(hack/helm.sh)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+fail() { echo "$*" >&2 && exit 1; }
+
+hack/update-manifests.sh "$scratch"
+diff -ru artifacts/deploy "$scratch" || fail "artifacts/deploy is stale: run make generate"
+
+renders() { # text argument...
+  "$helm" lint --strict --quiet $chart "${@:2}"
+  "$helm" template ascendjob $chart --namespace ns "${@:2}" >"$scratch/rendered"
+  grep -qF -- "$1" "$scratch/rendered" || fail "With ${*:2}, the chart lacks: $1"
+}
+renders 'kind: StatefulSet'
+renders 'kind: Deployment' --values hack/testdata/everything.yaml
+renders 'runAsUser: 1000000' --values hack/testdata/everything.yaml
+renders '--agent-image=registry.example.com:5000/npu/ranktable-agent:1.2' --values hack/testdata/everything.yaml
+renders 'storageClassName: ""' --set-string embeddedEtcd.storageClassName=
+renders 'path: "/user/mindx-dl/ranktable"' --set sharedStorage.enabled=true
+renders 'runAsNonRoot: false' --set runAsUser=0
+renders 'nodeAffinity: {}' --set-json 'affinity={"nodeAffinity": {}}'
+renders 'selfSigned: {}' --set certificate.source=cert-manager
+renders 'name: corporate' --set certificate.source=cert-manager,certificate.issuerRef.name=corporate
+renders 'caBundle: LS0t' --set 'certificate.source=secret,certificate.caBundle=-----BEGIN CERTIFICATE-----'
+renders 'serverName: ascendjob-apiserver.ns.svc' --set monitoring.serviceMonitor.enabled=true
+renders '{{ $labels.pod }}' --set monitoring.alerts.enabled=true
+
+omits() { # text argument...
+  "$helm" template ascendjob $chart "${@:2}" >"$scratch/rendered"
+  ! grep -qF -- "$1" "$scratch/rendered" || fail "With ${*:2}, the chart has: $1"
+}
+omits 'kind: APIService' --set migration=true
+omits 'kind: FlowSchema' --set flowControl.enabled=false --kube-version 1.34.0
+omits 'kind: PodDisruptionBudget' --kube-version 1.26.0
+
+for setting in replicas=2 image.registry=https://example.com image.pullPolicy=Sometimes migration=yes embeddedEtcd.size=8 \
+  'externalEtcd.servers={https://etcd:2379}' 'externalEtcd.tlsSecret=etcd' 'externalEtcd.tlsSecret=etcd,externalEtcd.servers={http://etcd:2379}' \
+  externalEtcd.replicas=0 snapshots.interval=1d snapshots.kept=0 certificate.source=secret certificate.caBundle=x \
+  certificate.issuerRef.name=corporate sharedStorage.hostPath=tables logFormat=xml 'extraArgs={verbose}' 'monitoring.scrapers[0].name=prometheus'; do
+  ! "$helm" template ascendjob $chart --set "$setting" &>"$scratch/rendered" && grep -q 'specifications of the schema' "$scratch/rendered" ||
+    fail "The schema lets $setting pass"
+done
+
+# conda-forge's Prometheus lacks promtool. Debian's is only unpacked, since installing it starts a server.
+unpack_promtool() {
+  local package
+  for package in promtool prometheus; do
+    (cd "$scratch" && apt-get download -qq $package && dpkg-deb --extract ${package}_*.deb "$1") &>/dev/null && return
+  done
+}
+folder=$PWD/.tools/promtool
+promtool=$(command -v promtool || echo "$folder/usr/bin/promtool")
+if [[ -x $promtool ]] || { mkdir -p "$folder" && unpack_promtool "$folder"; }; then
+  "$promtool" check rules $chart/monitoring/alerts.yaml
+  "$promtool" test rules hack/testdata/alerts_test.yaml
+else
+  echo "NOT RUN: the check of the alert rules, which needs promtool on PATH, or apt-get with its lists updated"
+fi

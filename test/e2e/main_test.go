@@ -1,0 +1,46 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+func TestOnARealKubelet(t *testing.T) {
+	cluster := startCluster(t)
+
+	t.Run("install", func(t *testing.T) {
+		system := prepareNamespace(t, cluster, installation.DefaultNamespace)
+		system.Helm("install", release, harness.Chart, "--wait")
+		awaitServer(t, cluster)
+		etcd := harness.StartEtcdAt(t, nodeIP, 1)
+		for _, c := range []struct {
+			name string
+			test func(*testing.T, *harness.Namespace)
+		}{
+			{"the table is there when the container starts", tableIsThereAtOnce},
+			{"a restricted pod reads a private table", restrictedPod},
+			{"PyTorch trains", pytorchTrains},
+			{"the status repeats a timeout", timeoutIsReported},
+			{"the agent works by hand", agentByHand},
+			{"survivors' files follow a replacement and our restart", filesAreRefreshed},
+			{"both authorities are rotated", rotation},
+			{"upgrade and rollback", upgradeAndRollback},
+			{"a broken upgrade is rolled back", brokenUpgrade},
+			{"the certificate can be the administrator's", givenCertificate},
+			{"uninstall and reinstall", uninstallAndReinstall},
+			{"a backup moves the jobs to an external etcd", func(t *testing.T, ns *harness.Namespace) { moveToExternalEtcd(t, ns, etcd) }},
+		} {
+			t.Run(c.name, func(t *testing.T) { c.test(t, cluster.NewNamespace(t)) })
+		}
+		system.Helm("uninstall", release, "--wait")
+	})
+	require.False(t, t.Failed(), "the migration needs a cluster that we have left")
+
+	t.Run("migration", func(t *testing.T) { migration(t, cluster) })
+}

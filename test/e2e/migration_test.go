@@ -1,0 +1,86 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// runUnderTheCRD plays Ascend Operator for a job of one pod.
+func runUnderTheCRD(t *testing.T, ns *harness.Namespace) (job *v1.AscendJob) {
+	ns.Kubectl("apply", "-f", harness.Path("test", "integration", "testdata", "crd.yaml"))
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		var err error
+		job, err = ns.Jobs.Create(t.Context(), Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")), metav1.CreateOptions{})
+		assert.NoError(ct, err)
+	})
+	gang := layout.Of(job)
+	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Seat{Role: gang.Roles[0]}, render.Facts{}), metav1.CreateOptions{})
+	require.NoError(t, err)
+	ns.AwaitPod(pod.Name, func(t *assert.CollectT, pod *corev1.Pod) { assert.Equal(t, corev1.PodRunning, pod.Status.Phase) })
+	return job
+}
+
+func migrate(t *testing.T, system *harness.Namespace, args ...string) {
+	command := exec.CommandContext(t.Context(), harness.Path(".tools", "linux-"+runtime.GOARCH, installation.Name), append([]string{
+		"migrate", "--kubeconfig", filepath.Join(runDir, "kubeconfig"), "--namespace", system.Name, "--operator=none",
+	}, args...)...)
+	command.Dir = runDir // For the backup.
+	harness.Run(command, "").Succeeded(t)
+}
+
+func migration(t *testing.T, cluster *harness.Cluster) {
+	ns, system := cluster.Namespace(t, metav1.NamespaceDefault), prepareNamespace(t, cluster, "npu-system")
+	job := runUnderTheCRD(t, ns)
+	pods := livePods(t, ns)
+	checkUnharmed := func() {
+		t.Helper()
+		awaitServer(t, cluster)
+		runBriefJob(t, cluster)
+		assert.Equal(t, job.UID, ns.AwaitReady(job.Name, 1).UID)
+		assert.Equal(t, pods, livePods(t, ns))
+	}
+
+	assert.Contains(t, system.TryHelm("install", release, harness.Chart).Failed(t), "ascendjob-apiserver migrate --namespace npu-system --dry-run")
+	assert.Empty(t, system.Kubectl("get", "services,statefulsets", "-o", "name"))
+
+	assert.Contains(t, system.Helm("install", release, harness.Chart, "--set", "migration=true"), "migrate --namespace npu-system")
+	system.Kubectl("wait", "--for=create", "secret/"+installation.APISecret, "--timeout=2m")
+	migrate(t, system, "--dry-run")
+	migrate(t, system)
+	checkUnharmed()
+
+	// Neither adopting the APIService nor going back to the revision that lacked it may remove it.
+	registration := func() string {
+		return ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.metadata.uid} {.spec.caBundle}")
+	}
+	before := registration()
+	upgrade(system, "--reuse-values", "--set", "migration=false", "--wait")
+	assert.Contains(t, system.Helm("get", "manifest", release), "kind: APIService")
+	system.Helm("rollback", release, "--wait")
+	upgrade(system, "--reuse-values", "--wait")
+	assert.Equal(t, before, registration())
+	checkUnharmed()
+
+	system.Helm("uninstall", release, "--wait")
+	checkUninstalled(t, system)
+	assert.Equal(t, pods, livePods(t, ns))
+
+	system.Helm("install", release, harness.Chart, "--wait") // The CRD is still there, but not served.
+	checkUnharmed()
+}

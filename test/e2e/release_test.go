@@ -1,0 +1,186 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+const release, serverPod = "ascendjob", installation.Name + "-0"
+
+// prepareNamespace makes a restricted namespace for the server, and a volume for its claim.
+func prepareNamespace(t *testing.T, cluster *harness.Cluster, name string) *harness.Namespace {
+	system := cluster.Namespace(t, name)
+	system.Kubectl("create", "namespace", name)
+	system.Kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+	system.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": %q},
+		"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"}, "hostPath": {"path": %q}}}`, name, sharedFolder(t)))
+	return system
+}
+
+func systemOf(t *testing.T, ns *harness.Namespace) *harness.Namespace {
+	return ns.Cluster.Namespace(t, installation.DefaultNamespace)
+}
+
+func upgrade(system *harness.Namespace, args ...string) {
+	system.Helm(append([]string{"upgrade", release, harness.Chart}, args...)...)
+}
+
+func caBundle(ns *harness.Namespace) string {
+	return ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}")
+}
+
+// livePods gives the UIDs of the pods that run and are not being deleted.
+func livePods(t *testing.T, ns *harness.Namespace) (uids []types.UID) {
+	for _, pod := range ns.ListPods(t) {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			uids = append(uids, pod.UID)
+		}
+	}
+	return uids
+}
+
+// startWitness runs a job. The function that it returns checks that nothing has happened to it, and
+// that the server works: another job gets its table.
+func startWitness(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
+	job := ns.Create(Job(Size(1, 1), shell("sleep 3600")))
+	ns.AwaitReady(job.Name, 2)
+	pods := livePods(t, ns)
+	require.Len(t, pods, 2)
+	return func() {
+		t.Helper()
+		awaitServer(t, ns.Cluster)
+		runBriefJob(t, ns.Cluster)
+		now := ns.AwaitReady(job.Name, 2)
+		assert.Equal(t, job.UID, now.UID)
+		assert.Zero(t, now.Status.Restarts)
+		assert.Equal(t, pods, livePods(t, ns))
+	}
+}
+
+func runBriefJob(t *testing.T, cluster *harness.Cluster) {
+	t.Run("a new job runs", func(t *testing.T) {
+		ns := cluster.NewNamespace(t)
+		ns.Create(Job(Size(0, 1), Delivered(v1.RankTableDelivery{}), shell(`grep completed "$RANK_TABLE_FILE"`)))
+		ns.AwaitState("j", v1.JobSucceeded)
+	})
+}
+
+// withoutAFailedRequest lists jobs, with no retries, for as long as do takes.
+func withoutAFailedRequest(t *testing.T, ns *harness.Namespace, do func()) {
+	ctx, stop := context.WithCancel(t.Context())
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	defer stop()
+	asking.Go(func() {
+		wait.UntilWithContext(ctx, func(context.Context) {
+			assert.NoError(t, ns.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs").MaxRetries(0).Do(t.Context()).Error())
+		}, 50*time.Millisecond)
+	})
+	do()
+}
+
+func rotation(t *testing.T, ns *harness.Namespace) {
+	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	served := func(name string) string {
+		secret, _ := ns.Kube.CoreV1().Secrets(system.Name).Get(t.Context(), name, metav1.GetOptions{})
+		return string(secret.Data[installation.ServingCertKey])
+	}
+	withoutAFailedRequest(t, ns, func() {
+		bundle := caBundle(ns)
+		for _, name := range []string{installation.APISecret, installation.AgentSecret} {
+			before := served(name)
+			system.Kubectl("annotate", "secret", name, certs.AnnotationRotate+"=true")
+			harness.Eventually(t, func(t *assert.CollectT) { assert.NotContains(t, []string{"", before}, served(name)) })
+		}
+		harness.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, bundle, caBundle(ns)) })
+		checkUnharmed()
+	})
+}
+
+func upgradeAndRollback(t *testing.T, ns *harness.Namespace) {
+	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	bundle := caBundle(ns)
+
+	upgrade(system, "--set", "logFormat=json", "--wait")
+	checkUnharmed()
+	assert.Contains(t, system.Kubectl("logs", serverPod), `"msg":`)
+
+	system.Helm("rollback", release, "--wait")
+	checkUnharmed()
+	assert.NotContains(t, system.Kubectl("logs", serverPod), `"msg":"A certificate is in use"`)
+	assert.Equal(t, bundle, caBundle(ns))
+}
+
+// Helm must work while the cluster's discovery has a hole where we were.
+func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
+	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	upgrade(system, "--set", "image.tag=missing,image.pullPolicy=Never")
+	ns.Kubectl("wait", "apiservice", installation.APIService, "--for=condition=Available=False", "--timeout=2m")
+	system.AwaitPod(serverPod, func(t *assert.CollectT, pod *corev1.Pod) { assert.Contains(t, pod.Spec.Containers[0].Image, "missing") })
+
+	system.Helm("rollback", release)
+	system.Kubectl("delete", "pod", serverPod) // A StatefulSet does not replace a pod that is not ready.
+	checkUnharmed()
+}
+
+func givenCertificate(t *testing.T, ns *harness.Namespace) {
+	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	ca, err := certs.NewAuthority("site")
+	require.NoError(t, err)
+	serving, err := ca.IssueServer(time.Hour, installation.Name+"."+system.Name+".svc")
+	require.NoError(t, err)
+	createTLSSecret(t, system, installation.Name+"-tls", ca, serving)
+
+	// While the server runs, it would put its own caBundle back.
+	system.Helm("uninstall", release)
+	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
+	system.Helm("install", release, harness.Chart, "--wait",
+		"--set", "certificate.source=secret", "--set-file", "certificate.caBundle="+writeFile(t, "site.crt", string(ca.CertPEM)))
+	checkUnharmed()
+
+	upgrade(system, "--reset-values", "--wait")
+	checkUnharmed()
+}
+
+func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *certs.Authority, pair certs.Pair) {
+	_, err := ns.Kube.CoreV1().Secrets(ns.Name).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Data:       map[string][]byte{"ca.crt": ca.CertPEM, "tls.crt": pair.CertPEM, "tls.key": pair.KeyPEM},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+}
+
+func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
+	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system.Helm("uninstall", release, "--wait")
+	checkUninstalled(t, system)
+	assert.Len(t, livePods(t, ns), 2)
+
+	system.Helm("install", release, harness.Chart, "--wait")
+	checkUnharmed()
+}
+
+func checkUninstalled(t *testing.T, system *harness.Namespace) {
+	system.Kubectl("wait", "--for=delete", "apiservice/"+installation.APIService, "--timeout=2m")
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, system.ListPods(t)) })
+	system.Kubectl("create", "namespace", "passing")
+	system.Kubectl("delete", "namespace", "passing", "--timeout=2m")
+}

@@ -1,0 +1,39 @@
+package integration
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+var metricName = regexp.MustCompile(`\b(ascendjob|workqueue|apiserver)_\w+`)
+
+func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
+	ns := simulated(t)
+	ns.Create(Job())
+	ns.AwaitTable("j", "")
+	server := ns.Server(t)
+
+	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+		text, err := os.ReadFile(filepath.Join(harness.Chart, "monitoring", file))
+		require.NoError(t, err)
+		assert.True(t, filepath.Ext(file) != ".json" || json.Valid(text), "%s is not JSON", file)
+		names := metricName.FindAllString(string(text), -1)
+		require.NotEmpty(t, names)
+		harness.Eventually(t, func(ct *assert.CollectT) {
+			exported, err := server.Get(t.Context(), "/metrics")
+			require.NoError(ct, err)
+			for _, name := range names {
+				assert.True(ct, regexp.MustCompile(`(?m)^`+name+`[{ ]`).MatchString(exported), "%s uses %s", file, name)
+			}
+		})
+	}
+}
