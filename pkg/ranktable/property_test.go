@@ -2,7 +2,6 @@ package ranktable
 
 import (
 	"encoding/json"
-	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"strconv"
@@ -80,19 +79,4 @@ func FuzzDeviceAnnotation(f *testing.F) {
 			assert.Less(t, len(table.Message), 4096)
 		}
 	})
-}
-
-func BenchmarkBuild(b *testing.B) {
-	for _, pods := range []int32{128, 2048} {
-		g := newGang(Size(pods-1, 8))
-		members := g.members()
-		for name, members := range map[string][]*Member{"completed": members, "one pod short": members[1:]} {
-			b.Run(fmt.Sprintf("%d pods, %s", pods, name), func(b *testing.B) {
-				b.ReportAllocs()
-				for b.Loop() {
-					Build(g.spec, members)
-				}
-			})
-		}
-	}
 }
