@@ -14,7 +14,7 @@ ARCHES := amd64 arm64
 
 KUBERNETES := 1.17 1.25 newest
 
-.PHONY: build demo sandbox test compat e2e image lint generate verify control-plane clean
+.PHONY: build demo sandbox test compat e2e bench image lint generate verify control-plane clean
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
@@ -37,6 +37,8 @@ test: build control-plane
 	@echo "Testing $(if $(RACE),with,without) the race detector (about 4 minutes on two cores; 10 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+	@# Ten thousand histories take too long under the race detector, and have one goroutine.
+	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/lifecycle)
 	go -C hack/image test $(ARGS) ./...
 
 # The main path and the chart on old and new clusters. It needs micromamba.
@@ -46,6 +48,11 @@ compat: build control-plane
 # A real kubelet and real containers. It needs root, and says what else it lacks.
 e2e:
 	@hack/e2e.sh $(ARGS)
+
+# For a quick look: make bench ARGS="--rows create,table --pods 256 --runs 1"
+bench: build control-plane
+	@go build -o "$(TOOLS)/bench" ./test/bench
+	@$(WITH_CONTROL_PLANE) "$(TOOLS)/bench" $(ARGS)
 
 image:
 	@hack/image.sh "$(REGISTRY)" "$(TAG)" $(ARCHES)

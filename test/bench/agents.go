@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+)
+
+// endpoint is a server that speaks the protocol of package tablefile.
+type endpoint struct {
+	url, serverName string
+	trusted         *x509.CertPool
+}
+
+// agent is one pod's connection. Unlike the real one it does not unzip, hash or write the table: on a
+// cluster that is spread over the nodes, and here it would drown the server's share.
+type agent struct {
+	transport  *http.Transport
+	url, token string
+
+	// body is kept by one agent only, and the others are compared with it by ETag and size.
+	body *bytes.Buffer
+	etag string
+	size int64
+}
+
+func (e endpoint) newAgent(token string) *agent {
+	secure := &tls.Config{RootCAs: e.trusted, ServerName: e.serverName, MinVersion: tls.VersionTLS13}
+	return &agent{transport: &http.Transport{TLSClientConfig: secure}, url: e.url, token: token}
+}
+
+// ask reports whether the agent has got the table.
+func (a *agent) ask(ctx context.Context, wait time.Duration) (bool, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s?%s=%.0f", a.url, tablefile.ParamWait, wait.Seconds()), nil)
+	if err != nil {
+		return false, err
+	}
+	request.Header.Set("Authorization", "Bearer "+a.token)
+	request.Header.Set("Accept-Encoding", "gzip")
+	request.Header.Set("If-None-Match", tablefile.ETag([]byte(tablefile.Initializing)))
+	response, err := a.transport.RoundTrip(request)
+	if err != nil {
+		return false, err
+	}
+	defer func() { _ = response.Body.Close() }() // It has been read to its end.
+
+	got, sink := response.StatusCode == http.StatusOK, io.Discard
+	if !got && response.StatusCode != http.StatusAccepted {
+		return false, fmt.Errorf("an agent was answered %s", response.Status)
+	}
+	if got && a.body != nil {
+		sink = a.body
+	}
+	a.etag = response.Header.Get("ETag")
+	a.size, err = io.Copy(sink, response.Body)
+	return got, err
+}
+
+// delivery is a table as it was sent.
+type delivery struct {
+	body []byte
+	etag string
+}
+
+// timeDelivery has an agent wait for each token, calls settle, and times from the call of release
+// until all hold the table. Handshakes and token reviews come before the clock starts, as on a cluster,
+// where agents wait for the slowest pod.
+func (e endpoint) timeDelivery(ctx context.Context, tokens []string, settle, release func() error) (time.Duration, delivery, error) {
+	agents := make([]*agent, len(tokens))
+	for i, token := range tokens {
+		agents[i] = e.newAgent(token)
+		defer agents[i].transport.CloseIdleConnections()
+	}
+	witness := agents[0]
+	witness.body = &bytes.Buffer{}
+	err := inParallel(ctx, len(agents), driverWidth, func(ctx context.Context, i int) error {
+		got, err := agents[i].ask(ctx, 0)
+		if got {
+			return fmt.Errorf("agent %d got a table before it could be complete", i)
+		}
+		return err
+	})
+	if err != nil {
+		return 0, delivery{}, err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	group, waiting := errgroup.WithContext(ctx)
+	var asked sync.WaitGroup
+	for _, a := range agents {
+		asked.Add(1)
+		hasAsked := sync.OnceFunc(asked.Done)
+		traced := httptrace.WithClientTrace(waiting, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { hasAsked() }})
+		group.Go(func() (err error) {
+			defer hasAsked()
+			for got := false; !got && err == nil; {
+				got, err = a.ask(traced, tablefile.MaxWait)
+			}
+			return err
+		})
+	}
+	asked.Wait()
+	if err := settle(); err != nil {
+		return 0, delivery{}, err
+	}
+	took, err := timed(func() error { return inOrder(release, group.Wait) })
+	if err != nil {
+		return 0, delivery{}, err
+	}
+	for i, a := range agents {
+		if a.etag != witness.etag || a.size != witness.size {
+			return 0, delivery{}, fmt.Errorf("agent %d got another table than the first", i)
+		}
+	}
+	return took, delivery{witness.body.Bytes(), witness.etag}, nil
+}

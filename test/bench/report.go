@@ -1,0 +1,158 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// unit is how a figure is printed. Figures are kept in seconds, bytes or pieces.
+type unit struct {
+	suffix string
+	size   float64
+}
+
+var (
+	pieces       = unit{"", 1}
+	seconds      = unit{" s", 1}
+	milliseconds = unit{" ms", 1e-3}
+	kibibytes    = unit{" KiB", 1 << 10}
+	mebibytes    = unit{" MiB", 1 << 20}
+)
+
+// number has three significant digits, or all those before the point.
+func (u unit) number(value float64) string {
+	if value /= u.size; math.Abs(value) >= 100 {
+		return strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(value, 'g', 3, 64)
+}
+
+func (u unit) summary(samples []float64) string {
+	if len(samples) == 0 {
+		return ""
+	}
+	text := u.number(median(samples)) + u.suffix
+	if least, most := slices.Min(samples), slices.Max(samples); least != most {
+		text += fmt.Sprintf(" (%s to %s)", u.number(least), u.number(most))
+	}
+	return text
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// target limits a figure, or its ratio to the floor.
+type target struct {
+	limit    float64
+	relative bool
+	// everyRun judges the worst run, and not the median.
+	everyRun bool
+}
+
+// atMost takes a limit in the figure's unit.
+func atMost(limit float64) *target { return &target{limit: limit} }
+
+// never is for a count of what must not happen.
+var never = &target{everyRun: true}
+
+func timesFloor(limit float64) *target { return &target{limit: limit, relative: true} }
+
+// figure is one line of the report.
+type figure struct {
+	row, work string
+	unit      unit
+	target    *target
+	// floorIs names what the figure is compared with, if that is not the bare client.
+	floorIs string
+}
+
+type line struct {
+	figure
+	ours, floor []float64
+	// excuse stands in for the samples of a line that has none.
+	excuse string
+}
+
+func (l *line) cells() []string {
+	if l.excuse != "" {
+		return []string{l.row, l.excuse, "", "", "", "", ""}
+	}
+	var ratioText, targetText, verdict string
+	judged, floorText := median(l.ours)/l.unit.size, l.unit.summary(l.floor)
+	if len(l.floor) > 0 {
+		ratio := median(l.ours) / median(l.floor)
+		ratioText = fmt.Sprintf("%.2f×", ratio)
+		if l.target != nil && l.target.relative {
+			judged = ratio
+		}
+	}
+	if l.floorIs != "" {
+		floorText += ": " + l.floorIs
+	}
+	if l.target != nil {
+		targetText, verdict = fmt.Sprintf("≤ %g%s", l.target.limit, l.unit.suffix), "**no**"
+		if l.target.relative {
+			targetText = fmt.Sprintf("≤ %g×", l.target.limit)
+		}
+		if l.target.everyRun {
+			judged = slices.Max(l.ours) / l.unit.size
+		}
+		if judged <= l.target.limit {
+			verdict = "yes"
+		}
+	}
+	return []string{l.row, l.work, l.unit.summary(l.ours), floorText, ratioText, targetText, verdict}
+}
+
+type report struct {
+	lines []*line
+	notes []string
+}
+
+func (r *report) lineOf(f figure) *line {
+	if i := slices.IndexFunc(r.lines, func(l *line) bool { return l.row == f.row && l.work == f.work }); i >= 0 {
+		return r.lines[i]
+	}
+	r.lines = append(r.lines, &line{figure: f})
+	return r.lines[len(r.lines)-1]
+}
+
+// record adds one run's sample of a figure that has no floor.
+func (r *report) record(f figure, ours float64) {
+	l := r.lineOf(f)
+	l.ours = append(l.ours, ours)
+	log.Printf("%s: %s: %s%s", f.row, f.work, f.unit.number(ours), f.unit.suffix)
+}
+
+// compare adds one run's sample of a figure and of its floor.
+func (r *report) compare(f figure, ours, floor float64) {
+	l := r.lineOf(f)
+	l.ours, l.floor = append(l.ours, ours), append(l.floor, floor)
+	log.Printf("%s: %s: %s against %s%s", f.row, f.work, f.unit.number(ours), f.unit.number(floor), f.unit.suffix)
+}
+
+func (r *report) omit(row string, reason impossible) { r.explain(row, "not possible: "+string(reason)) }
+
+func (r *report) explain(row, excuse string) {
+	excuse = strings.Join(strings.Fields(strings.ReplaceAll(excuse, "|", " ")), " ")
+	r.lineOf(figure{row: row, work: excuse}).excuse = excuse
+	log.Printf("%s: %s", row, excuse)
+}
+
+func (r *report) notef(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+func (r *report) markdown() string {
+	text := []string{"| Row | Work | Measured | Floor | Ratio | Target | Holds |", "|---|---|---|---|---|---|---|"}
+	for _, l := range r.lines {
+		text = append(text, "| "+strings.Join(l.cells(), " | ")+" |")
+	}
+	return strings.Join(text, "\n") + "\n\n" + strings.Join(r.notes, "\n") + "\n"
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	driversSchema = regexp.MustCompile(`flow_schema="(exempt|probes)"`)
+	writingVerb   = regexp.MustCompile(`verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)"`)
+	// A Lease is renewed whether or not there is work, and a review stores nothing.
+	notAWrite = regexp.MustCompile(`resource="(leases|\w+reviews)"`)
+)
+
+// settledRequests counts the implementation's requests, of every kind, once they have ceased: events
+// are sent late. It takes all that kube-apiserver has put through priority and fairness, from which
+// the driver, kube-apiserver itself and a sandbox's controller manager are exempt.
+func (s *site) settledRequests(ctx context.Context) (float64, error) {
+	return awaitSteady(ctx, time.Second, 0, func() (float64, error) {
+		return s.sumOf(ctx, "apiserver_flowcontrol_dispatched_requests_total", func(labels string) bool { return !driversSchema.MatchString(labels) })
+	})
+}
+
+// writes counts those of every client.
+func (s *site) writes(ctx context.Context) (float64, error) {
+	return s.sumOf(ctx, "apiserver_request_total", func(labels string) bool {
+		return writingVerb.MatchString(labels) && !notAWrite.MatchString(labels)
+	})
+}
+
+// sumOf adds up some series of one of kube-apiserver's counters.
+func (s *site) sumOf(ctx context.Context, counter string, counts func(labels string) bool) (sum float64, err error) {
+	page, err := s.kube.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
+	if err != nil {
+		return 0, err
+	}
+	found := false
+	for line := range strings.Lines(string(page)) {
+		series, ok := strings.CutPrefix(line, counter+"{")
+		found = found || ok
+		if labels, text, _ := strings.Cut(series, "} "); ok && counts(labels) {
+			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+			if err != nil {
+				return 0, err
+			}
+			sum += value
+		}
+	}
+	if !found {
+		return 0, fmt.Errorf("kube-apiserver has no metric %s", counter)
+	}
+	return sum, nil
+}

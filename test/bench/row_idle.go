@@ -1,0 +1,214 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"syscall"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// These rows fill one site, which takes long, and make their runs by starting the server again.
+
+// storedJobs measures a start with many finished jobs in the store, and the quiet after it.
+func (b *bench) storedJobs(ctx context.Context) error {
+	count, window := b.scaled(10000), time.Duration(b.scaled(10000))*time.Millisecond
+	return b.onSite(ctx, func(ctx context.Context, s *site) error {
+		if err := s.storeFinishedJobs(ctx, count); err != nil {
+			return err
+		}
+		for range b.runs {
+			if s.sandbox == nil {
+				b.report.omit("stored", "only a sandbox's server can be started again")
+			} else {
+				serving, working, err := s.restartServer(ctx)
+				if err != nil {
+					return err
+				}
+				work := fmt.Sprintf("Start with %d finished jobs → serves jobs and tables", count)
+				b.report.record(figure{row: "stored", work: work, unit: seconds, target: atMost(10)}, serving.Seconds())
+				b.report.record(figure{row: "stored", work: "The same → a new job has its pods", unit: seconds, target: atMost(10)}, working.Seconds())
+			}
+			writes, err := s.idleWrites(ctx, window)
+			if err != nil {
+				return err
+			}
+			work := fmt.Sprintf("Writes in %s of idling with %d finished jobs", window, count)
+			b.report.record(figure{row: "stored", work: work, unit: pieces, target: never}, writes)
+		}
+		return nil
+	})
+}
+
+// storeFinishedJobs writes the status of jobs that never ran, which takes a fraction of the time. They
+// are suspended, where that is known, to spare them a PodGroup.
+func (s *site) storeFinishedJobs(ctx context.Context, count int) error {
+	namespace, err := s.newNamespace(ctx)
+	if err != nil {
+		return err
+	}
+	unwatched := &stage{site: s, namespace: namespace}
+	succeeded := fmt.Appendf(nil, `{"status":{"startTime":%[1]q,"completionTime":%[1]q,
+		"replicaStatuses":{"Master":{"succeeded":1},"Worker":{"succeeded":1}},
+		"conditions":[{"type":%[2]q,"status":"True","reason":"JobSucceeded","lastUpdateTime":%[1]q,"lastTransitionTime":%[1]q}]}}`,
+		time.Now().UTC().Format(time.RFC3339), v1.JobSucceeded)
+	err = inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error {
+		job := unwatched.job("finished-"+strconv.Itoa(i), 2, usualChips)
+		if err := s.submit(ctx, job, `{"spec":{"runPolicy":{"suspend":true}}}`); err != nil {
+			return err
+		}
+		return s.ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).Namespace(namespace).
+			Resource(jobResource.Resource).Name(job.Name).SubResource("status").Body(succeeded).Do(ctx).Error()
+	})
+	if err != nil {
+		return err
+	}
+	_, err = s.settledRequests(ctx)
+	return errors.Join(err, s.awaitCalm(ctx))
+}
+
+// idleWrites counts, once the last work has ebbed, the writes to kube-apiserver and the changes of jobs.
+func (s *site) idleWrites(ctx context.Context, window time.Duration) (float64, error) {
+	before, err := awaitSteady(ctx, time.Second, 0, func() (float64, error) { return s.writes(ctx) })
+	if err != nil {
+		return 0, err
+	}
+	jobs := s.metadata.Resource(jobResource)
+	list, err := jobs.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return 0, err
+	}
+	changes, err := jobs.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	if err != nil {
+		return 0, err
+	}
+	defer changes.Stop()
+	for changed, over := 0.0, time.After(window); ; changed++ {
+		select {
+		case event, open := <-changes.ResultChan():
+			if !open || event.Type == watch.Error {
+				return 0, fmt.Errorf("the watch of jobs ended: %v", event.Object)
+			}
+		case <-over:
+			after, err := s.writes(ctx)
+			return changed + after - before, err
+		}
+	}
+}
+
+// restartServer ends the sandbox's server. From the start of the next, it times how long until that
+// answers through kube-apiserver, and how long until it has made the pods of a new job.
+func (s *site) restartServer(ctx context.Context) (serving, working time.Duration, err error) {
+	st, err := s.newStage(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	old := s.process
+	if err := syscall.Kill(int(old), syscall.SIGTERM); err != nil {
+		return 0, 0, err
+	}
+	err = poll(ctx, 10*fastPoll, func() (started bool, err error) {
+		if s.process, err = serverProcess(s.sandbox); errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		return s.process != old, err
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	start := time.Now()
+	err = poll(ctx, slowPoll, func() (bool, error) {
+		for _, resource := range []string{jobResource.Resource, "ranktables"} {
+			err := s.ascend.MindxdlV1().RESTClient().Get().Namespace(st.namespace).Resource(resource).MaxRetries(0).Do(ctx).Error()
+			if err != nil {
+				return false, ignoreAbsence(err)
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	serving = time.Since(start)
+	_, err = st.start(ctx, st.job("first", 2, usualChips))
+	return serving, time.Since(start), err
+}
+
+// ignoreAbsence drops the answers that come while the server starts.
+func ignoreAbsence(err error) error {
+	if apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+// unrelatedPods compares resident memory with and without many pods that belong to no job. The
+// difference can be below zero, since two starts differ by a few MiB.
+func (b *bench) unrelatedPods(ctx context.Context) error {
+	count := b.scaled(20000)
+	return b.onSite(ctx, func(ctx context.Context, s *site) error {
+		if s.process == 0 {
+			return errNoProcess
+		}
+		without, err := s.restingMemory(ctx, b.runs)
+		if err != nil {
+			return err
+		}
+		namespace, err := s.newNamespace(ctx)
+		if err != nil {
+			return err
+		}
+		used, err := s.process.usageOf(func() error {
+			return inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error {
+				pod := unrelatedPod()
+				pod.Name = pod.GenerateName + strconv.Itoa(i)
+				return s.kube.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Body(pod).Do(ctx).Error()
+			})
+		})
+		if err != nil {
+			return err
+		}
+		with, err := s.restingMemory(ctx, b.runs)
+		if err != nil {
+			return err
+		}
+		for run := range with {
+			work := fmt.Sprintf("Memory for each of %d unrelated pods", count)
+			b.report.record(figure{row: "unrelated", work: work, unit: kibibytes, target: atMost(1)}, (with[run]-without[run])/float64(count))
+		}
+		b.report.record(figure{row: "unrelated", work: "CPU while they were made (one run)", unit: seconds}, used.cpuSeconds)
+		return nil
+	})
+}
+
+// restingMemory has a reading after each of so many starts, or just one of a process that is not ours to end.
+func (s *site) restingMemory(ctx context.Context, starts int) (readings []float64, err error) {
+	if s.sandbox == nil {
+		starts = 1
+	}
+	for range starts {
+		if s.sandbox != nil {
+			if _, _, err := s.restartServer(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if err := s.awaitCalm(ctx); err != nil {
+			return nil, err
+		}
+		resident, err := s.process.residentBytes()
+		if err != nil {
+			return nil, err
+		}
+		readings = append(readings, resident)
+	}
+	return readings, nil
+}

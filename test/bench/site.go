@@ -1,0 +1,179 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/ptr"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
+
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// site is a cluster with an implementation of AscendJob in it, for the length of one run.
+type site struct {
+	config   *rest.Config
+	kube     kubernetes.Interface
+	metadata metadata.Interface
+	volcano  volcano.Interface
+	ascend   versioned.Interface
+
+	// sandbox is nil for a cluster that someone else runs.
+	sandbox *harness.Cluster
+	// process is 0 if the implementation's is not known.
+	process      process
+	tableDir     string
+	servesTables bool
+
+	namespaces []string
+	// fail ends the run, for what goes wrong in the background.
+	fail context.CancelCauseFunc
+}
+
+// onSite gives measure a fresh sandbox, or else the cluster of --kubeconfig, which it clears afterwards.
+func (b *bench) onSite(ctx context.Context, measure func(context.Context, *site) error) (err error) {
+	s := &site{process: process(b.pid), tableDir: b.tableDir}
+	if b.kubeconfig != "" {
+		if s.config, err = clientcmd.BuildConfigFromFlags("", b.kubeconfig); err != nil {
+			return err
+		}
+		defer func() {
+			clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.timeout)
+			defer cancel()
+			err = errors.Join(err, s.clear(clearing))
+		}()
+	} else {
+		if s.sandbox, err = b.launch(); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, s.sandbox.Stop(), b.discard(s.sandbox.Dir)) }()
+		s.config = s.sandbox.Config
+		if s.process, err = serverProcess(s.sandbox); err != nil {
+			return err
+		}
+	}
+
+	running, cancel := context.WithTimeoutCause(ctx, b.timeout, errors.New("--timeout has passed"))
+	defer cancel()
+	running, s.fail = context.WithCancelCause(running)
+	defer s.fail(nil)
+	if err = s.connect(); err == nil {
+		err = s.warmUp(running)
+	}
+	if err == nil {
+		err = measure(running, s)
+	}
+	if cause := context.Cause(running); cause != nil && !errors.Is(err, cause) {
+		return errors.Join(cause, err)
+	}
+	return err
+}
+
+func (b *bench) launch() (*harness.Cluster, error) {
+	if b.keepDir != "" {
+		if err := os.MkdirAll(b.keepDir, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	dir, err := os.MkdirTemp(b.keepDir, "bench-")
+	if err != nil {
+		return nil, err
+	}
+	if b.keepDir != "" {
+		link := filepath.Join(b.keepDir, "current")
+		if err := os.Remove(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if err := os.Symlink(filepath.Base(dir), link); err != nil {
+			return nil, err
+		}
+	}
+	args := []string{"--simulate=none", "--server=" + harness.Path("bin", "ascendjob-apiserver"), "--ranktable-dir=" + b.tableDir}
+	for _, arg := range b.serverArgs {
+		args = append(args, "--server-arg="+arg)
+	}
+	sandbox, err := harness.Launch(dir, args...)
+	if err != nil {
+		return nil, errors.Join(err, b.discard(dir))
+	}
+	return sandbox, nil
+}
+
+func (b *bench) discard(dir string) error {
+	if b.keepDir != "" {
+		return nil
+	}
+	return os.RemoveAll(dir)
+}
+
+func (s *site) connect() error {
+	s.config.QPS, s.config.WarningHandler = -1, rest.NoWarnings{}
+	var errs [4]error
+	s.kube, errs[0] = clientSpeaking(s.config, runtime.ContentTypeProtobuf)
+	s.metadata, errs[1] = metadata.NewForConfig(s.config)
+	s.volcano, errs[2] = volcano.NewForConfig(s.config)
+	s.ascend, errs[3] = versioned.NewForConfig(s.config)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	served, err := s.ascend.Discovery().ServerResourcesForGroupVersion(jobResource.GroupVersion().String())
+	if err == nil {
+		s.servesTables = slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "ascendjobs/hccl" })
+	}
+	return err
+}
+
+func clientSpeaking(config *rest.Config, contentType string) (kubernetes.Interface, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType, config.AcceptContentTypes = contentType, contentType
+	return kubernetes.NewForConfig(config)
+}
+
+// warmUp starts a small job, so that no figure includes connections being opened or an election.
+func (s *site) warmUp(ctx context.Context) error {
+	st, err := s.newStage(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err = st.start(ctx, st.job("warm-up", 2, usualChips)); err != nil {
+		return err
+	}
+	return s.awaitCalm(ctx)
+}
+
+// clear removes what a run has made, and waits until that is done, lest it burden the next.
+func (s *site) clear(ctx context.Context) error {
+	now, all := metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}, metav1.ListOptions{}
+	for _, namespace := range s.namespaces {
+		// The namespace goes first, so that nothing is made again, and no kubelet will end its pods.
+		if err := s.kube.CoreV1().Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}); err != nil {
+			return err
+		}
+		if err := s.metadata.Resource(jobResource).Namespace(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all); err != nil {
+			return err
+		}
+		err := poll(ctx, slowPoll, func() (bool, error) {
+			pods := s.metadata.Resource(podResource).Namespace(namespace)
+			left, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
+			if err != nil || len(left.Items) == 0 {
+				return true, err
+			}
+			return false, ignoreTimeout(pods.DeleteCollection(ctx, now, all))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
