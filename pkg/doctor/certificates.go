@@ -13,9 +13,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 )
 
-// tlsSecret holds the certificate if cert-manager or the administrator makes it, not the server.
-const tlsSecret = installation.Name + "-tls"
-
 // expiryNotice is how early an expiry is warned of. A short-lived certificate gets a fifth of its
 // life instead, by when any renewal is overdue.
 const expiryNotice = 30 * 24 * time.Hour
@@ -46,7 +43,7 @@ func (s *survey) checkAPICertificate() []Finding {
 	if err := cmp.Or(s.apiSecret.err, s.tlsSecret.err); err != nil {
 		return unknown(err)
 	}
-	return found(Unknown, fmt.Sprintf("the API's certificate is in neither of the Secrets %s and %s", installation.APISecret, tlsSecret),
+	return found(Unknown, fmt.Sprintf("the API's certificate is in neither of the Secrets %s and %s", installation.APISecret, installation.TLSSecret),
 		"Check the expiry of the file that the server has as --tls-cert-file.")
 }
 

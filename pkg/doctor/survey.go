@@ -129,7 +129,7 @@ func (s *survey) readInstallation(ctx context.Context, c clients) {
 			Param("limit", "1").MaxRetries(0).Do(ctx).Error()
 		secrets := c.kube.CoreV1().Secrets(s.namespace)
 		s.apiSecret = read(secrets.Get(ctx, installation.APISecret, metav1.GetOptions{}))
-		s.tlsSecret = read(secrets.Get(ctx, tlsSecret, metav1.GetOptions{}))
+		s.tlsSecret = read(secrets.Get(ctx, installation.TLSSecret, metav1.GetOptions{}))
 		s.agentSecret = read(secrets.Get(ctx, installation.AgentSecret, metav1.GetOptions{}))
 	}
 	s.record = read(installation.ReadRecord(ctx, c.kube.CoreV1().ConfigMaps(s.namespace)))

@@ -19,6 +19,8 @@ const (
 	AgentSecret = "ranktable-agent-ca"
 	// ServingCertKey is the key of the certificate in use, in either Secret.
 	ServingCertKey = "serving.crt"
+	// TLSSecret holds the API's certificate if cert-manager or the administrator makes it, not the server.
+	TLSSecret = Name + "-tls"
 )
 
 // Ascend Operator, as MindCluster ships it.

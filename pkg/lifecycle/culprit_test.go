@@ -32,3 +32,12 @@ func TestFindCulprit(t *testing.T) {
 	assert.Equal(t, "a", FindCulprit(ended, []*corev1.Pod{second, first}).Pod)
 	assert.Nil(t, FindCulprit(ended, []*corev1.Pod{late}))
 }
+
+func TestOfFailuresInOneSecondTheViolentOneIsBlamed(t *testing.T) {
+	exit := func(code int32, second int64) failure {
+		return failure{Cause: v1.Cause{Type: v1.CausePodFailed, ExitCode: code, Time: &metav1.Time{Time: time.Unix(second, 0)}}}
+	}
+	assert.EqualValues(t, 137, earliest([]failure{exit(1, 10), exit(134, 10), exit(137, 10)}).ExitCode)
+	assert.EqualValues(t, 139, earliest([]failure{exit(1, 10), exit(139, 10)}).ExitCode)
+	assert.EqualValues(t, 1, earliest([]failure{exit(137, 11), exit(1, 10)}).ExitCode)
+}

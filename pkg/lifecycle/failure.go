@@ -164,7 +164,8 @@ func earliest(failures []failure) failure {
 }
 
 // compareCauses orders causes by when the pod's peers will have missed it, which is before the
-// cluster says so, and for a lost node by minutes. In a tie, the cluster is to blame.
+// cluster says so, and for a lost node by minutes. Times are in whole seconds, so ties are common:
+// then the cluster is to blame, or else an end that the loss of a peer does not bring about.
 func compareCauses(a, b v1.Cause) int {
 	onset := func(c v1.Cause) int64 {
 		switch {
@@ -180,7 +181,10 @@ func compareCauses(a, b v1.Cause) int {
 		return c.Time.Unix()
 	}
 	blame := []v1.CauseType{v1.CauseNodeLost, v1.CausePodDisrupted, v1.CausePodDeleted, v1.CausePodFailed}
-	return cmp.Or(cmp.Compare(onset(a), onset(b)), slices.Index(blame, a.Type)-slices.Index(blame, b.Type))
+	const killed, segfaulted = 128 + 9, 128 + 11
+	violent := []int32{segfaulted, killed}
+	return cmp.Or(cmp.Compare(onset(a), onset(b)), slices.Index(blame, a.Type)-slices.Index(blame, b.Type),
+		slices.Index(violent, b.ExitCode)-slices.Index(violent, a.ExitCode))
 }
 
 // Describe puts a cause into one line.

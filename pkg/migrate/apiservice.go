@@ -28,9 +28,6 @@ import (
 // cluster undoes every edit.
 const labelAutomanaged = "kube-aggregator.kubernetes.io/automanaged"
 
-// givenCertificate is the Secret of a server that does not manage its own.
-const givenCertificate = installation.Name + "-tls"
-
 // inheritedAnnotations pass from our Service to the APIService, which Helm then takes for its own.
 var inheritedAnnotations = []string{"meta.helm.sh/release-name", "meta.helm.sh/release-namespace", "cert-manager.io/inject-ca-from"}
 
@@ -100,14 +97,14 @@ func (m *migration) serverAuthority(ctx context.Context) ([]byte, error) {
 	if m.CAFile != "" {
 		return os.ReadFile(m.CAFile)
 	}
-	for _, name := range []string{installation.APISecret, givenCertificate} {
+	for _, name := range []string{installation.APISecret, installation.TLSSecret} {
 		secret, err := m.Kube.CoreV1().Secrets(m.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if bundle := secret.Data[certs.BundleKey]; len(bundle) > 0 || cluster.IgnoreStale(err) != nil {
 			return bundle, err
 		}
 	}
 	return nil, fmt.Errorf("neither the Secret %s nor %s has a %s: wait for the server's pod to start, or give --ca-file",
-		installation.APISecret, givenCertificate, certs.BundleKey)
+		installation.APISecret, installation.TLSSecret, certs.BundleKey)
 }
 
 // claimAPIService returns once requests reach our server.

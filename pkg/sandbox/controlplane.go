@@ -104,8 +104,9 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file="+s.pki.path("front-proxy.crt"),
 		"--proxy-client-key-file="+s.pki.path("front-proxy.key"),
-		// For `kubectl exec` on a real node, whose name is in no DNS. Any client certificate does.
-		"--kubelet-preferred-address-types=InternalIP",
+		// The first keeps it from dialling a simulated node. The second is for `kubectl exec` on a
+		// real one, whose name is in no DNS. Any client certificate does.
+		"--kubelet-preferred-address-types=InternalDNS,InternalIP",
 		"--kubelet-client-certificate="+s.pki.path("front-proxy.crt"),
 		"--kubelet-client-key="+s.pki.path("front-proxy.key"),
 	)

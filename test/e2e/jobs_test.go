@@ -63,28 +63,6 @@ func restrictedPod(t *testing.T, ns *harness.Namespace) {
 	assert.Equal(t, 2, strings.Count(containerLog(ns, "j-master-0", "ascend"), "file: regular file 640 1234"))
 }
 
-func pytorchTrains(t *testing.T, ns *harness.Namespace) {
-	out, torch := sharedFolder(t), os.Getenv("E2E_TORCH")
-	options := []Option{
-		Size(2, 1), Delivered(v1.RankTableDelivery{}), shell(fmt.Sprintf("exec '%s/bin/python' /code/train.py", torch)),
-		Env("USER", "trainer"), Env("TMPDIR", "/out"), Env("OMP_NUM_THREADS", "1"),
-		hostPath(out, "/out", false), hostPath(torch, torch, true), hostPath(harness.Path("test", "e2e", "testdata"), "/code", true),
-	}
-	for _, libraries := range []string{"/lib", "/lib64", "/usr/lib"} { // The image has no C library.
-		if _, err := os.Stat(libraries); err == nil {
-			options = append(options, hostPath(libraries, libraries, true))
-		}
-	}
-	ns.Create(Job(options...))
-	job := ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
-		assert.NotNil(t, status.CompletionTime, status.WaitingFor)
-	})
-	require.Equal(t, v1.JobSucceeded, job.Status.State, containerLog(ns, "j-*", "ascend"))
-	weights := read(t, out, "rank-0")
-	assert.Len(t, weights, 64)
-	assert.Equal(t, []string{weights, weights}, []string{read(t, out, "rank-1"), read(t, out, "rank-2")})
-}
-
 func timeoutIsReported(t *testing.T, ns *harness.Namespace) {
 	ns.Create(Job(Size(0, 1), shell("true"), PodAnnotation(annotationUnreported, "true"), Delivered(v1.RankTableDelivery{TimeoutSeconds: ptr.To[int32](3)})))
 	const awaited = "j-master-0: the device plugin on node has not annotated the pod"

@@ -25,7 +25,7 @@ func TestOnARealKubelet(t *testing.T) {
 		}{
 			{"the table is there when the container starts", tableIsThereAtOnce},
 			{"a restricted pod reads a private table", restrictedPod},
-			{"PyTorch trains", pytorchTrains},
+			{"PyTorch trains, and resumes after a kill", pytorchResumes},
 			{"the status repeats a timeout", timeoutIsReported},
 			{"the agent works by hand", agentByHand},
 			{"survivors' files follow a replacement and our restart", filesAreRefreshed},

@@ -76,7 +76,7 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	assert.Contains(t, job.Status.Attempts[0].Cause.Faults[0], "Ascend910-3 on "+node)
 	assert.Len(t, ns.ListPods(t), 1, "no pod is made while an old one is there")
 	ns.AwaitTable("j", ranktable.ReasonPodMissing)
-	assert.Equal(t, plugin.CauseRestarting, harness.Result[plugin.Explanation](ns.Plugin("why", "j", "--tail=0", "-o", "json").Exits(3)).Cause)
+	assert.Equal(t, plugin.CauseRestarting, harness.Result[plugin.Explanation](ns.Plugin("why", "j", "-o", "json").Exits(3)).Cause)
 
 	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p", `{"spec":{"failurePolicy":{"terminationTimeoutSeconds":1}}}`)
 	run()
@@ -84,7 +84,7 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	assert.Equal(t, group, ns.PodGroups(t)[0].UID)
 	ns.ExitAt("j-worker-0", 1, time.Now())
 	ns.AwaitState("j", v1.JobFailed)
-	why := ns.Plugin("why", "j", "--tail=0").Exits(1).Stdout.String()
+	why := ns.Plugin("why", "j").Exits(1).Stdout.String()
 	assert.Contains(t, why, "Restart: pod j-worker-0 failed on "+node+": container ascend exited with code 137")
 	assert.Contains(t, why, "reported at the time: Ascend910-3")
 	assert.Contains(t, why, node+" keeps coming back")

@@ -25,6 +25,9 @@ const (
 	labelNumber = "sandbox.mindxdl.gitee.com/number"
 
 	nodesPerSuperPod = 48
+
+	// noKubelet is no host's name, so a request for logs fails at once and never leaves the machine.
+	noKubelet = "(simulated)"
 )
 
 // machine is a simulated node.
@@ -68,7 +71,7 @@ func (m machine) node() *corev1.Node {
 		}},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{readiness(true)},
-			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.hostIP()}},
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.hostIP()}, {Type: corev1.NodeInternalDNS, Address: noKubelet}},
 			NodeInfo:  corev1.NodeSystemInfo{KubeletVersion: "simulated"},
 		},
 	}
