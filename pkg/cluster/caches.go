@@ -68,12 +68,12 @@ func add[T Object, L runtime.Object](caches *Caches, client client[L], from sour
 }
 
 // NewCaches makes the caches, empty until they run.
-func NewCaches(clients Clients) *Caches {
+func NewCaches(clients Clients, jobs client[*v1.AscendJobList]) *Caches {
 	const ours = ascend.LabelOperatorName + "=" + ascend.OperatorName
 	core, gangs := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
 
 	c := &Caches{}
-	c.Jobs = add(c, clients.Jobs.MindxdlV1().AscendJobs(""), source[*v1.AscendJob]{
+	c.Jobs = add(c, jobs, source[*v1.AscendJob]{
 		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
 	})
 	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ours, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 
@@ -32,6 +31,7 @@ type jobKey = types.NamespacedName
 // Config is what a Controller works with.
 type Config struct {
 	Clients    cluster.Clients
+	Statuses   StatusWriter
 	Caches     *cluster.Caches
 	Tables     *tablecache.Cache
 	Schedulers layout.Schedulers
@@ -39,6 +39,11 @@ type Config struct {
 	Agent    func() render.Agent
 	Guard    Guard
 	Recorder record.EventRecorder
+}
+
+// StatusWriter gives a job a status, unless it has changed since that version of it.
+type StatusWriter interface {
+	UpdateStatus(context.Context, *v1.AscendJob, *v1.AscendJobStatus) (*v1.AscendJob, error)
 }
 
 // Guard makes sure that no store is ever served that lacks what we are about to act on.
@@ -99,6 +104,7 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	if err != nil {
 		return err
 	}
+	memory.pace.setPods(len(observed.Pods))
 	decision := lifecycle.Decide(observed)
 	if attempts := decision.Status.Attempts; decision.NewCause {
 		c.addFaults(ctx, &attempts[len(attempts)-1].Cause)
@@ -142,9 +148,7 @@ func (c *Controller) storeStatus(ctx context.Context, job *v1.AscendJob, status 
 	if equality.Semantic.DeepEqual(job.Status, status) {
 		return job, nil
 	}
-	next := *job
-	next.Status = status
-	stored, err := c.Clients.Jobs.MindxdlV1().AscendJobs(job.Namespace).UpdateStatus(ctx, &next, metav1.UpdateOptions{})
+	stored, err := c.Statuses.UpdateStatus(ctx, job, &status)
 	if err == nil {
 		memory.stored = stored
 	}
@@ -156,7 +160,7 @@ func (c *Controller) remember(key jobKey, job *v1.AscendJob) *memory {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if known := c.memories[key]; known == nil || known.uid != job.UID {
-		c.memories[key] = &memory{uid: job.UID}
+		c.memories[key] = &memory{uid: job.UID, pace: newPace()}
 	}
 	return c.memories[key]
 }

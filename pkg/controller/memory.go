@@ -46,6 +46,7 @@ type memory struct {
 	podGroup expectations[*scheduling.PodGroup]
 	refusal  refusal
 
+	pace       *pace
 	departures departures
 	filling    filling
 }

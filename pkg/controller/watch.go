@@ -2,7 +2,7 @@ package controller
 
 import (
 	"cmp"
-	"time"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,10 +12,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 )
-
-// progressDelay gathers changes that only move a job's counts on, so that a thousand pods that
-// start together cost a few passes and a few status writes.
-const progressDelay = 100 * time.Millisecond
 
 // watch says which change calls for a pass over which jobs.
 func (c *Controller) watch() {
@@ -27,7 +23,7 @@ func (c *Controller) watch() {
 	c.Caches.Queues.OnChange(c.queueChanged)
 	c.Caches.RetryRecord.OnChange(c.retryRecordChanged)
 	c.Caches.ConfigMaps.OnChange(c.configMapChanged)
-	c.Tables.Subscribe(func(key jobKey) { c.queue.AddAfter(key, progressDelay) }) // One that is no job's costs a lookup.
+	c.Tables.Subscribe(c.progressed) // One that is no job's costs a lookup.
 }
 
 func (c *Controller) jobChanged(old, now *v1.AscendJob) {
@@ -35,7 +31,16 @@ func (c *Controller) jobChanged(old, now *v1.AscendJob) {
 	if memory := c.recall(key); now == nil && memory != nil && old.Status.CompletionTime == nil {
 		memory.deletedAt.Store(&old.ResourceVersion)
 	}
-	c.queue.Add(key)
+	if old != nil && now != nil && asksTheSame(old, now) {
+		c.progressed(key) // Or else each status that we write would bring on the next.
+	} else {
+		c.queue.Add(key)
+	}
+}
+
+func asksTheSame(old, now *v1.AscendJob) bool {
+	return old.Generation == now.Generation && old.DeletionTimestamp.Equal(now.DeletionTimestamp) &&
+		maps.Equal(old.Labels, now.Labels) && maps.Equal(old.Annotations, now.Annotations)
 }
 
 func (c *Controller) podChanged(old, now *corev1.Pod) {
@@ -53,9 +58,9 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 		c.podChanged(old, nil) // For the job that it was taken from, it has gone.
 	}
 	if now == nil || now.DeletionTimestamp != nil || now.Status.Phase == corev1.PodFailed {
-		c.queue.Add(key)
+		c.alarmed(key)
 	} else {
-		c.queue.AddAfter(key, progressDelay)
+		c.progressed(key)
 	}
 }
 
@@ -91,7 +96,7 @@ func (c *Controller) podGroupEventChanged(old, now *corev1.Event) {
 		return
 	}
 	if group := c.Caches.PodGroups.Get(now.Namespace, now.InvolvedObject.Name); group != nil && cluster.JobOwning(group) != nil {
-		c.queue.AddAfter(jobKey{Namespace: group.Namespace, Name: cluster.JobOwning(group).Name}, progressDelay)
+		c.progressed(jobKey{Namespace: group.Namespace, Name: cluster.JobOwning(group).Name})
 	}
 }
 

@@ -28,7 +28,7 @@ import (
 // world is a cluster with one job, in which every decision is carried out at once. Nothing but
 // stored objects passes from one decision to the next, as if the controller restarted each time.
 type world struct {
-	t *testing.T
+	t testing.TB
 	Observed
 	job     *v1.AscendJob
 	pods    map[string]*corev1.Pod
@@ -40,7 +40,7 @@ type world struct {
 	events  []Event
 }
 
-func newWorld(t *testing.T, options ...fixture.Option) *world {
+func newWorld(t testing.TB, options ...fixture.Option) *world {
 	w := &world{t: t, job: fixture.Job(options...), pods: map[string]*corev1.Pod{}}
 	w.Now, w.Schedulers = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), layout.DefaultSchedulers()
 	w.Volcano = Volcano{Installed: true, Queue: &scheduling.Queue{}}
@@ -50,7 +50,7 @@ func newWorld(t *testing.T, options ...fixture.Option) *world {
 }
 
 // running returns a world whose job has been admitted and has all its pods running.
-func running(t *testing.T, options ...fixture.Option) *world {
+func running(t testing.TB, options ...fixture.Option) *world {
 	w := newWorld(t, options...)
 	w.setPhase(scheduling.PodGroupInqueue)
 	w.runAll()

@@ -53,7 +53,7 @@ func checkPod10(_ *Spec, member *Member) *problem {
 	return nil
 }
 
-func assemble10(spec *Spec, servers []server, found *findings) any {
+func assemble10(spec *Spec, servers []server, found *findings) document {
 	return newDocument10(spec, servers, found)
 }
 

@@ -50,7 +50,7 @@ func superDeviceID(device ascend.Device) (id uint64, ok bool) {
 	return id, err == nil && id != math.MaxUint32
 }
 
-func assemble12(spec *Spec, servers []server, found *findings) any {
+func assemble12(spec *Spec, servers []server, found *findings) document {
 	document := document12{document10: newDocument10(spec, servers, found)}
 	if spec.badBlock != nil {
 		found.warn("the annotation %s is %.64q, which sets no block size", ascend.AnnotationSuperPodBlock, *spec.badBlock)

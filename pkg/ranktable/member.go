@@ -129,6 +129,12 @@ func parseIndex(text string) (index int, ok bool) {
 // Alive reports whether the pod has neither failed nor been deleted.
 func (m *Member) Alive() bool { return !m.terminating && !m.failed }
 
+// Reported is true of a pod that has provided all that it is going to, be that right or wrong. It
+// is false of nil.
+func (m *Member) Reported() bool {
+	return m != nil && m.Alive() && m.node != "" && (m.npus.Count == 0 || m.annotated && m.podIP != "")
+}
+
 // missing says what the pod has yet to provide, whatever the format.
 func (m *Member) missing(spec *Spec) *problem {
 	switch {

@@ -35,12 +35,16 @@ const maxFindings = 5
 // problem is why one pod holds a table back. Text from a pod's annotations enters a message only
 // quoted and cut short, as by %.64q.
 type problem struct {
-	reason, message string
+	reason, format string
+	args           []any
 }
 
 func problemf(reason, format string, args ...any) *problem {
-	return &problem{reason: reason, message: fmt.Sprintf(format, args...)}
+	return &problem{reason: reason, format: format, args: args}
 }
+
+// message is made only for the few problems that are shown, of thousands.
+func (p *problem) message() string { return fmt.Sprintf(p.format, p.args...) }
 
 // findings collects what the checks of a whole table find.
 type findings struct {

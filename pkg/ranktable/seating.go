@@ -26,7 +26,7 @@ func seat(spec *Spec, members []*Member) []place {
 			claims[member.seat] = append(claims[member.seat], member)
 		}
 	}
-	places := make([]place, 0, spec.pods())
+	places := make([]place, 0, spec.Pods())
 	for _, group := range spec.Groups {
 		for index := range group.Replicas {
 			next := place{name: group.PodPrefix + strconv.Itoa(group.FirstIndex+index), index: index, problem: errNoSuchPod}
@@ -39,7 +39,7 @@ func seat(spec *Spec, members []*Member) []place {
 	return places
 }
 
-var errNoSuchPod = &problem{reason: ReasonPodMissing, message: "the pod does not exist"}
+var errNoSuchPod = problemf(ReasonPodMissing, "the pod does not exist")
 
 // fill gives a place to the pod with the best claim. A backup has it as soon as its source goes.
 func (p *place) fill(rivals []*Member) {

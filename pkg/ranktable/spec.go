@@ -122,7 +122,8 @@ func (s Spec) HasNPUs() bool {
 	return slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Replicas > 0 && g.NPUs.Count > 0 })
 }
 
-func (s Spec) pods() int {
+// Pods is how many pods the workload should have.
+func (s Spec) Pods() int {
 	pods := 0
 	for _, group := range s.Groups {
 		pods += max(group.Replicas, 0)

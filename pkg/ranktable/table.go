@@ -2,7 +2,6 @@ package ranktable
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -45,8 +44,8 @@ func (t *Table) Completed() bool { return t.Status.State == v1.RankTableComplete
 type format struct {
 	// check says what is wrong with one pod, seen alone.
 	check func(spec *Spec, member *Member) *problem
-	// assemble holds the pods against each other and returns the document to encode.
-	assemble func(spec *Spec, servers []server, found *findings) any
+	// assemble holds the pods against each other and returns their document.
+	assemble func(spec *Spec, servers []server, found *findings) document
 }
 
 var formats = map[Format]format{
@@ -67,14 +66,14 @@ type server struct {
 // Build computes a table. members are the workload's pods, in any order.
 func Build(spec Spec, members []*Member) *Table {
 	table := &Table{
-		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(min(spec.pods(), math.MaxInt32))},
+		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(min(spec.Pods(), math.MaxInt32))},
 		JSON:   []byte(Initializing),
 	}
 	switch {
 	case !spec.HasNPUs():
 		table.Reason, table.Message = ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
 		return table
-	case spec.pods() > MaxPods:
+	case spec.Pods() > MaxPods:
 		table.Reason, table.Message = ReasonTooManyPods, fmt.Sprintf("a table can have at most %d pods", MaxPods)
 		return table
 	case spec.MissingLabel != "":
@@ -109,8 +108,7 @@ func Build(spec Spec, members []*Member) *Table {
 		return table
 	}
 
-	// The documents hold only strings, numbers and lists of them, which always encode.
-	table.JSON, _ = json.Marshal(document)
+	table.JSON = document.encode()
 	table.Status.State, table.Status.Ranks, table.Status.Warnings = v1.RankTableCompleted, int32(ranks), found.warnings
 	return table
 }
@@ -182,7 +180,7 @@ func (t *Table) await(places []place) bool {
 		case place.problem == nil:
 			t.Status.ReadyPods++
 		case len(t.Status.WaitingFor) < maxFindings:
-			awaited := v1.AwaitedPod{Pod: place.name, Reason: place.problem.reason, Message: place.problem.message}
+			awaited := v1.AwaitedPod{Pod: place.name, Reason: place.problem.reason, Message: place.problem.message()}
 			t.Status.WaitingFor = slices.Compact(append(t.Status.WaitingFor, awaited))
 		}
 	}
@@ -227,13 +225,16 @@ func checkChips(spec *Spec, servers []server, found *findings) {
 		node string
 		id   int
 	}
-	holders := map[nodeChip]*Member{}
+	holders, tenants := map[nodeChip]*Member{}, make(map[string]int, len(servers))
+	for _, server := range servers {
+		tenants[server.node]++
+	}
 	for _, server := range servers {
 		if len(server.chips) != len(servers[0].chips) {
 			found.warn("%s has %d chips and %s has %d: HCCL allows unequal servers only on A2 and later hardware",
 				servers[0].name, len(servers[0].chips), server.name, len(server.chips))
 		}
-		if spec.softShare || server.npus.Kind() != ascend.WholeNPU {
+		if tenants[server.node] == 1 || spec.softShare || server.npus.Kind() != ascend.WholeNPU {
 			continue
 		}
 		for _, chip := range server.chips {

@@ -18,15 +18,19 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
 // backgroundWork returns all that goes on beside the API. Every replica computes tables and serves
 // agents. Only the leader writes to the cluster.
-func (s *server) backgroundWork(clients cluster.Clients, caches *cluster.Caches, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
+func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
+	caches := cluster.NewCaches(clients, local)
+	tables.Follow(caches)
 	events := record.NewBroadcaster()
 	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
 	jobs := controller.New(controller.Config{
-		Clients: clients, Caches: caches, Tables: tables, Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder,
+		Clients: clients, Statuses: local, Caches: caches, Tables: tables,
+		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder,
 	})
 	ranker := controller.NewRanker(clients, caches, tables)
 	courier := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})

@@ -114,8 +114,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	if err != nil {
 		return nil, err
 	}
-	caches, tables := cluster.NewCaches(clients), tablecache.New()
-	tables.Follow(caches)
+	tables := tablecache.New()
 
 	sidecars, err := hasNativeSidecars(clients.Kube.Discovery())
 	if err != nil {
@@ -141,9 +140,10 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 		return nil, err
 	}
 	patches.Jobs = jobs
+	local := ascendjob.Local{Jobs: jobs, Status: status}
 	return api, errors.Join(
 		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),
-		runInBackground(api, s.backgroundWork(clients, caches, tables, agents)),
+		runInBackground(api, s.backgroundWork(clients, local, tables, agents)),
 		api.AddReadyzChecks(tablesFilled(tables)),
 	)
 }

@@ -19,9 +19,9 @@ import (
 const (
 	// builders is how many tables are computed at once, so that a huge one holds up no other.
 	builders = 4
-	// delayPerPod gathers changes before a table is computed unasked. The work grows with the
-	// table, so the delay does too, and the share of a core stays the same.
-	delayPerPod = 50 * time.Microsecond
+	// delayPerPod gathers changes before an incomplete table is computed unasked. The work grows
+	// with the table, so the delay does too, and the share of a core stays the same.
+	delayPerPod = 250 * time.Microsecond
 )
 
 // Key names a table, as the resource "ranktables" does.
@@ -45,6 +45,8 @@ type Cache struct {
 	// members holds pods whether or not their owner is known, since either may arrive first.
 	members map[owner]map[types.UID]*ranktable.Member
 	owners  map[types.UID]owner
+	// reported counts the members that lack nothing.
+	reported map[owner]int
 	// replicaSets holds the revision of each ReplicaSet of a Deployment, and deployments the way back.
 	replicaSets map[owner]map[owner]int64
 	deployments map[owner]owner
@@ -73,6 +75,7 @@ func New() *Cache {
 		keys:        map[owner]Key{},
 		members:     map[owner]map[types.UID]*ranktable.Member{},
 		owners:      map[types.UID]owner{},
+		reported:    map[owner]int{},
 		replicaSets: map[owner]map[owner]int64{},
 		deployments: map[owner]owner{},
 		journal:     newJournal(time.Now()),
@@ -249,10 +252,18 @@ func (c *Cache) removeWorkload(key Key) {
 }
 
 func (c *Cache) markStale(controller owner) {
-	if key, ok := c.keyOf(controller); ok && !c.entries[key].stale {
-		c.entries[key].stale = true
+	key, ok := c.keyOf(controller)
+	if !ok {
+		return
+	}
+	e := c.entries[key]
+	// Pods wait for the table to be completed, or use one that no longer is.
+	if c.reported[controller] >= e.workload.Spec.Pods() || e.snapshot != nil && e.snapshot.Table.Completed() {
+		c.stale.Add(key)
+	} else if !e.stale {
 		c.stale.AddAfter(key, time.Duration(len(c.members[controller]))*delayPerPod)
 	}
+	e.stale = true
 }
 
 // keyOf names the table that a controller's pods belong to.

@@ -211,3 +211,29 @@ func TestHeaders(t *testing.T) {
 		assert.Equal(t, c.encoding, response.Header().Get("Content-Encoding"), c.value)
 	}
 }
+
+func TestOnlyIncompleteTablesAreComputedLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := runningCache(t)
+		job, pods := pendingJob(fixture.Size(3, 1))
+		c.jobChanged(nil, job)
+		// Time stands still, and List computes nothing.
+		listed := func() v1.RankTableStatus {
+			synctest.Wait()
+			tables, _, err := c.List(t.Context(), "")
+			require.NoError(t, err)
+			return tables[0].Status
+		}
+		listed()
+		for i := range pods {
+			assert.Zero(t, listed().ReadyPods)
+			pods[i] = started(pods[i], i)
+			c.podChanged(nil, pods[i])
+		}
+		assert.Equal(t, v1.RankTableCompleted, listed().State)
+		c.podChanged(pods[1], nil)
+		assert.Equal(t, v1.RankTableInitializing, listed().State)
+		c.podChanged(nil, pods[1])
+		assert.Equal(t, v1.RankTableCompleted, listed().State)
+	})
+}

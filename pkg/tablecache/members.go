@@ -29,19 +29,35 @@ func (c *Cache) podChanged(old, now *corev1.Pod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if hadOwner && was != is {
-		if delete(c.members[was], old.UID); len(c.members[was]) == 0 {
-			delete(c.members, was)
-		}
-		delete(c.owners, old.UID)
-		c.markStale(was)
+		c.setMember(was, old.UID, nil)
 	}
 	if member != previous {
-		if c.members[is] == nil {
-			c.members[is] = map[types.UID]*ranktable.Member{}
-		}
-		c.members[is][now.UID], c.owners[now.UID] = member, is
-		c.markStale(is)
+		c.setMember(is, now.UID, member)
 	}
+}
+
+// setMember takes nil for a pod that its controller has lost.
+func (c *Cache) setMember(controller owner, pod types.UID, member *ranktable.Member) {
+	if c.members[controller][pod].Reported() {
+		c.reported[controller]--
+	}
+	if member.Reported() {
+		c.reported[controller]++
+	}
+	if c.members[controller] == nil {
+		c.members[controller] = map[types.UID]*ranktable.Member{}
+	}
+	if member != nil {
+		c.members[controller][pod], c.owners[pod] = member, controller
+	} else {
+		delete(c.members[controller], pod)
+		delete(c.owners, pod)
+	}
+	if len(c.members[controller]) == 0 {
+		delete(c.members, controller)
+		delete(c.reported, controller)
+	}
+	c.markStale(controller)
 }
 
 func ownerOf[T cluster.Object](object T) (controller owner, ok bool) {

@@ -2,12 +2,12 @@ package tablecache
 
 import (
 	"bytes"
-	"compress/gzip"
 	"reflect"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/klauspost/compress/gzip"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 

@@ -34,25 +34,35 @@ func (r *REST) List(ctx context.Context, options *metainternalversion.ListOption
 // events ends a watch in place of any event that cannot be verified and tells of an absence: a
 // deletion, or the bookmark that closes a streamed list. The client then tries again.
 func (verify Verify) events(ctx context.Context, source watch.Interface) watch.Interface {
+	return relay(source, func(event watch.Event) (watch.Event, bool) {
+		return event, event.Type != watch.Deleted && event.Type != watch.Bookmark || verify(ctx) == nil
+	})
+}
+
+// relay passes on what step makes of each event, until step says false.
+func relay(source watch.Interface, step func(watch.Event) (watch.Event, bool)) watch.Interface {
 	events := make(chan watch.Event)
-	verified := watch.NewProxyWatcher(events)
+	relayed := watch.NewProxyWatcher(events)
 	go func() {
 		defer close(events)
 		defer source.Stop()
 		for {
 			select {
-			case <-verified.StopChan():
+			case <-relayed.StopChan():
 				return
-			case event, open := <-source.ResultChan():
-				if !open || (event.Type == watch.Deleted || event.Type == watch.Bookmark) && verify(ctx) != nil {
+			case event, ok := <-source.ResultChan():
+				if ok {
+					event, ok = step(event)
+				}
+				if !ok {
 					return
 				}
 				select {
 				case events <- event:
-				case <-verified.StopChan():
+				case <-relayed.StopChan():
 				}
 			}
 		}
 	}()
-	return verified
+	return relayed
 }

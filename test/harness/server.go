@@ -86,6 +86,7 @@ func (c *Cluster) AwaitServing(t *testing.T) {
 // Replica is a server that is asked directly, as the administrator.
 type Replica struct {
 	*versioned.Clientset
+	Config *rest.Config
 	// These are set for one that a test has started.
 	Process        *os.Process
 	Log, AgentPort string
@@ -103,7 +104,7 @@ func (c *Cluster) replicaAt(t *testing.T, port string) *Replica {
 	require.NoError(t, err)
 	config := rest.CopyConfig(c.Config)
 	config.Host, config.ServerName, config.CAData = "https://127.0.0.1:"+port, installation.Name+"."+installation.DefaultNamespace+".svc", secret.Data[certs.BundleKey]
-	return &Replica{Clientset: versioned.NewForConfigOrDie(config)}
+	return &Replica{Clientset: versioned.NewForConfigOrDie(config), Config: config}
 }
 
 // StartReplica runs another server beside the sandbox's, and waits until it is ready.

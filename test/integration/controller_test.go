@@ -71,7 +71,10 @@ func TestDeletedObjectsComeBack(t *testing.T) {
 func TestJobSaysWhyVolcanoHoldsItBack(t *testing.T) {
 	ns := simulated(t)
 	ns.Create(Job(Named("huge"), Size(999, 8)))
-	assert.Equal(t, "PodGroupPending", ns.AwaitWaitingFor("huge", "resource in cluster is overused").Status.Conditions[0].Reason)
+	ns.AwaitJob("huge", func(t *assert.CollectT, status v1.AscendJobStatus) { // Volcano's event and phase come in either order.
+		assert.Contains(t, status.WaitingFor, "resource in cluster is overused")
+		assert.Equal(t, "PodGroupPending", status.Conditions[0].Reason)
+	})
 	assert.Contains(t, ns.Kubectl("get", "acjob", "huge", "-o", "wide"), "Volcano: resource in cluster is overused")
 
 	ns.Create(Job(Named("queued"), Scheduling(v1.SchedulingPolicy{Queue: ns.Name})))

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/openapi"
 	"k8s.io/client-go/rest"
 	"k8s.io/kube-openapi/pkg/util/proto"
@@ -108,9 +107,7 @@ func TestClustersOpenAPIV3StillParses(t *testing.T) {
 	assert.NoError(t, err)
 
 	// The cluster picks at random among documents of one name, so ours must have names of their own.
-	config := rest.CopyConfig(ns.Config)
-	config.Host = "https://" + listeners(t, ns)[1]
-	ours, err := discovery.NewDiscoveryClientForConfigOrDie(config).OpenAPIV3().Paths()
+	ours, err := ns.Server(t).Discovery().OpenAPIV3().Paths()
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"apis/mindxdl.gitee.com", "apis/mindxdl.gitee.com/v1"}, slices.Collect(maps.Keys(ours)))
 }
@@ -168,8 +165,7 @@ func TestRoles(t *testing.T) {
 func TestOurPortGivesNothingWithoutCredentials(t *testing.T) {
 	ns := manual(t)
 	ns.Create(Job())
-	config := rest.AnonymousClientConfig(ns.Config)
-	config.Host = "https://" + listeners(t, ns)[1]
+	config := rest.AnonymousClientConfig(ns.Server(t).Config)
 	client, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)
 

@@ -1,0 +1,23 @@
+package controller
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOneLossIsServedAtOnceAndAGangsAreGathered(t *testing.T) {
+	p, now := newPace(), time.Now()
+	p.setPods(2000)
+	for range alarmBurst {
+		assert.Zero(t, p.afterAlarm(now))
+	}
+	assert.Equal(t, 500*time.Millisecond, p.afterAlarm(now))
+	assert.Equal(t, 500*time.Millisecond, p.afterProgress())
+
+	p.setPods(4)
+	assert.Equal(t, time.Millisecond, p.afterAlarm(now), "the last pods of a gang hold up the next for no time")
+	assert.Equal(t, progressDelay, p.afterProgress())
+	assert.Zero(t, p.afterAlarm(now.Add(time.Second)))
+}

@@ -1,0 +1,71 @@
+package ascendjob
+
+import (
+	"context"
+	"time"
+
+	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// Local lets the controller follow all jobs and write their status from within the process. HTTP,
+// JSON and field management would cost several times the write itself. Such a write is validated
+// like any other, but meets no admission webhook. What Local returns is shared with the watch
+// cache, and must not be changed.
+type Local struct {
+	Jobs   *REST
+	Status *StatusREST
+}
+
+// List returns every job, as of now. It takes no selector or limit.
+func (l Local) List(ctx context.Context, _ metav1.ListOptions) (*v1.AscendJobList, error) {
+	cacheIsFull := func(context.Context) (bool, error) { return l.Jobs.ReadinessCheck() == nil, nil }
+	if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, cacheIsFull); err != nil {
+		return nil, err
+	}
+	stored, err := l.Jobs.List(ctx, &metainternalversion.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	list := &v1.AscendJobList{}
+	return list, v1.Convert_mindxdl_AscendJobList_To_v1_AscendJobList(stored.(*mindxdl.AscendJobList), list, nil)
+}
+
+// Watch follows every job. It takes no selector or timeout.
+func (l Local) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	events, err := l.Jobs.Watch(ctx, &metainternalversion.ListOptions{ResourceVersion: options.ResourceVersion, AllowWatchBookmarks: options.AllowWatchBookmarks})
+	if err != nil {
+		return nil, err
+	}
+	return relay(events, func(event watch.Event) (watch.Event, bool) {
+		if wrapped, ok := event.Object.(runtime.CacheableObject); ok {
+			event.Object = wrapped.GetObject()
+		}
+		if event.Type != watch.Error {
+			event.Object = versioned(event.Object)
+		}
+		return event, true
+	}), nil
+}
+
+// UpdateStatus gives a job a status, unless it has changed since that version of it.
+func (l Local) UpdateStatus(ctx context.Context, job *v1.AscendJob, status *v1.AscendJobStatus) (*v1.AscendJob, error) {
+	change := rest.DefaultUpdatedObjectInfo(nil, func(_ context.Context, _, old runtime.Object) (runtime.Object, error) {
+		next := *old.(*mindxdl.AscendJob)
+		next.ResourceVersion = job.ResourceVersion
+		return &next, v1.Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(status, &next.Status, nil)
+	})
+	stored, _, err := l.Status.Update(request.WithNamespace(ctx, job.Namespace), job.Name, change, nil, nil, false, &metav1.UpdateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return versioned(stored), nil
+}
