@@ -875,7 +875,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message is the end of the container's termination message, or else the cause for people.",
+							Description: "message is the container's termination message, abridged, or else the cause for people.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -83,8 +83,10 @@ func ReadBackup(in io.Reader) (*Backup, error) {
 	lines := json.NewDecoder(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
 
 	var header backupHeader
-	if err := lines.Decode(&header); err != nil || header.Kind != backupKind {
-		return nil, errors.New(`this is not a backup: its first line must be a JSON object with "kind":"` + backupKind + `"`)
+	if err := lines.Decode(&header); err != nil {
+		return nil, fmt.Errorf("this is not a backup, or its first line is damaged: %w", err)
+	} else if header.Kind != backupKind {
+		return nil, errors.New(`this is not a backup: its first line must have "kind":"` + backupKind + `"`)
 	}
 	if err := header.Store.CheckFormat(); err != nil {
 		return nil, fmt.Errorf("the backup cannot be read: %w", err)

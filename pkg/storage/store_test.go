@@ -86,6 +86,7 @@ func TestBadBackupsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                  "this is not a backup",
 		lines[1]:            "this is not a backup",
+		`{"jobs":"3"}`:      "its first line is damaged: json: cannot unmarshal string",
 		"\x1f\x8b":          "damaged",
 		lines[0] + lines[1]: "has 1 jobs, but its first line says 2",
 		file[:len(file)-9]:  "cut short after 1 of its 2 jobs",

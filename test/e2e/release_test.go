@@ -36,7 +36,7 @@ func prepareNamespace(t *testing.T, cluster *harness.Cluster, name string) *harn
 }
 
 func systemOf(t *testing.T, ns *harness.Namespace) *harness.Namespace {
-	return ns.Cluster.Namespace(t, installation.DefaultNamespace)
+	return ns.Namespace(t, installation.DefaultNamespace)
 }
 
 func upgrade(system *harness.Namespace, args ...string) {
@@ -147,7 +147,7 @@ func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	require.NoError(t, err)
 	serving, err := ca.IssueServer(time.Hour, installation.Name+"."+system.Name+".svc")
 	require.NoError(t, err)
-	createTLSSecret(t, system, installation.Name+"-tls", ca, serving)
+	createTLSSecret(t, system, installation.TLSSecret, ca, serving)
 
 	// While the server runs, it would put its own caBundle back.
 	system.Helm("uninstall", release)

@@ -27,7 +27,7 @@ type CauseApplyConfiguration struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	// reason is the cause in one word, mostly the cluster's own, such as OOMKilled or Evicted.
 	Reason *string `json:"reason,omitempty"`
-	// message is the end of the container's termination message, or else the cause for people.
+	// message is the container's termination message, abridged, or else the cause for people.
 	Message *string `json:"message,omitempty"`
 	// faults are the first few that the device plugin and NodeD reported for the node at the time.
 	Faults []string `json:"faults,omitempty"`
