@@ -144,6 +144,8 @@ type ElasticStatus struct {
 	UnplacedSince *metav1.Time
 	LastStepTime  *metav1.Time
 	ProbedWorkers int32
+	GrowingTo     int32
+	FailedGrowths int32
 }
 
 type JobCondition struct {

@@ -963,6 +963,20 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ElasticStatus(ref common.Referen
 							Format:      "int32",
 						},
 					},
+					"growingTo": {
+						SchemaProps: spec.SchemaProps{
+							Description: "growingTo is the size for which the running gang was given up, until the next is placed.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"failedGrowths": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 				},
 			},
 		},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -96,14 +97,23 @@ func (p *pass) revise() {
 		return
 	}
 
-	var earlier []failure
+	var suspects []failure
 	for _, pod := range slices.Concat(p.Pods, p.Departed) {
-		if ascend.Version(pod) > last.Number || !hasFailed(pod) && !threatened(pod) && pod.Name != last.Cause.Pod {
-			continue
+		if ascend.Version(pod) <= last.Number && (hasFailed(pod) || threatened(pod) || pod.Name == last.Cause.Pod) {
+			f := explain(pod)
+			f.role = p.Gang.RoleOf(pod.Name)
+			suspects = append(suspects, f)
 		}
-		f := explain(pod)
-		f.role = p.Gang.RoleOf(pod.Name)
-		if p.corrects(f, last, reopens) {
+	}
+	// A pod that had seemed to go unseen comes before any other, until its own end is known.
+	var earlier []failure
+	blamed := last.Cause
+	if i := slices.IndexFunc(suspects, func(f failure) bool { return f.Pod == blamed.Pod && f.isGoing() && f.Time != nil }); i >= 0 &&
+		blamed.Type == v1.CausePodDeleted && blamed.Time == nil {
+		earlier, blamed = append(earlier, suspects[i]), suspects[i].Cause
+	}
+	for _, f := range suspects {
+		if p.mayHaveEnded(f, last, reopens) && compareCauses(f.Cause, blamed) < 0 {
 			earlier = append(earlier, f)
 		}
 	}
@@ -120,22 +130,19 @@ func (p *pass) revise() {
 	}
 }
 
-// corrects reports whether a failure belongs to an attempt, and explains its end better than its record does.
-func (p *pass) corrects(f failure, last *v1.Attempt, reopens bool) bool {
-	deleted := f.pod.DeletionTimestamp != nil
+// mayHaveEnded reports whether a failure belongs to an attempt, and could stand in its record.
+func (p *pass) mayHaveEnded(f failure, last *v1.Attempt, reopens bool) bool {
 	switch {
-	case last.Cause.Type == v1.CausePodDeleted && last.Cause.Time == nil && last.Cause.Pod == f.Pod:
-		return deleted && f.Time != nil // The last word on a pod that had seemed to go unseen.
-	case f.Type == v1.CausePodDeleted || deleted && f.ExitCode == firstSignalCode+int32(syscall.SIGTERM):
+	case f.Type == v1.CausePodDeleted || f.isGoing() && f.ExitCode == firstSignalCode+int32(syscall.SIGTERM):
 		return false // Our own doing.
 	case f.Type != v1.CausePodFailed && !reopens:
 		return false // It would be at odds with an action that stands.
-	case p.Gang.RestartsAsGang() && ascend.Version(f.pod) != last.Number:
-		return false
-	case !p.Gang.RestartsAsGang() && ascend.Version(f.pod) != last.Number && (deleted || f.Time == nil || last.StartTime != nil && !last.StartTime.Before(f.Time)):
-		return false // It is left over from an earlier restart.
+	case ascend.Version(f.pod) == last.Number:
+		return true
 	}
-	return compareCauses(f.Cause, last.Cause) < 0
+	// An older pod has either lived on into the attempt, or is left over from an earlier restart.
+	during := func(at *metav1.Time) bool { return at != nil && last.StartTime.Before(at) }
+	return !p.Gang.RestartsAsGang() && during(f.Time) && (!f.isGoing() || during(deletionTime(f.pod)))
 }
 
 // AddFaults adds the first few of a node's faults to a cause.

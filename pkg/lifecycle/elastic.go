@@ -57,6 +57,7 @@ func (p *pass) adaptSize() {
 func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
 	search.ProbedWorkers = 0
 	if len(p.census.former) > 0 {
+		search.LastStepTime = nil // A size has its turn only once the room is free.
 		return
 	}
 	search.UnplacedSince = cmp.Or(search.UnplacedSince, &p.now)
@@ -96,6 +97,12 @@ func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
 		search.UnplacedSince, search.LastStepTime = nil, &p.now
 	}
 	has, desired, asking := p.Gang.Workers(), int(*p.Status.DesiredWorkers), int(search.ProbedWorkers)
+	if has < int(search.GrowingTo) {
+		search.FailedGrowths++
+	} else if search.GrowingTo > 0 {
+		search.FailedGrowths = 0
+	}
+	search.GrowingTo = 0
 	ask := func(most int) {
 		workers, _ := p.Gang.LargestFit(has+1, most)
 		search.ProbedWorkers, search.LastStepTime = int32(workers), &p.now
@@ -105,16 +112,27 @@ func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
 	case p.census.running < p.Gang.Quorum() || p.census.succeeded > 0 || asking > desired:
 		search.ProbedWorkers = 0
 	case asking == 0:
-		if p.due(search.LastStepTime.Add(wait)) {
+		if p.due(search.LastStepTime.Add(max(wait, distrust(search.FailedGrowths)))) {
 			ask(desired)
 		}
 	case probe != nil && probe.Status.Phase == scheduling.PodGroupRunning:
 		// If another job takes the room first, there is no long wait before shrinking again.
-		*search = v1.ElasticStatus{UnplacedSince: ptr.To(metav1.NewTime(p.now.Add(-wait))), LastStepTime: &p.now}
+		search.UnplacedSince, search.LastStepTime = ptr.To(metav1.NewTime(p.now.Add(-wait))), nil
+		search.GrowingTo, search.ProbedWorkers = search.ProbedWorkers, 0
 		p.resize(asking, "now that there is room")
 	case p.due(search.LastStepTime.Add(placementPatience(asking - has))):
 		ask(has + (asking-has)/2)
 	}
+}
+
+// distrust is the least time between probes after some have found room that the job could not use.
+// Each of those has cost it a running gang.
+func distrust(failedGrowths int32) time.Duration {
+	const first, doublings = 15 * time.Minute, 6
+	if failedGrowths <= 0 {
+		return 0
+	}
+	return first << min(failedGrowths-1, doublings)
 }
 
 // askedProbe returns the probe if it is the one for the present question.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -72,4 +73,40 @@ func TestAShrunkJobIsNotGivenUpForALargerWish(t *testing.T) {
 	w.edit(Size(2, 2))
 	assert.Equal(t, v1.JobRunning, w.job.Status.State)
 	assert.Nil(t, w.job.Status.Elastic)
+}
+
+// shrunkAndProbing returns a job of 3 Workers that runs with 2, at the moment that its probe is placed.
+func shrunkAndProbing(t *testing.T) *world {
+	w := running(t, Size(3, 2), Elastic(1, 60), rules())
+	w.delete(w0)
+	require.Equal(t, []int32{2}, w.schedule(100*time.Second, 3, 3))
+	w.placeNextProbe()
+	return w
+}
+
+func (w *world) placeNextProbe() (after time.Duration) {
+	for ; w.Volcano.Probe == nil; after += time.Second {
+		require.Less(w.t, after, 2*time.Hour)
+		w.wait(time.Second)
+	}
+	w.Volcano.Probe.Status.Phase = scheduling.PodGroupRunning
+	return after
+}
+
+func TestAGrownJobHasItsTurnOnceItsOldPodsHaveGone(t *testing.T) {
+	w := shrunkAndProbing(t)
+	w.lingers = true
+	w.setPhase(scheduling.PodGroupPending)
+	w.wait(30 * time.Second)
+	w.finishDeletions()
+	assert.Equal(t, []int32{3}, w.schedule(time.Second, 4, 4))
+}
+
+func TestProbesThatMisleadAreAskedEverLessOften(t *testing.T) {
+	w := shrunkAndProbing(t)
+	for _, pause := range []time.Duration{15 * time.Minute, 30 * time.Minute, time.Hour} {
+		w.settle()
+		require.Equal(t, []int32{2}, w.schedule(time.Minute, 100, 3))
+		assert.InDelta(t, pause, w.placeNextProbe(), float64(time.Minute))
+	}
 }

@@ -42,6 +42,9 @@ func explain(pod *corev1.Pod) failure {
 
 	target, unreachable := trueCondition(pod, corev1.DisruptionTarget), unreachableSince(pod)
 	deleted := deletionTime(pod)
+	// The verdict on such a pod is mostly passed before it exits, so no rule may depend on how it does.
+	endedByDeletion := deleted != nil && !f.preceded(deleted)
+	f.byProgram = f.byProgram && !endedByDeletion
 	switch {
 	case target != nil && slices.Contains(nodeLossReasons, target.Reason):
 		f.Type, f.Time, f.Reason, f.Message = v1.CauseNodeLost, known(target.LastTransitionTime), target.Reason, target.Message
@@ -52,8 +55,8 @@ func explain(pod *corev1.Pod) failure {
 		f.Reason, f.Message = cmp.Or(pod.Status.Reason, target.Reason), cmp.Or(pod.Status.Message, target.Message)
 	case slices.Contains(disruptionReasons, pod.Status.Reason):
 		f.Type = v1.CausePodDisrupted
-	case deleted != nil && !f.preceded(deleted):
-		f.Cause, f.byProgram = v1.Cause{Type: v1.CausePodDeleted, Time: deleted, Pod: f.Pod, Node: f.Node, Reason: "Deleted"}, false
+	case endedByDeletion:
+		f.Cause = v1.Cause{Type: v1.CausePodDeleted, Time: deleted, Pod: f.Pod, Node: f.Node, Reason: "Deleted"}
 	}
 	f.Reason, f.Message = printable(f.Reason), printable(abridged(f.Message))
 	return f

@@ -23,7 +23,7 @@ func (p *pass) followFailurePolicy() {
 	failures := p.newFailures()
 	if len(failures) > 0 {
 		cause := earliest(failures)
-		if p.undecided = p.awaitsLastWord(cause); !p.undecided {
+		if p.undecided = !slices.ContainsFunc(failures, failure.isGoing) && p.awaitsLastWord(cause); !p.undecided {
 			p.endAttempt(cause, p.Gang.RestartsAsGang())
 		}
 	} else if cause, late := p.lateStart(); late {
@@ -41,11 +41,17 @@ func (p *pass) followFailurePolicy() {
 			p.Status.CurrentPods--
 		}
 	}
-	// Under the scope Pod, a restart lasts until the job is whole again.
-	whole := p.Gang.RestartsAsGang() || p.Status.State != v1.JobRestarting || p.census.running+p.census.succeeded >= p.Gang.Quorum()
-	if p.census.running > 0 && !replaced && whole {
+	if p.census.running > 0 && !replaced && p.restartIsOver() {
 		p.enter(v1.JobRunning, reasonRunning, runningMessage)
 	}
+}
+
+// restartIsOver is true, under the scope Pod, once the job is whole again. One that can do with
+// fewer pods must first have had time to miss the others.
+func (p *pass) restartIsOver() bool {
+	present, last := p.census.running+p.census.succeeded, p.lastAttempt()
+	return p.Gang.RestartsAsGang() || p.Status.State != v1.JobRestarting || present == len(p.census.seats) ||
+		present >= p.Gang.Quorum() && (last == nil || p.due(last.EndTime.Add(aftermath)))
 }
 
 // newFailures returns the pods that have failed or gone since the last verdict, with those under
@@ -91,9 +97,12 @@ func (p *pass) followsLastRestart(f failure) bool {
 	return p.actionFor(f) != v1.ActionFailJob && (f.Time == nil || f.Time.Time.Before(end) || p.Now.Before(end))
 }
 
+// isGoing is true of a pod that the next decision may not see, and would take for the first to go.
+func (f failure) isGoing() bool { return f.pod == nil || f.pod.DeletionTimestamp != nil }
+
 func (p *pass) awaitsLastWord(cause failure) bool {
 	final := p.actionFor(cause) == v1.ActionFailJob || p.actionFor(cause) == v1.ActionRestart && p.outOfRestarts()
-	if !final || cause.Type != v1.CausePodFailed || cause.Time == nil || cause.pod.DeletionTimestamp != nil || p.census.running == 0 {
+	if !final || cause.Type != v1.CausePodFailed || cause.Time == nil || p.census.running == 0 {
 		return false
 	}
 	ahead := cause.Time.After(p.Now.Add(lastWord)) // A node's clock must not hold the job up.

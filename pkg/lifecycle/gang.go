@@ -4,18 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-)
-
-// An attempt that crashes before youth is over delays the next, if the one before it did too.
-const (
-	youth                     = 10 * time.Minute
-	firstBackOff, lastBackOff = time.Second, time.Minute
 )
 
 // replaceGang dooms every pod. The next ones, at a size that may be another, wait until all are gone.
@@ -85,12 +78,14 @@ func (p *pass) awaitedOfRestart() string {
 		// By name, so that the status changes seldom. In the end it is the one that is stuck.
 		return terminating(slices.MaxFunc(p.census.former, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }))
 	}
-	if last := p.lastAttempt(); last != nil && p.Status.State == v1.JobRestarting && p.job.Spec.FailurePolicy != nil {
-		if young, delay := p.backOff(); delay > 0 && !p.due(last.EndTime.Add(delay)) {
-			return fmt.Sprintf("a back-off of %v, since %d attempts in a row have died young", delay, young)
-		}
+	if p.Status.State != v1.JobRestarting || p.job.Spec.FailurePolicy == nil {
+		return ""
 	}
-	return ""
+	// A pod that was made now would only fail for want of its peer.
+	if i := slices.IndexFunc(p.census.seats, func(seat occupancy) bool { return seat.pod == nil && seat.leaving != nil }); i >= 0 {
+		return terminating(p.census.seats[i].leaving)
+	}
+	return p.awaitedOfBackOff()
 }
 
 func terminating(pod *corev1.Pod) string {
@@ -102,17 +97,4 @@ func terminating(pod *corev1.Pod) string {
 		text += fmt.Sprintf(", and is kept by the finalizer %s", pod.Finalizers[0])
 	}
 	return text
-}
-
-func (p *pass) backOff() (young int, delay time.Duration) {
-	for _, attempt := range slices.Backward(p.Status.Attempts) {
-		if attempt.Cause.Type != v1.CausePodFailed || attempt.StartTime != nil && attempt.EndTime.Sub(attempt.StartTime.Time) >= youth {
-			break
-		}
-		young++
-	}
-	if young < 2 {
-		return young, 0
-	}
-	return young, min(firstBackOff<<(young-2), lastBackOff)
 }

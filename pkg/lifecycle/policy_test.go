@@ -51,6 +51,23 @@ func altered(pod string, change func(*corev1.PodStatus)) happening {
 
 func vanished(pod string) happening { return func(w *world) { delete(w.pods, "j-"+pod) } }
 
+// departed is a deletion whose last state of the pod reaches the next decision.
+func departed(pod string) happening {
+	return func(w *world) {
+		deleted(pod, 0)(w)
+		w.Departed = append(w.Departed, w.pods["j-"+pod])
+		vanished(pod)(w)
+	}
+}
+
+// unheard has a decision made before the departures reach it.
+func unheard(w *world) {
+	departures := w.Departed
+	w.Departed = nil
+	w.settle()
+	w.Departed = departures
+}
+
 // then has the controller judge what has happened so far.
 func then(w *world) { w.settle() }
 
@@ -109,7 +126,16 @@ func TestVerdicts(t *testing.T) {
 		"a clock that is ahead":            {never, []happening{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
 		"deleted, and killed by that":      {never, []happening{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
 		"failed, then deleted by a plugin": {rules(), []happening{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
-		"gone while we were down":          {never, []happening{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
+		"a verdict does not wait for a pod that is going": {failOn42, []happening{
+			crashed(m0, 42, 1), crashed(w0, 1, 0), departed(w0), then, later(lastWord),
+		}, "0: FailJob PodFailed master-0"},
+		"news of deletions comes after their absence": {rules(), []happening{
+			crashed(w1, 1, 5), departed(w0), departed(w1), unheard,
+		}, "1: Restart PodFailed worker-1"},
+		"an exit that follows an eviction matches no rule": {failOn42, []happening{
+			targeted(m0, "EvictionByEvictionAPI", 5), deleted(m0, 5), crashed(m0, 42, 3), targeted(m0, "EvictionByEvictionAPI", 5),
+		}, "0: RestartUncounted PodDisrupted master-0"},
+		"gone while we were down": {never, []happening{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.policy)
@@ -178,18 +204,17 @@ func TestYoungAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
 	assert.Contains(t, w.pods, "j-worker-0", "the last failure is left to be looked at")
 }
 
-func TestScopePod(t *testing.T) {
-	w := running(t, Policy(v1.FailurePolicy{RestartScope: v1.RestartScopePod, Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}}}))
-	w.terminate(w0)
-	w.exit(1, w1)
-	w.finishDeletions()
-	assert.Equal(t, "master-0:0 worker-0:1 worker-1:1 Service PodGroup", w.objects())
-	assert.Equal(t, "0: RestartUncounted PodDeleted worker-0", w.history(), "a peer that crashes meanwhile is part of it")
+func TestRepeatedEvictionsBackOffToo(t *testing.T) {
+	w := running(t, rules())
+	for range 2 {
+		w.change(func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "Evicted" }, w0)
+	}
+	assert.Empty(t, w.pods)
+	w.wait(firstBackOff)
 	w.runAll()
-	w.exit(1, m0)
-	assert.Equal(t, "1: RestartUncounted PodDeleted worker-0, Restart PodFailed master-0", w.history(), "an old pod's failure counts once the job is whole")
-	w.exit(42, w0)
-	assert.Equal(t, v1.JobFailed, w.job.Status.State)
+	w.wait(infancy)
+	w.delete(w0)
+	assert.Len(t, w.pods, 3)
 }
 
 func TestStartTimeout(t *testing.T) {
@@ -208,6 +233,26 @@ func TestStartTimeout(t *testing.T) {
 	w.runAll()
 	w.wait(time.Hour)
 	assert.Equal(t, replacedOnce, w.objects())
+}
+
+func TestStartTimeoutBlamesThePodThatTheOthersWaitFor(t *testing.T) {
+	for name, hinder := range map[string]func(*corev1.Pod){
+		"no node":  func(pod *corev1.Pod) { pod.Spec.NodeName = "" },
+		"no chips": func(pod *corev1.Pod) { delete(pod.Annotations, ascend.AnnotationDevices910) },
+		"no image": func(pod *corev1.Pod) {
+			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}}}
+		},
+	} {
+		w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](60)}))
+		w.setPhase("Inqueue")
+		for _, pod := range w.pods {
+			w.start(pod)
+			pod.Status.Phase = corev1.PodPending
+		}
+		w.change(hinder, w1)
+		w.wait(time.Minute)
+		assert.Equal(t, "1: Restart StartTimeout worker-1", w.history(), name)
+	}
 }
 
 func TestJobsWithoutAPolicyHaveARecordToo(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 func (p *pass) provide() {
 	obstacle, admitted := p.admit()
 	pause, ready := p.awaitedOfRestart(), false
-	if !admitted && p.census.placed == 0 {
-		p.Status.AttemptStartTime = nil // It is back in the queue, and holds nothing.
+	if !admitted && p.census.placed == 0 || pause != "" {
+		p.Status.AttemptStartTime = nil // It is back in the queue and holds nothing, or it waits for us.
 	}
 	if admitted && pause == "" {
 		p.start()

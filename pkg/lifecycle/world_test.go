@@ -67,7 +67,7 @@ func (w *world) settle() {
 			w.Pods, members = append(w.Pods, cluster.TrimPod(pod)), append(members, ranktable.NewMember(cluster.TrimPod(pod), nil))
 		}
 		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), members)
-		w.last = Decide(w.Observed)
+		w.last, w.Departed = Decide(w.Observed), nil
 		unchanged := equality.Semantic.DeepEqual(w.job.Status, w.last.Status)
 		require.False(w.t, unchanged && len(w.last.Events) > 0, "events would repeat: %v", w.last.Events)
 		w.job.Status, w.events = w.last.Status, append(w.events, w.last.Events...)

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,7 +59,10 @@ func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod
 	}}
 	spec := &pod.Spec
 	spec.SchedulerName, spec.RestartPolicy, spec.TerminationGracePeriodSeconds = r.schedulers.Name(r.gang, worker), corev1.RestartPolicyNever, ptr.To[int64](0)
-	spec.Volumes, spec.AutomountServiceAccountToken = nil, ptr.To(false)
+	// Claims bear on where a pod can go, and so does the label by which a job's pods repel each other.
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim == nil })
+	pod.Labels[ascend.LabelBareJobName] = r.gang.Job.Name
+	spec.AutomountServiceAccountToken = ptr.To(false)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, real := range containers {
 			containers[i] = corev1.Container{

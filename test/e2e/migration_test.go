@@ -22,13 +22,11 @@ import (
 )
 
 // runUnderTheCRD plays Ascend Operator for a job of one pod.
-func runUnderTheCRD(t *testing.T, ns *harness.Namespace) (job *v1.AscendJob) {
+func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 	ns.Kubectl("apply", "-f", harness.Path("test", "integration", "testdata", "crd.yaml"))
-	harness.Eventually(t, func(ct *assert.CollectT) {
-		var err error
-		job, err = ns.Jobs.Create(t.Context(), Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")), metav1.CreateOptions{})
-		assert.NoError(ct, err)
-	})
+	harness.Eventually(t, func(t *assert.CollectT) { assert.NoError(t, ns.Try("", "get", "ascendjobs").Err) })
+	awaitGarbageCollector(ns)
+	job := ns.Create(Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")))
 	gang := layout.Of(job)
 	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Seat{Role: gang.Roles[0]}, render.Facts{}), metav1.CreateOptions{})
 	require.NoError(t, err)

@@ -75,6 +75,13 @@ func startWitness(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
 	}
 }
 
+// awaitGarbageCollector returns once that watches jobs, as it does soon after each start of the server.
+// It would go on asking about a job that came sooner, and take the 404 after an uninstall for its deletion.
+func awaitGarbageCollector(ns *harness.Namespace) {
+	ns.Create(Job(Named("canary"), Suspended(true)))
+	ns.Kubectl("delete", "ascendjob", "canary", "--cascade=orphan", "--timeout=3m")
+}
+
 func runBriefJob(t *testing.T, cluster *harness.Cluster) {
 	t.Run("a new job runs", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)
@@ -142,6 +149,7 @@ func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
 }
 
 func givenCertificate(t *testing.T, ns *harness.Namespace) {
+	awaitGarbageCollector(ns)
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	ca, err := certs.NewAuthority("site")
 	require.NoError(t, err)
@@ -169,6 +177,7 @@ func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *certs
 }
 
 func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
+	awaitGarbageCollector(ns)
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	system.Helm("uninstall", release, "--wait")
 	checkUninstalled(t, system)

@@ -98,4 +98,12 @@ type ElasticStatus struct {
 	// probedWorkers is the larger size for which room is being sought now.
 	// +optional
 	ProbedWorkers int32 `json:"probedWorkers,omitempty"`
+
+	// growingTo is the size for which the running gang was given up, until the next is placed.
+	// +optional
+	GrowingTo int32 `json:"growingTo,omitempty"`
+
+	// failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.
+	// +optional
+	FailedGrowths int32 `json:"failedGrowths,omitempty"`
 }

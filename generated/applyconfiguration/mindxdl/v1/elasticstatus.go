@@ -17,6 +17,10 @@ type ElasticStatusApplyConfiguration struct {
 	LastStepTime *metav1.Time `json:"lastStepTime,omitempty"`
 	// probedWorkers is the larger size for which room is being sought now.
 	ProbedWorkers *int32 `json:"probedWorkers,omitempty"`
+	// growingTo is the size for which the running gang was given up, until the next is placed.
+	GrowingTo *int32 `json:"growingTo,omitempty"`
+	// failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.
+	FailedGrowths *int32 `json:"failedGrowths,omitempty"`
 }
 
 // ElasticStatusApplyConfiguration constructs a declarative configuration of the ElasticStatus type for use with
@@ -46,5 +50,21 @@ func (b *ElasticStatusApplyConfiguration) WithLastStepTime(value metav1.Time) *E
 // If called multiple times, the ProbedWorkers field is set to the value of the last call.
 func (b *ElasticStatusApplyConfiguration) WithProbedWorkers(value int32) *ElasticStatusApplyConfiguration {
 	b.ProbedWorkers = &value
+	return b
+}
+
+// WithGrowingTo sets the GrowingTo field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the GrowingTo field is set to the value of the last call.
+func (b *ElasticStatusApplyConfiguration) WithGrowingTo(value int32) *ElasticStatusApplyConfiguration {
+	b.GrowingTo = &value
+	return b
+}
+
+// WithFailedGrowths sets the FailedGrowths field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the FailedGrowths field is set to the value of the last call.
+func (b *ElasticStatusApplyConfiguration) WithFailedGrowths(value int32) *ElasticStatusApplyConfiguration {
+	b.FailedGrowths = &value
 	return b
 }
