@@ -11,7 +11,7 @@ const (
 	// progressDelay is the least time for which changes are gathered that only move a job's counts on.
 	progressDelay = 100 * time.Millisecond
 	// delayPerPod makes a large job's passes, which look at every pod, take a fixed share of a core.
-	delayPerPod = 250 * time.Microsecond
+	delayPerPod = 500 * time.Microsecond
 
 	// So many losses and failures are each served at once. More than that are a gang's, and are gathered.
 	alarmBurst, alarmsPerSecond = 16, 2

@@ -13,11 +13,11 @@ func TestOneLossIsServedAtOnceAndAGangsAreGathered(t *testing.T) {
 	for range alarmBurst {
 		assert.Zero(t, p.afterAlarm(now))
 	}
-	assert.Equal(t, 500*time.Millisecond, p.afterAlarm(now))
-	assert.Equal(t, 500*time.Millisecond, p.afterProgress())
+	assert.Equal(t, time.Second, p.afterAlarm(now))
+	assert.Equal(t, time.Second, p.afterProgress())
 
 	p.setPods(4)
-	assert.Equal(t, time.Millisecond, p.afterAlarm(now), "the last pods of a gang hold up the next for no time")
+	assert.Equal(t, 2*time.Millisecond, p.afterAlarm(now), "the last pods of a gang hold up the next for no time")
 	assert.Equal(t, progressDelay, p.afterProgress())
 	assert.Zero(t, p.afterAlarm(now.Add(time.Second)))
 }

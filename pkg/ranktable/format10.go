@@ -3,34 +3,10 @@ package ranktable
 import (
 	"net/netip"
 	"slices"
-	"strconv"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
-
-// Start scripts read these documents with awk, so the order of the fields is part of the format.
-type document10 struct {
-	Status      v1.RankTableState `json:"status"`
-	Servers     []server10        `json:"server_list"`
-	ServerCount string            `json:"server_count"`
-	Version     Format            `json:"version"`
-}
-
-type server10 struct {
-	Devices      []device10 `json:"device"`
-	HardwareType string     `json:"hardware_type,omitempty"`
-	ID           string     `json:"server_id"`
-	HostIP       string     `json:"host_ip,omitempty"`
-	ContainerIP  string     `json:"container_ip"`
-}
-
-type device10 struct {
-	ID            string `json:"device_id"`
-	IP            string `json:"device_ip"`
-	SuperDeviceID string `json:"super_device_id,omitempty"`
-	Rank          string `json:"rank_id"`
-}
 
 // HCCL's limits on a server_id or super_pod_id: that of every edition, and that of later ones.
 const (
@@ -53,32 +29,43 @@ func checkPod10(_ *Spec, member *Member) *problem {
 	return nil
 }
 
-func assemble10(spec *Spec, servers []server, found *findings) document {
-	return newDocument10(spec, servers, found)
+func assemble10(spec *Spec, servers []server, found *findings) []byte {
+	checkServers10(spec, servers, found)
+	return fields10(spec, servers, 0).raw("}")
 }
 
-func newDocument10(spec *Spec, servers []server, found *findings) document10 {
+// fields10 leaves the object open, with room for more. Start scripts read it with awk, so the order
+// of the fields is part of the format.
+func fields10(spec *Spec, servers []server, room int) jsonText {
+	last := servers[len(servers)-1] // It has the longest ranks.
+	perChip := len(server10(nil, spec, last))/len(last.chips) + 2
+	text := make(jsonText, 0, perChip*(last.firstRank+len(last.chips))+room)
+	text = text.field(`{"status":`, string(v1.RankTableCompleted)).raw(`,"server_list":[`)
+	for i, server := range servers {
+		text = server10(text.commaBefore(i), spec, server)
+	}
+	return text.numeral(`],"server_count":`, len(servers)).field(`,"version":`, string(spec.Format))
+}
+
+func server10(text jsonText, spec *Spec, server server) jsonText {
+	text = text.raw(`{"device":[`)
+	for i, device := range server.report.Devices {
+		text = text.commaBefore(i).field(`{"device_id":`, device.ID).field(`,"device_ip":`, device.IP)
+		if spec.Format == Format12 {
+			text = text.optional(`,"super_device_id":`, device.SuperDeviceID)
+		}
+		text = text.numeral(`,"rank_id":`, server.firstRank+i).raw("}")
+	}
+	if text = text.raw("]"); spec.mindIE {
+		text = text.optional(`,"hardware_type":`, server.hardwareType)
+	}
+	return text.field(`,"server_id":`, server.id).optional(`,"host_ip":`, server.report.HostIP).field(`,"container_ip":`, server.podIP).raw("}")
+}
+
+func checkServers10(spec *Spec, servers []server, found *findings) {
 	checkServerIDs(servers, found)
 	checkDeviceIPs(spec, servers, found)
 	warnOfHardwareLimits(spec, servers, found)
-
-	document := document10{
-		Status:      v1.RankTableCompleted,
-		Servers:     make([]server10, len(servers)),
-		ServerCount: strconv.Itoa(len(servers)),
-		Version:     spec.Format,
-	}
-	for i, server := range servers {
-		entry := server10{Devices: make([]device10, len(server.chips)), ID: server.id, HostIP: server.report.HostIP, ContainerIP: server.podIP}
-		if spec.mindIE {
-			entry.HardwareType = server.hardwareType
-		}
-		for j, device := range server.report.Devices {
-			entry.Devices[j] = device10{ID: device.ID, IP: device.IP, Rank: strconv.Itoa(server.firstRank + j)}
-		}
-		document.Servers[i] = entry
-	}
-	return document
 }
 
 func checkServerIDs(servers []server, found *findings) {
@@ -97,24 +84,27 @@ func checkServerIDs(servers []server, found *findings) {
 }
 
 func checkDeviceIPs(spec *Spec, servers []server, found *findings) {
-	holders := make(map[netip.Addr]*Member, len(servers)*len(servers[0].chips))
+	// Positions by address. Without pointers the map is half the size, and the collector skips it.
+	holders := make(map[[16]byte]int32, len(servers)*len(servers[0].chips))
 	var hosts, devices family
-	for _, server := range servers {
+	for position, server := range servers {
 		if !hosts.admit(server.hostIP) {
 			found.refuse(server.Member, ReasonAddressFamilyMixed, "the host addresses %s and %s mix IPv4 and IPv6", hosts.first, server.hostIP)
 		}
 		for _, chip := range server.chips {
-			switch holder := holders[chip.ip]; {
+			switch holder, taken := holders[chip.ip.As16()]; {
 			case !chip.ip.IsValid() && len(servers) > 1 && needsDeviceIPs(spec, server):
 				found.refuse(server.Member, ReasonDeviceIPUnreadable, "chip %d on %s reports no address", chip.id, server.node)
 			case !chip.ip.IsValid():
 				found.warn("chip %d on %s reports no address, so HCCL may use the host's network", chip.id, server.node)
-			case holder != nil:
-				found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the address %s", holder.name, server.name, chip.ip)
+			case taken:
+				found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the address %s", servers[holder].name, server.name, chip.ip)
 			case !devices.admit(chip.ip) && len(servers) > 1:
 				found.refuse(server.Member, ReasonAddressFamilyMixed, "the chip addresses %s and %s mix IPv4 and IPv6", devices.first, chip.ip)
 			}
-			holders[chip.ip] = server.Member
+			if chip.ip.IsValid() {
+				holders[chip.ip.As16()] = int32(position)
+			}
 		}
 	}
 }

@@ -8,12 +8,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// document12 is format 1.0 with the servers grouped into super pods.
-type document12 struct {
-	document10
-	SuperPods []*superPod `json:"super_pod_list"`
-}
-
+// superPod is what format 1.2 adds to 1.0.
 type superPod struct {
 	ID      string           `json:"super_pod_id"`
 	Servers []superPodServer `json:"server_list"`
@@ -50,25 +45,24 @@ func superDeviceID(device ascend.Device) (id uint64, ok bool) {
 	return id, err == nil && id != math.MaxUint32
 }
 
-func assemble12(spec *Spec, servers []server, found *findings) document {
-	document := document12{document10: newDocument10(spec, servers, found)}
+func assemble12(spec *Spec, servers []server, found *findings) []byte {
+	checkServers10(spec, servers, found)
 	if spec.badBlock != nil {
 		found.warn("the annotation %s is %.64q, which sets no block size", ascend.AnnotationSuperPodBlock, *spec.badBlock)
 	}
+	var superPods []*superPod
 	byID := map[string]*superPod{}
 	for position, server := range servers {
-		for i, device := range server.report.Devices {
-			document.Servers[position].Devices[i].SuperDeviceID = device.SuperDeviceID
-		}
 		id := superPodOf(spec, servers, position)
 		if byID[id] == nil {
 			byID[id] = &superPod{ID: id, holders: map[uint64]*Member{}}
-			document.SuperPods = append(document.SuperPods, byID[id])
+			superPods = append(superPods, byID[id])
 		}
 		byID[id].add(server, found)
 	}
-	slices.SortFunc(document.SuperPods, func(a, b *superPod) int { return compareNumerals(a.ID, b.ID) })
-	return document
+	slices.SortFunc(superPods, func(a, b *superPod) int { return compareNumerals(a.ID, b.ID) })
+	list := marshal(superPods)
+	return append(fields10(spec, servers, len(list)).raw(`,"super_pod_list":`), list...).raw("}")
 }
 
 func superPodOf(spec *Spec, servers []server, position int) string {

@@ -60,7 +60,7 @@ var scaleOutChoices = map[ascend.ScaleOut][]scaleOutNetwork{
 // checkPod20 finds nothing: which of a chip's networks count depends on the other pods.
 func checkPod20(*Spec, *Member) *problem { return nil }
 
-func assemble20(spec *Spec, servers []server, found *findings) document {
+func assemble20(spec *Spec, servers []server, found *findings) []byte {
 	document := document20{Status: v1.RankTableCompleted, Version: Format20}
 	scaleOut := chooseScaleOut(spec.scaleOut, servers)
 	fabric := fabric{instances: map[instance]attachment{}, addresses: map[instanceAddress]*Member{}}
@@ -82,7 +82,7 @@ func assemble20(spec *Spec, servers []server, found *findings) document {
 	if document.RankCount = len(document.Ranks); document.RankCount > portableRanks {
 		found.warn("earlier editions of CANN read at most %d ranks", portableRanks)
 	}
-	return document
+	return marshal(document)
 }
 
 // chooseScaleOut picks one network for the whole table, or nil for none.

@@ -44,8 +44,8 @@ func (t *Table) Completed() bool { return t.Status.State == v1.RankTableComplete
 type format struct {
 	// check says what is wrong with one pod, seen alone.
 	check func(spec *Spec, member *Member) *problem
-	// assemble holds the pods against each other and returns their document.
-	assemble func(spec *Spec, servers []server, found *findings) document
+	// assemble holds the pods against each other and returns their hccl.json.
+	assemble func(spec *Spec, servers []server, found *findings) []byte
 }
 
 var formats = map[Format]format{
@@ -108,7 +108,7 @@ func Build(spec Spec, members []*Member) *Table {
 		return table
 	}
 
-	table.JSON = document.encode()
+	table.JSON = document
 	table.Status.State, table.Status.Ranks, table.Status.Warnings = v1.RankTableCompleted, int32(ranks), found.warnings
 	return table
 }

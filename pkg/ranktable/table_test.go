@@ -216,7 +216,9 @@ func TestPodsWithoutNPUs(t *testing.T) {
 
 func TestSuperPods(t *testing.T) {
 	list := func(g *gang) (text string) {
-		var document document12
+		var document struct {
+			SuperPods []superPod `json:"super_pod_list"`
+		}
 		require.NoError(t, json.Unmarshal(g.build().JSON, &document))
 		for _, pod := range document.SuperPods {
 			text += fmt.Sprintf("%s:%d ", pod.ID, len(pod.Servers))

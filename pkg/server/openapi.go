@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/spec3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
@@ -19,10 +20,30 @@ const unadvertisedPatch = string(types.StrategicMergePatchType)
 
 func configureOpenAPI(config *genericserver.Config) {
 	namer := openapinamer.NewDefinitionNamer(scheme)
-	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(openapi.GetOpenAPIDefinitions, namer)
-	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(openapi.GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(usedDefinitions, namer)
+	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(usedDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = name, name
 	config.OpenAPIConfig.PostProcessSpec, config.OpenAPIV3Config.PostProcessSpec = adjustV2, adjustV3
+}
+
+// usedDefinitions leaves out the core types that no job has in it. The library keeps several copies.
+func usedDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all, used := openapi.GetOpenAPIDefinitions(ref), map[string]common.OpenAPIDefinition{}
+	var use func(name string)
+	use = func(name string) {
+		if _, done := used[name]; !done {
+			used[name] = all[name]
+			for _, dependency := range all[name].Dependencies {
+				use(dependency)
+			}
+		}
+	}
+	for name := range all {
+		if !strings.HasPrefix(name, "io.k8s.api.core.") {
+			use(name)
+		}
+	}
+	return used
 }
 
 func adjustV2(document *spec.Swagger) (*spec.Swagger, error) {

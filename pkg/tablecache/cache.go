@@ -21,7 +21,7 @@ const (
 	builders = 4
 	// delayPerPod gathers changes before an incomplete table is computed unasked. The work grows
 	// with the table, so the delay does too, and the share of a core stays the same.
-	delayPerPod = 250 * time.Microsecond
+	delayPerPod = 500 * time.Microsecond
 )
 
 // Key names a table, as the resource "ranktables" does.

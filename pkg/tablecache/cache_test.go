@@ -45,7 +45,7 @@ func started(pod *corev1.Pod, node int) *corev1.Pod {
 	return pod
 }
 
-func runningCache(t *testing.T) *Cache {
+func runningCache(t testing.TB) *Cache {
 	c := New()
 	var running sync.WaitGroup
 	running.Go(func() { c.Run(t.Context()) })
@@ -53,7 +53,7 @@ func runningCache(t *testing.T) *Cache {
 	return c
 }
 
-func completedCache(t *testing.T, options ...fixture.Option) (*Cache, *v1.AscendJob, []*corev1.Pod) {
+func completedCache(t testing.TB, options ...fixture.Option) (*Cache, *v1.AscendJob, []*corev1.Pod) {
 	c := runningCache(t)
 	job, pods := pendingJob(options...)
 	c.jobChanged(nil, job)
@@ -65,7 +65,7 @@ func completedCache(t *testing.T, options ...fixture.Option) (*Cache, *v1.Ascend
 	return c, job, pods
 }
 
-func get(t *testing.T, c *Cache) *Snapshot {
+func get(t testing.TB, c *Cache) *Snapshot {
 	snapshot, err := c.Get(t.Context(), key)
 	require.NoError(t, err)
 	return snapshot
