@@ -147,6 +147,9 @@ func TestServerSideApply(t *testing.T) {
 	job, err := apply("platform", "logs", "logs:1")
 	require.NoError(t, err)
 	assert.Len(t, job.Spec.ReplicaSpecs["Master"].Template.Spec.Containers, 2, "containers merge by name")
+	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) { // Our own writes must keep the fields' owners.
+		assert.Equal(t, job.Generation, status.ObservedGeneration)
+	})
 	_, err = apply("platform", "ascend", "train:2")
 	assert.True(t, apierrors.IsConflict(err), err)
 }

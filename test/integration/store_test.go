@@ -142,6 +142,7 @@ func TestStoreGuard(t *testing.T) {
 	assert.Contains(t, said, "Without a job: pods "+ns.Name+`/new-master-0, of "new"`)
 	assert.Contains(t, said, "Give --orphan-pods")
 	assert.NotContains(t, said, "old-master-0")
+	assert.Contains(t, tool("", "accept-store", "--dry-run", "--run-unfinished").Succeeded(t), "Will run: "+ns.Name+"/done")
 	assert.Contains(t, tool("", "accept-store", "--orphan-pods").Succeeded(t), "is marked Failed: "+ns.Name+"/done")
 	cluster.AwaitServing(t)
 	ns.AwaitState("done", v1.JobFailed)
@@ -192,6 +193,9 @@ func assertHasJobsOf(t *testing.T, release string, cluster *harness.Cluster) {
 		assert.Equal(t, was.ObjectMeta, job.ObjectMeta)
 		assert.Equal(t, was.Status.State, job.Status.State)
 		assert.Equal(t, was.Status.Restarts, job.Status.Restarts)
+		if len(was.Status.Attempts) > 0 {
+			assert.Equal(t, was.Status.Attempts, job.Status.Attempts)
+		}
 		if was.Status.CompletionTime != nil {
 			assert.Equal(t, was.Status.Conditions, job.Status.Conditions)
 		}
