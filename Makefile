@@ -34,7 +34,7 @@ sandbox: build control-plane
 
 # The integration tests run the server with the race detector too.
 test: build control-plane
-	@echo "Testing $(if $(RACE),with,without) the race detector (about 4 minutes on two cores; 10 the first time)"
+	@echo "Testing $(if $(RACE),with,without) the race detector (about 9 minutes on two cores; 18 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 	@# Ten thousand histories take too long under the race detector, and have one goroutine.
