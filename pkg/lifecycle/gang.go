@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -56,18 +57,28 @@ func (p *pass) drain() {
 			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
 		}
 	}
-	policy := p.job.Spec.FailurePolicy
-	if policy == nil || policy.TerminationTimeoutSeconds == nil {
-		return
-	}
 	for _, pod := range p.Pods {
-		if deleted := deletionTime(pod); deleted != nil && !isForced(pod) && p.due(deleted.Add(seconds(*policy.TerminationTimeoutSeconds))) {
+		if grace, limited := p.graceOf(pod); limited && p.due(deletionTime(pod).Add(grace)) {
 			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
 		}
 	}
 }
 
-// isForced is true of a pod that only a finalizer keeps.
+// graceOf says how long after its deletion a pod may stay, if there is a limit.
+func (p *pass) graceOf(pod *corev1.Pod) (grace time.Duration, limited bool) {
+	switch policy := p.job.Spec.FailurePolicy; {
+	case pod.DeletionTimestamp == nil:
+		return 0, false
+	case isForced(pod):
+		// kube-apiserver marks a pod and then removes it. If the caller dies in between, so does the request.
+		return 3 * time.Second, len(pod.Finalizers) == 0
+	case policy != nil && policy.TerminationTimeoutSeconds != nil:
+		return seconds(*policy.TerminationTimeoutSeconds), true
+	}
+	return 0, false
+}
+
+// isForced is true of a pod that waits for no kubelet.
 func isForced(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
 }

@@ -180,6 +180,16 @@ func TestTwoGangsNeverMeet(t *testing.T) {
 	assert.Equal(t, "master-0:1 worker-1:1 Service PodGroup", w.objects(), "nothing is forced unless that is asked for")
 }
 
+func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
+	w := running(t)
+	w.change(func(pod *corev1.Pod) {
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
+	}, w0, w1)
+	w.pods["j-worker-1"].Finalizers = []string{"example.com/keep"}
+	w.wait(w.last.Revisit.Sub(w.Now))
+	assert.Equal(t, "master-0:0 worker-0:1 worker-1:0 Service PodGroup", w.objects())
+}
+
 func TestYoungAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
 	w := running(t, Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](12)}))
 	var delays []time.Duration

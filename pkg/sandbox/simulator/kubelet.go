@@ -174,7 +174,7 @@ func (k *kubelets) setStatus(ctx context.Context, pod *corev1.Pod, status corev1
 
 func (k *kubelets) delete(ctx context.Context, pod *corev1.Pod, grace *int64) error {
 	if pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
-		return nil // Only a finalizer keeps it.
+		return nil // It waits for no kubelet.
 	}
 	options := metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}}
 	return k.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
