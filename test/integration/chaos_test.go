@@ -78,9 +78,15 @@ func TestChaos(t *testing.T) {
 		return newest
 	}
 
+	// Every job is struck once in five rounds. One that was struck much more often would spend minutes backing off.
+	var spared []int
 	for range kills {
 		newest, awaitReturn := awaitCalm(), func() {}
-		victims := random.Perm(jobs)[:jobs/5]
+		if len(spared) == 0 {
+			spared = random.Perm(jobs)
+		}
+		victims := spared[:jobs/5]
+		spared = spared[jobs/5:]
 		fatal := random.IntN(len(victims))
 		for i, victim := range victims {
 			name := fmt.Sprint("j", victim)
