@@ -12,7 +12,7 @@ tests=(
   TestJobSucceeds TestJobFails TestDeletedObjectsComeBack TestJobSaysWhyVolcanoHoldsItBack TestAllMistakesAreRefusedAtOnce
   TestFromManifestToTableWithKubectl TestTableListAndWatch TestFileHasETagAndGzip TestDeliveryFollowsTheTable TestDeploymentKeepsItsRanks
   TestAgentWaitsForAllPods TestOnlyAJobsPodsGetItsTable TestRoles TestNamespaceWithJobsIsDeleted TestDeletingAJobRemovesItsObjects
-  TestClustersOpenAPIStillParses TestWatchFromTheFutureIsGone TestStoreGuard TestMigration
+  TestClustersOpenAPIStillParses TestWatchFromTheFutureIsGone TestStoreGuard TestMigration TestUninstallOutlastsTheGarbageCollectorsMemory
 )
 pattern="^($(IFS='|' && echo "${tests[*]}"))\$"
 

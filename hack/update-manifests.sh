@@ -24,7 +24,8 @@ render() { # kubernetes template...
 } >"$out/rbac.yaml"
 {
   header 1.19
-  echo '# Apply rbac.yaml first. Deleting what is in this file uninstalls the server and keeps its data.'
+  echo '# Apply rbac.yaml first. To uninstall and keep the data, run'
+  echo '# `kubectl delete clusterrole ascendjob-apiserver:uninstall`, and then delete what is in this file.'
   render 1.19.0 service workload apiservice
 } >"$out/server.yaml"
 {

@@ -42,6 +42,11 @@ rules:
   resources: [apiservices]
   resourceNames: [v1.mindxdl.gitee.com]
   verbs: [get, list, watch, patch]
+# The empty role whose finalizer holds an uninstall up until it is safe.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: ["ascendjob-apiserver:uninstall"]
+  verbs: [get, watch, create, patch]
 # Ascend Operator's CRD and its jobs, which the server copies in a migration.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

@@ -1,5 +1,6 @@
 # Rendered from artifacts/chart by `make generate`. For Kubernetes 1.19 and later.
-# Apply rbac.yaml first. Deleting what is in this file uninstalls the server and keeps its data.
+# Apply rbac.yaml first. To uninstall and keep the data, run
+# `kubectl delete clusterrole ascendjob-apiserver:uninstall`, and then delete what is in this file.
 ---
 apiVersion: v1
 kind: Service

@@ -13,6 +13,8 @@ const (
 	Name             = "ascendjob-apiserver"
 	DefaultNamespace = "ascendjob-system"
 	APIService       = "v1." + v1.GroupName
+	// UninstallGate is the ClusterRole whose deletion is the first step of an uninstall.
+	UninstallGate = Name + ":uninstall"
 
 	// APISecret and AgentSecret hold the authorities that kube-apiserver and the agents trust.
 	APISecret   = "ascendjob-apiserver-ca"

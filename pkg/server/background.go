@@ -57,7 +57,7 @@ func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, 
 		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clients.Kube.CoreV1().Events("")})
 		defer events.Shutdown()
 		if caches.Start(ctx) {
-			together(ctx, tables.Run, agents.Run, control)
+			together(ctx, tables.Run, agents.Run, s.gate.Run, control)
 		}
 	}
 }

@@ -40,6 +40,7 @@ func (s *server) awaitStore(ctx context.Context) error {
 		return err
 	}
 	defer stop()
+	s.gate.Leave(ctx) // A server that was killed may hold it.
 	return wait.PollUntilContextCancel(ctx, admitInterval, true, func(ctx context.Context) (bool, error) {
 		err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace)
 		if err == nil {

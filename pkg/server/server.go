@@ -18,6 +18,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/uninstall"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ranktable"
 )
@@ -32,6 +33,7 @@ type server struct {
 	clients cluster.Clients
 	store   *storage.Store
 	guard   *guard.Guard
+	gate    *uninstall.Gate
 	// apiKeys is nil unless we manage the API's certificate.
 	apiKeys, agentKeys *certs.Keeper
 	// fail ends the server with an error.
@@ -74,6 +76,7 @@ func (s *server) run(ctx context.Context) (err error) {
 		return err
 	}
 	s.guard = guard.New(s.store, s.clients, s.namespace)
+	s.gate = uninstall.NewGate(s.clients)
 	if err := s.keepCertificates(ctx); err != nil {
 		return err
 	}
@@ -104,7 +107,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	patches := &ascendjob.StrategicPatches{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
 		patches.Next = api
-		return genericserver.DefaultBuildHandlerChain(patches, config)
+		return genericserver.DefaultBuildHandlerChain(s.gate.Withhold(patches), config)
 	}
 	api, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
 	if err != nil {

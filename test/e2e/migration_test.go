@@ -25,7 +25,9 @@ import (
 func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 	ns.Kubectl("apply", "-f", harness.Path("test", "integration", "testdata", "crd.yaml"))
 	harness.Eventually(t, func(t *assert.CollectT) { assert.NoError(t, ns.Try("", "get", "ascendjobs").Err) })
-	awaitGarbageCollector(ns)
+	// As on a cluster where the CRD is old, the garbage collector is to know of it before the job comes.
+	ns.Create(Job(Named("canary"), Suspended(true)))
+	ns.Kubectl("delete", "ascendjob", "canary", "--cascade=orphan", "--timeout=3m")
 	job := ns.Create(Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")))
 	gang := layout.Of(job)
 	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Seat{Role: gang.Roles[0]}, render.Facts{}), metav1.CreateOptions{})
@@ -45,13 +47,13 @@ func migrate(t *testing.T, system *harness.Namespace, args ...string) {
 func migration(t *testing.T, cluster *harness.Cluster) {
 	ns, system := cluster.Namespace(t, metav1.NamespaceDefault), prepareNamespace(t, cluster, "npu-system")
 	job := runUnderTheCRD(t, ns)
-	pods := livePods(t, ns)
+	pods := runningPods(t, ns)
 	checkUnharmed := func() {
 		t.Helper()
 		awaitServer(t, cluster)
 		runBriefJob(t, cluster)
 		assert.Equal(t, job.UID, ns.AwaitReady(job.Name, 1).UID)
-		assert.Equal(t, pods, livePods(t, ns))
+		assert.Equal(t, pods, runningPods(t, ns))
 	}
 
 	assert.Contains(t, system.TryHelm("install", release, harness.Chart).Failed(t), "ascendjob-apiserver migrate --namespace npu-system --dry-run")
@@ -76,8 +78,9 @@ func migration(t *testing.T, cluster *harness.Cluster) {
 	checkUnharmed()
 
 	system.Helm("uninstall", release, "--wait")
+	ns.AwaitCollector(ns.LivePods())
 	checkUninstalled(t, system)
-	assert.Equal(t, pods, livePods(t, ns))
+	assert.Equal(t, pods, runningPods(t, ns))
 
 	system.Helm("install", release, harness.Chart, "--wait") // The CRD is still there, but not served.
 	checkUnharmed()

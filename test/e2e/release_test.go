@@ -47,8 +47,8 @@ func caBundle(ns *harness.Namespace) string {
 	return ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}")
 }
 
-// livePods gives the UIDs of the pods that run and are not being deleted.
-func livePods(t *testing.T, ns *harness.Namespace) (uids []types.UID) {
+// runningPods gives the UIDs of the pods that run and are not being deleted.
+func runningPods(t *testing.T, ns *harness.Namespace) (uids []types.UID) {
 	for _, pod := range ns.ListPods(t) {
 		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
 			uids = append(uids, pod.UID)
@@ -62,7 +62,7 @@ func livePods(t *testing.T, ns *harness.Namespace) (uids []types.UID) {
 func startWitness(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
 	job := ns.Create(Job(Size(1, 1), shell("sleep 3600")))
 	ns.AwaitReady(job.Name, 2)
-	pods := livePods(t, ns)
+	pods := runningPods(t, ns)
 	require.Len(t, pods, 2)
 	return func() {
 		t.Helper()
@@ -71,15 +71,8 @@ func startWitness(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
 		now := ns.AwaitReady(job.Name, 2)
 		assert.Equal(t, job.UID, now.UID)
 		assert.Zero(t, now.Status.Restarts)
-		assert.Equal(t, pods, livePods(t, ns))
+		assert.Equal(t, pods, runningPods(t, ns))
 	}
-}
-
-// awaitGarbageCollector returns once that watches jobs, as it does soon after each start of the server.
-// It would go on asking about a job that came sooner, and take the 404 after an uninstall for its deletion.
-func awaitGarbageCollector(ns *harness.Namespace) {
-	ns.Create(Job(Named("canary"), Suspended(true)))
-	ns.Kubectl("delete", "ascendjob", "canary", "--cascade=orphan", "--timeout=3m")
 }
 
 func runBriefJob(t *testing.T, cluster *harness.Cluster) {
@@ -149,7 +142,6 @@ func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
 }
 
 func givenCertificate(t *testing.T, ns *harness.Namespace) {
-	awaitGarbageCollector(ns)
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	ca, err := certs.NewAuthority("site")
 	require.NoError(t, err)
@@ -177,11 +169,11 @@ func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *certs
 }
 
 func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
-	awaitGarbageCollector(ns)
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	system.Helm("uninstall", release, "--wait")
+	ns.AwaitCollector(ns.LivePods())
 	checkUninstalled(t, system)
-	assert.Len(t, livePods(t, ns), 2)
+	assert.Len(t, runningPods(t, ns), 2)
 
 	system.Helm("install", release, harness.Chart, "--wait")
 	checkUnharmed()
@@ -190,6 +182,7 @@ func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
 func checkUninstalled(t *testing.T, system *harness.Namespace) {
 	system.Kubectl("wait", "--for=delete", "apiservice/"+installation.APIService, "--timeout=2m")
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, system.ListPods(t)) })
+	assert.Empty(t, system.Kubectl("get", "clusterrole", installation.UninstallGate, "--ignore-not-found"))
 	system.Kubectl("create", "namespace", "passing")
 	system.Kubectl("delete", "namespace", "passing", "--timeout=2m")
 }

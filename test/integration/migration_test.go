@@ -151,7 +151,7 @@ func TestMigration(t *testing.T) {
 	playOperator(t, ns, Job(Named("nameless"), Container(func(c *corev1.Container) { c.Name = "main" })), []v1.JobConditionType{created})
 
 	// The garbage collector is watching the CRD, and so is a client such as ClusterD.
-	pods := livePods(t, ns)
+	pods := ns.LivePods()
 	playOperator(t, ns, Job(Named("collected"), Size(0, 1)), []v1.JobConditionType{created}, 0)
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "collected", metav1.DeleteOptions{}))
 	ns.AwaitPods(len(pods))
@@ -188,7 +188,7 @@ func TestMigration(t *testing.T) {
 	operator.AwaitPods(1)
 
 	t.Log("One that is abandoned after the switch needs no server to go back.")
-	podsLive := func() { require.Equal(t, pods, livePods(t, ns)) }
+	podsLive := func() { require.Equal(t, pods, ns.LivePods()) }
 	require.True(t, migrateUntil(t, ns, func(step string) bool { return strings.HasPrefix(step, "Stop serving the CRD") }))
 	ns.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(filepath.Join(ns.Dir, "server-data"))) })
 	migrate("--back").Succeeded(t)
@@ -210,7 +210,7 @@ func TestMigration(t *testing.T) {
 	ns.AwaitTable("training", "")
 	ns.AwaitWaitingFor("nameless", "the job is invalid")
 	assert.NotNil(t, ns.AwaitState("over", failed).Status.CompletionTime)
-	awaitCollector(t, ns, pods)
+	ns.AwaitCollector(pods)
 	podsLive()
 	assert.Equal(t, services, ns.Services(t))
 	assert.Equal(t, groups, ns.PodGroups(t))
@@ -235,7 +235,7 @@ func TestMigration(t *testing.T) {
 	})
 
 	t.Log("And back.")
-	pods = livePods(t, ns)
+	pods = ns.LivePods()
 	assert.Equal(t, 13, migrateWithKills(t, ns, podsLive, "--back"))
 	operator.AwaitPods(1)
 	jobs, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
@@ -249,7 +249,7 @@ func TestMigration(t *testing.T) {
 	assert.Equal(t, training.UID, byName["training"].UID)
 	assert.NotEqual(t, young.UID, byName["young"].UID)
 	assert.Equal(t, v1.JobSucceeded, byName["short"].Status.Conditions[len(byName["short"].Status.Conditions)-1].Type)
-	awaitCollector(t, ns, pods)
+	ns.AwaitCollector(pods)
 	podsLive()
 	for _, pod := range ns.ListPods(t) {
 		if job := byName[pod.Labels[ascend.LabelJobName]]; job != nil {

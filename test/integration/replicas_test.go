@@ -268,10 +268,10 @@ func (s *site) emptied(t *testing.T) {
 	ns := s.Namespace(t, "default")
 	ns.Create(Job())
 	ns.AwaitReady("j", 3)
-	pods := livePods(t, ns)
+	pods := ns.LivePods()
 	_, err := s.etcd.Delete(t.Context(), "/", clientv3.WithPrefix())
 	require.NoError(t, err)
 	s.AwaitRefusal(t, "The store is empty")
-	awaitCollector(t, ns, pods)
-	assert.Equal(t, pods, livePods(t, ns))
+	ns.AwaitCollector(pods)
+	assert.Equal(t, pods, ns.LivePods())
 }

@@ -11,61 +11,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
-
-// livePods returns the UID of each pod that is not being deleted.
-func livePods(t *testing.T, ns *harness.Namespace) map[string]types.UID {
-	uids := map[string]types.UID{}
-	for _, pod := range ns.ListPods(t) {
-		if pod.DeletionTimestamp == nil {
-			uids[pod.Name] = pod.UID
-		}
-	}
-	return uids
-}
-
-func podOwnedBy(t *testing.T, ns *harness.Namespace, name string, owner metav1.OwnerReference) {
-	owner.Controller = ptr.To(true)
-	_, err := ns.Pods.Create(t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{owner}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "none"}}},
-	}, metav1.CreateOptions{})
-	require.NoError(t, err)
-}
-
-func awaitGone(t *testing.T, ns *harness.Namespace, pod string) {
-	t.Helper()
-	harness.Eventually(t, func(ct *assert.CollectT) {
-		_, err := ns.Pods.Get(t.Context(), pod, metav1.GetOptions{})
-		assert.True(ct, apierrors.IsNotFound(err), "%s is still there", pod)
-	})
-}
-
-// awaitCollector has the garbage collector ask for each job, and returns once it has done later work.
-func awaitCollector(t *testing.T, ns *harness.Namespace, pods map[string]types.UID) {
-	t.Helper()
-	changeOwners := func(change string) {
-		for name := range pods {
-			patch := `{"metadata":{"ownerReferences":[{"uid":"` + ns.Name + `",` + change + `}]}}`
-			_, err := ns.Pods.Patch(t.Context(), name, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{})
-			require.NoError(t, err)
-		}
-	}
-	changeOwners(`"apiVersion":"v1","kind":"ConfigMap","name":"absent"`) // It looks at every owner of a pod that has an absent one.
-	defer changeOwners(`"$patch":"delete"`)
-	podOwnedBy(t, ns, "canary", metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: types.UID(ns.Name)})
-	awaitGone(t, ns, "canary")
-}
 
 func TestStoreGuard(t *testing.T) {
 	t.Parallel()
@@ -86,22 +40,22 @@ func TestStoreGuard(t *testing.T) {
 		}
 		_, err := server.Get(t.Context(), "/livez")
 		assert.NoError(t, err)
-		awaitCollector(t, ns, pods)
-		assert.Subset(t, livePods(t, ns), pods)
+		ns.AwaitCollector(pods)
+		assert.Subset(t, ns.LivePods(), pods)
 	}
 
 	old := ns.Admit(Job(Named("old"), Size(1, 2)))
 	ns.RunPods(2)
-	oldPods := livePods(t, ns)
+	oldPods := ns.LivePods()
 	ns.Admit(Job(Named("done"), Size(0, 2), Clean(v1.CleanPodPolicyAll)))
 	ns.AwaitPods(3)
 	early := tool("", "backup").Succeeded(t)
 	ns.Exit("done-master-0", 0)
 	ns.AwaitState("done", v1.JobSucceeded)
-	awaitGone(t, ns, "done-master-0")
+	ns.AwaitGone("done-master-0")
 	ns.Admit(Job(Named("new"), Size(0, 2)))
 	ns.AwaitPods(3)
-	pods := livePods(t, ns)
+	pods := ns.LivePods()
 	current := tool("", "backup").Succeeded(t)
 	assert.Contains(t, tool(early, "restore").Failed(t), "the store has 3 jobs already")
 	assert.Contains(t, tool("", "accept-store").Succeeded(t), "nothing to accept")
@@ -120,14 +74,14 @@ func TestStoreGuard(t *testing.T) {
 	})
 	awaitReturn := cluster.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(data)) })
 	assertRefused("The store is empty", pods)
-	podOwnedBy(t, ns, "forged", metav1.OwnerReference{APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up"})
+	ns.CreatePodOf(metav1.OwnerReference{APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up"}, "forged")
 	assert.Contains(t, tool(current[:len(current)-100], "restore").Failed(t), "cut short after 2 of its 3 jobs")
 	assert.Contains(t, tool(string(snapshot), "restore").Succeeded(t), "Restored 3 jobs")
 	awaitReturn()
-	awaitGone(t, ns, "forged")
+	ns.AwaitGone("forged")
 	assert.Equal(t, old.UID, ns.AwaitReady("old", 2).UID)
 	ns.AwaitState("done", v1.JobSucceeded)
-	assert.Equal(t, pods, livePods(t, ns))
+	assert.Equal(t, pods, ns.LivePods())
 
 	t.Log("A foreign store is refused, even one that is put under a running server.")
 	var header struct{ Store struct{ ID string } }
@@ -147,8 +101,8 @@ func TestStoreGuard(t *testing.T) {
 	cluster.AwaitServing(t)
 	ns.AwaitState("done", v1.JobFailed)
 	assert.Zero(t, ns.AwaitReady("old", 2).Status.Restarts)
-	awaitCollector(t, ns, oldPods)
-	assert.Equal(t, pods, livePods(t, ns), "every pod lives, and the finished job has not run again")
+	ns.AwaitCollector(oldPods)
+	assert.Equal(t, pods, ns.LivePods(), "every pod lives, and the finished job has not run again")
 
 	t.Log("A deleted record comes back.")
 	system := cluster.Namespace(t, installation.DefaultNamespace)
