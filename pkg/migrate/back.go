@@ -53,7 +53,7 @@ func (m *migration) planBack(ctx context.Context) ([]step, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the server must be serving, since it alone has the current jobs: %w", err)
 	}
-	m.reportBack(jobs)
+	m.reportBack(ctx, jobs)
 	return slices.Concat(saving, returning), m.checkBackupFile()
 }
 

@@ -63,11 +63,18 @@ func (m *migration) reportForward(ctx context.Context, jobs []*v1.AscendJob) err
 }
 
 // reportBack names the jobs that rely on what Ascend Operator lacks.
-func (m *migration) reportBack(jobs []*v1.AscendJob) {
+func (m *migration) reportBack(ctx context.Context, jobs []*v1.AscendJob) {
 	m.sayf("The server has %d jobs.", len(jobs))
+	schema, err := m.readSchema(ctx)
+	if err != nil {
+		m.sayf("The CRD's schema cannot be read, so the fields that it would drop from templates are not named: %v", err)
+	}
 	for _, job := range jobs {
 		if job.Status.CompletionTime != nil {
 			continue
+		}
+		if lost := schema.lostFromRoles(job); len(lost) > 0 {
+			m.notef(job, "loses what the CRD's schema lacks, so its new pods will differ: %s", strings.Join(lost, ", "))
 		}
 		if job.Spec.RankTable != nil {
 			m.notef(job, "loses spec.rankTable: its pods keep the table that they have, and new ones get none")

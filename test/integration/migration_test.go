@@ -227,7 +227,9 @@ func TestMigration(t *testing.T) {
 	ns.AwaitState("short", v1.JobSucceeded)
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "dropped", metav1.DeleteOptions{}))
 	ns.AwaitPods(4)
-	young := ns.Admit(Job(Named("young"), Size(1, 1)))
+	young := ns.Admit(Job(Named("young"), Size(1, 1), Pod(func(pod *corev1.PodSpec) {
+		pod.InitContainers = []corev1.Container{{Name: "prepare", Image: "tools", WorkingDir: "/data"}}
+	}, "Worker")))
 	ns.AwaitPods(6)
 	harness.Eventually(t, func(t *assert.CollectT) {
 		_, err := watched.Get("young")
@@ -236,6 +238,9 @@ func TestMigration(t *testing.T) {
 
 	t.Log("And back.")
 	pods = ns.LivePods()
+	plan = migrate("--back", "--dry-run").Succeeded(t)
+	assert.Contains(t, plan, "default/young: loses what the CRD's schema lacks, so its new pods will differ: spec.replicaSpecs.Worker.template.spec.initContainers[0].workingDir\n")
+	assert.NotContains(t, plan, "default/training")
 	assert.Equal(t, 13, migrateWithKills(t, ns, podsLive, "--back"))
 	operator.AwaitPods(1)
 	jobs, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
@@ -248,6 +253,7 @@ func TestMigration(t *testing.T) {
 	require.Len(t, byName, 5)
 	assert.Equal(t, training.UID, byName["training"].UID)
 	assert.NotEqual(t, young.UID, byName["young"].UID)
+	assert.Equal(t, []corev1.Container{{Name: "prepare", Image: "tools"}}, byName["young"].Spec.ReplicaSpecs["Worker"].Template.Spec.InitContainers)
 	assert.Equal(t, v1.JobSucceeded, byName["short"].Status.Conditions[len(byName["short"].Status.Conditions)-1].Type)
 	ns.AwaitCollector(pods)
 	podsLive()

@@ -1,4 +1,5 @@
-# Stands in for Ascend Operator's CRD: its names, subresource and fields. Pod templates are not spelled out.
+# Stands in for Ascend Operator's CRD: its names, subresource and fields. Of pod templates, only init
+# containers are spelled out, and in part.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -29,7 +30,19 @@ spec:
                   properties:
                     replicas: {type: integer, format: int32}
                     restartPolicy: {type: string}
-                    template: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    template:
+                      type: object
+                      properties:
+                        metadata: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                        spec:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            initContainers:
+                              type: array
+                              items:
+                                type: object
+                                properties: {name: {type: string}, image: {type: string}, resources: {type: object}}
               runPolicy:
                 type: object
                 properties:
