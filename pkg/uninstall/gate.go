@@ -35,12 +35,17 @@ const (
 	finalizer         = v1.GroupName + "/protect-pods"
 	annotationChanged = v1.GroupName + "/discovery-changed"
 
+	// Helm 4 waits for a deletion only with --wait. Without it, it applies its hook over the gate,
+	// stops at the conflict over annotationHeld, and quotes the holder's name.
+	annotationHeld = v1.GroupName + "/held"
+	holder         = installation.Name + ", which takes 45 seconds to make an uninstall safe for pods: run this again with --wait"
+
 	// forgotten is when the collector has lost its way to us. It reads discovery every 30 seconds.
 	forgotten = 45 * time.Second
 	// calledOff is when we serve again, if the rest of the uninstall has not come.
 	calledOff = 3 * time.Minute
-	// abandoned is the age of a deletion for which nobody waits any more: Helm's default timeout.
-	abandoned      = 5 * time.Minute
+	// helmTimeout is the age of a deletion for which nobody waits any more.
+	helmTimeout    = 5 * time.Minute
 	releaseTimeout = 3 * time.Second
 )
 
@@ -104,12 +109,24 @@ func (g *Gate) sync(ctx context.Context) (next time.Time, err error) {
 		return next, nil
 	case gate.DeletionTimestamp == nil:
 		return next, g.hold(ctx)
-	case time.Since(gate.DeletionTimestamp.Time) > abandoned:
+	}
+	if awaited, err := g.awaited(ctx, gate.DeletionTimestamp.Time); err != nil {
+		return next, err
+	} else if !awaited {
 		return next, g.release(ctx)
 	}
 	klog.InfoS("An uninstall has begun, so the API is withdrawn from discovery", "safeAfter", forgotten, "backAfter", calledOff)
 	g.withdrawn.Store(true)
 	return g.stayAway(ctx)
+}
+
+// awaited is false of a deletion that is left over from an uninstall that gave up, or did not wait.
+func (g *Gate) awaited(ctx context.Context, deleted time.Time) (bool, error) {
+	apiService, err := g.apiServices.Get(ctx, installation.APIService, metav1.GetOptions{})
+	if err != nil {
+		return false, cluster.IgnoreStale(err)
+	}
+	return deleted.After(apiService.GetCreationTimestamp().Time) && time.Since(deleted) < helmTimeout, nil
 }
 
 func (g *Gate) stayAway(ctx context.Context) (next time.Time, err error) {
@@ -141,8 +158,8 @@ func (g *Gate) announce(ctx context.Context) error {
 
 // hold applies, because RBAC can limit that to one name, and a create it cannot.
 func (g *Gate) hold(ctx context.Context) error {
-	gate := rbacapply.ClusterRole(installation.UninstallGate).WithFinalizers(finalizer)
-	_, err := g.roles.Apply(ctx, gate, metav1.ApplyOptions{FieldManager: installation.Name, Force: true})
+	gate := rbacapply.ClusterRole(installation.UninstallGate).WithFinalizers(finalizer).WithAnnotations(map[string]string{annotationHeld: "true"})
+	_, err := g.roles.Apply(ctx, gate, metav1.ApplyOptions{FieldManager: holder, Force: true})
 	return err
 }
 

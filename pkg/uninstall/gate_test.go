@@ -32,18 +32,29 @@ type site struct {
 func atSite(t *testing.T, name string, test func(site)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			apiService := &unstructured.Unstructured{}
-			apiService.SetGroupVersionKind(installation.APIServices.GroupVersion().WithKind("APIService"))
-			apiService.SetName(installation.APIService)
 			kube := fake.NewClientset()
 			kube.PrependWatchReactor("*", func(action clienttesting.Action) (bool, watch.Interface, error) {
 				events, err := kube.Tracker().Watch(action.GetResource(), "")
 				t.Cleanup(events.Stop) // Its context does not end a fake watch.
 				return true, events, err
 			})
-			test(site{t, cluster.Clients{Kube: kube, Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme(), apiService)}})
+			s := site{t, cluster.Clients{Kube: kube, Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())}}
+			s.register()
+			s.pass(time.Hour)
+			test(s)
 		})
 	})
+}
+
+// register makes the APIService anew.
+func (s site) register() {
+	apiServices, apiService := s.clients.Dynamic.Resource(installation.APIServices), &unstructured.Unstructured{}
+	apiService.SetGroupVersionKind(installation.APIServices.GroupVersion().WithKind("APIService"))
+	apiService.SetName(installation.APIService)
+	apiService.SetCreationTimestamp(metav1.Now())
+	require.NoError(s, cluster.IgnoreStale(apiServices.Delete(s.Context(), installation.APIService, metav1.DeleteOptions{})))
+	_, err := apiServices.Create(s.Context(), apiService, metav1.CreateOptions{})
+	require.NoError(s, err)
 }
 
 func (s site) startServer() (gate *Gate, stop func()) {
@@ -143,14 +154,19 @@ func TestGate(t *testing.T) {
 		assert.False(s, s.held())
 	})
 
-	atSite(t, "what an earlier uninstall left does not keep a new install away", func(s site) {
-		_, stop := s.startServer()
-		s.beginUninstall()
-		stop()
-		s.pass(abandoned + time.Second)
-		gate, _ := s.startServer()
-		s.finishDeletion()
-		assert.True(s, serves(gate, "/apis"))
-		assert.True(s, s.held())
-	})
+	for name, afterwards := range map[string]func(site){
+		"an uninstall that gave up": func(s site) { s.pass(helmTimeout) },
+		"one that did not wait":     site.register,
+	} {
+		atSite(t, name+" does not keep the next server away", func(s site) {
+			_, stop := s.startServer()
+			s.beginUninstall()
+			stop()
+			afterwards(s)
+			gate, _ := s.startServer()
+			s.finishDeletion()
+			assert.True(s, serves(gate, "/apis"))
+			assert.True(s, s.held())
+		})
+	}
 }

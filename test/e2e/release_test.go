@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -150,7 +151,7 @@ func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	createTLSSecret(t, system, installation.TLSSecret, ca, serving)
 
 	// While the server runs, it would put its own caBundle back.
-	system.Helm("uninstall", release)
+	system.Helm("uninstall", release, "--wait")
 	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
 	system.Helm("install", release, harness.Chart, "--wait",
 		"--set", "certificate.source=secret", "--set-file", "certificate.caBundle="+writeFile(t, "site.crt", string(ca.CertPEM)))
@@ -170,6 +171,9 @@ func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *certs
 
 func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	if strings.HasPrefix(system.Helm("version", "--short"), "v4") { // Helm 3 waits unasked.
+		assert.Contains(t, system.TryHelm("uninstall", release).Failed(t), "run this again with --wait")
+	}
 	system.Helm("uninstall", release, "--wait")
 	ns.AwaitCollector(ns.LivePods())
 	checkUninstalled(t, system)
