@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -19,7 +18,6 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 )
@@ -86,25 +84,11 @@ func (m *migration) wantedAPIService(ctx context.Context) (*unstructured.Unstruc
 	spec.Group, spec.Version, spec.GroupPriority, spec.VersionPriority = v1.GroupName, v1.SchemeGroupVersion.Version, 1000, 15
 	spec.Service.Namespace, spec.Service.Name, spec.Service.Port = m.Namespace, service.Name, service.Spec.Ports[port].Port
 	var err error
-	if spec.CABundle, err = m.serverAuthority(ctx); err != nil {
+	if spec.CABundle, err = m.serverAuthority(ctx, service); err != nil {
 		return nil, err
 	}
 	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(wanted)
 	return &unstructured.Unstructured{Object: object}, err
-}
-
-func (m *migration) serverAuthority(ctx context.Context) ([]byte, error) {
-	if m.CAFile != "" {
-		return os.ReadFile(m.CAFile)
-	}
-	for _, name := range []string{installation.APISecret, installation.TLSSecret} {
-		secret, err := m.Kube.CoreV1().Secrets(m.Namespace).Get(ctx, name, metav1.GetOptions{})
-		if bundle := secret.Data[certs.BundleKey]; len(bundle) > 0 || cluster.IgnoreStale(err) != nil {
-			return bundle, err
-		}
-	}
-	return nil, fmt.Errorf("neither the Secret %s nor %s has a %s: wait for the server's pod to start, or give --ca-file",
-		installation.APISecret, installation.TLSSecret, certs.BundleKey)
 }
 
 // claimAPIService returns once requests reach our server.
