@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 )
 
@@ -33,9 +35,10 @@ func checkCertificates(s *survey) []Finding {
 }
 
 func (s *survey) checkAPICertificate() []Finding {
-	// If one Secret is left over from the other way of doing it, the caBundle tells which.
+	// If one Secret is left over from the other way of doing it, the caBundle tells which. It can have
+	// both only if cert-manager has added to it, since the server replaces it.
 	switch given, own := s.tlsSecret.value, s.apiSecret.value; {
-	case given != nil && (own == nil || s.checkTrust(own.Data[installation.ServingCertKey]) != nil):
+	case given != nil && (own == nil || s.bundleHas(given.Data[certs.BundleKey]) || s.checkTrust(own.Data[installation.ServingCertKey]) != nil):
 		return slices.Concat(s.checkExpiry(given, renewForeign, corev1.TLSCertKey), s.checkTrust(given.Data[corev1.TLSCertKey]))
 	case own != nil:
 		return slices.Concat(s.checkExpiry(own, renewOwn, installation.ServingCertKey, corev1.TLSCertKey), s.checkTrust(own.Data[installation.ServingCertKey]))
@@ -45,6 +48,10 @@ func (s *survey) checkAPICertificate() []Finding {
 	}
 	return found(Unknown, fmt.Sprintf("the API's certificate is in neither of the Secrets %s and %s", installation.APISecret, installation.TLSSecret),
 		"Check the expiry of the file that the server has as --tls-cert-file.")
+}
+
+func (s *survey) bundleHas(authority []byte) bool {
+	return len(authority) > 0 && bytes.Contains(s.registration().Spec.CABundle, bytes.TrimSpace(authority))
 }
 
 func (s *survey) checkAgentCertificate() []Finding {

@@ -95,6 +95,13 @@ func TestFindings(t *testing.T) {
 	withPolicy := func(s *survey, fields string) {
 		s.policies.value = decoded[[]policy](t, `[{"metadata":{"name":"cluster"},`+fields+`}]`)
 	}
+	standingBy := func(migration installation.Migration) func(*survey) {
+		return func(s *survey) {
+			uninstall(s)
+			withCRD(s, true)
+			s.record.value, s.workload(installation.Name).ready = installation.Record{Migration: migration, Refusal: "no"}, 0
+		}
+	}
 	const managed = `"spec":{"trainer":{"managed":true}}`
 
 	for _, test := range []struct {
@@ -122,6 +129,15 @@ func TestFindings(t *testing.T) {
 			s.apiServices.value[0].Status.Conditions = []condition{{Type: "Available", Status: "False", Reason: "MissingEndpoints"}}
 		}},
 		{"server", Error, "0 of 2 ready", func(s *survey) { s.workload(installation.Name).ready = 0 }},
+		{"server", Note, "as long as the CRD has the jobs", standingBy("")},
+		{"server", Error, "0 of 2 ready", standingBy(installation.Importing)},
+		{"store", Note, "waits for the CRD's jobs", standingBy("")},
+		{"store", Note, "moved back", standingBy(installation.Reverted)},
+		{"certificates", Warning, "tls.crt in the Secret ascendjob-apiserver-tls is no certificate", func(s *survey) {
+			s.tlsSecret.value = &corev1.Secret{
+				ObjectMeta: metav1.ObjectMeta{Name: installation.TLSSecret}, Data: map[string][]byte{certs.BundleKey: s.apiServices.value[0].Spec.CABundle},
+			}
+		}},
 		{"certificates", Warning, "serving.crt in the Secret ascendjob-apiserver-ca expires", func(s *survey) { s.now = s.now.Add(90 * day) }},
 		{"certificates", Error, "serving.crt in the Secret ranktable-agent-ca expired", func(s *survey) { s.now = s.now.Add(101 * day) }},
 		{"certificates", Error, "does not vouch", func(s *survey) { s.apiServices.value[0].Spec.CABundle = healthy(t).apiServices.value[0].Spec.CABundle }},

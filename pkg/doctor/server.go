@@ -70,11 +70,20 @@ func checkAPIService(s *survey) []Finding {
 	return okf("%s answers, from the namespace %s", name, s.namespace)
 }
 
+// standsBy is true of a server that rightly refuses to serve, before a migration or after going back.
+func (s *survey) standsBy() bool {
+	record := s.record.value
+	return record.Refusal != "" && s.crd.value.Served && s.apiServices.err == nil && s.registration() == nil &&
+		(record.Migration == "" || record.Migration == installation.Reverted)
+}
+
 func checkServer(s *survey) []Finding {
 	if s.workloads.err != nil {
 		return unknown(s.workloads.err)
 	}
-	if workloads := server.among(s.workloads.value); len(workloads) > 0 {
+	if workloads := server.among(s.workloads.value); len(workloads) > 0 && s.standsBy() {
+		return found(Note, "the server is not ready for as long as the CRD has the jobs: "+workloads[0].String(), "See the check of the store.")
+	} else if len(workloads) > 0 {
 		return readiness(workloads, Error)
 	}
 	switch {
@@ -90,7 +99,9 @@ func checkServer(s *survey) []Finding {
 func checkStore(s *survey) []Finding {
 	record, registered := s.record.value, s.registration() != nil
 	switch err := cmp.Or(s.record.err, s.apiServices.err); {
-	case record.Refusal != "":
+	case s.standsBy() && record.Migration == "":
+		return found(Note, "the server waits for the CRD's jobs", "To move them, "+tryMigration+".")
+	case record.Refusal != "" && !s.standsBy():
 		return found(Error, "the server refuses its store", record.Refusal)
 	case err != nil:
 		return unknown(err)

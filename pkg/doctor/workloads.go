@@ -52,7 +52,7 @@ func listWorkloads(ctx context.Context, kube kubernetes.Interface) (workloads []
 func (w workload) reference() string { return w.kind + "/" + w.name }
 
 func (w workload) String() string {
-	return fmt.Sprintf("%s in %s, %s, %d of %d ready", w.reference(), w.namespace, cmp.Or(w.tag, "untagged"), w.ready, w.wanted)
+	return fmt.Sprintf("%s in %s, version %s, %d of %d ready", w.reference(), w.namespace, cmp.Or(w.tag, "unknown"), w.ready, w.wanted)
 }
 
 // readiness judges the workloads of one component. ifDown is the status if none has a ready pod.
