@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +61,10 @@ func restoreCommand() *cobra.Command {
 	replace := command.Flags().Bool("replace", false, "Restore even if the store has jobs, which are then lost.")
 	return onStore(command, func(ctx context.Context, store *storage.Store) (err error) {
 		in := os.Stdin
-		if *file != "" {
+		// The image has no ls.
+		if names := (&storage.Snapshots{Dir: *file}).Names(); len(names) > 0 {
+			return fmt.Errorf("%q is a folder. Name one of its snapshots, of which the last is the newest:\n  %s", *file, strings.Join(names, "\n  "))
+		} else if *file != "" {
 			if in, err = os.Open(*file); err != nil {
 				return err
 			}

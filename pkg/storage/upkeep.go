@@ -120,6 +120,15 @@ func (s *Snapshots) Newest() time.Time {
 	return time.Time{}
 }
 
+// Names lists the snapshots, oldest first.
+func (s *Snapshots) Names() (names []string) {
+	files, _ := s.files()
+	for _, file := range files {
+		names = append(names, file.Name())
+	}
+	return names
+}
+
 // files returns the snapshots, oldest first.
 func (s *Snapshots) files() ([]os.DirEntry, error) {
 	files, err := os.ReadDir(s.Dir)

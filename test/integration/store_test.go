@@ -72,6 +72,7 @@ func TestStoreGuard(t *testing.T) {
 		snapshot, err = os.ReadFile(files[1])
 		require.NoError(t, err)
 	})
+	assert.Regexp(t, `Name one of its snapshots.*(\n  ascendjobs-\S+.jsonl.gz){2}`, tool("", "restore", "--file", filepath.Join(data, "snapshots")).Failed(t))
 	awaitReturn := cluster.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(data)) })
 	assertRefused("The store is empty", pods)
 	ns.CreatePodOf(metav1.OwnerReference{APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up"}, "forged")
