@@ -98,8 +98,12 @@ func Build(spec Spec, members []*Member) *Table {
 	}
 
 	var found findings
-	ranks := number(servers, places, &found)
-	checkChips(&spec, servers, &found)
+	tenants := make(map[string]int, len(places))
+	for _, place := range places {
+		tenants[place.member.node]++
+	}
+	ranks := number(servers, len(tenants) == len(places), &found)
+	checkChips(&spec, servers, tenants, &found)
 	document := formats[spec.Format].assemble(&spec, servers, &found)
 	for i := range places {
 		places[i].problem = found.problems[places[i].member]
@@ -196,11 +200,7 @@ func (t *Table) await(places []place) bool {
 }
 
 // number sorts the servers and gives them their ranks and IDs. It returns the number of ranks.
-func number(servers []server, places []place, found *findings) int {
-	nodes := make(map[string]bool, len(places))
-	for _, place := range places {
-		nodes[place.member.node] = true
-	}
+func number(servers []server, nodeEach bool, found *findings) int {
 	slices.SortStableFunc(servers, func(a, b server) int { return cmp.Compare(a.index, b.index) })
 	ranks := 0
 	for i := range servers {
@@ -212,23 +212,20 @@ func number(servers []server, places []place, found *findings) int {
 		ranks += len(server.chips)
 		// Start scripts find their node by its address, so that is the ID wherever it is unique.
 		server.id = server.report.ServerID
-		if len(nodes) == len(places) && server.hostIP.IsValid() {
+		if nodeEach && server.hostIP.IsValid() {
 			server.id = server.report.HostIP
 		}
 	}
 	return ranks
 }
 
-// checkChips applies the rules on chips that hold in every format.
-func checkChips(spec *Spec, servers []server, found *findings) {
+// checkChips applies the rules on chips that hold in every format. tenants counts the pods on each node.
+func checkChips(spec *Spec, servers []server, tenants map[string]int, found *findings) {
 	type nodeChip struct {
 		node string
 		id   int
 	}
-	holders, tenants := map[nodeChip]*Member{}, make(map[string]int, len(servers))
-	for _, server := range servers {
-		tenants[server.node]++
-	}
+	holders := map[nodeChip]*Member{}
 	for _, server := range servers {
 		if len(server.chips) != len(servers[0].chips) {
 			found.warn("%s has %d chips and %s has %d: HCCL allows unequal servers only on A2 and later hardware",

@@ -68,9 +68,10 @@ func newSnapshot(workload *Workload, table *ranktable.Table, previous *Snapshot,
 }
 
 func compress(data []byte) []byte {
+	const usualCompression = 8
 	// The level is valid and a Buffer takes every write, so nothing here can fail.
-	var buffer bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed)
+	buffer := bytes.NewBuffer(make([]byte, 0, len(data)/usualCompression))
+	writer, _ := gzip.NewWriterLevel(buffer, gzip.BestSpeed)
 	_, _ = writer.Write(data)
 	_ = writer.Close()
 	return buffer.Bytes()
