@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -53,13 +55,13 @@ func serveWebhook(t *testing.T, ns *harness.Namespace, group, resource string, r
 }
 
 // interceptPods returns once review sees every pod that is really created in the namespace.
-func interceptPods(t *testing.T, ns *harness.Namespace, review func(name string) (refusal string)) {
+func interceptPods(t *testing.T, ns *harness.Namespace, review func(name string) (refusal metav1.Status)) {
 	serveWebhook(t, ns, "", "pods", func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
-		refusal := "probe seen"
+		refusal := metav1.Status{Message: "probe seen"}
 		if !*request.DryRun {
 			refusal = review(request.Name)
 		}
-		return admissionv1.AdmissionResponse{Allowed: refusal == "", Result: &metav1.Status{Message: refusal}}
+		return admissionv1.AdmissionResponse{Allowed: refusal.Message == "", Result: &refusal}
 	})
 	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: Job().Spec.ReplicaSpecs["Master"].Template.Spec}
 	harness.Eventually(t, func(ct *assert.CollectT) {
@@ -85,16 +87,16 @@ func TestRefusedPodIsShownAndRetriedAlone(t *testing.T) {
 	ns := manual(t)
 	var allow atomic.Bool
 	var firstTries, otherTries atomic.Int32
-	interceptPods(t, ns, func(name string) string {
+	interceptPods(t, ns, func(name string) metav1.Status {
 		switch {
 		case allow.Load():
-			return ""
+			return metav1.Status{}
 		case name == "j-master-0":
 			firstTries.Add(1)
 		default:
 			otherTries.Add(1)
 		}
-		return "not\x1b[2J today"
+		return metav1.Status{Message: "not\x1b[2J today"}
 	})
 
 	ns.Admit(Job(Size(20, 8)))
@@ -110,15 +112,44 @@ func TestRefusedPodIsShownAndRetriedAlone(t *testing.T) {
 	})
 }
 
+func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
+	const pods, acceptedFirst, inFlight = 120, 40, 33
+	ns := manual(t)
+	var mu sync.Mutex
+	accepted, refusals, insisted := 0, map[string]int{}, false
+	interceptPods(t, ns, func(name string) metav1.Status {
+		mu.Lock()
+		defer mu.Unlock()
+		if insisted || accepted < acceptedFirst {
+			accepted++
+			return metav1.Status{}
+		}
+		refusals[name]++
+		insisted = refusals[name] == 3
+		return apierrors.NewTooManyRequests("busy", 1).ErrStatus
+	})
+
+	ns.Admit(Job(Size(pods-1, 1)))
+	ns.AwaitPods(pods)
+	mu.Lock()
+	defer mu.Unlock()
+	assert.True(t, insisted)
+	assert.LessOrEqual(t, len(refusals), inFlight, "no other pod is tried while these wait")
+	assert.Equal(t, pods, accepted)
+	for _, event := range ns.Events(t) {
+		assert.NotEqual(t, corev1.EventTypeWarning, event.Type, event.Message)
+	}
+}
+
 func TestAStalledJobBlocksNoOther(t *testing.T) {
 	ns := manual(t)
 	stalled, release := make(chan struct{}, 1), make(chan struct{})
-	interceptPods(t, ns, func(name string) string {
+	interceptPods(t, ns, func(name string) metav1.Status {
 		if name == "slow-master-0" {
 			stalled <- struct{}{}
 			<-release
 		}
-		return ""
+		return metav1.Status{}
 	})
 	defer close(release)
 
