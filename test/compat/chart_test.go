@@ -43,6 +43,7 @@ func TestChart(t *testing.T) {
 	upgrade := []string{"upgrade", "--install", "ascendjob", harness.Chart}
 	if minor < 22 && strings.HasPrefix(ns.Helm("version", "--short"), "v4") {
 		upgrade = append(upgrade, "--server-side=false")
+		t.Setenv("KUBE_FEATURE_WatchListClient", "false") // Or whatever it waits for, a hook too, takes for ever.
 	}
 
 	ns.Helm(upgrade...)
@@ -61,7 +62,7 @@ func TestChart(t *testing.T) {
 	ns.Helm("rollback", "ascendjob")
 	assert.Equal(t, bundle, ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}"))
 
-	ns.Helm("uninstall", "ascendjob")
+	ns.Helm("uninstall", "ascendjob", "--wait")
 	assert.Empty(t, ns.Kubectl("get", "apiservice", installation.APIService, "--ignore-not-found"))
 	assert.Empty(t, ns.Kubectl("get", "pvc", "data-ascendjob-apiserver-0", "-o", "jsonpath={.metadata.deletionTimestamp}"))
 }
