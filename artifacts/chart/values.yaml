@@ -71,8 +71,9 @@ podAnnotations: {}
 # Priority and fairness for the server's requests to the cluster, from Kubernetes 1.20 on.
 flowControl:
   enabled: true
-  # The weight of writes to pods among the cluster's priority levels, which have 245 by default.
-  podShares: 20
+  # The weight of writes to pods among the cluster's priority levels, which have 245 by default. With
+  # fewer, a large job starts more slowly, and others' requests are answered sooner meanwhile.
+  podShares: 50
 
 monitoring:
   # ServiceAccounts that may read /metrics, as {namespace, name}.

@@ -57,7 +57,7 @@ spec:
     - {nonResourceURLs: ["*"], verbs: ["*"]}
 ---
 # Writes to pods wait in a level of their own, so that a large job neither starves the cluster nor is
-# starved. A queue holds all 64 that the server has in flight, so none is rejected for want of room.
+# starved. A queue holds all 128 that the server has in flight, so none is rejected for want of room.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
 metadata:
@@ -65,7 +65,7 @@ metadata:
 spec:
   type: Limited
   limited:
-    nominalConcurrencyShares: 20
+    nominalConcurrencyShares: 50
     limitResponse:
       type: Queue
-      queuing: {queues: 32, handSize: 4, queueLengthLimit: 64}
+      queuing: {queues: 32, handSize: 4, queueLengthLimit: 128}

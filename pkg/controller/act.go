@@ -164,7 +164,7 @@ func annotatePod(ctx context.Context, clients cluster.Clients, pod *corev1.Pod, 
 
 // inParallel does n requests, or as many as fit in one turn, and then has the job served again.
 func (p *pass) inParallel(n int, do func(i int) error) error {
-	finished, err := p.lanes.run(n, turnLength, do)
+	finished, err := p.lanes.run(p.key, n, turnLength, do)
 	if !finished && err == nil {
 		p.queue.Add(p.key)
 	}

@@ -39,6 +39,8 @@ type Config struct {
 	Agent    func() render.Agent
 	Guard    Guard
 	Recorder record.EventRecorder
+	// FairQueuing is whether the cluster has priority and fairness.
+	FairQueuing bool
 }
 
 // StatusWriter gives a job a status, unless it has changed since that version of it.
@@ -55,7 +57,7 @@ type Guard interface {
 type Controller struct {
 	Config
 	queue   *cluster.Queue
-	lanes   lanes
+	lanes   *lanes
 	retries retryRecord
 
 	mu       sync.Mutex
@@ -64,10 +66,14 @@ type Controller struct {
 
 // New returns a Controller. It must be called before the caches run.
 func New(config Config) *Controller {
+	shared := unqueuedLanes
+	if config.FairQueuing {
+		shared = wideLanes
+	}
 	c := &Controller{
 		Config:   config,
 		queue:    cluster.NewQueue("ascendjob"),
-		lanes:    newLanes(sharedLanes),
+		lanes:    newLanes(shared),
 		memories: map[jobKey]*memory{},
 	}
 	c.watch()
@@ -106,6 +112,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	}
 	memory.pace.setPods(len(observed.Pods))
 	decision := lifecycle.Decide(observed)
+	if decision.Acts() {
+		c.lanes.announce(key)
+	}
 	if attempts := decision.Status.Attempts; decision.NewCause {
 		c.addFaults(ctx, &attempts[len(attempts)-1].Cause)
 	}

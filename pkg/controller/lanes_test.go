@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +17,7 @@ func TestLanesDoEachOnceWithinTheirBound(t *testing.T) {
 	var inFlight, calls atomic.Int32
 	done, full := make([]atomic.Int32, n), make(chan struct{})
 	reachedFull := sync.OnceFunc(func() { close(full) })
-	finished, err := newLanes(shared).run(n, time.Hour, func(i int) error {
+	finished, err := newLanes(shared).run(jobKey{}, n, time.Hour, func(i int) error {
 		now := inFlight.Add(1)
 		defer inFlight.Add(-1)
 		assert.LessOrEqual(t, now, int32(shared+1))
@@ -38,17 +39,17 @@ func TestLanesDoEachOnceWithinTheirBound(t *testing.T) {
 
 func TestLanesStop(t *testing.T) {
 	calls := 0
-	finished, err := newLanes(4).run(100, time.Hour, func(int) error { calls++; return errors.New("refused") })
+	finished, err := newLanes(4).run(jobKey{}, 100, time.Hour, func(int) error { calls++; return errors.New("refused") })
 	assert.False(t, finished)
 	assert.EqualError(t, err, "refused")
 	assert.Equal(t, 1, calls, "after a first failure")
 
-	finished, err = newLanes(4).run(100, 0, func(int) error { calls++; return nil })
+	finished, err = newLanes(4).run(jobKey{}, 100, 0, func(int) error { calls++; return nil })
 	assert.False(t, finished)
 	assert.NoError(t, err)
 	assert.Equal(t, 2, calls, "at the end of the turn")
 
-	_, err = newLanes(4).run(100, time.Hour, func(i int) error {
+	_, err = newLanes(4).run(jobKey{}, 100, time.Hour, func(i int) error {
 		if i < 20 {
 			return nil
 		}
@@ -60,7 +61,41 @@ func TestLanesStop(t *testing.T) {
 func TestAJobNeedsNoSharedLane(t *testing.T) {
 	exhausted := newLanes(1)
 	exhausted.pool <- struct{}{}
-	finished, err := exhausted.run(10, time.Hour, func(int) error { return nil })
+	finished, err := exhausted.run(jobKey{}, 10, time.Hour, func(int) error { return nil })
 	assert.True(t, finished)
 	assert.NoError(t, err)
+}
+
+func TestLanesMakeWayForAnotherJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const latency, n = 10 * time.Millisecond, 20_000
+		large, small := jobKey{Name: "large"}, jobKey{Name: "small"}
+		lanes := newLanes(wideLanes)
+		var inFlight, calls atomic.Int32
+		inFlightAfter := func(d time.Duration) int {
+			time.Sleep(d)
+			return int(inFlight.Load())
+		}
+		var running sync.WaitGroup
+		lanes.announce(large)
+		running.Go(func() {
+			finished, err := lanes.run(large, n, time.Hour, func(int) error {
+				calls.Add(1)
+				inFlight.Add(1)
+				defer inFlight.Add(-1)
+				time.Sleep(latency)
+				return nil
+			})
+			assert.True(t, finished)
+			assert.NoError(t, err)
+		})
+
+		assert.Equal(t, wideLanes+1, inFlightAfter(20*latency+latency/2))
+		lanes.announce(small)
+		lanes.announce(large)
+		assert.LessOrEqual(t, inFlightAfter(2*latency), courtesyLanes+1)
+		assert.Equal(t, wideLanes+1, inFlightAfter(courtesyTime+20*latency))
+		running.Wait()
+		assert.EqualValues(t, n, calls.Load())
+	})
 }

@@ -30,7 +30,7 @@ func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, 
 	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
 	jobs := controller.New(controller.Config{
 		Clients: clients, Statuses: local, Caches: caches, Tables: tables,
-		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder,
+		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder, FairQueuing: s.fairQueuing,
 	})
 	ranker := controller.NewRanker(clients, caches, tables)
 	courier := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -48,6 +49,15 @@ func serves(cluster discovery.ServerResourcesInterface, groupVersion, resource s
 		return false, fmt.Errorf("asking the cluster what it serves: %w", err)
 	}
 	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }), nil
+}
+
+// queuesFairly is false of a cluster before 1.20, which answers everyone 429 once it has 200 writes in flight.
+func queuesFairly(cluster discovery.ServerGroupsInterface) (bool, error) {
+	groups, err := cluster.ServerGroups()
+	if err != nil {
+		return false, fmt.Errorf("asking the cluster what it serves: %w", err)
+	}
+	return slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == flowcontrolv1.GroupName }), nil
 }
 
 // issuesPodTokens is false of a cluster before 1.20 that has not been given an issuer.

@@ -34,6 +34,8 @@ type server struct {
 	store   *storage.Store
 	guard   *guard.Guard
 	gate    *uninstall.Gate
+	// fairQueuing is whether the cluster has priority and fairness.
+	fairQueuing bool
 	// apiKeys is nil unless we manage the API's certificate.
 	apiKeys, agentKeys *certs.Keeper
 	// fail ends the server with an error.
@@ -125,6 +127,9 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	}
 	tokens, err := issuesPodTokens(clients.Kube.Discovery())
 	if err != nil {
+		return nil, err
+	}
+	if s.fairQueuing, err = queuesFairly(clients.Kube.Discovery()); err != nil {
 		return nil, err
 	}
 	agents, err := s.listenForAgents(ctx, tables)

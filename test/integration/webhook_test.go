@@ -113,7 +113,7 @@ func TestRefusedPodIsShownAndRetriedAlone(t *testing.T) {
 }
 
 func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
-	const pods, acceptedFirst, inFlight = 120, 40, 33
+	const pods, acceptedFirst = 120, 32
 	ns := manual(t)
 	var mu sync.Mutex
 	accepted, refusals, insisted := 0, map[string]int{}, false
@@ -134,7 +134,7 @@ func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	assert.True(t, insisted)
-	assert.LessOrEqual(t, len(refusals), inFlight, "no other pod is tried while these wait")
+	assert.LessOrEqual(t, len(refusals), acceptedFirst+1, "each success opens one lane, and no other pod is tried while those wait")
 	assert.Equal(t, pods, accepted)
 	for _, event := range ns.Events(t) {
 		assert.NotEqual(t, corev1.EventTypeWarning, event.Type, event.Message)

@@ -14,7 +14,7 @@
 
 {{- if and $api .Values.flowControl.enabled -}}
 # Writes to pods wait in a level of their own, so that a large job neither starves the cluster nor is
-# starved. A queue holds all 64 that the server has in flight, so none is rejected for want of room.
+# starved. A queue holds all 128 that the server has in flight, so none is rejected for want of room.
 apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
 kind: PriorityLevelConfiguration
 metadata:
@@ -25,7 +25,7 @@ spec:
     {{ has $api (list "v1beta1" "v1beta2") | ternary "assured" "nominal" }}ConcurrencyShares: {{ int .Values.flowControl.podShares }}
     limitResponse:
       type: Queue
-      queuing: {queues: 32, handSize: 4, queueLengthLimit: 64}
+      queuing: {queues: 32, handSize: 4, queueLengthLimit: 128}
 ---
 apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
 kind: FlowSchema
