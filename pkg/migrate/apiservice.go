@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 )
 
 // labelAutomanaged is on the APIService that the cluster makes for a CRD. While it is there, the
@@ -74,7 +76,7 @@ func (m *migration) wantedAPIService(ctx context.Context) (*unstructured.Unstruc
 	wanted := &apiService{TypeMeta: metav1.TypeMeta{APIVersion: installation.APIServices.GroupVersion().String(), Kind: "APIService"}}
 	wanted.Name, wanted.Labels = installation.APIService, service.Labels
 	// So that an uninstall removes it, even if Helm has never heard of it.
-	wanted.OwnerReferences = []metav1.OwnerReference{{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", Name: role.Name, UID: role.UID}}
+	wanted.OwnerReferences = []metav1.OwnerReference{render.PlainOwnerRef(role, rbacv1.SchemeGroupVersion.WithKind("ClusterRole"))}
 	for _, key := range inheritedAnnotations {
 		if value, ok := service.Annotations[key]; ok {
 			metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, key, value)

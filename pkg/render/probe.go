@@ -42,7 +42,7 @@ func (r Renderer) ProbeGroup(search *v1.ElasticStatus) *scheduling.PodGroup {
 	group.Name, group.Labels, group.Annotations = ProbeName(r.gang.Job), placementOnly(group.Labels), placementOnly(group.Annotations)
 	group.Annotations[AnnotationProbe] = ProbeQuestion(search)
 	// ClusterD would take a PodGroup that the job controls for the job's own.
-	group.OwnerReferences[0].Controller, group.OwnerReferences[0].BlockOwnerDeletion = nil, nil
+	group.OwnerReferences[0] = PlainOwnerRef(r.gang.Job, v1.SchemeGroupVersion.WithKind("AscendJob"))
 	group.Spec.MinMember, group.Spec.MinTaskMember = int32(more.Replicas), nil
 	group.Spec.MinResources = ptr.To(firstPodsRequests([]*layout.Role{&more}, more.Replicas))
 	return group
@@ -55,7 +55,7 @@ func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Name: fmt.Sprintf("%s-probe-%.8s-%d", r.gang.Job.Name, probe.UID, index), Namespace: probe.Namespace, Labels: placementOnly(template.Labels),
 		Annotations:     labels.Merge(template.Annotations, labels.Set{ascend.AnnotationPodGroup: probe.Name, ascend.AnnotationRankIndex: strconv.Itoa(index)}),
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: scheduling.SchemeGroupVersion.String(), Kind: "PodGroup", Name: probe.Name, UID: probe.UID}},
+		OwnerReferences: []metav1.OwnerReference{PlainOwnerRef(probe, scheduling.SchemeGroupVersion.WithKind("PodGroup"))},
 	}}
 	spec := &pod.Spec
 	spec.SchedulerName, spec.RestartPolicy, spec.TerminationGracePeriodSeconds = r.schedulers.Name(r.gang, worker), corev1.RestartPolicyNever, ptr.To[int64](0)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -30,6 +32,15 @@ func (r Renderer) objectMeta(name string) metav1.ObjectMeta {
 		Namespace:       job.Namespace,
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))},
 	}
+}
+
+// PlainOwnerRef refers to an owner that is not the controller. It sets the field controller to
+// false, because Ascend's Volcano plugin and older releases of ClusterD crash if the field is absent.
+func PlainOwnerRef(owner metav1.Object, kind schema.GroupVersionKind) metav1.OwnerReference {
+	ref := metav1.NewControllerRef(owner, kind)
+	ref.Controller = ptr.To(false)
+	ref.BlockOwnerDeletion = nil
+	return *ref
 }
 
 // seatLabels identify the pod in a seat.
