@@ -31,10 +31,10 @@ func checkPod12(spec *Spec, member *Member) *problem {
 				device.ID, member.node, device.SuperDeviceID)
 		}
 	}
-	if _, ok := parseIndex(member.superPodRank); spec.softSuperPods && !ok {
+	if _, ok := parseIndex(member.superPodRank); spec.softSuperPods && !ok && member.superPodRank != "" {
 		return problemf(ReasonSuperPodInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationSuperPodRank, member.superPodRank)
 	}
-	if id := member.superPodID; spec.mindIE && !spec.softSuperPods && (id == "" || len(id) > maxIDBytes) {
+	if id := member.superPodID; spec.mindIE && !spec.softSuperPods && len(id) > maxIDBytes {
 		return problemf(ReasonSuperPodInvalid, "the annotation %s is %.64q, not 1 to %d bytes long", ascend.AnnotationSuperPodID, id, maxIDBytes)
 	}
 	return nil
@@ -52,8 +52,11 @@ func assemble12(spec *Spec, servers []server, found *findings) []byte {
 	}
 	var superPods []*superPod
 	byID := map[string]*superPod{}
-	for position, server := range servers {
-		id := superPodOf(spec, servers, position)
+	for _, server := range servers {
+		id := server.superPod
+		if id == "" {
+			continue // It has been refused.
+		}
 		if byID[id] == nil {
 			byID[id] = &superPod{ID: id, holders: map[uint64]*Member{}}
 			superPods = append(superPods, byID[id])
@@ -63,18 +66,6 @@ func assemble12(spec *Spec, servers []server, found *findings) []byte {
 	slices.SortFunc(superPods, func(a, b *superPod) int { return compareNumerals(a.ID, b.ID) })
 	list := marshal(superPods)
 	return append(fields10(spec, servers, len(list)).raw(`,"super_pod_list":`), list...).raw("}")
-}
-
-func superPodOf(spec *Spec, servers []server, position int) string {
-	switch {
-	case spec.softSuperPods:
-		rank, _ := parseIndex(servers[position].superPodRank)
-		return strconv.Itoa(rank)
-	case spec.mindIE:
-		return servers[position].superPodID
-	default:
-		return strconv.Itoa(ascend.LogicalSuperPod(position, spec.superPodBlock, int64(len(servers[0].chips))))
-	}
 }
 
 func (p *superPod) add(server server, found *findings) {
@@ -88,9 +79,6 @@ func (p *superPod) add(server server, found *findings) {
 	if last := p.last; last.Member != nil {
 		if last.firstRank+len(last.chips) != server.firstRank {
 			found.warn("the ranks of super pod %.64q are not consecutive, as CANN asks that they be", p.ID)
-		}
-		if a, b := last.report.SuperPodID, server.report.SuperPodID; a >= 0 && b >= 0 && a != b {
-			found.warn("super pod %.64q spans the physical super pods %d and %d, which CANN does not allow", p.ID, a, b)
 		}
 	}
 	p.last = server

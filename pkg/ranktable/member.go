@@ -89,6 +89,7 @@ func NewMember(pod *corev1.Pod, previous *Member) *Member {
 }
 
 func (m *Member) parseReport() *problem {
+	m.report.SuperPodID = unknownSuperPod // Older writers leave the key out, and 0 is a valid ID.
 	if err := json.Unmarshal([]byte(m.annotation), &m.report); err != nil {
 		return problemf(ReasonAnnotationInvalid, "the device annotation is not the JSON that the device plugin writes: %.200q", err.Error())
 	}

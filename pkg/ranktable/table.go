@@ -23,6 +23,10 @@ type Table struct {
 	Status v1.RankTableStatus
 	// Reason and Message sum up why the table is not complete.
 	Reason, Message string
+	// SplitSuperPod is empty unless a logical super pod spans two physical ones. Then it is one sentence
+	// that names the logical super pod and two of its pods. It is known once every pod has reported its
+	// devices, even if the table is then withheld.
+	SplitSuperPod string
 	// JSON is the content of hccl.json.
 	JSON []byte
 	// Seated holds the pods that have a place in the table, complete or not.
@@ -61,6 +65,8 @@ type server struct {
 	firstRank int
 	// id is the pod's server_id.
 	id string
+	// superPod is the ID of the pod's logical super pod, if it has one.
+	superPod string
 }
 
 // Build computes a table. members are the workload's pods, in any order.
@@ -103,6 +109,10 @@ func Build(spec Spec, members []*Member) *Table {
 		tenants[place.member.node]++
 	}
 	ranks := number(servers, len(tenants) == len(places), &found)
+	assignSuperPods(&spec, servers, &found)
+	if table.SplitSuperPod = findSplitSuperPod(servers); table.SplitSuperPod != "" {
+		found.warn("%s", table.SplitSuperPod)
+	}
 	checkChips(&spec, servers, tenants, &found)
 	document := formats[spec.Format].assemble(&spec, servers, &found)
 	for i := range places {

@@ -125,7 +125,10 @@ func TestWithheld(t *testing.T) {
 		{format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "4294967295" }), ReasonSuperPodInvalid, "4294967295"},
 		{format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "0" }), ReasonSuperPodInvalid, "both report the super_device_id 0"},
 		{soft12, annotated(ascend.AnnotationSuperPodRank, "-1"), ReasonSuperPodInvalid, "super-pod-rank"},
-		{soft12, annotated(ascend.AnnotationSuperPodRank, ""), ReasonSuperPodInvalid, "super-pod-rank"},
+		{soft12, func(g *gang) {
+			annotated(ascend.AnnotationSuperPodRank, "")(g)
+			annotated(ascend.AnnotationSuperPodID, "")(g)
+		}, ReasonSuperPodInvalid, "super-pod-rank"},
 		{mindIE12, annotated(ascend.AnnotationSuperPodID, ""), ReasonSuperPodInvalid, "super-pod-id"},
 
 		{format20, inDevice(func(d *ascend.Device) { d.Levels = d.Levels[:1] }), ReasonNetworkInvalid, "chip 1 on node-2 has 0 addresses"},
