@@ -15,6 +15,7 @@ import (
 type Options struct {
 	dir          string
 	nodes        int
+	superPodSize int
 	hardware     []string
 	simulate     []string
 	rankTableDir string
@@ -26,6 +27,7 @@ type Options struct {
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dir, "dir", "", "Folder for the sandbox's state, logs and kubeconfig. Started again on it, the sandbox has the same jobs.")
 	flags.IntVar(&o.nodes, "nodes", 16, "How many nodes to simulate, of each kind of hardware.")
+	flags.IntVar(&o.superPodSize, "super-pod-size", 48, "How many simulated nodes are in one physical super pod.")
 	flags.StringSliceVar(&o.hardware, "hardware", simulator.ModelNames()[:1], "The kinds of simulated node: "+strings.Join(simulator.ModelNames(), ", ")+".")
 	flags.StringSliceVar(&o.simulate, "simulate", []string{"scheduler", "nodes"},
 		"What to simulate: scheduler (Volcano and the default scheduler), nodes (kubelets and the device plugin), or none.")
@@ -55,5 +57,9 @@ func (o *Options) simulation() (simulator.Config, error) {
 	if o.nodes < 0 || o.nodes > simulator.MaxNodes/max(len(config.Models), 1) {
 		return config, fmt.Errorf("--nodes is %d; there can be 0 to %d nodes in all", o.nodes, simulator.MaxNodes)
 	}
+	if o.superPodSize < 1 {
+		return config, fmt.Errorf("--super-pod-size is %d; a super pod has at least 1 node", o.superPodSize)
+	}
+	config.SuperPodSize = o.superPodSize
 	return config, nil
 }

@@ -66,6 +66,7 @@ func TestSandboxNamesWhatIsWrong(t *testing.T) {
 		`--simulate has "kubelet"`:     {"--simulate", "kubelet"},
 		`--hardware has "a4"`:          {"--hardware", "a4"},
 		"--nodes is -1":                {"--nodes", "-1"},
+		"--super-pod-size is 0":        {"--super-pod-size", "0"},
 		"unknown flag: --no-such-flag": {"--server-arg", "--no-such-flag"},
 	} {
 		_, err := harness.Launch(t.TempDir(), args...)

@@ -14,6 +14,9 @@ import (
 // restartDelay stands in for the kubelet's back-off between the runs of a container.
 const restartDelay = 10 * time.Second
 
+// reasonInvalidSimulation is given for an annotation that the simulator cannot read.
+const reasonInvalidSimulation = "InvalidSimulation"
+
 // killedCode is the exit code of a process that got SIGKILL.
 const killedCode = 137
 
@@ -67,7 +70,7 @@ func advance(pod *corev1.Pod, now time.Time) (status corev1.PodStatus, next time
 	script, err := scriptOf(pod)
 	if err != nil {
 		end(&status, 1)
-		status.Reason, status.Message = "InvalidSimulation", err.Error()
+		status.Reason, status.Message = reasonInvalidSimulation, err.Error()
 		return status, next
 	}
 	if !script.exits {

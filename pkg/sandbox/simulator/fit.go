@@ -17,7 +17,7 @@ import (
 
 // hardwareLabels are the node labels by which manifests ask for Ascend hardware. A node that
 // lacks one is taken to have the right value, so that such manifests run as they are.
-var hardwareLabels = []string{"host-arch", "accelerator", ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable}
+var hardwareLabels = []string{"host-arch", labelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable}
 
 // amounts holds resources in thousandths.
 type amounts map[corev1.ResourceName]int64
@@ -69,7 +69,7 @@ func newFleet(nodes []*corev1.Node) fleet {
 	for _, node := range nodes {
 		if isReady(node) && !node.Spec.Unschedulable {
 			simulated, _ := machineOf(node)
-			hosts = append(hosts, &host{node: node, machine: simulated, free: amountsOf(node.Status.Allocatable)})
+			hosts = append(hosts, &host{node: node, machine: simulated, free: amountsOf(node.Status.Allocatable), taken: deadChips(node)})
 		}
 	}
 	slices.SortFunc(hosts, func(a, b *host) int {
@@ -124,6 +124,9 @@ func (h *host) fit(pod *corev1.Pod, requests amounts, softShare bool) (chips []i
 		if _, ok := h.node.Labels[key]; !ok {
 			delete(selector, key)
 		}
+	}
+	if h.machine.Model != nil {
+		delete(selector, labelAccelerator) // One model stands for several chips, and the request says which.
 	}
 	if matches, _ := nodeaffinity.NewRequiredNodeAffinity(selector, pod.Spec.Affinity).Match(h.node); !matches {
 		return nil, "node(s) did not match the pod's node selector or affinity"

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -176,16 +175,11 @@ func (s *scheduler) complain(ctx context.Context, group *scheduling.PodGroup, me
 	if s.complaints[group.UID] == message {
 		return nil
 	}
-	_, err := s.kube.CoreV1().Events(group.Namespace).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: group.Name + "-"},
+	return s.recordEvent(ctx, corev1.Event{
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: scheduling.SchemeGroupVersion.String(), Kind: "PodGroup", Namespace: group.Namespace, Name: group.Name, UID: group.UID,
 		},
 		Type: corev1.EventTypeNormal, Reason: string(scheduling.PodGroupUnschedulableType), Message: message,
-		Source: corev1.EventSource{Component: ascend.VolcanoScheduler}, Count: 1, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(),
-	}, metav1.CreateOptions{})
-	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return nil
-	}
-	return err
+		Source: corev1.EventSource{Component: ascend.VolcanoScheduler},
+	})
 }

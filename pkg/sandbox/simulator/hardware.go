@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -26,6 +27,8 @@ type Model struct {
 	// such a pod the whole chip.
 	unitsPerChip int
 	softShare    bool
+	// inSuperPod is true of hardware whose nodes say which super pod they are in.
+	inSuperPod bool
 }
 
 // models has the default first.
@@ -33,12 +36,14 @@ var models = []*Model{
 	{name: "generic", resource: ascend.Resource910, chips: 8, area: 4},
 	{name: "atlas800", resource: ascend.Resource910, chips: 8, area: 4, acceleratorType: ascend.AcceleratorAtlas800},
 	{name: "a2", resource: ascend.Resource910, chips: 8, acceleratorType: "module-910b-8"},
-	{name: "a3", resource: ascend.Resource910, chips: 16, acceleratorType: ascend.AcceleratorA3SuperPod16},
-	{name: "a5", resource: ascend.ResourceA5, chips: 8},
+	{name: "a3", resource: ascend.Resource910, chips: 16, acceleratorType: ascend.AcceleratorA3SuperPod16, inSuperPod: true},
+	{name: "a5", resource: ascend.ResourceA5, chips: 8, inSuperPod: true},
 	{name: "310p", resource: ascend.Resource310P, chips: 8},
 	{name: "static-vnpu", resource: ascend.Resource910 + "-4c", chips: 8},
 	{name: "dynamic-vnpu", resource: ascend.ResourceNPUCore, chips: 8, unitsPerChip: 8},
 	{name: "soft-share", resource: ascend.Resource910, chips: 8, unitsPerChip: 100, softShare: true},
+	{name: "module-910b-16", resource: ascend.Resource910, chips: 16, area: 8, acceleratorType: "module-910b-16"},
+	{name: "module-a3-16", resource: ascend.Resource910, chips: 16, acceleratorType: ascend.AcceleratorA3},
 }
 
 // ModelNames lists the models, the default first.
@@ -85,11 +90,41 @@ func (m *Model) pick(pod *corev1.Pod, taken []int) (chips []int, ok bool) {
 	return nil, false
 }
 
+// family is the name of the model's physical chips, such as Ascend910.
+func (m *Model) family() string {
+	name := m.resource
+	if name == ascend.ResourceNPUCore {
+		name = ascend.Resource310P
+	}
+	family, _, _ := strings.Cut(strings.TrimPrefix(string(name), ascend.ResourcePrefix), "-")
+	return family
+}
+
+func (m *Model) isStaticVNPU() bool { return ascend.KindOf(m.resource) == ascend.StaticVNPU }
+
+// chipName is the name of a physical chip, under which its faults are reported.
+func (m *Model) chipName(chip int) string { return fmt.Sprintf("%s-%d", m.family(), chip) }
+
+// deviceName is the name of what a pod gets of a chip. That of a virtual NPU also has its own ID.
+func (m *Model) deviceName(chip int) string {
+	if !m.isStaticVNPU() {
+		return m.chipName(chip)
+	}
+	const firstVirtualID, virtualIDsPerChip = 100, 16
+	kind := strings.TrimPrefix(string(m.resource), ascend.ResourcePrefix)
+	return fmt.Sprintf("%s-%d-%d", kind, firstVirtualID+chip*virtualIDsPerChip, chip)
+}
+
+// units is the amount of the model's resource that so many chips provide.
+func (m *Model) units(chips int) resource.Quantity {
+	return *resource.NewQuantity(int64(chips*max(m.unitsPerChip, 1)), resource.DecimalSI)
+}
+
 // chipList writes chips as the annotations do: "Ascend910-0,Ascend910-1".
 func (m *Model) chipList(chips []int) string {
 	names := make([]string, len(chips))
 	for i, chip := range chips {
-		names[i] = fmt.Sprintf("%s-%d", strings.TrimPrefix(string(m.resource), ascend.ResourcePrefix), chip)
+		names[i] = m.deviceName(chip)
 	}
 	return strings.Join(names, ",")
 }

@@ -79,7 +79,7 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	case faulty:
 		return k.setStatus(ctx, pod, shutDown(pod))
 	case pod.Status.PodIP == "":
-		return k.admit(ctx, pod, host)
+		return k.admit(ctx, pod, host, deadChips(node))
 	}
 	status, next := advance(pod, time.Now())
 	if !next.IsZero() {
@@ -89,21 +89,19 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 }
 
 // admit gives a pod its chips, reports them, and starts it.
-func (k *kubelets) admit(ctx context.Context, pod *corev1.Pod, host machine) error {
-	place, ok := k.allocate(pod, host)
+func (k *kubelets) admit(ctx context.Context, pod *corev1.Pod, host machine, dead []int) error {
+	place, ok := k.allocate(pod, host, dead)
 	if !ok {
 		return k.setStatus(ctx, pod, corev1.PodStatus{
 			Phase: corev1.PodFailed, Reason: "UnexpectedAdmissionError", Message: "the node does not have the NPUs that the pod asks for",
 		})
 	}
 	if _, reported := pod.Annotations[ascend.AnnotationRealDevices]; len(place.chips) > 0 && !reported {
-		annotations, err := host.deviceAnnotations(pod, place.chips)
-		if err != nil {
-			return err
-		}
+		annotations := host.deviceAnnotations(pod, place.chips)
 		maps.Copy(annotations, pod.Annotations) // So that a user can try out a report of their own.
 		pod = pod.DeepCopy()
 		pod.Annotations = annotations
+		var err error
 		if pod, err = k.kube.CoreV1().Pods(pod.Namespace).Update(ctx, pod, metav1.UpdateOptions{}); err != nil {
 			return err
 		}
@@ -112,14 +110,14 @@ func (k *kubelets) admit(ctx context.Context, pod *corev1.Pod, host machine) err
 }
 
 // allocate keeps the chips that the scheduler chose, if it chose any.
-func (k *kubelets) allocate(pod *corev1.Pod, host machine) (place placement, ok bool) {
+func (k *kubelets) allocate(pod *corev1.Pod, host machine, dead []int) (place placement, ok bool) {
 	k.admitting.Lock()
 	defer k.admitting.Unlock()
 	if place = k.ledger.placement(pod); place.podIP != "" {
 		return place, true
 	}
 
-	var takenChips []int
+	takenChips := slices.Clone(dead)
 	var takenIPs []string
 	for _, neighbour := range k.podsOn(pod.Spec.NodeName) {
 		if held := k.ledger.placement(neighbour); neighbour.UID != pod.UID && !hasEnded(neighbour) {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -21,10 +23,16 @@ const (
 	// MaxNodes is as many as the simulated addresses allow.
 	MaxNodes = 16384
 
-	labelModel  = "sandbox.mindxdl.gitee.com/hardware"
-	labelNumber = "sandbox.mindxdl.gitee.com/number"
+	// LabelHardware on a node is the name of its model.
+	LabelHardware = "sandbox.mindxdl.gitee.com/hardware"
+	// LabelSuperPod on a node is the number of its physical super pod.
+	LabelSuperPod = "sandbox.mindxdl.gitee.com/super-pod"
+	labelNumber   = "sandbox.mindxdl.gitee.com/number"
 
-	nodesPerSuperPod = 48
+	// What the device plugin writes on its node.
+	labelAccelerator      = "accelerator"
+	annotationBaseDevices = "baseDeviceInfos"
+	annotationSuperPodID  = "superPodID"
 
 	// noKubelet is no host's name, so a request for logs fails at once and never leaves the machine.
 	noKubelet = "(simulated)"
@@ -34,17 +42,27 @@ const (
 type machine struct {
 	*Model
 	number int
+	// superPod is set for every model, so that any can try a job with sp-block under the simulated scheduler.
+	superPod int
 }
 
 // machineOf reports false for a node that is not one of ours.
 func machineOf(node *corev1.Node) (machine, bool) {
 	number, err := strconv.Atoi(node.Labels[labelNumber])
-	model := ModelNamed(node.Labels[labelModel])
-	return machine{model, number}, err == nil && model != nil
+	model := ModelNamed(node.Labels[LabelHardware])
+	superPod, _ := strconv.Atoi(node.Labels[LabelSuperPod]) // It is 0 if a user has removed the label.
+	return machine{Model: model, number: number, superPod: superPod}, err == nil && model != nil
 }
 
 func (m machine) nodeName() string { return "node-" + strconv.Itoa(m.number) }
-func (m machine) superPod() int    { return m.number / nodesPerSuperPod }
+
+// reportedSuperPod is the super pod that the node tells Ascend's Volcano plugin of.
+func (m machine) reportedSuperPod() int {
+	if !m.inSuperPod {
+		return -1
+	}
+	return m.superPod
+}
 
 // Addresses are private ones that nothing listens on.
 func (m machine) hostIP() string { return fmt.Sprintf("172.16.%d.%d", m.number/128, m.number%128+1) }
@@ -63,12 +81,24 @@ func (m machine) node() *corev1.Node {
 		corev1.ResourceMemory:           resource.MustParse("2Ti"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("4Ti"),
 		corev1.ResourcePods:             resource.MustParse("110"),
-		m.resource:                      *resource.NewQuantity(int64(m.chips*max(m.unitsPerChip, 1)), resource.DecimalSI),
+		m.resource:                      m.units(m.chips),
 	}
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: m.nodeName(), Labels: map[string]string{
-			corev1.LabelHostname: m.nodeName(), corev1.LabelOSStable: "linux", labelModel: m.name, labelNumber: strconv.Itoa(m.number),
-		}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: m.nodeName(),
+			Labels: map[string]string{
+				corev1.LabelHostname: m.nodeName(),
+				corev1.LabelOSStable: "linux",
+				LabelHardware:        m.name,
+				LabelSuperPod:        strconv.Itoa(m.superPod),
+				labelNumber:          strconv.Itoa(m.number),
+				labelAccelerator:     "huawei-" + m.family(),
+			},
+			Annotations: map[string]string{
+				annotationBaseDevices: m.baseDevices(),
+				annotationSuperPodID:  strconv.Itoa(m.reportedSuperPod()),
+			},
+		},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{readiness(true)},
 			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.hostIP()}, {Type: corev1.NodeInternalDNS, Address: noKubelet}},
@@ -102,16 +132,17 @@ func (w *world) registerNodes(ctx context.Context, config Config) error {
 	var machines []machine
 	for _, model := range config.Models {
 		for range config.NodesPerModel {
-			machines = append(machines, machine{model, len(machines)})
+			number := len(machines)
+			machines = append(machines, machine{Model: model, number: number, superPod: number / config.SuperPodSize})
 		}
 	}
-	existing, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: labelModel})
+	existing, err := nodes.List(ctx, metav1.ListOptions{LabelSelector: LabelHardware})
 	if err != nil {
 		return err
 	}
 	for _, node := range existing.Items {
-		if m, _ := machineOf(&node); m.number < 0 || m.number >= len(machines) || machines[m.number] != m {
-			if err := nodes.Delete(ctx, node.Name, metav1.DeleteOptions{}); err != nil {
+		if m, _ := machineOf(&node); m.number < 0 || m.number >= len(machines) || machines[m.number].Model != m.Model {
+			if err := w.removeNode(ctx, node.Name); err != nil {
 				return err
 			}
 		}
@@ -119,14 +150,40 @@ func (w *world) registerNodes(ctx context.Context, config Config) error {
 
 	errs := make([]error, len(machines))
 	workqueue.ParallelizeUntil(ctx, parallelism, len(machines), func(i int) {
-		node, err := nodes.Create(ctx, machines[i].node(), metav1.CreateOptions{})
-		if err == nil {
-			errs[i] = w.reportHealth(ctx, node)
-		} else if !apierrors.IsAlreadyExists(err) {
-			errs[i] = err
-		}
+		errs[i] = w.registerNode(ctx, machines[i])
 	})
 	return errors.Join(errs...)
+}
+
+func (w *world) registerNode(ctx context.Context, m machine) error {
+	nodes := w.kube.CoreV1().Nodes()
+	wanted := m.node()
+	node, err := nodes.Create(ctx, wanted, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		// An earlier start may have had other super pods, or an older release that published less.
+		metadata := metav1.ObjectMeta{Labels: wanted.Labels, Annotations: wanted.Annotations}
+		patch := mustMarshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
+		_, err = nodes.Patch(ctx, wanted.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	report := m.reportConfigMap(m.deviceList(nil, nil), time.Now().Unix())
+	_, err = w.kube.CoreV1().ConfigMaps(report.Namespace).Create(ctx, report, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return w.reportHealth(ctx, node)
+}
+
+func (w *world) removeNode(ctx context.Context, name string) error {
+	reports := w.kube.CoreV1().ConfigMaps(ascend.DeviceHealthNamespace)
+	err := reports.Delete(ctx, ascend.DeviceHealthPrefix+name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	return w.kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
 }
 
 // reportHealth makes a node's condition and taint follow its annotation. The cluster taints every

@@ -150,7 +150,7 @@ func (a assignment) annotations(job ascend.Settings) map[string]string {
 	rank, _ := strconv.Atoi(a.pod.Annotations[ascend.AnnotationRankIndex])
 	return map[string]string{
 		string(machine.resource):      machine.chipList(a.chips),
-		ascend.AnnotationSuperPodID:   strconv.Itoa(machine.superPod()),
+		ascend.AnnotationSuperPodID:   strconv.Itoa(machine.superPod),
 		ascend.AnnotationSuperPodRank: strconv.Itoa(ascend.LogicalSuperPod(rank, job.SuperPodBlock(request), request.Count)),
 	}
 }

@@ -4,12 +4,15 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
@@ -19,6 +22,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 	volcanoinformers "volcano.sh/apis/pkg/client/informers/externalversions"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // The annotations by which users steer the simulation.
@@ -31,6 +36,8 @@ const (
 	// FaultLost its pods are left Terminating; with any other they fail, as in a shutdown.
 	AnnotationFault = "sandbox.mindxdl.gitee.com/fault"
 	FaultLost       = "lost"
+	// AnnotationChipFault on a node lists the chips that its device plugin reports as dead: "3" or "3,5".
+	AnnotationChipFault = "sandbox.mindxdl.gitee.com/chip-fault"
 )
 
 const (
@@ -43,6 +50,8 @@ type Config struct {
 	Scheduler, Nodes bool
 	Models           []*Model
 	NodesPerModel    int
+	// SuperPodSize is the number of nodes in a physical super pod.
+	SuperPodSize int
 }
 
 // Describe tells a user what is not real.
@@ -65,8 +74,10 @@ type world struct {
 	kube    kubernetes.Interface
 	volcano volcano.Interface
 
-	core   informers.SharedInformerFactory
-	batch  volcanoinformers.SharedInformerFactory
+	core  informers.SharedInformerFactory
+	batch volcanoinformers.SharedInformerFactory
+	// system watches the namespace of the device plugin's reports.
+	system informers.SharedInformerFactory
 	pods   corelisters.PodLister
 	nodes  corelisters.NodeLister
 	podsBy cache.Indexer
@@ -87,7 +98,7 @@ func Prepare(ctx context.Context, admin *rest.Config, config Config) (func(conte
 		if err := w.registerNodes(ctx, config); err != nil {
 			return nil, err
 		}
-		parts = append(parts, newKubelets(w).run)
+		parts = append(parts, newKubelets(w).run, newReporter(w).run)
 	}
 	if config.Scheduler {
 		parts = append(parts, newScheduler(w).run, newVolcanoJobs(w).run)
@@ -95,7 +106,9 @@ func Prepare(ctx context.Context, admin *rest.Config, config Config) (func(conte
 	return func(ctx context.Context) {
 		w.core.Start(ctx.Done())
 		w.batch.Start(ctx.Done())
+		w.system.Start(ctx.Done())
 		w.core.WaitForCacheSync(ctx.Done())
+		w.system.WaitForCacheSync(ctx.Done())
 		w.batch.WaitForCacheSync(ctx.Done())
 		var running sync.WaitGroup
 		for _, part := range parts {
@@ -117,6 +130,7 @@ func newWorld(admin *rest.Config) (w *world, err error) {
 		return nil, err
 	}
 	w.core, w.batch = informers.NewSharedInformerFactory(w.kube, 0), volcanoinformers.NewSharedInformerFactory(w.volcano, 0)
+	w.system = informers.NewSharedInformerFactoryWithOptions(w.kube, 0, informers.WithNamespace(ascend.DeviceHealthNamespace))
 
 	pods := w.core.Core().V1().Pods()
 	w.pods, w.nodes, w.podsBy = pods.Lister(), w.core.Core().V1().Nodes().Lister(), pods.Informer().GetIndexer()
@@ -153,6 +167,20 @@ func onAnyChange(informer cache.SharedIndexInformer, changed func(cache.ObjectNa
 		}
 	}
 	handle(informer, cache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, object any) { tell(object) }})
+}
+
+// recordEvent creates an Event about an object, in the way of a kubelet or a scheduler.
+func (w *world) recordEvent(ctx context.Context, event corev1.Event) error {
+	event.GenerateName = event.InvolvedObject.Name + "-"
+	event.Count = 1
+	event.FirstTimestamp = metav1.Now()
+	event.LastTimestamp = event.FirstTimestamp
+	namespace := cmp.Or(event.InvolvedObject.Namespace, metav1.NamespaceDefault)
+	_, err := w.kube.CoreV1().Events(namespace).Create(ctx, &event, metav1.CreateOptions{})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
 }
 
 func hasEnded(pod *corev1.Pod) bool {
