@@ -3,6 +3,7 @@ package ascend
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,12 @@ const (
 	NodeHealthPrefix      = "mindx-dl-nodeinfo-"
 )
 
+// DeviceSwitch is the Device of a fault of the switch chips that connect a node's NPUs.
+const DeviceSwitch = "switch"
+
+// codeIdleChip is reported for a chip that a job has held for five minutes without using it.
+const codeIdleChip = "200001002"
+
 // Fault is something wrong with a node, or with a part of it.
 type Fault struct {
 	Node string `json:"node"`
@@ -34,6 +41,13 @@ type Fault struct {
 // Harmless is true of a fault that MindCluster notes but does nothing about.
 func (f Fault) Harmless() bool { return strings.HasPrefix(f.Level, "NotHandle") }
 
+// Idle is true if the device plugin says that the job on the chip has stopped using it. That is a
+// sign of a hung job, not of a broken chip.
+func (f Fault) Idle() bool { return slices.Contains(f.Codes, codeIdleChip) }
+
+// Negligible is true of a fault that tells a user nothing about their job or its hardware.
+func (f Fault) Negligible() bool { return f.Harmless() && !f.Idle() }
+
 // String holds the reporter's words as they are, so it may not be safe for a terminal.
 func (f Fault) String() string {
 	text := "node " + f.Node
@@ -43,6 +57,9 @@ func (f Fault) String() string {
 	details := []string{f.Kind, f.Level}
 	if len(f.Codes) > 0 {
 		details = append(details, "code "+strings.Join(f.Codes, " "))
+	}
+	if f.Idle() {
+		details = append(details, "the chip is idle under a job that may be hung")
 	}
 	return text + ": " + cmp.Or(strings.Join(slices.DeleteFunc(details, func(d string) bool { return d == "" }), ", "), "faulty")
 }
@@ -61,15 +78,22 @@ func HealthNode(configMap *corev1.ConfigMap) string {
 	return ""
 }
 
-// ParseHealth returns the faults in a ConfigMap of the device plugin or of NodeD.
+// ParseHealth returns the faults in a ConfigMap of the device plugin or of NodeD. If one of the
+// ConfigMap's keys cannot be read, it returns the faults of the others together with the error.
 func ParseHealth(configMap *corev1.ConfigMap) ([]Fault, error) {
-	key, parse := "DeviceInfoCfg", chipFaults
 	if configMap.Namespace == NodeHealthNamespace {
-		key, parse = "NodeInfo", nodeFaults
+		return parseKey(configMap, "NodeInfo", nodeFaults)
 	}
+	chips, chipErr := parseKey(configMap, "DeviceInfoCfg", chipFaults)
+	switches, switchErr := parseKey(configMap, "SwitchInfoCfg", switchFaults)
+	return append(chips, switches...), errors.Join(chipErr, switchErr)
+}
+
+func parseKey(configMap *corev1.ConfigMap, key string, parse func(string, []byte) ([]Fault, error)) ([]Fault, error) {
 	faults, err := parse(HealthNode(configMap), []byte(configMap.Data[key]))
 	if err != nil {
-		return nil, fmt.Errorf("the key %s of the ConfigMap %s/%s is not a health report: %w", key, configMap.Namespace, configMap.Name, err)
+		return nil, fmt.Errorf("the key %s of the ConfigMap %s/%s is not a health report: %w",
+			key, configMap.Namespace, configMap.Name, err)
 	}
 	return faults, nil
 }
@@ -112,6 +136,44 @@ func chipFaults(node string, text []byte) ([]Fault, error) {
 		return slices.ContainsFunc(described, func(d Fault) bool { return d.Device == l.Device && d.Kind == l.Kind && !d.Harmless() })
 	})
 	return append(described, listed...), nil
+}
+
+// switchFaults returns at most one fault, because the report has one level for all its codes.
+func switchFaults(node string, text []byte) ([]Fault, error) {
+	if len(text) == 0 {
+		return nil, nil // Only A3 and A5 nodes have this report.
+	}
+	var report struct {
+		FaultCode  []string
+		FaultLevel string
+		NodeStatus string
+	}
+	if err := json.Unmarshal(text, &report); err != nil {
+		return nil, err
+	}
+	fault := Fault{Node: node, Device: DeviceSwitch, Level: report.FaultLevel}
+	if report.NodeStatus != "Healthy" {
+		fault.Kind = report.NodeStatus
+	}
+	for _, entry := range report.FaultCode {
+		if code := switchCode(entry); !slices.Contains(fault.Codes, code) {
+			fault.Codes = append(fault.Codes, code)
+		}
+	}
+	if fault.Kind == "" && len(fault.Codes) == 0 {
+		return nil, nil
+	}
+	return []Fault{fault}, nil
+}
+
+// switchCode takes the code out of an entry, which the device plugin writes as JSON inside a string.
+// An entry of any other form is its own code.
+func switchCode(entry string) string {
+	var event struct{ AssembledFaultCode string }
+	if err := json.Unmarshal([]byte(entry), &event); err != nil {
+		return entry
+	}
+	return cmp.Or(event.AssembledFaultCode, entry)
 }
 
 func nodeFaults(node string, text []byte) (faults []Fault, err error) {

@@ -52,3 +52,47 @@ func TestParseHealth(t *testing.T) {
 	assert.ErrorContains(t, err, `kube-system/mindx-dl-deviceinfo-n-1 is not a health report: "huawei.com/Ascend910-Fault"`)
 	assert.Empty(t, HealthNode(configMap("team-a", "mindx-dl-deviceinfo-n-1", "", "")), "anyone can write in their own namespace")
 }
+
+func TestSwitchFaults(t *testing.T) {
+	const event = `"{\"EventType\":1,\"AssembledFaultCode\":\"[0x00f103b0,155907,na,na]\",\"SwitchChipId\":2}"`
+	parse := func(switches string) ([]Fault, error) {
+		report := configMap("kube-system", "mindx-dl-deviceinfo-n-1", "SwitchInfoCfg", switches)
+		report.Data["DeviceInfoCfg"] = `{"DeviceInfo":{"DeviceList":{"huawei.com/Ascend910-Unhealthy":"Ascend910-4"}}}`
+		return ParseHealth(report)
+	}
+	chip := Fault{Node: "n-1", Device: "Ascend910-4", Kind: "CardUnhealthy"}
+
+	for switches, want := range map[string]string{
+		`{"FaultCode":[],"FaultLevel":"","NodeStatus":"Healthy"}`: "",
+		`{"FaultCode":null,"FaultLevel":"","NodeStatus":""}`:      "",
+		`{"FaultCode":[` + event + `,` + event + `],"FaultLevel":"Separate","NodeStatus":"UnHealthy"}`: "" +
+			"switch on n-1: UnHealthy, Separate, code [0x00f103b0,155907,na,na]",
+		`{"FaultCode":["00f1fef5"],"FaultLevel":"SubHealthFault","NodeStatus":"SubHealthy"}`: "" +
+			"switch on n-1: SubHealthy, SubHealthFault, code 00f1fef5",
+		`{"NodeStatus":"PreSeparate"}`: "switch on n-1: PreSeparate",
+	} {
+		faults, err := parse(switches)
+		require.NoError(t, err)
+		if want == "" {
+			assert.Equal(t, []Fault{chip}, faults, switches)
+			continue
+		}
+		require.Len(t, faults, 2, switches)
+		assert.Equal(t, want, faults[1].String())
+		assert.False(t, faults[1].Negligible(), switches)
+	}
+
+	faults, err := parse("oops")
+	assert.ErrorContains(t, err, "the key SwitchInfoCfg")
+	assert.Equal(t, []Fault{chip}, faults, "an unreadable key hides no other")
+}
+
+func TestIdleChipIsShownButHarmless(t *testing.T) {
+	fault := Fault{Node: "n-1", Device: "Ascend910-3", Level: "NotHandleFault", Codes: []string{"80B18009"}}
+	assert.True(t, fault.Negligible())
+
+	fault.Codes = append(fault.Codes, "200001002")
+	assert.False(t, fault.Negligible())
+	assert.True(t, fault.Harmless())
+	assert.Contains(t, fault.String(), "200001002, the chip is idle")
+}

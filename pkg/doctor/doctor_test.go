@@ -171,6 +171,16 @@ func TestFindings(t *testing.T) {
 		{"platforms", Warning, "amd64 (b); arm64 (a)", func(s *survey) { s.nodes.value[1].Status.NodeInfo.Architecture = "amd64" }},
 		{"platforms", Warning, "operating systems", func(s *survey) { s.nodes.value[1].Status.NodeInfo.OSImage = "Ubuntu 22.04" }},
 		{"chips", Warning, "npu-3 on b", func(s *survey) { s.health.value.Faults["b"] = []ascend.Fault{{Node: "b", Device: "npu-3"}} }},
+		{"chips", Warning, "switch on b: UnHealthy", func(s *survey) {
+			s.health.value.Faults["b"] = []ascend.Fault{
+				{Node: "b", Device: ascend.DeviceSwitch, Kind: "UnHealthy", Level: "Separate"},
+			}
+		}},
+		{"chips", Warning, "held but not used: npu-3 on b: NotHandleFault, code 200001002", func(s *survey) {
+			s.health.value.Faults["b"] = []ascend.Fault{
+				{Node: "b", Device: "npu-3", Level: "NotHandleFault", Codes: []string{"200001002"}},
+			}
+		}},
 		{"chips", Warning, "b withholds 1", func(s *survey) { s.nodes.value[1].Status.Allocatable = fixture.NPUs(ascend.Resource910, 7).Limits }},
 		{"chips", Unknown, "for: b", func(s *survey) { s.health.value.ChipsReported.Delete("b") }},
 	} {

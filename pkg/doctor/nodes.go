@@ -119,11 +119,16 @@ func checkChips(s *survey) (findings []Finding) {
 		return unknown(err)
 	}
 	health := s.health.value
-	var faults, silent []string
+	var faults, idle, silent []string
 	for _, node := range s.nodes.value {
 		serious := slices.DeleteFunc(slices.Clone(health.Faults[node.Name]), ascend.Fault.Harmless)
 		for _, fault := range serious {
 			faults = append(faults, fault.String())
+		}
+		for _, fault := range health.Faults[node.Name] {
+			if fault.Harmless() && fault.Idle() {
+				idle = append(idle, fault.String())
+			}
 		}
 		if withheld := withheldChips(node); withheld > 0 && len(serious) == 0 {
 			faults = append(faults, fmt.Sprintf("node %s withholds %d of its chips", node.Name, withheld))
@@ -136,6 +141,10 @@ func checkChips(s *survey) (findings []Finding) {
 	}
 	if len(faults) > 0 {
 		findings = found(Warning, "faults are reported: "+some(faults), "Run `npu-smi info` on those nodes and look up the codes. Cordon a node until it is repaired.")
+	}
+	if len(idle) > 0 {
+		findings = append(findings, found(Warning, "chips are held but not used: "+some(idle),
+			"Read the logs of the jobs on those nodes, and restart a job that hangs. The chips need no repair.")...)
 	}
 	if len(silent) > 0 {
 		findings = append(findings, found(Unknown, "no health report can be read for: "+some(silent),

@@ -20,7 +20,8 @@ const (
 	logStartBytes          = 256 << 10
 )
 
-var runtimeLine = regexp.MustCompile(`set npu docker as: (true|false)`)
+// runtimeLine says "ascend" up to MindCluster 7.1, and "npu" in later releases.
+var runtimeLine = regexp.MustCompile(`set (?:ascend|npu) docker as: (true|false)`)
 
 // runtimeReport is what the device plugin on one node says of the runtime.
 type runtimeReport struct {
@@ -41,10 +42,19 @@ func askDevicePlugin(ctx context.Context, kube kubernetes.Interface, plugins []w
 	}
 	pod := &running.Items[0]
 	log, err := pods.GetLogs(pod.Name, &corev1.PodLogOptions{Container: plugins[i].container, LimitBytes: ptr.To[int64](logStartBytes)}).Do(ctx).Raw()
-	if line := runtimeLine.FindSubmatch(log); err == nil && line != nil {
-		return &runtimeReport{node: pod.Spec.NodeName, inUse: string(line[1]) == "true"}, nil
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return parseRuntimeLog(pod.Spec.NodeName, log), nil
+}
+
+// parseRuntimeLog returns nil if the log does not mention the runtime.
+func parseRuntimeLog(node string, log []byte) *runtimeReport {
+	line := runtimeLine.FindSubmatch(log)
+	if line == nil {
+		return nil
+	}
+	return &runtimeReport{node: node, inUse: string(line[1]) == "true"}
 }
 
 func checkRuntime(s *survey) []Finding {

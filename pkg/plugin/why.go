@@ -86,7 +86,7 @@ func (o *whyOptions) run(ctx context.Context, c *client, job *v1.AscendJob) erro
 		health, err := inspect.ReadHealth(ctx, c.kube)
 		try("the faults of chips and nodes", err)
 		for _, node := range nodes {
-			answer.Faults = append(answer.Faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Harmless)...)
+			answer.Faults = append(answer.Faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Negligible)...)
 			try("the faults of "+node, health.Unreadable[node])
 		}
 	}
