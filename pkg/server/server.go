@@ -106,10 +106,11 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	if err != nil {
 		return nil, err
 	}
+	authentication := s.newAuthenticationGate(ctx, &config.Config)
 	patches := &ascendjob.StrategicPatches{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
 		patches.Next = api
-		return genericserver.DefaultBuildHandlerChain(s.gate.Withhold(patches), config)
+		return authentication.wrap(genericserver.DefaultBuildHandlerChain(s.gate.Withhold(patches), config))
 	}
 	api, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
 	if err != nil {
@@ -152,7 +153,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	return api, errors.Join(
 		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),
 		runInBackground(api, s.backgroundWork(clients, local, tables, agents)),
-		api.AddReadyzChecks(tablesFilled(tables)),
+		api.AddReadyzChecks(authentication, tablesFilled(tables)),
 	)
 }
 
