@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -140,33 +139,4 @@ func (e *environment) lookup(name string) (value string, ok bool) {
 
 func named(name string) func(corev1.EnvVar) bool {
 	return func(variable corev1.EnvVar) bool { return variable.Name == name }
-}
-
-// mergeEnv adds the injected variables to the user's own. One that the user also sets takes the
-// place of the user's first entry, so that references to it further down still resolve.
-func mergeEnv(own, injected []corev1.EnvVar) []corev1.EnvVar {
-	var merged []corev1.EnvVar
-	for i, variable := range own {
-		if j := slices.IndexFunc(injected, named(variable.Name)); j >= 0 {
-			if !slices.ContainsFunc(merged, named(variable.Name)) {
-				merged = append(merged, injected[j])
-			}
-		} else if !hidden(variable.Name, own[i+1:]) {
-			merged = append(merged, variable)
-		}
-	}
-	for _, variable := range injected {
-		if !slices.ContainsFunc(own, named(variable.Name)) {
-			merged = append(merged, variable)
-		}
-	}
-	return merged
-}
-
-// hidden reports whether a variable is set again before anything refers to it.
-func hidden(name string, rest []corev1.EnvVar) bool {
-	next := slices.IndexFunc(rest, named(name))
-	return next >= 0 && !slices.ContainsFunc(rest[:next+1], func(variable corev1.EnvVar) bool {
-		return strings.Contains(variable.Value, "$("+name+")")
-	})
 }

@@ -4,13 +4,10 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -48,38 +45,4 @@ func (r Renderer) PodGroup() *scheduling.PodGroup {
 		group.Spec.MinResources = ptr.To(firstPodsRequests(roles, int(group.Spec.MinMember)))
 	}
 	return group
-}
-
-// firstPodsRequests sums the requests of the first few pods. Init containers are left out.
-func firstPodsRequests(roles []*layout.Role, pods int) corev1.ResourceList {
-	total := corev1.ResourceList{}
-	for _, role := range roles {
-		count := min(pods, role.Replicas)
-		if count <= 0 {
-			continue
-		}
-		pods -= count
-		for i := range role.Template.Spec.Containers {
-			requests := containerRequests(&role.Template.Spec.Containers[i])
-			for name, quantity := range requests {
-				quantity.Mul(int64(count))
-				requests[name] = quantity
-			}
-			total = quota.Add(total, requests)
-		}
-	}
-	return total
-}
-
-// containerRequests returns a copy of a container's requests, or of its limits if it has none.
-// Its NPUs count wherever they stand: without them, Ascend's plugin would take no notice of the job.
-func containerRequests(container *corev1.Container) corev1.ResourceList {
-	if len(container.Resources.Requests) == 0 {
-		return container.Resources.Limits.DeepCopy()
-	}
-	requests := container.Resources.Requests.DeepCopy()
-	if npus := ascend.ContainerNPUs(container); npus.Count > 0 {
-		requests[npus.Resource] = *resource.NewQuantity(npus.Count, resource.DecimalSI)
-	}
-	return requests
 }

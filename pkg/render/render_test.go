@@ -152,3 +152,9 @@ func TestServicePortsAreNamedAndDistinct(t *testing.T) {
 	}
 	assert.Equal(t, []string{"tcp-80", "udp-80", "ascendjob-port"}, got)
 }
+
+func TestLeaderIsReachableBeforeItIsReady(t *testing.T) {
+	assert.True(t, renderer().Service("").Spec.PublishNotReadyAddresses)
+	assert.True(t, renderer(Framework("mindspore", "Scheduler")).Service("").Spec.PublishNotReadyAddresses)
+	assert.False(t, renderer(MindIE).Service("").Spec.PublishNotReadyAddresses, "its clients rely on its probes")
+}

@@ -28,6 +28,9 @@ func (r Renderer) Service(clusterIP string) *corev1.Service {
 		ObjectMeta: r.objectMeta(seat.Name()),
 		Spec:       corev1.ServiceSpec{ClusterIP: clusterIP, Selector: seatLabels(r.gang.Job.Name, seat), Ports: servicePorts(seat.Role)},
 	}
+	// A leader is often not ready until the Workers have joined it, and they join it through this
+	// Service. MindIE's pods do not meet here, and its clients should reach only a ready pod.
+	service.Spec.PublishNotReadyAddresses = !r.gang.MindIE()
 	service.Labels = seatLabels(r.gang.Job.Name, seat)
 	return service
 }

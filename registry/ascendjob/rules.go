@@ -83,6 +83,7 @@ func (r Rules) check(gang *layout.Gang) validation.Report {
 	}
 	if len(report.Errors) == 0 {
 		report.Warnings = append(report.Warnings, r.overriddenVariables(gang)...)
+		report.Warnings = append(report.Warnings, r.unexpandedVariables(gang)...)
 	}
 	return report
 }

@@ -1,0 +1,57 @@
+package ascendjob
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+)
+
+// unexpandedVariables warns of each variable that refers to an injected one from a container that
+// does not get it.
+func (r Rules) unexpandedVariables(gang *layout.Gang) []string {
+	var warnings []string
+	for _, role := range gang.Roles {
+		injected := render.New(gang, r.Schedulers).Env(layout.Seat{Role: role}, render.Facts{})
+		pod := &role.Template.Spec
+		path := validation.RolePath(role).Child("template", "spec")
+		for i := range pod.InitContainers {
+			at := path.Child("initContainers").Index(i)
+			warnings = append(warnings, unexpandedIn(at, &pod.InitContainers[i], injected)...)
+		}
+		for i := range pod.Containers {
+			if i != role.Container {
+				at := path.Child("containers").Index(i)
+				warnings = append(warnings, unexpandedIn(at, &pod.Containers[i], injected)...)
+			}
+		}
+	}
+	return warnings
+}
+
+func unexpandedIn(path *field.Path, container *corev1.Container, injected []corev1.EnvVar) []string {
+	if len(container.EnvFrom) > 0 {
+		return nil // A ConfigMap or a Secret may define any name.
+	}
+	var warnings []string
+	for _, variable := range injected {
+		i := slices.IndexFunc(container.Env, func(own corev1.EnvVar) bool {
+			// $$ is an escaped $, and starts no reference.
+			return strings.Contains(strings.ReplaceAll(own.Value, "$$", ""), "$("+variable.Name+")")
+		})
+		defines := func(own corev1.EnvVar) bool { return own.Name == variable.Name }
+		if i >= 0 && !slices.ContainsFunc(container.Env[:i], defines) {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s: $(%s) does not expand, because only the container %q gets that variable; define it earlier in this list",
+				path.Child("env").Index(i), variable.Name, ascend.ContainerName))
+		}
+	}
+	return warnings
+}
