@@ -39,8 +39,23 @@ type Hardware struct {
 	WholeNode int64
 	// SuperPodNode, if set, is the size of a node in a super pod. Such a job's sp-block must fit.
 	SuperPodNode int64
-	// NPUsInEveryPod refuses a pod without NPUs, unless it is a Scheduler or skips the plugin.
-	NPUsInEveryPod bool
+	// PodsWithoutNPUs says when the plugin refuses a job for having such a pod.
+	PodsWithoutNPUs EmptyPodRule
+}
+
+// EmptyPodRule says which jobs must have NPUs in every pod. The zero value asks that of none.
+type EmptyPodRule struct {
+	// FromPods and FromNPUs are the sizes from which the rule applies: the number of the job's pods
+	// with NPUs, and of its NPUs. The plugin does not look at each pod of a smaller job.
+	FromPods int
+	FromNPUs int64
+	// NoExemptions applies the rule to a Scheduler, and to a pod with AnnotationSkipPlugin, too.
+	NoExemptions bool
+}
+
+// Refuses reports whether the rule applies to a job that has npus NPUs in npuPods pods.
+func (r EmptyPodRule) Refuses(npuPods int, npus int64) bool {
+	return r != EmptyPodRule{} && npuPods >= r.FromPods && npus >= r.FromNPUs
 }
 
 var (
@@ -61,16 +76,17 @@ var HardwareTable = []Hardware{
 	{Name: "A2 with 16 NPUs", Policies: []string{"chip8-node16"}, AcceleratorTypes: []string{"module-910b-16"},
 		Counts: append(upTo(8), 10, 12, 14, 16)},
 	{Name: "A3", Policies: []string{"chip2-node16", "chip2-node8", "module-a3-16"}, AcceleratorTypes: []string{AcceleratorA3},
-		Counts: evenTo16, SoleCounts: oneOrEven, NPUsInEveryPod: true},
+		Counts: evenTo16, SoleCounts: oneOrEven, PodsWithoutNPUs: EmptyPodRule{FromNPUs: 2}},
 	{Name: "A3 super pod of 16-NPU nodes", Policies: []string{PolicyA3SuperPod16}, AcceleratorTypes: []string{AcceleratorA3SuperPod16},
-		Counts: []int64{16}, SoleCounts: oneOrEven, SuperPodNode: 16, NPUsInEveryPod: true},
+		Counts: []int64{16}, SoleCounts: oneOrEven, SuperPodNode: 16, PodsWithoutNPUs: EmptyPodRule{FromPods: 2}},
 	{Name: "A3 super pod of 8-NPU nodes", Policies: []string{PolicyA3SuperPod8}, AcceleratorTypes: []string{AcceleratorA3SuperPod8},
-		Counts: []int64{8}, SoleCounts: oneOrEvenTo8, SuperPodNode: 8, NPUsInEveryPod: true},
+		Counts: []int64{8}, SoleCounts: oneOrEvenTo8, SuperPodNode: 8, PodsWithoutNPUs: EmptyPodRule{FromPods: 2}},
 	{Name: "A5 super pod", Policies: []string{"chip8-node8-sp", PolicyA5Rack},
-		Counts: []int64{8}, SoleCounts: upTo(8), SuperPodNode: 8},
+		Counts: []int64{8}, SoleCounts: upTo(8), SuperPodNode: 8,
+		PodsWithoutNPUs: EmptyPodRule{FromPods: 2, NoExemptions: true}},
 	{Name: "node of 8 NPUs", Policies: []string{"chip4-node8", "chip1-node8"}, Counts: upTo(8)},
 	{Name: "node of 16 NPUs", Policies: []string{"chip4-node16", "chip1-node16"}, Counts: upTo(16)},
-	{Name: "multilevel network", Policies: []string{PolicyMultilevel}, NPUsInEveryPod: true},
+	{Name: "multilevel network", Policies: []string{PolicyMultilevel}, PodsWithoutNPUs: EmptyPodRule{FromPods: 1}},
 	{Name: "shared NPU", Policies: []string{PolicySoftShare}},
 }
 
@@ -127,17 +143,31 @@ func (h *Hardware) LegalCounts(npuPods int) []int64 {
 	return h.Counts
 }
 
+// OnDuoCards reports whether the workload asks for 310P chips on cards that have two each.
+func (s Settings) OnDuoCards(request NPURequest) bool {
+	return request.Resource == Resource310P && s.Labels[LabelDuo] == "true"
+}
+
 // MaxInferenceChips is the most Ascend310 or Ascend310P chips that a pod of the workload may ask for.
 func (s Settings) MaxInferenceChips(request NPURequest) int64 {
+	// Under this strategy, all chips of a pod must be on one card, unless the job is distributed.
+	oneCard := s.Labels[Label310Strategy] == "card"
 	switch {
-	case request.Resource != Resource310P || s.Labels[LabelDuo] != "true":
-		return 64
-	case s.Labels[Label310Strategy] == "card":
+	case s.OnDuoCards(request) && oneCard && s.Labels[LabelDistributed] == "true":
 		return 32
-	default:
+	case s.OnDuoCards(request) && oneCard:
+		return 2
+	case s.OnDuoCards(request):
 		return 16
+	case request.Resource == Resource310 && oneCard:
+		return 4
+	default:
+		return 64
 	}
 }
+
+// DynamicVNPUChips are the values of LabelRingController under which the plugin cuts AI cores.
+var DynamicVNPUChips = []string{"ascend-310P", "ascend-910", "ascend-910b", "huawei.com.npu"}
 
 // LegalCores reports whether the plugin can cut so many AI cores from the chips that the
 // workload's label ring-controller.atlas names, and describes the counts that it can.

@@ -34,6 +34,7 @@ const (
 	LabelRingController   = "ring-controller.atlas"
 	LabelTorAffinity      = "tor-affinity"
 	LabelDuo              = "duo"
+	LabelDistributed      = "distributed"
 	Label310Strategy      = "npu-310-strategy"
 
 	LabelSoftShareCores  = "huawei.com/scheduler.softShareDev.aicoreQuota"

@@ -41,7 +41,12 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 	c.checkPolicies()
 	if c.checkRoles() {
 		c.checkName()
-		c.checkNPUCounts()
+		c.warnOfHostnames()
+		view := newPluginView(gang, schedulers)
+		c.checkNPUCounts(view)
+		c.warnOfRestartSettings(view)
+		c.warnOfTemplateKeys(view)
+		c.warnOfPodGroupSettings()
 		c.checkDelivery()
 		c.checkFailurePolicy()
 		c.checkElastic()
@@ -59,24 +64,6 @@ func (c *checker) refuse(errs ...*field.Error) { c.Errors = append(c.Errors, err
 
 func (c *checker) warn(path *field.Path, format string, args ...any) {
 	c.Warnings = append(c.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
-}
-
-// checkName holds the job's name to the rules of the names and labels that are made from it.
-func (c *checker) checkName() {
-	name, path := c.gang.Job.Name, field.NewPath("metadata", "name")
-	leader := c.gang.Leader()
-	switch {
-	case name == "":
-	case leader == nil:
-		if len(name) > validation.LabelValueMaxLength {
-			c.refuse(field.TooLong(path, name, validation.LabelValueMaxLength))
-		}
-	case len(validation.IsDNS1035Label(layout.Seat{Role: leader}.Name())) > 0:
-		suffix := layout.Seat{Role: leader}.Name()[len(name):]
-		c.refuse(field.Invalid(path, name, fmt.Sprintf(
-			"must start with a letter and have at most %d lower-case letters, digits and hyphens, because <name>%s names a Service",
-			validation.DNS1035LabelMaxLength-len(suffix), suffix)))
-	}
 }
 
 func (c *checker) checkPolicies() {

@@ -83,7 +83,8 @@ func (c *checker) checkRoleTypes() {
 	case c.gang.Pods() == 0:
 		c.warn(rolesPath, "the job has no pods, so it will neither run nor finish")
 	case led && c.gang.Framework == layout.PyTorch && !c.gang.MindIE() && c.gang.Leader().NPUs.Count == 0 && c.gang.Chips() > 0:
-		c.warn(RolePath(c.gang.Leader()), "the Master has no NPUs, so it and the first Worker both get RANK=0")
+		c.warn(RolePath(c.gang.Leader()), "the Master has no NPUs, so it and the first Worker both get RANK=0; "+
+			"give the Master NPUs, and use one Worker less")
 	}
 }
 
@@ -175,11 +176,15 @@ func (c *checker) warnOfContainer(path *field.Path, container *corev1.Container)
 func (c *checker) warnOfTemplate(role *layout.Role) {
 	pod := &role.Template.Spec
 	if pod.RestartPolicy != "" && string(pod.RestartPolicy) != string(role.RestartPolicy) {
-		c.warn(podSpecPath(role).Child("restartPolicy"), "is ignored: the role's restartPolicy, %.64q, applies", role.RestartPolicy)
+		c.warn(podSpecPath(role).Child("restartPolicy"),
+			"is ignored: the role's restartPolicy, %.64q, applies; set %s instead",
+			role.RestartPolicy, RolePath(role).Child("restartPolicy"))
 	}
 	setsInterface := func(variable corev1.EnvVar) bool { return variable.Name == "HCCL_IF_IP" }
 	if pod.HostNetwork && role.NPUs.Count > 0 && !slices.ContainsFunc(pod.Containers[role.Container].Env, setsInterface) {
-		c.warn(podSpecPath(role).Child("hostNetwork"), "HCCL_IF_IP is not set, so HCCL may pick the wrong one of the host's interfaces")
+		c.warn(podSpecPath(role).Child("hostNetwork"),
+			"HCCL_IF_IP is not set, so HCCL may pick the wrong one of the host's interfaces; "+
+				"add {name: HCCL_IF_IP, valueFrom: {fieldRef: {fieldPath: status.hostIP}}} to the container's env")
 	}
 	name := c.schedulers.Name(c.gang, role)
 	if meant, ok := nearest(name, c.schedulers.Volcano); ok && meant != name {

@@ -19,6 +19,7 @@ var labelValues = map[string][]string{
 	ascend.LabelProcessRecover:   {"on", "off", "pause"},
 	ascend.LabelSubHealthy:       {"ignore", "graceExit", "forceExit", "hotSwitch"},
 	ascend.LabelSuperPodAffinity: {"soft", "hard"},
+	ascend.LabelTorAffinity:      {"large-model-schema", "normal-schema", "null"},
 	ascend.LabelSoftSharePolicy:  {"fixed-share", "elastic", "best-effort"},
 }
 
@@ -98,19 +99,6 @@ func (c *checker) warnOfTopology() {
 	if config, ok := annotations[ascend.AnnotationAffinityConfig]; ok {
 		if _, err := ascend.ParseAffinityConfig(config); err != nil {
 			c.warn(annotationsPath.Key(ascend.AnnotationAffinityConfig), "%v", err)
-		}
-	}
-}
-
-func (c *checker) warnOfMisplacedKeys() {
-	for _, key := range []string{ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock, ascend.AnnotationSchedulePolicy, ascend.AnnotationRecoverStrategy} {
-		if c.gang.Labels[key] != "" && c.gang.Annotations[key] == "" {
-			c.warn(labelsPath.Key(key), "is read from the annotations, not the labels")
-		}
-	}
-	for _, key := range []string{ascend.LabelFaultRetryTimes, ascend.LabelFaultScheduling, ascend.LabelPodRescheduling, ascend.LabelScaleOutType, ascend.LabelSuperPodAffinity} {
-		if c.gang.Annotations[key] != "" && c.gang.Labels[key] == "" {
-			c.warn(annotationsPath.Key(key), "is read from the labels, not the annotations")
 		}
 	}
 }
