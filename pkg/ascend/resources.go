@@ -68,6 +68,11 @@ type NPURequest struct {
 // Kind says what the request counts.
 func (r NPURequest) Kind() NPUKind { return KindOf(r.Resource) }
 
+// InferenceChip reports whether the request is for the 310 or the 310P, whole or in part.
+func (r NPURequest) InferenceChip() bool {
+	return strings.HasPrefix(string(r.Resource), string(Resource310))
+}
+
 // Chips is the number of devices that the request takes. Under soft share a request is a
 // percentage of one chip, and AI cores are cut from one.
 func (r NPURequest) Chips(softShare bool) int64 {

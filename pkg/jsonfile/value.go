@@ -130,13 +130,28 @@ func (v *Value) Required(key string) *Value {
 	if field := v.Optional(key); field != nil {
 		return field
 	}
-	bare := strings.NewReplacer("_", "", "-", "", " ", "").Replace
-	if typo := v.find(func(child *Value) bool { return strings.EqualFold(bare(child.key), bare(key)) }); typo != nil {
+	if typo := v.misspelled(key); typo != nil {
 		typo.Errorf("the key must be spelled %q", key)
 		return typo
 	}
 	v.Errorf("the key %q is missing", key)
 	return nil
+}
+
+// Expected is Optional, but warns of a key that looks like a misspelling, which a reader would ignore.
+func (v *Value) Expected(key string) *Value {
+	field := v.Optional(key)
+	if field == nil {
+		v.misspelled(key).Warnf("is ignored, because the key must be spelled %q", key)
+	}
+	return field
+}
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func (v *Value) misspelled(key string) *Value {
+	bare := withoutSeparators.Replace(key)
+	return v.find(func(child *Value) bool { return strings.EqualFold(withoutSeparators.Replace(child.key), bare) })
 }
 
 func (v *Value) find(match func(*Value) bool) *Value {

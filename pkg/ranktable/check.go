@@ -1,7 +1,7 @@
 package ranktable
 
 import (
-	"maps"
+	"math"
 	"slices"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -33,37 +33,92 @@ func Check(content []byte) Verdict {
 	return verdict
 }
 
+// FormatGroupList is the layout from before tables had a version. Check reads it; Build never writes it.
+const FormatGroupList Format = "group_list"
+
+// heterogeneousVersion is a format that HCCL reads, for ranks on hosts as well as on NPUs.
+const heterogeneousVersion = "1.1"
+
 func checkFile(root *jsonfile.Value) (format Format, ranks int) {
-	if root.Optional("server_list") == nil && root.Optional("rank_list") == nil && root.Optional("version") == nil {
-		root.Errorf("there is no table here, neither a server_list nor a rank_list; a file that only says %s has not been filled in yet", v1.RankTableInitializing)
-		return "", 0
+	switch format = formatOf(root); format {
+	case Format10, Format12:
+		ranks = checkFile10(root, format)
+	case Format20:
+		ranks = checkFile20(root)
+	case FormatGroupList:
+		ranks = checkGroupList(root)
 	}
-	var ids rankIDs
-	if format = formatOf(root); format == Format20 {
-		ids = checkFile20(root)
-	} else {
-		ids = checkFile10(root, format)
-	}
-	ids.check()
-	return format, len(ids)
+	return format, ranks
 }
 
-// formatOf goes by the file's lists where its version does not help, so that the rest is checked.
+// formatOf returns "" if there is nothing to check. It goes by the file's lists where its version
+// does not help, so that the rest is checked.
 func formatOf(root *jsonfile.Value) Format {
+	has := func(key string) bool { return root.Optional(key) != nil }
+	switch {
+	case has("group_list") && !has("version"):
+		return FormatGroupList
+	case has("server_list") || has("rank_list"):
+	case has("group_list"):
+		root.Optional("version").Errorf("a table with a group_list has no version; with one, HCCL expects another layout")
+		return FormatGroupList
+	case !has("version"):
+		root.Errorf("there is no table here, neither a server_list nor a rank_list nor a group_list; "+
+			"a file that only says %s has not been filled in yet", v1.RankTableInitializing)
+		return ""
+	}
+
 	field := root.Required("version")
-	if version, ok := field.Text(); ok {
-		if _, known := formats[Format(version)]; known {
-			return Format(version)
-		}
-		field.Errorf("%.64q is none of the formats %q", version, slices.Sorted(maps.Keys(formats)))
+	switch version, ok := field.Text(); {
+	case !ok:
+	case slices.Contains(versions, Format(version)):
+		return Format(version)
+	case version == heterogeneousVersion && has("node_list"):
+		field.Errorf("this is HCCL's format for heterogeneous clusters, which cannot be checked here")
+		return ""
+	default:
+		field.Errorf("%.64q is none of the formats %q", version, versions)
 	}
 	switch {
-	case root.Optional("rank_list") != nil:
+	case has("rank_list"):
 		return Format20
-	case root.Optional("super_pod_list") != nil:
+	case has("super_pod_list"):
 		return Format12
 	}
 	return Format10
+}
+
+var versions = []Format{Format10, Format12, Format20}
+
+// fields holds the JSON value at each position that the rules may name. A value that is missing or of
+// the wrong type has been reported already. It is left out, so that nothing more is said of it.
+type fields map[position]*jsonfile.Value
+
+// text reads a string, and records where it is.
+func (f fields) text(at position, field *jsonfile.Value) string {
+	text, ok := field.Text()
+	if ok {
+		f[at] = field
+	}
+	return text
+}
+
+// report turns a violation of HCCL's rules into a finding in the file.
+func (f fields) report(v violation) {
+	text := v.expand(v.rule.forFiles, "{otherPath}", f[v.other].Path())
+	if v.rule.reason == "" {
+		f[v.at].Warnf("%s", text)
+	} else {
+		f[v.at].Errorf("%s", text)
+	}
+}
+
+// checkStatus is for the formats whose parser reads the status.
+func checkStatus(root *jsonfile.Value) {
+	status := root.Required("status")
+	if state, ok := status.Text(); ok && state != string(v1.RankTableCompleted) {
+		status.Errorf("is %.64q, and HCCL waits until it is %q", state, v1.RankTableCompleted)
+	}
 }
 
 // indexField is a field that holds a number from 0.
@@ -86,6 +141,13 @@ func readIndex(field *jsonfile.Value, read func() (string, bool)) indexField {
 		}
 	}
 	return index
+}
+
+// checkPort is for a port that HCCL listens on. It reserves 0.
+func checkPort(port indexField) {
+	if port.ok && (port.number == 0 || port.number > math.MaxUint16) {
+		port.Errorf("is %d, but a port must be 1 to %d", port.number, math.MaxUint16)
+	}
 }
 
 // countedList returns the items of a list that must have some, and as many as its count says.

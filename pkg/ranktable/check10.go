@@ -1,146 +1,153 @@
 package ranktable
 
 import (
+	"math"
 	"net/netip"
+	"slices"
 
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
 )
 
-// file10 is what has been seen so far of a file of format 1.0 or 1.2.
-type file10 struct {
-	format      Format
-	multiServer bool
-
-	ranks            rankIDs
-	servers          []*listedServer
-	serverIDs        claims[string]
-	deviceIPs        claims[netip.Addr]
-	hosts, devices   family
-	warnedOfNoChipIP bool
+// serverFile is what has been read so far of a file that lists servers and their devices.
+type serverFile struct {
+	fields    fields
+	servers   []listedServer
+	ranks     rankIDs
+	backupIPs claims[netip.Addr]
 }
 
-// listedServer is an entry of server_list.
-type listedServer struct {
-	id             string
-	idField        *jsonfile.Value
-	ranks          rankIDs
-	superDeviceIDs []superDeviceField
+func newServerFile() *serverFile {
+	return &serverFile{fields: fields{}, backupIPs: claims[netip.Addr]{}}
 }
 
-type superDeviceField struct {
-	*jsonfile.Value
-	id uint64
-}
-
-func checkFile10(root *jsonfile.Value, format Format) rankIDs {
-	status := root.Required("status")
-	if state, ok := status.Text(); ok && state != string(v1.RankTableCompleted) {
-		status.Errorf("is %.64q, and HCCL waits until it is %q", state, v1.RankTableCompleted)
+// checkFile10 reads formats 1.0 and 1.2, and returns the number of ranks.
+func checkFile10(root *jsonfile.Value, format Format) int {
+	checkStatus(root)
+	superPods := root.Expected("super_pod_list")
+	// HCCL reads a super_device_id only in format 1.2, and needs it only if there are super pods.
+	superDeviceID := func(*jsonfile.Value, string) *jsonfile.Value { return nil }
+	switch {
+	case format != Format12:
+		superPods.Warnf("is not part of format %s; super pods need the version %q", format, Format12)
+	case superPods == nil:
+		superDeviceID = (*jsonfile.Value).Expected
+	default:
+		superDeviceID = (*jsonfile.Value).Required
 	}
-	servers := countedList(root.Required("server_list"), quotedIndex(root.Required("server_count")))
-	f := file10{format: format, multiServer: len(servers) > 1, serverIDs: claims[string]{}, deviceIPs: claims[netip.Addr]{}}
-	for _, server := range servers {
-		f.checkServer(server.Object())
+
+	f := newServerFile()
+	for _, item := range countedList(root.Required("server_list"), quotedIndex(root.Expected("server_count"))) {
+		entry := item.Object()
+		server := f.readServer(entry)
+		list := entry.Required("device")
+		f.fields[position{part: partDeviceList, server: server}] = list
+		for _, item := range filledList(list) {
+			device := item.Object()
+			added := f.addDevice(server, device, device.Expected("device_ip"), superDeviceID(device, "super_device_id"))
+			f.addRank(server, quotedIndex(device.Required("rank_id")))
+			f.checkDeviceOptions(device, added)
+		}
 	}
+	f.validate()
 	if format == Format12 {
-		checkSuperPods(root.Required("super_pod_list"), f.servers)
-	} else {
-		root.Optional("super_pod_list").Warnf("is not part of format %s; super pods need the version %q", format, Format12)
+		f.checkSuperPods(superPods)
 	}
-	return f.ranks
+	return len(f.ranks)
 }
 
-func (f *file10) checkServer(entry *jsonfile.Value) {
-	server := &listedServer{idField: entry.Required("server_id")}
-	server.id = checkID(server.idField, f.serverIDs)
-	checkIP(entry.Optional("host_ip"), &f.hosts)
-	if field := entry.Optional("container_ip"); field != nil {
-		if text, ok := field.Text(); ok && text != "" && !parseIP(text).IsValid() {
-			field.Warnf("%.64q is not an IP address, which MindIE needs here", text)
+// addServer returns the index of the new server.
+func (f *serverFile) addServer(id *jsonfile.Value) int {
+	index := len(f.servers)
+	f.servers = append(f.servers, listedServer{
+		id:        f.fields.text(position{part: partServerID, server: index}, id),
+		firstRank: math.MaxInt32,
+		lastChip:  lastChip910,
+	})
+	return index
+}
+
+func (f *serverFile) readServer(entry *jsonfile.Value) int {
+	index := f.addServer(entry.Required("server_id"))
+	at := position{part: partHostIP, server: index}
+	if field := entry.Expected("host_ip"); field == nil {
+		f.fields[at] = entry
+	} else if text, ok := field.Text(); ok {
+		if f.servers[index].hostIP = parseIP(text); f.servers[index].hostIP.IsValid() {
+			f.fields[at] = field
+		} else {
+			field.Errorf("%.64q is not an IP address", text)
 		}
 	}
-
-	devices, chips := entry.Required("device"), claims[int]{}
-	for _, device := range filledList(devices) {
-		f.checkDevice(device.Object(), server, chips)
+	field := entry.Optional("container_ip")
+	if text, ok := field.Text(); ok && text != "" && !parseIP(text).IsValid() {
+		field.Warnf("%.64q is not an IP address, which MindIE needs here", text)
 	}
-	f.servers, f.ranks = append(f.servers, server), append(f.ranks, server.ranks...)
-	if these, first := len(server.ranks), len(f.servers[0].ranks); these != first && these > 0 && first > 0 {
-		devices.Warnf("has %d chips and the first server has %d: HCCL allows unequal servers only on A2 and later hardware", these, first)
+	return index
+}
+
+// addDevice adds a chip to a server. ip and superDeviceID are nil where HCCL does not read them.
+func (f *serverFile) addDevice(index int, entry, ip, superDeviceID *jsonfile.Value) chip {
+	server := &f.servers[index]
+	at := position{part: partDevice, server: index, chip: len(server.chips)}
+	device := ascend.Device{
+		IP:            f.fields.text(at.of(partDeviceIP), ip),
+		SuperDeviceID: f.fields.text(at.of(partSuperDeviceID), superDeviceID),
+	}
+	parsed := parseChip(device)
+	if id := quotedIndex(entry.Required("device_id")); id.ok {
+		parsed.id = id.number
+		f.fields[at.of(partDeviceID)] = id.Value
+	}
+	if ip != nil && f.fields[at.of(partDeviceIP)] == nil {
+		parsed.unreadableIP = true // It is not a string, which has been reported.
+	}
+	f.fields[at] = entry
+	server.devices = append(server.devices, device)
+	server.chips = append(server.chips, parsed)
+	return parsed
+}
+
+func (f *serverFile) addRank(index int, rank indexField) {
+	f.ranks = append(f.ranks, rank)
+	if server := &f.servers[index]; rank.ok {
+		server.firstRank = min(server.firstRank, rank.number)
+		server.lastRank = max(server.lastRank, rank.number)
 	}
 }
 
-func (f *file10) checkDevice(device *jsonfile.Value, server *listedServer, chips claims[int]) {
-	server.ranks = append(server.ranks, quotedIndex(device.Required("rank_id")))
-	if chip := quotedIndex(device.Required("device_id")); chip.ok {
-		chips.claim(chip.number, chip.Value)
-		if chip.number > lastChip910 {
-			chip.Warnf("is above %d, which HCCL refuses on the 910, A2 and A3", lastChip910)
-		}
+// checkDeviceOptions covers the keys that people add by hand. Build writes none of them.
+func (f *serverFile) checkDeviceOptions(device *jsonfile.Value, own chip) {
+	for _, key := range []string{"device_port", "device_vnic_port", "host_port", "backup_device_port"} {
+		checkPort(quotedIndex(device.Optional(key)))
 	}
-	f.checkDeviceIP(device)
-	if f.format != Format12 {
+	device.Optional("net_position").Text()
+	device.Optional("net_protocol").Text()
+
+	field := device.Optional("backup_device_ip")
+	text, ok := field.Text()
+	if !ok || text == "" {
 		return
 	}
-	field := device.Required("super_device_id")
-	if text, ok := field.Text(); ok {
-		if id, valid := superDeviceID(ascend.Device{SuperDeviceID: text}); valid {
-			server.superDeviceIDs = append(server.superDeviceIDs, superDeviceField{field, id})
-		} else {
-			field.Errorf("%.64q is not the ID of a chip in a super pod", text)
-		}
-	}
-}
-
-func (f *file10) checkDeviceIP(device *jsonfile.Value) {
-	field := device.Optional("device_ip")
-	switch text, ok := field.Text(); {
-	case ok && text != "":
-		family := &f.devices
-		if !f.multiServer {
-			family = nil
-		}
-		if ip := checkIPText(field, text, family); ip.IsValid() {
-			f.deviceIPs.claim(ip, field)
-		}
-	case (ok || field == nil) && device != nil && f.multiServer && !f.warnedOfNoChipIP:
-		f.warnedOfNoChipIP = true
-		device.Warnf("this is the first chip without a device_ip: the 910 and A2 refuse that across servers, and elsewhere HCCL may use the host's network")
-	}
-}
-
-func checkIP(field *jsonfile.Value, others *family) {
-	if text, ok := field.Text(); ok {
-		checkIPText(field, text, others)
-	}
-}
-
-// checkIPText holds an address against the others of its kind, unless those are nil.
-func checkIPText(field *jsonfile.Value, text string, others *family) netip.Addr {
-	ip := parseIP(text)
-	switch {
-	case !ip.IsValid():
+	ips := parseIPList(text)
+	if ips == nil {
 		field.Errorf("%.64q is not an IP address", text)
-	case others != nil && !others.admit(ip):
-		field.Errorf("%s and %s mix IPv4 and IPv6", others.first, ip)
 	}
-	return ip
+	for _, ip := range ips {
+		if slices.Contains(own.ips, ip) {
+			field.Errorf("is the chip's own address; it must be that of the other chip of its NPU")
+		} else {
+			f.backupIPs.claim(ip, field)
+		}
+	}
 }
 
-// checkID returns a server_id or super_pod_id, or "" if there is none.
-func checkID(field *jsonfile.Value, others claims[string]) string {
-	id, ok := field.Text()
-	switch {
-	case !ok:
-	case id == "" || len(id) > maxIDBytes:
-		field.Errorf("must be 1 to %d bytes long", maxIDBytes)
-	case len(id) > portableIDBytes:
-		field.Warnf("is over %d bytes long, which later editions of CANN may refuse", portableIDBytes)
+// validate applies the rules that Build applies too.
+func (f *serverFile) validate() {
+	for i := range f.servers {
+		validateServer(i, &f.servers[i], f.fields.report)
+		validateSuperDeviceIDs(i, &f.servers[i], f.fields.report)
 	}
-	if id != "" {
-		others.claim(id, field)
-	}
-	return id
+	validateServerList(f.servers, f.fields.report)
+	f.ranks.check()
 }

@@ -6,57 +6,53 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
 )
 
-// checkSuperPods demands that super_pod_list hold each server exactly once.
-func checkSuperPods(list *jsonfile.Value, servers []*listedServer) {
-	superPods := filledList(list)
-	if len(superPods) == 0 {
+// checkSuperPods demands that super_pod_list, if there is one, hold each server exactly once.
+func (f *serverFile) checkSuperPods(list *jsonfile.Value) {
+	entries := filledList(list)
+	if len(entries) == 0 {
 		return
 	}
-	byID := make(map[string]*listedServer, len(servers))
-	for _, server := range slices.Backward(servers) {
-		byID[server.id] = server
+	indexes := make(map[string]int, len(f.servers))
+	for i, server := range slices.Backward(f.servers) {
+		indexes[server.id] = i
 	}
-	ids, members := claims[string]{}, claims[string]{}
-	for _, entry := range superPods {
-		superPod := entry.Object()
-		checkID(superPod.Required("super_pod_id"), ids)
-		var own []*listedServer
-		for _, member := range filledList(superPod.Required("server_list")) {
-			field := member.Object().Required("server_id")
-			id, ok := field.Text()
-			switch {
-			case !ok:
-				continue
-			case byID[id] == nil:
-				field.Errorf("%.64q is not in the table's server_list", id)
-			case members[id] == nil:
-				own = append(own, byID[id])
-			}
-			members.claim(id, field)
+	ids := claims[string]{}
+	members := claims[string]{}
+	superPods := make([]listedSuperPod, len(entries))
+	for i, item := range entries {
+		entry := item.Object()
+		superPod := &superPods[i]
+		superPod.servers = readMembers(entry.Required("server_list"), indexes, members)
+		at := superPod.position(i)
+		f.fields[at] = entry
+		id := entry.Required("super_pod_id")
+		if superPod.id = f.fields.text(at.of(partSuperPodID), id); superPod.id != "" {
+			ids.claim(superPod.id, id)
 		}
-		checkSuperPod(superPod, own)
 	}
-	for _, server := range servers {
+	validateSuperPods(superPods, f.servers, f.fields.report)
+	for i, server := range f.servers {
 		if server.id != "" && members[server.id] == nil {
-			server.idField.Errorf("%.64q is in no super pod", server.id)
+			f.fields[position{part: partServerID, server: i}].Errorf("%.64q is in no super pod", server.id)
 		}
 	}
 }
 
-func checkSuperPod(superPod *jsonfile.Value, servers []*listedServer) {
-	chips := claims[uint64]{}
-	var ranks []int
-	for _, server := range servers {
-		for _, field := range server.superDeviceIDs {
-			chips.claim(field.id, field.Value)
+// readMembers returns the indexes of the servers in one super pod.
+func readMembers(list *jsonfile.Value, indexes map[string]int, members claims[string]) []int {
+	var servers []int
+	for _, member := range filledList(list) {
+		field := member.Object().Required("server_id")
+		id, ok := field.Text()
+		if !ok {
+			continue
 		}
-		for _, rank := range server.ranks {
-			if rank.ok {
-				ranks = append(ranks, rank.number)
-			}
+		if index, listed := indexes[id]; !listed {
+			field.Errorf("%.64q is not in the table's server_list", id)
+		} else if members[id] == nil {
+			servers = append(servers, index)
 		}
+		members.claim(id, field)
 	}
-	if len(ranks) > 0 && slices.Max(ranks)-slices.Min(ranks) >= len(ranks) {
-		superPod.Warnf("its ranks are not consecutive, as CANN asks that they be")
-	}
+	return servers
 }

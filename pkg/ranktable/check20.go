@@ -5,80 +5,101 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
 )
 
-// file20 holds the first list of addresses that a file of format 2.0 has in each network.
-type file20 map[instance]addressList
+// spareLocalID is the local_id of a spare chip that stands in for the one in replaced_local_id.
+const spareLocalID = 64
 
-type addressList struct {
-	*jsonfile.Value
-	length int
-}
-
-func checkFile20(root *jsonfile.Value) (ids rankIDs) {
+// checkFile20 reads format 2.0, and returns the number of ranks.
+func checkFile20(root *jsonfile.Value) int {
+	detour := root.Optional("detour")
+	if text, ok := detour.Text(); ok && text != "" && text != "true" && text != "false" {
+		detour.Errorf(`is %.64q, but must be "true" or "false"`, text)
+	}
 	list := root.Required("rank_list")
-	ranks := countedList(list, bareIndex(root.Required("rank_count")))
-	if len(ranks) > portableRanks {
-		list.Warnf("earlier editions of CANN read at most %d ranks", portableRanks)
+	f := fields{{part: partRankList}: list}
+	var ids rankIDs
+	var ranks []listedRank
+	for i, item := range countedList(list, bareIndex(root.Required("rank_count"))) {
+		entry := item.Object()
+		ids = append(ids, bareIndex(entry.Required("rank_id")))
+		ranks = append(ranks, f.readRank(position{server: i}, entry))
 	}
-	f := file20{}
-	for _, entry := range ranks {
-		rank := entry.Object()
-		ids = append(ids, bareIndex(rank.Required("rank_id")))
-		for _, key := range []string{"local_id", "device_id"} {
-			if chip := bareIndex(rank.Required(key)); chip.ok && chip.number >= portableChipIDs {
-				chip.Warnf("earlier editions of CANN number chips below %d", portableChipIDs)
-			}
-		}
-		previous := -1
-		for _, level := range filledList(rank.Required("level_list")) {
-			previous = f.checkLevel(level.Object(), previous)
-		}
-	}
-	return ids
+	validateRanks(ranks, f.report)
+	ids.check()
+	return len(ids)
 }
 
-// checkLevel returns the layer that the next level must be above.
-func (f file20) checkLevel(level *jsonfile.Value, previous int) int {
-	layer, list := bareIndex(level.Required("net_layer")), level.Required("rank_addr_list")
+func (f fields) readRank(at position, entry *jsonfile.Value) listedRank {
+	checkPort(bareIndex(entry.Optional("device_port")))
+	checkPort(bareIndex(entry.Optional("host_port")))
+
+	rank := listedRank{server: at.server}
+	local := bareIndex(entry.Required("local_id"))
+	if replaced := entry.Optional("replaced_local_id"); replaced != nil && local.number == spareLocalID {
+		local = bareIndex(replaced)
+	}
+	if local.ok {
+		rank.localID = local.number
+		f[at.of(partLocalID)] = local.Value
+	}
+	if device := bareIndex(entry.Required("device_id")); device.ok {
+		rank.deviceID = device.number
+		f[at.of(partDeviceID)] = device.Value
+	}
+
+	list := entry.Required("level_list")
+	levels, ok := list.List()
+	if ok && len(levels) == 0 {
+		f[at.of(partLevelList)] = list
+	}
+	for _, item := range levels {
+		at.level = len(rank.levels)
+		if network, ok := f.readLevel(at, item.Object()); ok {
+			rank.levels = append(rank.levels, network)
+		}
+	}
+	return rank
+}
+
+// readLevel returns false if a field is missing or of the wrong type. The rules then skip the level.
+func (f fields) readLevel(at position, level *jsonfile.Value) (ascend.Network, bool) {
+	layer := bareIndex(level.Required("net_layer"))
 	id, hasID := level.Required("net_instance_id").Text()
-	netType, hasType := level.Required("net_type").Text()
+	network := ascend.Network{Layer: layer.number, InstanceID: id, Type: "CLOS"}
+	// HCCL has a default for the type, so any valid one will do for the rules.
+	if netType, ok := level.Expected("net_type").Text(); ok {
+		network.Type = netType
+	}
 	level.Optional("net_attr").Text()
-	entries, hasList := list.List()
-	network := ascend.Network{Layer: layer.number, InstanceID: id, Type: netType}
-	for _, entry := range entries {
-		network.Addresses = append(network.Addresses, checkListedAddress(entry.Object()))
-	}
-	if !layer.ok || !hasID || !hasType || !hasList {
-		return previous
-	}
 
-	if err := checkLayer(network, previous); err != nil {
-		level.Errorf("the rank %v", err)
+	list := level.Required("rank_addr_list")
+	entries, hasList := list.List()
+	for i, item := range entries {
+		at.address = i
+		network.Addresses = append(network.Addresses, f.readAddress(at, item.Object()))
 	}
-	net := instance{network.Layer, network.InstanceID}
-	if first, ok := f[net]; !ok {
-		f[net] = addressList{list, len(entries)}
-	} else if first.length != len(entries) {
-		list.Errorf("has %d addresses, but %s has %d in the same network; HCCL needs as many for every rank", len(entries), first.Path(), first.length)
-	}
-	return network.Layer
+	at.address = 0
+	f[at.of(partLevel)] = level
+	f[at.of(partAddressList)] = list
+	return network, layer.ok && hasID && hasList
 }
 
-func checkListedAddress(entry *jsonfile.Value) (address ascend.Address) {
-	var hasType, hasAddress bool
-	address.Type, hasType = entry.Required("addr_type").Text()
-	address.Address, hasAddress = entry.Required("addr").Text()
-	address.PlaneID, _ = entry.Optional("plane_id").Text()
+func (f fields) readAddress(at position, entry *jsonfile.Value) ascend.Address {
+	addressType, hasType := entry.Required("addr_type").Text()
+	text, hasAddress := entry.Required("addr").Text()
+	plane, _ := entry.Optional("plane_id").Text()
+	address := ascend.Address{Type: addressType, Address: text, PlaneID: plane}
+
 	list := entry.Required("ports")
-	ports, readable := list.List()
+	ports, hasPorts := list.List()
 	for _, field := range ports {
 		port, ok := field.Text()
-		address.Ports, readable = append(address.Ports, port), readable && ok
+		address.Ports = append(address.Ports, port)
+		hasPorts = hasPorts && ok
 	}
-	if len(ports) > portablePorts {
-		list.Warnf("has over %d ports, which earlier editions of CANN refuse", portablePorts)
-	}
-	if err := checkAddress(address); err != nil && hasType && hasAddress && readable {
-		entry.Errorf("the rank reports %v", err)
+	f[at.of(partPorts)] = list
+	f[at.of(partAddress)] = entry
+	if !hasType || !hasAddress || !hasPorts {
+		delete(f, at.of(partAddress))
 	}
 	return address
 }

@@ -1,36 +1,19 @@
 package ranktable
 
 import (
-	"net/netip"
 	"slices"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// HCCL's limits on a server_id or super_pod_id: that of every edition, and that of later ones.
-const (
-	maxIDBytes      = 127
-	portableIDBytes = 64
-)
-
-// The highest chip numbers that HCCL takes on the Atlas 800, and on A2 and A3.
-const lastChipAtlas800, lastChip910 = 7, 15
-
-func checkPod10(_ *Spec, member *Member) *problem {
-	for i, chip := range member.chips {
-		switch address := member.report.Devices[i].IP; {
-		case address == "-1":
-			return problemf(ReasonDeviceIPUnreadable, "chip %d on %s reports the address -1", chip.id, member.node)
-		case address != "" && !chip.ip.IsValid():
-			return problemf(ReasonDeviceIPUnreadable, "chip %d on %s reports the address %.64q", chip.id, member.node, address)
-		}
-	}
-	return nil
+func checkPod10(spec *Spec, server server) *problem {
+	return firstProblem(spec, server, validateServer)
 }
 
 func assemble10(spec *Spec, servers []server, found *findings) []byte {
-	checkServers10(spec, servers, found)
+	validateServerList(listServers(spec, servers), found.reporter(servers))
+	warnOfHardwareLimits(spec, servers, found)
 	return fields10(spec, servers, 0).raw("}")
 }
 
@@ -62,85 +45,46 @@ func server10(text jsonText, spec *Spec, server server) jsonText {
 	return text.field(`,"server_id":`, server.id).optional(`,"host_ip":`, server.report.HostIP).field(`,"container_ip":`, server.podIP).raw("}")
 }
 
-func checkServers10(spec *Spec, servers []server, found *findings) {
-	checkServerIDs(servers, found)
-	checkDeviceIPs(spec, servers, found)
-	warnOfHardwareLimits(spec, servers, found)
-}
-
-func checkServerIDs(servers []server, found *findings) {
-	holders := make(map[string]*Member, len(servers))
-	for _, server := range servers {
-		switch holder := holders[server.id]; {
-		case server.id == "" || len(server.id) > maxIDBytes:
-			found.refuse(server.Member, ReasonServerIDInvalid, "the server_id %.64q is not 1 to %d bytes long", server.id, maxIDBytes)
-		case holder != nil:
-			found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the server_id %.64q", holder.name, server.name, server.id)
-		case len(server.id) > portableIDBytes:
-			found.warn("the server_id of %s is over %d bytes long, which later editions of CANN may refuse", server.name, portableIDBytes)
-		}
-		holders[server.id] = server.Member
+func listServers(spec *Spec, servers []server) []listedServer {
+	listed := make([]listedServer, len(servers))
+	for i, server := range servers {
+		listed[i] = server.listed(spec)
 	}
+	return listed
 }
 
-func checkDeviceIPs(spec *Spec, servers []server, found *findings) {
-	// Positions by address. Without pointers the map is half the size, and the collector skips it.
-	holders := make(map[[16]byte]int32, len(servers)*len(servers[0].chips))
-	var hosts, devices family
-	for position, server := range servers {
-		if !hosts.admit(server.hostIP) {
-			found.refuse(server.Member, ReasonAddressFamilyMixed, "the host addresses %s and %s mix IPv4 and IPv6", hosts.first, server.hostIP)
-		}
-		for _, chip := range server.chips {
-			switch holder, taken := holders[chip.ip.As16()]; {
-			case !chip.ip.IsValid() && len(servers) > 1 && needsDeviceIPs(spec, server):
-				found.refuse(server.Member, ReasonDeviceIPUnreadable, "chip %d on %s reports no address", chip.id, server.node)
-			case !chip.ip.IsValid():
-				found.warn("chip %d on %s reports no address, so HCCL may use the host's network", chip.id, server.node)
-			case taken:
-				found.refuse(server.Member, ReasonAddressDuplicate, "%s and %s both report the address %s", servers[holder].name, server.name, chip.ip)
-			case !devices.admit(chip.ip) && len(servers) > 1:
-				found.refuse(server.Member, ReasonAddressFamilyMixed, "the chip addresses %s and %s mix IPv4 and IPv6", devices.first, chip.ip)
-			}
-			if chip.ip.IsValid() {
-				holders[chip.ip.As16()] = int32(position)
-			}
+// listed describes the server to the rules.
+func (s server) listed(spec *Spec) listedServer {
+	listed := listedServer{
+		id:        s.id,
+		hostIP:    s.hostIP,
+		devices:   s.report.Devices,
+		chips:     s.chips,
+		firstRank: s.firstRank,
+		lastRank:  s.firstRank + len(s.chips) - 1,
+	}
+	if spec.softShare {
+		listed.sharedNode = s.node
+	}
+	if s.npus.Resource == ascend.Resource910 {
+		listed.needsDeviceIPs = spec.Format == Format10 && !spec.a3
+		listed.lastChip = lastChip910
+		if spec.atlas800 {
+			listed.lastChip = lastChipAtlas800
 		}
 	}
+	return listed
 }
 
-// needsDeviceIPs is true of the 910 and A2, whose servers reach each other by the chips' own ports only.
-func needsDeviceIPs(spec *Spec, server server) bool {
-	return spec.Format == Format10 && server.npus.Resource == ascend.Resource910 &&
-		spec.hardware != ascend.HardwareByAccelerator(ascend.AcceleratorA3)
-}
-
-// family remembers whether the first address that it saw was IPv4.
-type family struct{ first netip.Addr }
-
-func (f *family) admit(ip netip.Addr) bool {
-	if !f.first.IsValid() {
-		f.first = ip
-	}
-	return !ip.IsValid() || ip.Is4() == f.first.Is4()
-}
-
+// warnOfHardwareLimits covers what a file does not show: the type of server, and that MindIE reads it.
 func warnOfHardwareLimits(spec *Spec, servers []server, found *findings) {
 	const (
 		areaSize                         = 4
 		mindIEMaxServers, mindIEMaxRanks = 60, 512
 	)
-	atlas800 := spec.hardware == ascend.HardwareByAccelerator(ascend.AcceleratorAtlas800)
-	lastChip := lastChip910
-	if atlas800 {
-		lastChip = lastChipAtlas800
-	}
 	for _, server := range servers {
-		if server.npus.Resource == ascend.Resource910 && slices.ContainsFunc(server.chips, func(c chip) bool { return c.id > lastChip }) {
-			found.warn("%s has a chip numbered above %d, which HCCL refuses on this hardware", server.name, lastChip)
-		}
-		straddles := slices.ContainsFunc(server.chips, func(c chip) bool { return c.id/areaSize != server.chips[0].id/areaSize })
-		if atlas800 && straddles && len(server.chips) <= areaSize {
+		inOtherArea := func(c chip) bool { return c.id/areaSize != server.chips[0].id/areaSize }
+		if spec.atlas800 && len(server.chips) <= areaSize && slices.ContainsFunc(server.chips, inOtherArea) {
 			found.warn("the chips of %s straddle the two areas (0-3 and 4-7) of the Atlas 800 %s", server.name, server.node)
 		}
 	}

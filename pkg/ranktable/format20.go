@@ -1,8 +1,6 @@
 package ranktable
 
 import (
-	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -24,25 +22,10 @@ type rank20 struct {
 	Levels   []ascend.Network `json:"level_list"`
 }
 
-// HCCL's limits in every edition.
 const (
-	maxLayer       = 7
-	maxNameBytes   = 1024
-	maxAddresses   = 24
-	maxPortBytes   = 32
-	eidBytes       = 16
 	scaleUpLevels  = 2
 	placeholderNet = "CLUSTER1"
 )
-
-// HCCL's limits in the first edition that reads this format.
-const (
-	portableRanks   = 65536
-	portableChipIDs = 64
-	portablePorts   = 16
-)
-
-var networkTypes = []string{"1DMESH", "2DMESH", "A3_SERVER", "A2_AX_SERVER", "TOPO_FILE_DESC", "CLOS"}
 
 // scaleOutNetwork is a kind of network between super pods, and the level at which chips report it.
 type scaleOutNetwork struct {
@@ -57,32 +40,50 @@ var scaleOutChoices = map[ascend.ScaleOut][]scaleOutNetwork{
 	ascend.ScaleOutUBoE: {{ascend.NetworkUBoE, 2}, {ascend.NetworkUBG, 2}},
 }
 
-// checkPod20 finds nothing: which of a chip's networks count depends on the other pods.
-func checkPod20(*Spec, *Member) *problem { return nil }
+// checkPod20 leaves the networks for later: which of them count depends on the other pods.
+func checkPod20(spec *Spec, server server) *problem {
+	return firstProblem(spec, server, validateChipIDs)
+}
 
 func assemble20(spec *Spec, servers []server, found *findings) []byte {
 	document := document20{Status: v1.RankTableCompleted, Version: Format20}
 	scaleOut := chooseScaleOut(spec.scaleOut, servers)
-	fabric := fabric{instances: map[instance]attachment{}, addresses: map[instanceAddress]*Member{}}
-	for _, server := range servers {
-		for i, device := range server.report.Devices {
-			chip := server.chips[i].id
-			levels := networksOf(device, scaleOut)
-			if err := checkNetworks(levels); err != nil {
-				found.refuse(server.Member, ReasonNetworkInvalid, "chip %d on %s %v", chip, server.node, err)
-			} else {
-				fabric.attach(server.Member, chip, levels, found)
-			}
-			if chip >= portableChipIDs {
-				found.warn("%s has chip %d, but earlier editions of CANN number them below %d", server.name, chip, portableChipIDs)
-			}
-			document.Ranks = append(document.Ranks, rank20{Rank: server.firstRank + i, LocalID: chip, DeviceID: chip, Levels: levels})
+	var listed []listedRank
+	for i, server := range servers {
+		for j, device := range server.report.Devices {
+			chip := server.chips[j].id
+			rank := rank20{Rank: server.firstRank + j, LocalID: chip, DeviceID: chip, Levels: networksOf(device, scaleOut)}
+			document.Ranks = append(document.Ranks, rank)
+			listed = append(listed, listedRank{server: i, chip: j, localID: chip, deviceID: chip, levels: rank.Levels})
 		}
 	}
-	if document.RankCount = len(document.Ranks); document.RankCount > portableRanks {
-		found.warn("earlier editions of CANN read at most %d ranks", portableRanks)
-	}
+	document.RankCount = len(document.Ranks)
+	validateRanks(listed, found.reporter(servers))
+	checkNetworkAddresses(listed, servers, found)
 	return marshal(document)
+}
+
+// checkNetworkAddresses finds one address on two nodes. Chips of one node may share its network card,
+// so this needs to know the nodes, which a file of this format does not name.
+func checkNetworkAddresses(ranks []listedRank, servers []server, found *findings) {
+	type instanceAddress struct {
+		instance
+		address string
+	}
+	holders := map[instanceAddress]*Member{}
+	for _, rank := range ranks {
+		member := servers[rank.server].Member
+		for _, network := range rank.levels {
+			for _, address := range network.Addresses {
+				key := instanceAddress{instance{network.Layer, network.InstanceID}, address.Address}
+				if holder := holders[key]; holder != nil && holder.node != member.node && addressError(address) == nil {
+					found.refuse(member, ReasonAddressDuplicate, "%s and %s both report the address %s",
+						holder.name, member.name, address.Address)
+				}
+				holders[key] = member
+			}
+		}
+	}
 }
 
 // chooseScaleOut picks one network for the whole table, or nil for none.
@@ -133,109 +134,4 @@ func networksOf(device ascend.Device, scaleOut *scaleOutNetwork) []ascend.Networ
 		}
 	}
 	return networks
-}
-
-// checkNetworks holds one chip's levels against HCCL's rules. Its error reads on from the chip's name.
-func checkNetworks(networks []ascend.Network) error {
-	if len(networks) == 0 {
-		return fmt.Errorf("reports no network level")
-	}
-	previous := -1
-	for _, network := range networks {
-		if err := checkLayer(network, previous); err != nil {
-			return err
-		}
-		for _, address := range network.Addresses {
-			if err := checkAddress(address); err != nil {
-				return fmt.Errorf("reports at layer %d %w", network.Layer, err)
-			}
-		}
-		previous = network.Layer
-	}
-	return nil
-}
-
-func checkLayer(network ascend.Network, previous int) error {
-	switch {
-	case network.Layer <= previous || network.Layer > maxLayer:
-		return fmt.Errorf("reports the net_layer %d; layers must rise, from 0 to at most %d", network.Layer, maxLayer)
-	case network.InstanceID == "" || len(network.InstanceID) > maxNameBytes:
-		return fmt.Errorf("reports at layer %d a net_instance_id that is not 1 to %d bytes long", network.Layer, maxNameBytes)
-	case !slices.Contains(networkTypes, network.Type):
-		return fmt.Errorf("reports at layer %d the unknown net_type %.64q", network.Layer, network.Type)
-	case len(network.Addresses) > maxAddresses:
-		return fmt.Errorf("reports at layer %d more than %d addresses", network.Layer, maxAddresses)
-	}
-	return nil
-}
-
-func checkAddress(address ascend.Address) error {
-	var valid bool
-	switch address.Type {
-	case "EID":
-		eid, err := hex.DecodeString(address.Address)
-		valid = err == nil && len(eid) == eidBytes
-	case "IPV4":
-		valid = parseIP(address.Address).Is4()
-	case "IPV6":
-		valid = parseIP(address.Address).Is6()
-	}
-	switch {
-	case !valid:
-		return fmt.Errorf("the address %.64q, which is not of its type %.64q", address.Address, address.Type)
-	case len(address.Ports) == 0 || slices.ContainsFunc(address.Ports, func(p string) bool { return p == "" || len(p) > maxPortBytes }):
-		return fmt.Errorf("the address %s without ports, or with one that is not 1 to %d bytes long", address.Address, maxPortBytes)
-	case len(address.PlaneID) > maxNameBytes:
-		return fmt.Errorf("a plane_id of over %d bytes", maxNameBytes)
-	}
-	return nil
-}
-
-// fabric holds each chip's networks against those of the chips before it.
-type fabric struct {
-	instances map[instance]attachment
-	addresses map[instanceAddress]*Member
-}
-
-type instance struct {
-	layer int
-	id    string
-}
-
-type instanceAddress struct {
-	instance
-	address string
-}
-
-// attachment is a chip's presence in a network.
-type attachment struct {
-	member          *Member
-	chip, addresses int
-}
-
-func (f fabric) attach(member *Member, chip int, networks []ascend.Network, found *findings) {
-	for _, network := range networks {
-		net, this := instance{network.Layer, network.InstanceID}, attachment{member, chip, len(network.Addresses)}
-		if first, ok := f.instances[net]; !ok {
-			f.instances[net] = this
-		} else if first.addresses != this.addresses {
-			fewer, more := first, this
-			if fewer.addresses > more.addresses {
-				fewer, more = more, fewer
-			}
-			found.refuse(fewer.member, ReasonNetworkInvalid, "chip %d on %s has %d addresses in network %.64q at layer %d, but chip %d on %s has %d",
-				fewer.chip, fewer.member.node, fewer.addresses, net.id, net.layer, more.chip, more.member.node, more.addresses)
-		}
-		for _, address := range network.Addresses {
-			// Chips of one node may share its network card.
-			key := instanceAddress{net, address.Address}
-			if holder := f.addresses[key]; holder != nil && holder.node != member.node {
-				found.refuse(member, ReasonAddressDuplicate, "%s and %s both report the address %s", holder.name, member.name, address.Address)
-			}
-			f.addresses[key] = member
-			if len(address.Ports) > portablePorts {
-				found.warn("an address of %s has over %d ports, which earlier editions of CANN refuse", member.name, portablePorts)
-			}
-		}
-	}
 }

@@ -76,8 +76,8 @@ func (m *Member) locate(rank, local int) Location {
 	if m.reported() {
 		chip := m.chips[local]
 		location.Chip, location.HostIP = &chip.id, m.report.HostIP
-		if chip.ip.IsValid() {
-			location.ChipIP = chip.ip.String()
+		if len(chip.ips) > 0 {
+			location.ChipIP = chip.ips[0].String()
 		}
 	}
 	return location

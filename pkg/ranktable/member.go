@@ -3,8 +3,6 @@ package ranktable
 import (
 	"encoding/json"
 	"net/netip"
-	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,12 +36,6 @@ type podFacts struct {
 
 	annotated  bool
 	annotation string
-}
-
-type chip struct {
-	id int
-	// ip is invalid if the device reports no address, or not a usable one.
-	ip netip.Addr
 }
 
 // Annotations lists the pod annotations that NewMember reads.
@@ -101,30 +93,13 @@ func (m *Member) parseReport() *problem {
 		return problemf(ReasonAnnotationInvalid, "the device annotation's host_ip %.64q is not an IP address", m.report.HostIP)
 	}
 	for _, device := range m.report.Devices {
-		id, ok := parseIndex(device.ID)
-		if !ok {
+		parsed := parseChip(device)
+		if parsed.id == unknownChip {
 			return problemf(ReasonAnnotationInvalid, "the device annotation's device_id %.64q is not a chip's number", device.ID)
 		}
-		if slices.ContainsFunc(m.chips, func(c chip) bool { return c.id == id }) {
-			return problemf(ReasonDeviceDuplicate, "the device annotation lists chip %d twice", id)
-		}
-		m.chips = append(m.chips, chip{id: id, ip: parseIP(device.IP)})
+		m.chips = append(m.chips, parsed)
 	}
 	return nil
-}
-
-// parseIP returns the zero address for anything that HCCL would not take for one.
-func parseIP(text string) netip.Addr {
-	ip, err := netip.ParseAddr(text)
-	if err != nil || ip.Zone() != "" {
-		return netip.Addr{}
-	}
-	return ip
-}
-
-func parseIndex(text string) (index int, ok bool) {
-	number, err := strconv.ParseUint(text, 10, 31)
-	return int(number), err == nil
 }
 
 // Alive reports whether the pod has neither failed nor been deleted.
@@ -150,6 +125,9 @@ func (m *Member) missing(spec *Spec) *problem {
 		return nil
 	case !m.annotated && m.npus.Kind() == ascend.DynamicVNPU:
 		return problemf(ReasonDevicesNotReported, "the pod has AI cores cut on demand, for which the device plugin reports no devices")
+	case !m.annotated && m.npus.InferenceChip():
+		return problemf(ReasonDevicesNotReported, "nothing on %s has annotated the pod with its chips; for %s that takes "+
+			"a node with only Atlas 300I Duo cards, or Ascend's Volcano plugin 7.0 or later", m.node, m.npus.Resource)
 	case !m.annotated:
 		return problemf(ReasonDevicesNotReported, "the device plugin on %s has not annotated the pod with its chips", m.node)
 	case m.garbled != nil:

@@ -1,6 +1,9 @@
 package ranktable
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
 // The reasons for which a table is not complete.
 const (
@@ -64,12 +67,51 @@ func (f *findings) refuse(member *Member, reason, format string, args ...any) {
 }
 
 // warn notes something that only some hardware or software rejects, once for each kind of thing.
-func (f *findings) warn(format string, args ...any) {
+func (f *findings) warn(format string, args ...any) { f.warnOnce(format, format, args...) }
+
+func (f *findings) warnOnce(kind, format string, args ...any) {
 	if f.warned == nil {
 		f.warned = map[string]bool{}
 	}
-	if !f.warned[format] && len(f.warnings) < maxFindings {
-		f.warned[format] = true
+	if !f.warned[kind] && len(f.warnings) < maxFindings {
+		f.warned[kind] = true
 		f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
 	}
+}
+
+// reporter turns violations of HCCL's rules into problems and warnings of the servers' pods.
+func (f *findings) reporter(servers []server) reporter {
+	return func(v violation) {
+		text := podViolation{violation: v, pod: servers[v.at.server].Member, otherPod: servers[v.other.server].Member}
+		if v.rule.reason == "" {
+			f.warnOnce(v.rule.forPods, "%v", text)
+		} else {
+			f.refuse(text.pod, v.rule.reason, "%v", text)
+		}
+	}
+}
+
+// firstProblem applies rules that need no other server, and returns the first that is broken, or nil.
+func firstProblem(spec *Spec, alone server, validate func(int, *listedServer, reporter)) *problem {
+	var found findings
+	listed := alone.listed(spec)
+	validate(0, &listed, found.reporter([]server{alone}))
+	return found.problems[alone.Member]
+}
+
+// podViolation words a violation by its pods. That is left until the text is shown.
+type podViolation struct {
+	violation
+	pod, otherPod *Member
+}
+
+func (v podViolation) String() string {
+	return v.expand(v.rule.forPods,
+		"{pod}", v.pod.name,
+		"{node}", v.pod.node,
+		"{chip}", strconv.Itoa(v.pod.chips[v.at.chip].id),
+		"{otherPod}", v.otherPod.name,
+		"{otherNode}", v.otherPod.node,
+		"{otherChip}", strconv.Itoa(v.otherPod.chips[v.other.chip].id),
+	)
 }

@@ -10,9 +10,11 @@ import (
 type place struct {
 	name string
 	// index is the place's position in its group.
-	index   int
-	member  *Member
-	problem *problem
+	index int
+	// sharesRankIndex is that of the group.
+	sharesRankIndex bool
+	member          *Member
+	problem         *problem
 }
 
 // seat matches pods to the places of a workload, in rank order.
@@ -30,6 +32,7 @@ func seat(spec *Spec, members []*Member) []place {
 	for _, group := range spec.Groups {
 		for index := range group.Replicas {
 			next := place{name: group.PodPrefix + strconv.Itoa(group.FirstIndex+index), index: index, problem: errNoSuchPod}
+			next.sharesRankIndex = group.sharesRankIndex
 			if rivals := claims[next.name]; len(rivals) > 0 {
 				next.fill(rivals)
 			}

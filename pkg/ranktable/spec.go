@@ -40,8 +40,8 @@ type Spec struct {
 	badBlock      *string
 	superPodBlock int64
 	scaleOut      ascend.ScaleOut
-	// hardware is nil unless the workload names it.
-	hardware *ascend.Hardware
+	// atlas800 and a3 are true only if the workload names that hardware.
+	atlas800, a3 bool
 }
 
 // Group is a run of like pods.
@@ -53,6 +53,8 @@ type Group struct {
 	NPUs       ascend.NPURequest
 
 	acceleratorType string
+	// sharesRankIndex is true of a leader that has the rank index 0, as the first Worker does.
+	sharesRankIndex bool
 }
 
 // NewGroup describes the pods that are made from one template.
@@ -70,6 +72,8 @@ func SpecOf(gang *layout.Gang) Spec {
 	groups := make([]Group, len(gang.Roles))
 	for i, role := range gang.Roles {
 		groups[i] = NewGroup(role.PodPrefix, role.Replicas, &role.Template.Spec)
+		// Rank indexes count the NPUs of the container "ascend" only, but a table lists those of all containers.
+		groups[i].sharesRankIndex = role.IsLeader() && role.NPUs.Count == 0
 	}
 	spec := NewSpec(gang.Settings, groups)
 	spec.Generation = gang.Job.Status.GangGeneration
@@ -92,7 +96,8 @@ func NewSpec(settings ascend.Settings, groups []Group) Spec {
 			spec.badBlock = &block
 		}
 		if hardware, named := settings.Hardware(groups[first].acceleratorType); named {
-			spec.hardware = hardware
+			spec.atlas800 = hardware == ascend.HardwareByAccelerator(ascend.AcceleratorAtlas800)
+			spec.a3 = hardware == ascend.HardwareByAccelerator(ascend.AcceleratorA3)
 		}
 	}
 	return spec

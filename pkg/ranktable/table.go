@@ -47,7 +47,7 @@ func (t *Table) Completed() bool { return t.Status.State == v1.RankTableComplete
 // format is one version of hccl.json.
 type format struct {
 	// check says what is wrong with one pod, seen alone.
-	check func(spec *Spec, member *Member) *problem
+	check func(spec *Spec, server server) *problem
 	// assemble holds the pods against each other and returns their hccl.json.
 	assemble func(spec *Spec, servers []server, found *findings) []byte
 }
@@ -139,8 +139,9 @@ func checkPods(spec *Spec, places []place) []server {
 			continue
 		}
 		next := server{Member: place.member}
-		if next.index, place.problem = place.rankIndex(spec); place.problem == nil {
-			place.problem = formats[spec.Format].check(spec, place.member)
+		// The rank index comes last, because it may be missing only as a result of another problem.
+		if place.problem = formats[spec.Format].check(spec, next); place.problem == nil {
+			next.index, place.problem = place.rankIndex(spec)
 		}
 		servers = append(servers, next)
 	}
@@ -149,16 +150,18 @@ func checkPods(spec *Spec, places []place) []server {
 
 func (p *place) rankIndex(spec *Spec) (int, *problem) {
 	text := p.member.rankIndex
-	if index, ok := parseIndex(text); ok {
+	switch index, ok := parseIndex(text); {
+	case ok && index == 0 && p.sharesRankIndex:
+		return -1, nil // The leader comes before the Worker that has the same index.
+	case ok:
 		return index, nil
-	}
-	switch {
 	case text != "":
 		return 0, problemf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationRankIndex, text)
 	case spec.RankByOrdinal:
 		return p.index, nil
 	default:
-		return 0, problemf(ReasonRankIndexMissing, "the pod has no annotation %s", ascend.AnnotationRankIndex)
+		return 0, problemf(ReasonRankIndexMissing, "the pod has no annotation %s; it gets one when all pods are ready",
+			ascend.AnnotationRankIndex)
 	}
 }
 
@@ -189,15 +192,20 @@ func lowestFreeIndexes(places []place) []RankIndex {
 // await records the pods that hold the table back, and reports whether there are any.
 func (t *Table) await(places []place) bool {
 	t.Status.ReadyPods = 0
+	var causes, unranked []v1.AwaitedPod
 	for _, place := range places {
 		switch {
 		case place.problem == nil:
 			t.Status.ReadyPods++
-		case len(t.Status.WaitingFor) < maxFindings:
-			awaited := v1.AwaitedPod{Pod: place.name, Reason: place.problem.reason, Message: place.problem.message()}
-			t.Status.WaitingFor = slices.Compact(append(t.Status.WaitingFor, awaited))
+		case place.problem.reason == ReasonRankIndexMissing:
+			unranked = place.appendTo(unranked)
+		default:
+			causes = place.appendTo(causes)
 		}
 	}
+	// Rank indexes are given out once nothing else is missing. So a pod without one waits for the others.
+	awaited := slices.Concat(causes, unranked)
+	t.Status.WaitingFor = awaited[:min(len(awaited), maxFindings)]
 	if len(t.Status.WaitingFor) == 0 {
 		return false
 	}
@@ -207,6 +215,14 @@ func (t *Table) await(places []place) bool {
 		t.Message = first.Pod + ": " + first.Message
 	}
 	return true
+}
+
+// appendTo adds the place's problem to a list, unless the list is full.
+func (p *place) appendTo(awaited []v1.AwaitedPod) []v1.AwaitedPod {
+	if len(awaited) == maxFindings {
+		return awaited
+	}
+	return slices.Compact(append(awaited, v1.AwaitedPod{Pod: p.name, Reason: p.problem.reason, Message: p.problem.message()}))
 }
 
 // number sorts the servers and gives them their ranks and IDs. It returns the number of ranks.
@@ -224,12 +240,15 @@ func number(servers []server, nodeEach bool, found *findings) int {
 		server.id = server.report.ServerID
 		if nodeEach && server.hostIP.IsValid() {
 			server.id = server.report.HostIP
+		} else if !nodeEach && parseIP(server.id).IsValid() {
+			// Older device plugins report the node's address where later ones report the pod's UID.
+			server.id = string(server.uid)
 		}
 	}
 	return ranks
 }
 
-// checkChips applies the rules on chips that hold in every format. tenants counts the pods on each node.
+// checkChips finds a chip that two pods report. tenants counts the pods on each node.
 func checkChips(spec *Spec, servers []server, tenants map[string]int, found *findings) {
 	type nodeChip struct {
 		node string
@@ -237,16 +256,12 @@ func checkChips(spec *Spec, servers []server, tenants map[string]int, found *fin
 	}
 	holders := map[nodeChip]*Member{}
 	for _, server := range servers {
-		if len(server.chips) != len(servers[0].chips) {
-			found.warn("%s has %d chips and %s has %d: HCCL allows unequal servers only on A2 and later hardware",
-				servers[0].name, len(servers[0].chips), server.name, len(server.chips))
-		}
 		if tenants[server.node] == 1 || spec.softShare || server.npus.Kind() != ascend.WholeNPU {
 			continue
 		}
 		for _, chip := range server.chips {
 			key := nodeChip{server.node, chip.id}
-			if holder := holders[key]; holder != nil {
+			if holder := holders[key]; holder != nil && !chip.virtual {
 				found.refuse(server.Member, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s", holder.name, server.name, chip.id, server.node)
 			}
 			holders[key] = server.Member

@@ -102,10 +102,10 @@ func TestTableNeverMixesReplicaSets(t *testing.T) {
 	ns.RunPod(fresh[0].Name, Place(&fresh[0], 10))
 	harness.Eventually(t, func(t *assert.CollectT) {
 		var awaited []string
-		for _, pod := range ns.AwaitTable("deployment:d", ranktable.ReasonRankIndexMissing).Status.WaitingFor {
+		for _, pod := range ns.AwaitTable("deployment:d", ranktable.ReasonPodNotScheduled).Status.WaitingFor {
 			awaited = append(awaited, pod.Pod)
 		}
-		assert.ElementsMatch(t, []string{fresh[0].Name, fresh[1].Name}, awaited)
+		assert.Equal(t, []string{fresh[1].Name, fresh[0].Name}, awaited, "the cause comes first")
 	})
 
 	ns.RunPod(fresh[1].Name, Place(&fresh[1], 11))
