@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -53,6 +54,9 @@ func run(ctx context.Context, options *Options, out io.Writer) (err error) {
 	if a.client, err = newClient(options); err != nil {
 		return err
 	}
+	if err := checkTokenAccess(options.tokenFile); err != nil {
+		return err
+	}
 	defer a.client.http.CloseIdleConnections()
 	if a.folder, err = os.OpenRoot(options.folder); err != nil {
 		return fmt.Errorf("the folder for the table: %w", err)
@@ -74,6 +78,15 @@ func run(ctx context.Context, options *Options, out io.Writer) (err error) {
 	default:
 		return fmt.Errorf("no rank table after %s: %s", a.timeout, a.why())
 	}
+}
+
+// checkTokenAccess fails at once on a token that the agent may not read, since waiting cannot cure that.
+func checkTokenAccess(file string) error {
+	if _, err := os.ReadFile(file); errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("reading the pod's token: %w; a kubelet before 1.19 lets only root read it, "+
+			"unless the pod has securityContext.fsGroup", err)
+	}
+	return nil
 }
 
 func (a *agent) why() string {
@@ -148,8 +161,8 @@ func (a *agent) ask(ctx context.Context, wait time.Duration) (completed bool, er
 
 // withdraw keeps the table of an earlier set of pods from passing for this one's.
 func (a *agent) withdraw() error {
-	if a.seen != initializingETag && tablefile.Exists(a.folder) {
-		if err := tablefile.Write(a.folder, []byte(tablefile.Initializing), a.mode, time.Now()); err != nil {
+	if a.seen != initializingETag {
+		if err := tablefile.Withdraw(a.folder, a.mode); err != nil {
 			return err
 		}
 	}

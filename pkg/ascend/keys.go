@@ -108,6 +108,12 @@ const (
 // LabelAcceleratorType is the node label that names a node's hardware.
 const LabelAcceleratorType = "accelerator-type"
 
+// The device plugin gives a node with Atlas 300I Duo cards the label LabelInferCardType=InferCardDuo.
+const (
+	LabelInferCardType = "infer-card-type"
+	InferCardDuo       = "card-300i-duo"
+)
+
 // ClusterD's Service, whose address every pod is given.
 const (
 	ClusterDNamespace = "mindx-dl"

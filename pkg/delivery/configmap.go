@@ -19,6 +19,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 )
 
+// annotationLastVersion keeps the version of a withdrawn table, so that the next one is above it. It is
+// there only while the ConfigMap says "initializing".
+const annotationLastVersion = "ranktable.mindxdl.gitee.com/last-version"
+
 // configMap is a destination that the user made, and of which we change two keys.
 type configMap struct {
 	client coreclient.ConfigMapInterface
@@ -40,15 +44,17 @@ func (c *configMap) holds(ctx context.Context, table *tablecache.Snapshot) bool 
 	return err == nil && current.Data[tablefile.TableName] == string(table.Table.JSON)
 }
 
-func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
-	if *c.state == (configMapState{c.known.ResourceVersion, table.ETag()}) {
+func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot, allPodsNew bool) error {
+	if *c.state == (configMapState{c.known.ResourceVersion, table.ETag()}) && !allPodsNew {
 		return nil
 	}
 	current, err := c.client.Get(ctx, c.known.Name, metav1.GetOptions{})
 	if err != nil {
-		return cluster.IgnoreStale(err)
+		return markStale(err)
 	}
-	content, version := string(table.Table.JSON), tablefile.NextVersion(current.Data[tablefile.VersionName], time.Now())
+	content := string(table.Table.JSON)
+	last := tablefile.HigherVersion(current.Data[tablefile.VersionName], current.Annotations[annotationLastVersion])
+	version := tablefile.NextVersion(last, time.Now())
 	var tooLarge error
 	if room := roomIn(current) - len(version); len(content) > room {
 		tooLarge = permanent{fmt.Errorf("the table is %d bytes and it has room for %d; "+
@@ -56,9 +62,18 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
 		content = ranktable.Initializing // Better none than an earlier one.
 	}
 
-	if needsWriting(current.Data, content) {
-		if current, err = c.patch(ctx, current, content, version); err != nil {
-			return cluster.IgnoreStale(err)
+	var lastVersion *string
+	switch {
+	case content == ranktable.Initializing:
+		version = tablefile.BaseVersion
+		lastVersion = &last
+	case allPodsNew || !hasHadTable(current):
+		version = tablefile.BaseVersion
+	}
+
+	if needsWriting(current.Data, content) || allPodsNew && current.Data[tablefile.VersionName] != version {
+		if current, err = c.patch(ctx, current, content, version, lastVersion); err != nil {
+			return markStale(err)
 		}
 	}
 	if tooLarge == nil {
@@ -67,19 +82,41 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot) error {
 	return tooLarge
 }
 
+// markStale returns errStale if the ConfigMap has changed or gone.
+func markStale(err error) error {
+	if cluster.IgnoreStale(err) == nil {
+		return errStale
+	}
+	return err
+}
+
 // needsWriting leaves alone the user's own way of saying that there is no table yet.
 func needsWriting(data map[string]string, content string) bool {
-	present := data[tablefile.TableName]
-	if content != ranktable.Initializing {
-		return present != content || !tablefile.ValidVersion(data[tablefile.VersionName])
+	present, version := data[tablefile.TableName], data[tablefile.VersionName]
+	if content == ranktable.Initializing {
+		return isTable(present) || isRaised(version)
 	}
+	return present != content || !tablefile.ValidVersion(version)
+}
+
+// hasHadTable reports whether pods may have read a table from the ConfigMap.
+func hasHadTable(configMap *corev1.ConfigMap) bool {
+	_, withdrawn := configMap.Annotations[annotationLastVersion]
+	return withdrawn || isRaised(configMap.Data[tablefile.VersionName]) || isTable(configMap.Data[tablefile.TableName])
+}
+
+func isRaised(version string) bool {
+	return tablefile.HigherVersion(version, tablefile.BaseVersion) != tablefile.BaseVersion
+}
+
+func isTable(content string) bool {
 	var document struct {
 		Status  v1.RankTableState `json:"status"`
 		Servers []json.RawMessage `json:"server_list"`
 		Ranks   []json.RawMessage `json:"rank_list"`
 	}
 	// What does not parse is no table, and misleads nobody.
-	return json.Unmarshal([]byte(present), &document) == nil && (document.Status == v1.RankTableCompleted || len(document.Servers)+len(document.Ranks) > 0)
+	return json.Unmarshal([]byte(content), &document) == nil && (document.Status == v1.RankTableCompleted || len(document.Servers)+len(document.Ranks) > 0)
 }
 
 func roomIn(configMap *corev1.ConfigMap) int {
@@ -95,10 +132,16 @@ func roomIn(configMap *corev1.ConfigMap) int {
 	return room
 }
 
-func (c *configMap) patch(ctx context.Context, current *corev1.ConfigMap, content, version string) (*corev1.ConfigMap, error) {
-	patch, err := json.Marshal(&corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{ResourceVersion: current.ResourceVersion},
-		Data:       map[string]string{tablefile.TableName: content, tablefile.VersionName: version},
+// patch removes the annotation with the last version if lastVersion is nil.
+func (c *configMap) patch(
+	ctx context.Context, current *corev1.ConfigMap, content, version string, lastVersion *string,
+) (*corev1.ConfigMap, error) {
+	patch, err := json.Marshal(map[string]any{
+		"metadata": map[string]any{
+			"resourceVersion": current.ResourceVersion,
+			"annotations":     map[string]*string{annotationLastVersion: lastVersion},
+		},
+		"data": map[string]string{tablefile.TableName: content, tablefile.VersionName: version},
 	})
 	if err != nil {
 		return nil, err

@@ -16,12 +16,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
@@ -55,8 +57,25 @@ type Courier struct {
 
 // memory is what was last delivered under one name.
 type memory struct {
-	configMapOwner, folderOwner types.UID
-	configMap                   configMapState
+	configMap, folder occupant
+	configMapState    configMapState
+}
+
+// occupant is who uses a destination.
+type occupant struct {
+	workload types.UID
+	// pods are those of the last completed table that was put there. It is empty if that is not known.
+	pods sets.Set[types.UID]
+}
+
+// allReplacedIn reports whether a completed table is known to have none of the occupant's pods.
+func (o occupant) allReplacedIn(table *ranktable.Table) bool {
+	for pod := range o.pods {
+		if table.Seated.Has(pod) {
+			return false
+		}
+	}
+	return len(o.pods) > 0 && table.Completed()
 }
 
 // destination is a place for one table.
@@ -66,9 +85,13 @@ type destination interface {
 	kind() string
 	// holds reports whether a completed table is there already.
 	holds(context.Context, *tablecache.Snapshot) bool
-	// put makes the place agree with a table.
-	put(context.Context, *tablecache.Snapshot) error
+	// put makes the place agree with a table. allPodsNew says that no pod of the table has seen an earlier
+	// one there, so that its version starts again.
+	put(ctx context.Context, table *tablecache.Snapshot, allPodsNew bool) error
 }
+
+// errStale means that a destination changed while it was written. The event for that brings another sync.
+var errStale = errors.New("the destination has changed")
 
 // permanent is an error that trying again cannot cure.
 type permanent struct{ error }
@@ -115,24 +138,26 @@ func (c *Courier) sync(ctx context.Context, name workloadName) error {
 	c.mu.Unlock()
 
 	r := round{problems: map[*tablecache.Snapshot][]string{}}
-	if known := c.Caches.ConfigMaps.Get(name.Namespace, ascend.TableConfigMapPrefix+name.Name); known != nil {
-		place := &configMap{client: c.Kube.CoreV1().ConfigMaps(name.Namespace), known: known, state: &m.configMap}
-		m.configMapOwner = r.deliver(ctx, place, tables, m.configMapOwner)
+	known := c.Caches.ConfigMaps.Get(name.Namespace, ascend.TableConfigMapPrefix+name.Name)
+	if known != nil {
+		place := &configMap{client: c.Kube.CoreV1().ConfigMaps(name.Namespace), known: known, state: &m.configMapState}
+		m.configMap = r.deliver(ctx, place, tables, m.configMap)
 	}
 	folder := folder{root: c.SharedStorage, name: name.Namespace + "." + name.Name}
 	if mounting := slices.DeleteFunc(slices.Clone(tables), func(t *tablecache.Snapshot) bool { return !t.Workload.SharedStorage }); len(mounting) > 0 {
-		m.folderOwner = r.deliver(ctx, folder, mounting, m.folderOwner)
+		m.folder = r.deliver(ctx, folder, mounting, m.folder)
 		if slices.ContainsFunc(mounting, func(t *tablecache.Snapshot) bool { return t.Table.Completed() && !t.Workload.Finished }) {
 			c.queue.AddAfter(name, fileCheckInterval)
 		}
-	} else if m.folderOwner != "" {
+	} else if m.folder.workload != "" {
 		if err := folder.remove(); err != nil {
 			return err
 		}
-		m.folderOwner = ""
+		m.folder = occupant{}
 	}
 
-	c.remember(name, m, len(tables) > 0)
+	// A ConfigMap outlives its workload, and the next one must know that its pods are all new.
+	c.remember(name, m, len(tables) > 0 || known != nil)
 	for _, table := range tables {
 		c.report(table, strings.Join(r.problems[table], "; "))
 	}
@@ -142,7 +167,8 @@ func (c *Courier) sync(ctx context.Context, name workloadName) error {
 func (c *Courier) remember(name workloadName, m memory, exists bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.memories, name); exists && m != (memory{}) {
+	delete(c.memories, name)
+	if exists && (m.configMap.workload != "" || m.folder.workload != "") {
 		c.memories[name] = m
 	}
 }
@@ -160,30 +186,34 @@ type round struct {
 	retry    []error
 }
 
-// deliver gives a place to one of the workloads that want it, and returns which.
-func (r *round) deliver(ctx context.Context, place destination, tables []*tablecache.Snapshot, incumbent types.UID) types.UID {
+// deliver gives a place to one of the workloads that want it, and returns who then uses it.
+func (r *round) deliver(ctx context.Context, place destination, tables []*tablecache.Snapshot, incumbent occupant) occupant {
 	// One that is scaled to nothing keeps the place, and empties it.
 	claimants := slices.DeleteFunc(slices.Clone(tables), func(t *tablecache.Snapshot) bool { return !t.Workload.Spec.WantsNPUs() })
 	if len(claimants) == 0 {
 		return incumbent
 	}
-	owner := oldest(ctx, place, claimants, incumbent)
+	owner := oldest(ctx, place, claimants, incumbent.workload)
 	for _, other := range claimants {
 		if other != owner && !other.Workload.Finished {
 			r.problems[other] = append(r.problems[other], fmt.Sprintf("%s belongs to the older %s of the same name; rename one of them", place, owner.Workload.Kind.Kind))
 		}
 	}
+	next := occupant{workload: owner.Workload.UID, pods: incumbent.pods}
 	if owner.Workload.Deleting {
-		return owner.Workload.UID
+		return next
 	}
-	if err := place.put(ctx, owner); err != nil {
+	switch err := place.put(ctx, owner, incumbent.allReplacedIn(owner.Table)); {
+	case err == nil && owner.Table.Completed():
+		next.pods = owner.Table.Seated
+	case err != nil && !errors.Is(err, errStale):
 		metrics.DeliveryErrors.WithLabelValues(place.kind()).Inc()
 		r.problems[owner] = append(r.problems[owner], fmt.Sprintf("%s: %v", place, err))
 		if !errors.As(err, &permanent{}) {
 			r.retry = append(r.retry, err)
 		}
 	}
-	return owner.Workload.UID
+	return next
 }
 
 // oldest picks the owner of a place. Creation times are in whole seconds, so a tie goes to whoever

@@ -39,12 +39,16 @@ func (f folder) holds(_ context.Context, table *tablecache.Snapshot) (holds bool
 
 // put makes the folder at once, for pods to mount, but no file until there is a table: start
 // scripts take the file's presence for a sign.
-func (f folder) put(_ context.Context, table *tablecache.Snapshot) error {
+func (f folder) put(_ context.Context, table *tablecache.Snapshot, allPodsNew bool) error {
 	return f.inside(true, func(own *os.Root) error {
-		if !table.Table.Completed() && !tablefile.Exists(own) {
-			return nil
+		switch {
+		case !table.Table.Completed():
+			return tablefile.Withdraw(own, fileMode)
+		case allPodsNew:
+			return tablefile.WriteFirst(own, table.Table.JSON, fileMode)
+		default:
+			return tablefile.Write(own, table.Table.JSON, fileMode, time.Now())
 		}
-		return tablefile.Write(own, table.Table.JSON, fileMode, time.Now())
 	})
 }
 

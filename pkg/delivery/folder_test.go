@@ -26,11 +26,11 @@ func TestNoNameOrLinkLeadsToAnotherFolder(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "tables")
 	require.NoError(t, os.Mkdir(root, 0o700))
 	victim := folder{root, "ns.victim"}
-	require.NoError(t, victim.put(t.Context(), completed("victim", 0)))
+	require.NoError(t, victim.put(t.Context(), completed("victim", 0), false))
 	require.NoError(t, os.Symlink("ns.victim", filepath.Join(root, "ns.link")))
 
 	for _, name := range []string{"ns.link", "../ns.outside"} {
-		assert.Error(t, folder{root, name}.put(t.Context(), completed("other", 0)), name)
+		assert.Error(t, folder{root, name}.put(t.Context(), completed("other", 0), false), name)
 	}
 	assert.NoError(t, folder{root, "ns.link"}.remove())
 	assert.True(t, victim.holds(t.Context(), completed("victim", 0)))
@@ -42,7 +42,7 @@ func TestFolderIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
 	path := filepath.Join(f.root, f.name)
 	require.NoError(t, os.Mkdir(path, 0o744))
 	require.NoError(t, os.WriteFile(filepath.Join(path, "notes"), nil, 0o600))
-	require.NoError(t, f.put(t.Context(), completed("a", 0)))
+	require.NoError(t, f.put(t.Context(), completed("a", 0), false))
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	assert.Equal(t, folderMode, info.Mode().Perm())
@@ -54,7 +54,7 @@ func TestFolderIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
 }
 
 func TestMissingStorageIsNamed(t *testing.T) {
-	assert.ErrorContains(t, folder{filepath.Join(t.TempDir(), "absent"), "ns.j"}.put(t.Context(), completed("a", 0)), "--ranktable-dir")
+	assert.ErrorContains(t, folder{filepath.Join(t.TempDir(), "absent"), "ns.j"}.put(t.Context(), completed("a", 0), false), "--ranktable-dir")
 }
 
 func TestATieGoesToWhoeverHasThePlace(t *testing.T) {
@@ -63,7 +63,7 @@ func TestATieGoesToWhoeverHasThePlace(t *testing.T) {
 	tied := []*tablecache.Snapshot{a, b}
 	assert.Same(t, b, oldest(t.Context(), f, tied, "b"))
 	assert.Same(t, a, oldest(t.Context(), f, tied, ""))
-	require.NoError(t, f.put(t.Context(), b))
+	require.NoError(t, f.put(t.Context(), b, false))
 	assert.Same(t, b, oldest(t.Context(), f, tied, ""))
 
 	older := completed("older", 4)

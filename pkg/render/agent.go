@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -18,6 +19,9 @@ import (
 // agentUser is the user of the agent's image.
 const agentUser = 65532
 
+// The modes of the table's files.
+const groupReadable, worldReadable = "0640", "0644"
+
 // Agent is what a pod needs in order to run ranktable-agent.
 type Agent struct {
 	Image string
@@ -25,11 +29,27 @@ type Agent struct {
 	Servers, CA string
 	// SidecarResources has the CPU and memory of the container that keeps the table current.
 	SidecarResources corev1.ResourceList
+	// RootOnlyTokens is true of Kubernetes before 1.19. There the kubelet lets only root read a projected
+	// token, unless the pod has an fsGroup.
+	RootOnlyTokens bool
 }
 
 // addAgent gives a pod the init container that waits for the table, and its training container the
 // result. It comes after the user's own, whose work then overlaps with that of the other pods.
 func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent) {
+	security, mode := agentSecurity(pod, training)
+	if agent.RootOnlyTokens && (pod.SecurityContext == nil || pod.SecurityContext.FSGroup == nil) {
+		if slices.ContainsFunc(pod.Volumes, isChangedByFSGroup) {
+			// Root owns the token, so it needs no capability to read it.
+			security.RunAsUser = ptr.To[int64](0)
+			security.RunAsNonRoot = ptr.To(false)
+			mode = worldReadable
+		} else {
+			pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
+			pod.SecurityContext.FSGroup = ptr.To[int64](agentUser)
+		}
+	}
+
 	pod.Volumes = append(pod.Volumes,
 		corev1.Volume{Name: ascend.AgentTableVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 		corev1.Volume{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
@@ -40,7 +60,6 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 	)
 	training.VolumeMounts = append(training.VolumeMounts, corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath})
 
-	security, mode := agentSecurity(pod, training)
 	container := func(name, task string, amounts corev1.ResourceList) corev1.Container {
 		return corev1.Container{
 			Name:            name,
@@ -79,9 +98,19 @@ func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *c
 	own, shared := ptr.Deref(training.SecurityContext, corev1.SecurityContext{}), ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{})
 	if user := cmp.Or(own.RunAsUser, shared.RunAsUser); user != nil && *user != 0 {
 		security.RunAsUser, security.RunAsGroup = user, own.RunAsGroup
-		return security, "0640"
+		return security, groupReadable
 	}
-	return security, "0644"
+	return security, worldReadable
+}
+
+// isChangedByFSGroup reports whether an fsGroup could do harm to a volume. The kubelet would change the
+// group and mode of every file of a data set, or open a secret key to the group, which ssh then refuses.
+func isChangedByFSGroup(volume corev1.Volume) bool {
+	if configMap := volume.ConfigMap; configMap != nil {
+		hasMode := func(item corev1.KeyToPath) bool { return item.Mode != nil }
+		return configMap.DefaultMode != nil || slices.ContainsFunc(configMap.Items, hasMode)
+	}
+	return volume.HostPath == nil && volume.NFS == nil && volume.EmptyDir == nil && volume.DownwardAPI == nil
 }
 
 // keepingQoS asks for CPU and memory in just the ways that the training container does, which

@@ -57,6 +57,40 @@ func TestAgentRunsAsWhoeverTrains(t *testing.T) {
 	}
 }
 
+func TestAgentCanReadItsTokenBefore119(t *testing.T) {
+	volume := func(source corev1.VolumeSource) Option {
+		return Pod(func(pod *corev1.PodSpec) { pod.Volumes = []corev1.Volume{{Name: "own", VolumeSource: source}} })
+	}
+	claim := volume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}})
+	secret := volume(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{}})
+	hostPath := volume(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}})
+	ownGroup := Pod(func(pod *corev1.PodSpec) { pod.SecurityContext = &corev1.PodSecurityContext{FSGroup: ptr.To[int64](7)} })
+	type result struct {
+		// fsGroup is 0 if there is none.
+		fsGroup, user int64
+		mode          string
+	}
+	for name, c := range map[string]struct {
+		old  bool
+		job  []Option
+		want result
+	}{
+		"a later cluster":          {false, nil, result{0, agentUser, "--mode=0644"}},
+		"no volumes":               {true, nil, result{agentUser, agentUser, "--mode=0644"}},
+		"a volume that is exempt":  {true, []Option{hostPath, Restricted(88)}, result{agentUser, 88, "--mode=0640"}},
+		"the user's own fsGroup":   {true, []Option{claim, ownGroup}, result{7, agentUser, "--mode=0644"}},
+		"a data set is left alone": {true, []Option{claim, Restricted(88)}, result{0, 0, "--mode=0644"}},
+		"a secret is left alone":   {true, []Option{secret}, result{0, 0, "--mode=0644"}},
+	} {
+		r := renderer(append(c.job, delivered)...)
+		pod := r.Pod(layout.Seat{Role: r.gang.Leader()}, Facts{Agent: Agent{RootOnlyTokens: c.old}}).Spec
+		agent := pod.InitContainers[0]
+		fsGroup := ptr.Deref(ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{}).FSGroup, 0)
+		assert.Equal(t, c.want, result{fsGroup, *agent.SecurityContext.RunAsUser, agent.Args[1]}, name)
+		assert.Equal(t, c.want.user != 0, *agent.SecurityContext.RunAsNonRoot, name)
+	}
+}
+
 func TestAgentKeepsTheQoSClass(t *testing.T) {
 	agents := func(options ...Option) []corev1.Container {
 		r := renderer(append(options, Delivered(v1.RankTableDelivery{Refresh: true}))...)

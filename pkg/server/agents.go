@@ -76,9 +76,14 @@ func (s *server) listenForAgents(ctx context.Context, tables *tablecache.Cache) 
 	if err != nil {
 		return nil, err
 	}
+	rootOnlyTokens, err := hasRootOnlyTokens(kube.Discovery())
+	if err != nil {
+		return nil, err
+	}
 	agent := func() render.Agent {
 		return render.Agent{
-			Image: s.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(s.agentKeys.Keyring().Authority.CertPEM),
+			RootOnlyTokens: rootOnlyTokens,
+			Image:          s.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(s.agentKeys.Keyring().Authority.CertPEM),
 			SidecarResources: corev1.ResourceList{corev1.ResourceCPU: s.agents.cpu.Quantity, corev1.ResourceMemory: s.agents.memory.Quantity},
 		}
 	}

@@ -67,10 +67,20 @@ func issuesPodTokens(cluster discovery.ServerResourcesInterface) (bool, error) {
 
 // hasNativeSidecars goes by the version, since discovery does not tell of fields.
 func hasNativeSidecars(cluster discovery.ServerVersionInterface) (bool, error) {
+	return isAtLeast(cluster, version.MajorMinor(1, 29))
+}
+
+// hasRootOnlyTokens is true where the kubelet gives a projected token the mode 0600 in every pod.
+func hasRootOnlyTokens(cluster discovery.ServerVersionInterface) (bool, error) {
+	recent, err := isAtLeast(cluster, version.MajorMinor(1, 19))
+	return !recent, err
+}
+
+func isAtLeast(cluster discovery.ServerVersionInterface, least *version.Version) (bool, error) {
 	info, err := cluster.ServerVersion()
 	if err != nil {
 		return false, fmt.Errorf("asking the cluster its version: %w", err)
 	}
 	running, err := version.ParseGeneric(info.GitVersion)
-	return err == nil && running.AtLeast(version.MajorMinor(1, 29)), nil
+	return err == nil && running.AtLeast(least), nil
 }

@@ -9,9 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -23,24 +21,11 @@ const (
 	VersionName = "version"
 )
 
+// lastVersionName is a file that keeps the version of a withdrawn table, so that the next one is above
+// it whatever the clock says.
+const lastVersionName = ".version.last"
+
 const maxVersionBytes = 32
-
-// NextVersion is the version to go with new content: the Unix time, or if that would not be above
-// the last, one more. TaskD waits for it to rise.
-func NextVersion(last string, now time.Time) string {
-	return strconv.FormatInt(max(now.Unix(), parseVersion(last)+1), 10)
-}
-
-// ValidVersion reports whether TaskD would take a version to stand for a table.
-func ValidVersion(version string) bool { return parseVersion(version) > 0 }
-
-func parseVersion(text string) int64 {
-	version, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil || version == math.MaxInt64 {
-		return 0
-	}
-	return version
-}
 
 // Holds reports whether the folder's table is the given one.
 func Holds(folder *os.Root, table []byte) bool {
@@ -48,14 +33,13 @@ func Holds(folder *os.Root, table []byte) bool {
 	return bytes.Equal(content, table)
 }
 
-// Exists reports whether the folder has anything in the table's place.
-func Exists(folder *os.Root) bool {
-	_, err := folder.Lstat(TableName)
+func exists(folder *os.Root, name string) bool {
+	_, err := folder.Lstat(name)
 	return err == nil
 }
 
-// Write puts a table in the folder, and then its version, unless both are there. A reader sees
-// each file whole, old or new.
+// Write puts a completed table in the folder, and then its version, unless both are there. A reader
+// sees each file whole, old or new.
 func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error {
 	content, tableTime := read(folder, TableName, len(table))
 	if !bytes.Equal(content, table) {
@@ -64,7 +48,7 @@ func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error
 	if hasVersionSince(folder, tableTime) {
 		return nil
 	}
-	return raiseVersion(folder, mode, now)
+	return setVersion(folder, nextVersionIn(folder, now), mode)
 }
 
 // Stream is Write for a table that is known to be new, and too large to hold in memory. If the
@@ -73,19 +57,56 @@ func Stream(folder *os.Root, table io.Reader, mode fs.FileMode, now time.Time) e
 	if err := replace(folder, TableName, table, mode); err != nil {
 		return err
 	}
-	return raiseVersion(folder, mode, now)
+	return setVersion(folder, nextVersionIn(folder, now), mode)
 }
 
-func raiseVersion(folder *os.Root, mode fs.FileMode, now time.Time) error {
-	version, _ := read(folder, VersionName, maxVersionBytes)
-	return replace(folder, VersionName, strings.NewReader(NextVersion(string(version), now)), mode)
+// WriteFirst is Write for pods of which none has seen an earlier table.
+func WriteFirst(folder *os.Root, table []byte, mode fs.FileMode) error {
+	if err := replace(folder, TableName, bytes.NewReader(table), mode); err != nil {
+		return err
+	}
+	return setVersion(folder, BaseVersion, mode)
+}
+
+// Withdraw puts Initializing in the place of the folder's table, if it has one. The version goes down
+// first, so that it never stands high beside Initializing.
+func Withdraw(folder *os.Root, mode fs.FileMode) error {
+	if version, _ := read(folder, VersionName, maxVersionBytes); parseVersion(string(version)) > 0 {
+		if err := replace(folder, lastVersionName, bytes.NewReader(version), mode); err != nil {
+			return err
+		}
+		if err := replace(folder, VersionName, strings.NewReader(BaseVersion), mode); err != nil {
+			return err
+		}
+	}
+	if !exists(folder, TableName) || Holds(folder, []byte(Initializing)) {
+		return nil
+	}
+	return replace(folder, TableName, strings.NewReader(Initializing), mode)
+}
+
+// nextVersionIn takes a folder without a version to have had no table.
+func nextVersionIn(folder *os.Root, now time.Time) string {
+	if !exists(folder, VersionName) && !exists(folder, lastVersionName) {
+		return BaseVersion
+	}
+	current, _ := read(folder, VersionName, maxVersionBytes)
+	last, _ := read(folder, lastVersionName, maxVersionBytes)
+	return NextVersion(HigherVersion(string(current), string(last)), now)
+}
+
+func setVersion(folder *os.Root, version string, mode fs.FileMode) error {
+	if err := replace(folder, VersionName, strings.NewReader(version), mode); err != nil {
+		return err
+	}
+	return remove(folder, lastVersionName)
 }
 
 // hasVersionSince reports whether the folder has a valid version that is no older than its table.
-// An older one means that the last writer died between the two.
+// Otherwise the last writer died half way through Write or Withdraw.
 func hasVersionSince(folder *os.Root, tableTime time.Time) bool {
 	version, versionTime := read(folder, VersionName, maxVersionBytes)
-	return ValidVersion(string(version)) && !versionTime.Before(tableTime)
+	return ValidVersion(string(version)) && !versionTime.Before(tableTime) && !exists(folder, lastVersionName)
 }
 
 // CurrentETag identifies the folder's table. It is empty unless both files are there and agree.
@@ -106,15 +127,20 @@ func CurrentETag(folder *os.Root) string {
 	return etagOf(digest)
 }
 
-// Remove deletes both files.
+// Remove deletes every file that this package writes.
 func Remove(folder *os.Root) error {
 	var errs []error
-	for _, name := range []string{TableName, VersionName, temporary(TableName), temporary(VersionName)} {
-		if err := folder.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-			errs = append(errs, err)
-		}
+	for _, name := range []string{TableName, VersionName, lastVersionName} {
+		errs = append(errs, remove(folder, name), remove(folder, temporary(name)))
 	}
 	return errors.Join(errs...)
+}
+
+func remove(folder *os.Root, name string) error {
+	if err := folder.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // read returns nothing unless name is a regular file of at most limit bytes. Pods can write in the
@@ -139,7 +165,7 @@ func read(folder *os.Root, name string, limit int) (content []byte, modified tim
 func temporary(name string) string { return "." + name + ".new" }
 
 func replace(folder *os.Root, name string, content io.Reader, mode fs.FileMode) error {
-	if err := folder.Remove(temporary(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := remove(folder, temporary(name)); err != nil {
 		return err
 	}
 	file, err := folder.OpenFile(temporary(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)

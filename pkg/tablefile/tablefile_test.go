@@ -31,13 +31,26 @@ func newFolder(t *testing.T) testFolder {
 func (f testFolder) write(table string, at time.Time) string {
 	require.NoError(f.t, Write(f.Root, []byte(table), 0o644, at))
 	require.True(f.t, Holds(f.Root, []byte(table)))
+	return f.version()
+}
+
+// withdraw returns the version afterwards.
+func (f testFolder) withdraw() string {
+	require.NoError(f.t, Withdraw(f.Root, 0o644))
+	require.True(f.t, Holds(f.Root, []byte(Initializing)))
+	return f.version()
+}
+
+func (f testFolder) version() string {
 	version, err := f.ReadFile(VersionName)
 	require.NoError(f.t, err)
 	return string(version)
 }
 
-func TestVersionRisesWithEachChangeAndOnlyThen(t *testing.T) {
+func TestVersionRisesWithEachTableAfterTheFirst(t *testing.T) {
 	f := newFolder(t)
+	assert.Equal(t, "0", f.write("first", now))
+	assert.Equal(t, "0", f.write("first", now.Add(time.Hour)))
 	assert.Equal(t, "1000", f.write("a", now))
 	assert.Equal(t, "1000", f.write("a", now.Add(time.Hour)))
 	assert.Equal(t, "1001", f.write("b", now), "within one second")
@@ -46,10 +59,31 @@ func TestVersionRisesWithEachChangeAndOnlyThen(t *testing.T) {
 
 	require.NoError(t, f.Chtimes(VersionName, now, now))
 	assert.Equal(t, "1061", f.write("b", now), "after a death between the two files")
-	for _, useless := range []string{"0", "", "-5", "soon", "9223372036854775807"} {
+	for _, useless := range []string{"", "-5", "soon", "9223372036854775807"} {
 		require.NoError(t, f.WriteFile(VersionName, []byte(useless), 0o644))
 		assert.Equal(t, "1000", f.write("b", now), "after %q", useless)
 	}
+}
+
+func TestInitializingHasTheBaseVersion(t *testing.T) {
+	f := newFolder(t)
+	require.NoError(t, Withdraw(f.Root, 0o644))
+	assert.NoFileExists(t, filepath.Join(f.Name(), TableName), "nothing is written before the first table")
+
+	require.NoError(t, f.WriteFile(TableName, []byte(`{ "status": "initializing" }`), 0o644))
+	require.NoError(t, Withdraw(f.Root, 0o644))
+	assert.Equal(t, "0", f.write("a", now), "the user's placeholder was no table")
+
+	assert.Equal(t, "0", f.withdraw())
+	assert.Equal(t, "1000", f.write("a", now), "a replacement may bring the same table")
+	assert.Equal(t, "0", f.withdraw())
+	assert.Equal(t, "0", f.withdraw())
+	assert.Equal(t, "1001", f.write("b", now.Add(-time.Hour)), "the version of a withdrawn table is not forgotten")
+	assert.NoFileExists(t, filepath.Join(f.Name(), lastVersionName))
+
+	f.withdraw()
+	require.NoError(t, WriteFirst(f.Root, []byte("c"), 0o644))
+	assert.Equal(t, "0", f.write("c", now))
 }
 
 func TestReadersNeverSeeHalfATable(t *testing.T) {

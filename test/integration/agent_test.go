@@ -15,12 +15,12 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -91,6 +91,10 @@ func TestAgentWaitsForAllPods(t *testing.T) {
 	ns.Kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
 	ns.Admit(Job(Role("Master", 1, 0), Framework("mindspore", "Scheduler"), Restricted(1234), Delivered(briefly)))
 	pods := ns.AwaitPods(3)
+	cluster, err := ns.Kube.Discovery().ServerVersion()
+	require.NoError(t, err)
+	rootOnlyTokens := version.MustParseGeneric(cluster.GitVersion).LessThan(version.MajorMinor(1, 19))
+	assert.Equal(t, rootOnlyTokens, pods[0].Spec.SecurityContext.FSGroup != nil, "only an old kubelet needs an fsGroup")
 	ns.RunPod(pods[0].Name, Place(&pods[0], 0))
 	ns.RunPod(pods[1].Name, Place(&pods[1], 1))
 	agents := []*agentProcess{startAgent(t, ns, "j-scheduler-0", ascend.AgentContainer), startAgent(t, ns, "j-worker-0", ascend.AgentContainer)}
@@ -102,7 +106,7 @@ func TestAgentWaitsForAllPods(t *testing.T) {
 	for _, agent := range agents {
 		require.NoError(t, agent.Wait(), agent.read("log"))
 		assert.Equal(t, table, agent.read("hccl.json"))
-		assert.True(t, tablefile.ValidVersion(agent.read("version")))
+		assert.Equal(t, "0", agent.read("version"))
 		info, err := os.Lstat(filepath.Join(agent.dir, "hccl.json"))
 		require.NoError(t, err)
 		assert.Equal(t, os.FileMode(0o640), info.Mode())
@@ -131,6 +135,7 @@ func TestAgentRefreshesAcrossOurRestart(t *testing.T) {
 	ns.KillServer(t)()
 	ns.DeletePod("j-worker-0")
 	survivor.awaitIn("hccl.json", ranktable.Initializing)
+	assert.Equal(t, "0", survivor.read("version"), "TaskD must not restart on initializing")
 	replacement := startAgent(t, ns, ns.AwaitPod("j-worker-0", hasVersion("1")).Name, ascend.AgentContainer)
 	replacement.awaitIn("log", "waiting for j-worker-0")
 	ns.RunPod("j-worker-0", Place(ns.AwaitPod("j-worker-0", nil), 9))
@@ -138,7 +143,9 @@ func TestAgentRefreshesAcrossOurRestart(t *testing.T) {
 	second := string(ns.AwaitTable("j", "").HCCL.Raw)
 	require.NoError(t, replacement.Wait())
 	assert.Equal(t, second, replacement.read("hccl.json"))
+	assert.Equal(t, "0", replacement.read("version"), "TaskD in the new pod starts from 0")
 	survivor.awaitIn("hccl.json", second)
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Regexp(t, `^[1-9]\d*$`, survivor.read("version")) })
 	require.NoError(t, survivor.Process.Signal(syscall.SIGTERM))
 	assert.NoError(t, survivor.Wait(), "a sidecar that is told to stop has not failed")
 }

@@ -26,8 +26,13 @@ type delivered struct {
 	version int64
 }
 
+const noVersion = -1
+
 func newDelivered(table, version string) delivered {
-	number, _ := strconv.ParseInt(version, 10, 64)
+	number, err := strconv.ParseInt(version, 10, 64)
+	if err != nil {
+		number = noVersion
+	}
 	return delivered{table, number}
 }
 
@@ -62,6 +67,16 @@ func withTableVolume(pod *corev1.PodSpec) {
 	pod.Volumes = []corev1.Volume{{Name: "ranktable", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/tables"}}}}
 }
 
+// awaitBaseDelivery waits until both places hold a table with the version 0, on which TaskD restarts no worker.
+func awaitBaseDelivery(t *testing.T, ns *harness.Namespace, table string) [2]delivered {
+	t.Helper()
+	want := [2]delivered{{table, 0}, {table, 0}}
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Equal(t, want, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
+	})
+	return want
+}
+
 // awaitDelivery waits until both places hold a table, each with a version above the one before.
 func awaitDelivery(t *testing.T, ns *harness.Namespace, table string, before [2]delivered) (now [2]delivered) {
 	t.Helper()
@@ -87,20 +102,26 @@ func TestDeliveryFollowsTheTable(t *testing.T) {
 	makeTableConfigMap(t, ns, "j")
 	ns.Admit(Job(Pod(withTableVolume)))
 	harness.Eventually(t, func(t *assert.CollectT) { assert.DirExists(t, folderOf(ns, "j")) })
-	assert.Equal(t, [2]delivered{{table: usersOwnStart}, {}}, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
+	assert.Equal(t, [2]delivered{{usersOwnStart, noVersion}, {"", noVersion}}, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
 
 	ns.RunPods(3)
-	last := awaitDelivery(t, ns, string(ns.AwaitTable("j", "").HCCL.Raw), [2]delivered{})
+	last := awaitBaseDelivery(t, ns, string(ns.AwaitTable("j", "").HCCL.Raw))
 	ns.DeletePod("j-worker-0")
-	last = awaitDelivery(t, ns, ranktable.Initializing, last)
+	awaitBaseDelivery(t, ns, ranktable.Initializing)
 	ns.RunPod("j-worker-0", Place(ns.AwaitPod("j-worker-0", nil), 9))
 	table := string(ns.AwaitTable("j", "").HCCL.Raw)
+	last = awaitDelivery(t, ns, table, last)
+
+	ns.DeletePod("j-worker-1")
+	awaitBaseDelivery(t, ns, ranktable.Initializing)
+	ns.RunPod("j-worker-1", Place(ns.AwaitPod("j-worker-1", nil), 10))
+	table = string(ns.AwaitTable("j", "").HCCL.Raw)
 	last = awaitDelivery(t, ns, table, last)
 
 	require.NoError(t, os.Remove(filepath.Join(folderOf(ns, "j"), "hccl.json")))
 	ns.Kubectl("delete", "configmap", "rings-config-j")
 	makeTableConfigMap(t, ns, "j")
-	awaitDelivery(t, ns, table, [2]delivered{{}, last[1]})
+	awaitDelivery(t, ns, table, [2]delivered{{version: noVersion}, last[1]})
 
 	ns.Kubectl("delete", "acjob", "j")
 	harness.Eventually(t, func(t *assert.CollectT) { assert.NoDirExists(t, folderOf(ns, "j")) })
@@ -151,7 +172,7 @@ func TestOldestOfOneNameIsDeliveredTo(t *testing.T) {
 	ns := simulated(t)
 	makeTableConfigMap(t, ns, "j")
 	ns.Create(Job(Pod(withTableVolume)))
-	first := awaitDelivery(t, ns, string(ns.AwaitTable("j", "").HCCL.Raw), [2]delivered{})
+	first := awaitBaseDelivery(t, ns, string(ns.AwaitTable("j", "").HCCL.Raw))
 
 	makeDeployment(t, ns, "j", 1)
 	var younger *v1.RankTable
@@ -163,5 +184,5 @@ func TestOldestOfOneNameIsDeliveredTo(t *testing.T) {
 	assert.Equal(t, first, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
 
 	ns.Kubectl("delete", "acjob", "j")
-	awaitDelivery(t, ns, string(younger.HCCL.Raw), first)
+	awaitBaseDelivery(t, ns, string(younger.HCCL.Raw))
 }

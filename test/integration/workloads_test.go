@@ -62,7 +62,7 @@ func TestDeploymentKeepsItsRanks(t *testing.T) {
 	makeDeployment(t, ns, "j", 3)
 	ns.RunPods(3)
 	table := ns.AwaitTable("deployment:j", "").HCCL.Raw
-	first := awaitDelivery(t, ns, string(table), [2]delivered{})
+	first := awaitBaseDelivery(t, ns, string(table))
 	before, pods := rankIndexes(t, ns), ns.ListPods(t)
 	assert.Equal(t, map[string]string{pods[0].Name: "0", pods[1].Name: "1", pods[2].Name: "2"}, before)
 

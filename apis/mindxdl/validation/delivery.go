@@ -34,9 +34,7 @@ func (c *checker) checkDelivery() {
 	if !delivery.Refresh && !c.gang.HotSwitch() && c.replacesSinglePods() {
 		c.warn(DeliveryPath.Child("refresh"), "is false, but this job replaces single pods, and the others would keep the table with the old one in it")
 	}
-	if c.gang.FirstNPUs().Resource == ascend.Resource310 {
-		c.warn(DeliveryPath, "the device plugin is not known to report %s chips, so the pods may wait in vain", ascend.Resource310)
-	}
+	c.warnOfUnreportedChips()
 	if least := c.gang.SchedulingPolicy().MinAvailable; least != nil && int(*least) < c.gang.Pods() {
 		c.warn(DeliveryPath, "every pod waits for all %d, though minAvailable is %d", c.gang.Pods(), *least)
 	}
@@ -48,6 +46,40 @@ func (c *checker) checkDelivery() {
 	}
 	for _, role := range c.gang.Roles {
 		c.checkRoomForAgent(role, folder)
+	}
+}
+
+// warnOfUnreportedChips covers the 310 and the 310P, whose pods the device plugin mostly does not annotate.
+func (c *checker) warnOfUnreportedChips() {
+	for _, role := range c.gang.Roles {
+		npus := ascend.PodNPUs(&role.Template.Spec)
+		onDuo := c.gang.Labels[ascend.LabelDuo] == "true" ||
+			role.Template.Spec.NodeSelector[ascend.LabelInferCardType] == ascend.InferCardDuo
+		if role.Replicas == 0 || !npus.InferenceChip() || onDuo && npus.Resource != ascend.Resource310 {
+			continue
+		}
+		cure := "Ascend's Volcano plugin does so from 7.0 on"
+		if npus.Kind() != ascend.WholeNPU || !c.schedulers.IsVolcano(c.gang, role) {
+			cure = fmt.Sprintf("select such nodes by the label %s=%s, or remove %s",
+				ascend.LabelInferCardType, ascend.InferCardDuo, DeliveryPath)
+		}
+		c.warn(DeliveryPath, "the pods may wait in vain: the device plugin annotates a pod with its %s chips "+
+			"only on a node whose cards are all Atlas 300I Duo; %s", npus.Resource, cure)
+		return
+	}
+}
+
+// warnOfNPUsInOtherContainers names the NPUs that the rank table counts and the variables do not.
+func (c *checker) warnOfNPUsInOtherContainers() {
+	for _, role := range c.gang.Roles {
+		for i := range role.Template.Spec.Containers {
+			if i != role.Container && ascend.ContainerNPUs(&role.Template.Spec.Containers[i]).Count > 0 {
+				c.warn(podSpecPath(role).Child("containers").Index(i).Child("resources"),
+					"these NPUs are in the rank table, but only the container %s gets the variables and %s, "+
+						"and RANK and WORLD_SIZE count only its NPUs; ask for them there if they are for training",
+					ascend.ContainerName, DeliveryPath)
+			}
+		}
 	}
 }
 

@@ -47,6 +47,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.warnOfRestartSettings(view)
 		c.warnOfTemplateKeys(view)
 		c.warnOfPodGroupSettings()
+		c.warnOfNPUsInOtherContainers()
 		c.checkDelivery()
 		c.checkFailurePolicy()
 		c.checkElastic()
