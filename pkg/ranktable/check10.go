@@ -145,7 +145,8 @@ func (f *serverFile) checkDeviceOptions(device *jsonfile.Value, own chip) {
 // validate applies the rules that Build applies too.
 func (f *serverFile) validate() {
 	for i := range f.servers {
-		validateServer(i, &f.servers[i], f.fields.report)
+		validateChipIDs(i, &f.servers[i], f.fields.report)
+		validateAddresses(i, &f.servers[i], f.fields.report)
 		validateSuperDeviceIDs(i, &f.servers[i], f.fields.report)
 	}
 	validateServerList(f.servers, f.fields.report)

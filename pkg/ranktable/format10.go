@@ -1,14 +1,15 @@
 package ranktable
 
 import (
+	"cmp"
 	"slices"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-func checkPod10(spec *Spec, server server) *problem {
-	return firstProblem(spec, server, validateServer)
+func checkPod10(_ *Spec, member *Member) *problem {
+	return member.problemOf(cmp.Or(member.broken.chipIDs, member.broken.addresses))
 }
 
 func assemble10(spec *Spec, servers []server, found *findings) []byte {

@@ -1,6 +1,7 @@
 package ranktable
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -16,16 +17,13 @@ type superPodServer struct {
 	ID string `json:"server_id"`
 }
 
-func checkPod12(spec *Spec, server server) *problem {
-	if problem := checkPod10(spec, server); problem != nil {
+func checkPod12(spec *Spec, member *Member) *problem {
+	if problem := cmp.Or(checkPod10(spec, member), member.problemOf(member.broken.superDeviceIDs)); problem != nil {
 		return problem
 	}
-	if problem := firstProblem(spec, server, validateSuperDeviceIDs); problem != nil {
-		return problem
-	}
-	if _, ok := parseIndex(server.superPodRank); spec.softSuperPods && !ok && server.superPodRank != "" {
+	if _, ok := parseIndex(member.superPodRank); spec.softSuperPods && !ok && member.superPodRank != "" {
 		return problemf(ReasonSuperPodInvalid, "the annotation %s is %.64q, not a number from 0",
-			ascend.AnnotationSuperPodRank, server.superPodRank)
+			ascend.AnnotationSuperPodRank, member.superPodRank)
 	}
 	return nil
 }

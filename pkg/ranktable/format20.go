@@ -41,14 +41,15 @@ var scaleOutChoices = map[ascend.ScaleOut][]scaleOutNetwork{
 }
 
 // checkPod20 leaves the networks for later: which of them count depends on the other pods.
-func checkPod20(spec *Spec, server server) *problem {
-	return firstProblem(spec, server, validateChipIDs)
-}
+func checkPod20(_ *Spec, member *Member) *problem { return member.problemOf(member.broken.chipIDs) }
 
 func assemble20(spec *Spec, servers []server, found *findings) []byte {
 	document := document20{Status: v1.RankTableCompleted, Version: Format20}
 	scaleOut := chooseScaleOut(spec.scaleOut, servers)
-	var listed []listedRank
+	last := servers[len(servers)-1]
+	document.RankCount = last.firstRank + len(last.chips)
+	document.Ranks = make([]rank20, 0, document.RankCount)
+	listed := make([]listedRank, 0, document.RankCount)
 	for i, server := range servers {
 		for j, device := range server.report.Devices {
 			chip := server.chips[j].id
@@ -57,7 +58,6 @@ func assemble20(spec *Spec, servers []server, found *findings) []byte {
 			listed = append(listed, listedRank{server: i, chip: j, localID: chip, deviceID: chip, levels: rank.Levels})
 		}
 	}
-	document.RankCount = len(document.Ranks)
 	validateRanks(listed, found.reporter(servers))
 	checkNetworkAddresses(listed, servers, found)
 	return marshal(document)

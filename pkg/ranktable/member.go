@@ -22,6 +22,9 @@ type Member struct {
 	chips []chip
 	// garbled is set if the annotation cannot be used in any format.
 	garbled *problem
+	// broken holds the first rule of each kind that the annotation breaks by itself. They are applied
+	// once, and not each time that the table is computed.
+	broken struct{ chipIDs, addresses, superDeviceIDs *violation }
 }
 
 // podFacts is all that a table depends on in a pod.
@@ -99,6 +102,10 @@ func (m *Member) parseReport() *problem {
 		}
 		m.chips = append(m.chips, parsed)
 	}
+	alone := &listedServer{devices: m.report.Devices, chips: m.chips}
+	m.broken.chipIDs = firstViolation(alone, validateChipIDs)
+	m.broken.addresses = firstViolation(alone, validateAddresses)
+	m.broken.superDeviceIDs = firstViolation(alone, validateSuperDeviceIDs)
 	return nil
 }
 

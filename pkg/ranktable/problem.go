@@ -91,12 +91,24 @@ func (f *findings) reporter(servers []server) reporter {
 	}
 }
 
-// firstProblem applies rules that need no other server, and returns the first that is broken, or nil.
-func firstProblem(spec *Spec, alone server, validate func(int, *listedServer, reporter)) *problem {
-	var found findings
-	listed := alone.listed(spec)
-	validate(0, &listed, found.reporter([]server{alone}))
-	return found.problems[alone.Member]
+// firstViolation applies rules that need no other server, and returns the first that is broken, or nil.
+func firstViolation(server *listedServer, validate func(int, *listedServer, reporter)) *violation {
+	var first *violation
+	validate(0, server, func(v violation) {
+		if first == nil {
+			first = new(violation)
+			*first = v
+		}
+	})
+	return first
+}
+
+// problemOf words a violation by the pod alone. It returns nil for nil.
+func (m *Member) problemOf(v *violation) *problem {
+	if v == nil {
+		return nil
+	}
+	return problemf(v.rule.reason, "%v", podViolation{violation: *v, pod: m, otherPod: m})
 }
 
 // podViolation words a violation by its pods. That is left until the text is shown.

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// HCCL's rules are stated once, in rules10.go and rules20.go, on a neutral list of servers. Build
+// HCCL's rules are stated once, in the files rules*.go, on a neutral list of servers. Build
 // fills that list from pods, and Check fills it from a file. Each then reports a violation in its own
 // terms: by pod and node, or by line and JSON path.
 

@@ -130,14 +130,6 @@ var (
 
 // validateChipIDs applies the rule on one server that holds in every format.
 func validateChipIDs(index int, server *listedServer, report reporter) {
-	// The device plugin lists chips in ascending order, which spares a table the map.
-	ascending := true
-	for i := 1; i < len(server.chips); i++ {
-		ascending = ascending && server.chips[i-1].id < server.chips[i].id
-	}
-	if ascending {
-		return
-	}
 	holders := map[int]position{}
 	for i, chip := range server.chips {
 		at := position{part: partDeviceID, server: index, chip: i}
@@ -150,9 +142,8 @@ func validateChipIDs(index int, server *listedServer, report reporter) {
 	}
 }
 
-// validateServer applies the rules of formats 1.0 and 1.2 that need no other server.
-func validateServer(index int, server *listedServer, report reporter) {
-	validateChipIDs(index, server, report)
+// validateAddresses applies the rules of formats 1.0 and 1.2 that need no other server.
+func validateAddresses(index int, server *listedServer, report reporter) {
 	for i, chip := range server.chips {
 		at := position{part: partDeviceIP, server: index, chip: i}
 		switch address := server.devices[i].IP; {

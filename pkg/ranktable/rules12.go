@@ -79,7 +79,11 @@ func hasConsecutiveRanks(superPod listedSuperPod, servers []listedServer) bool {
 
 func validateUniqueSuperDeviceIDs(superPod listedSuperPod, servers []listedServer, report reporter) {
 	type holder struct{ server, chip int32 }
-	holders := map[uint32]holder{}
+	chips := 0
+	for _, i := range superPod.servers {
+		chips += len(servers[i].chips)
+	}
+	holders := make(map[uint32]holder, chips)
 	for _, i := range superPod.servers {
 		for j, chip := range servers[i].chips {
 			if first, taken := holders[chip.superDeviceID]; taken && chip.hasSuperDeviceID {

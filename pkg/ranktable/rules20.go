@@ -82,7 +82,7 @@ func validateRanks(ranks []listedRank, report reporter) {
 	if len(ranks) > portableRanks {
 		report(violation{rule: ruleRankCount, at: position{part: partRankList}})
 	}
-	lists := addressLists{votes: map[listLength]int{}}
+	lists := addressLists{votes: map[listLength]int{}, lists: make([]addressList, 0, len(ranks))}
 	for _, rank := range ranks {
 		at := position{server: rank.server, chip: rank.chip}
 		if rank.localID >= portableChipIDs {

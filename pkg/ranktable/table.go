@@ -47,7 +47,7 @@ func (t *Table) Completed() bool { return t.Status.State == v1.RankTableComplete
 // format is one version of hccl.json.
 type format struct {
 	// check says what is wrong with one pod, seen alone.
-	check func(spec *Spec, server server) *problem
+	check func(spec *Spec, member *Member) *problem
 	// assemble holds the pods against each other and returns their hccl.json.
 	assemble func(spec *Spec, servers []server, found *findings) []byte
 }
@@ -140,7 +140,7 @@ func checkPods(spec *Spec, places []place) []server {
 		}
 		next := server{Member: place.member}
 		// The rank index comes last, because it may be missing only as a result of another problem.
-		if place.problem = formats[spec.Format].check(spec, next); place.problem == nil {
+		if place.problem = formats[spec.Format].check(spec, place.member); place.problem == nil {
 			next.index, place.problem = place.rankIndex(spec)
 		}
 		servers = append(servers, next)
