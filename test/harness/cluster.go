@@ -27,6 +27,7 @@ import (
 	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
 // Patience is how long a condition may take. It says nothing of speed: it only ends a test that hangs.
@@ -121,11 +122,15 @@ func StartIn(t *testing.T, dir string, args ...string) *Cluster {
 	return c
 }
 
-// Stop ends the sandbox. It fails if that is not clean, or if the server has raced or panicked.
+// Stop ends the sandbox. It fails if that is not clean, if the server has raced or panicked, or if a real
+// Volcano would have crashed.
 func (c *Cluster) Stop() error {
 	c.Signal(syscall.SIGTERM)
 	if state := c.process.ProcessState; state.Exited() && !state.Success() {
 		return fmt.Errorf("the sandbox ended with %v: %s", state, &c.output)
+	}
+	if i := bytes.Index(c.output.Bytes(), []byte(simulator.CrashWarning)); i >= 0 {
+		return fmt.Errorf("the sandbox said: %.1000s", c.output.Bytes()[i:])
 	}
 	return checkLog(filepath.Join(c.Dir, "server.log"))
 }

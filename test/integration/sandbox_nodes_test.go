@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
@@ -53,4 +54,23 @@ func TestSimulatedNodesReportTheirChips(t *testing.T) {
 	harness.Eventually(t, func(t *assert.CollectT) {
 		assert.Contains(t, ns.Try("", "describe", "node", "node-0").Stdout, `is "8" and is ignored; it must list chips from 0 to 7`)
 	})
+}
+
+func TestAPodGroupThatWouldCrashVolcanoFailsItsSandbox(t *testing.T) {
+	t.Parallel()
+	cluster, err := harness.Launch(t.TempDir(), "--nodes", "0")
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.ErrorContains(t, cluster.Stop(), simulator.CrashWarning) })
+	ns := cluster.NewNamespace(t)
+	owner, err := ns.Kube.CoreV1().ServiceAccounts(ns.Name).Get(t.Context(), "default", metav1.GetOptions{})
+	require.NoError(t, err)
+	_, err = ns.Volcano.SchedulingV1beta1().PodGroups(ns.Name).Create(t.Context(), &scheduling.PodGroup{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            "group",
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ServiceAccount", Name: owner.Name, UID: owner.UID}},
+		},
+		Spec: scheduling.PodGroupSpec{MinMember: 1, Queue: ascend.DefaultQueue},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	harness.Eventually(t, func(t *assert.CollectT) { assert.NotEmpty(t, ns.PodGroups(t)[0].Status.Phase) })
 }

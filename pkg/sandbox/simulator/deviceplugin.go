@@ -11,6 +11,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
+// virtualNPUAddress is what the device plugin reports for every static vNPU.
+const virtualNPUAddress = "127.0.0.1"
+
 // deviceAnnotations returns what the device plugin writes on a pod that was given chips.
 func (m machine) deviceAnnotations(pod *corev1.Pod, chips []int) map[string]string {
 	annotations := map[string]string{string(m.resource): m.chipList(chips), ascend.AnnotationRealDevices: m.chipList(chips)}
@@ -38,6 +41,8 @@ func (m machine) device(chip int) ascend.Device {
 	switch {
 	case m.resource == ascend.ResourceA5:
 		device.Levels = m.networks(chip)
+	case m.isStaticVNPU():
+		device.IP = virtualNPUAddress
 	default:
 		device.IP = m.chipIP(chip)
 	}

@@ -84,6 +84,8 @@ type assignment struct {
 	host     *host
 	chips    []int
 	requests amounts
+	// superPodRank is the pod's logical super pod. It is empty where Ascend's plugin leaves it so.
+	superPodRank string
 }
 
 func (a assignment) take() {
@@ -96,13 +98,36 @@ func (a assignment) giveBack() {
 	a.host.taken = slices.DeleteFunc(a.host.taken, func(chip int) bool { return slices.Contains(a.chips, chip) })
 }
 
+func giveBack(assignments []assignment) {
+	for _, assignment := range assignments {
+		assignment.giveBack()
+	}
+}
+
+// only returns the hosts that match.
+func (f fleet) only(match func(*host) bool) fleet {
+	return slices.DeleteFunc(slices.Clone(f), func(h *host) bool { return !match(h) })
+}
+
+// named returns a fleet of one host, or of none.
+func (f fleet) named(node string) fleet {
+	if node == "" {
+		return nil
+	}
+	i := slices.IndexFunc(f, func(h *host) bool { return h.node.Name == node })
+	if i < 0 {
+		return nil
+	}
+	return f[i : i+1]
+}
+
 // place takes room for a pod on the first node that fits, or says why none does.
 func (f fleet) place(pod *corev1.Pod, softShare bool) (assignment, error) {
 	requests, objections := requestsOf(pod), map[string]int{}
 	for _, host := range f {
 		chips, objection := host.fit(pod, requests, softShare)
 		if objection == "" {
-			found := assignment{pod: pod, host: host, chips: chips, requests: requests}
+			found := assignment{pod: pod, host: host, chips: chips, requests: requests, superPodRank: "0"}
 			found.take()
 			return found, nil
 		}

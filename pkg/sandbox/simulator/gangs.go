@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -21,17 +21,28 @@ import (
 // gang is a PodGroup in one cycle of the scheduler.
 type gang struct {
 	group   *scheduling.PodGroup
-	placed  int
+	memory  *groupMemory
+	placed  []placedPod
 	held    amounts
 	waiting []*corev1.Pod
 }
 
+// placedPod is a pod that has a node.
+type placedPod struct {
+	*corev1.Pod
+	placement
+}
+
+func (g *gang) settings() ascend.Settings {
+	return ascend.Settings{Labels: g.group.Labels, Annotations: g.group.Annotations}
+}
+
 // addPlaced does nothing for a nil gang.
-func (g *gang) addPlaced(pod *corev1.Pod) {
+func (g *gang) addPlaced(pod *corev1.Pod, place placement) {
 	if g == nil {
 		return
 	}
-	g.placed++
+	g.placed = append(g.placed, placedPod{Pod: pod, placement: place})
 	if !hasEnded(pod) {
 		g.held.add(requestsOf(pod), 1)
 	}
@@ -94,7 +105,6 @@ func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts flee
 	}
 
 	var errs []error
-	complaints := map[types.UID]string{}
 	for _, g := range gangs {
 		next := g.group.DeepCopy()
 		queue, err := s.queues.Get(g.group.Spec.Queue)
@@ -106,80 +116,103 @@ func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts flee
 		case queue.Status.State != "" && queue.Status.State != scheduling.QueueStateOpen:
 			next.Status.Phase = scheduling.PodGroupPending
 		case left.objection(g, queue) != "":
-			next.Status.Phase, complaints[next.UID] = scheduling.PodGroupPending, left.objection(g, queue)
-			errs = append(errs, s.complain(ctx, next, complaints[next.UID]))
+			next.Status.Phase = scheduling.PodGroupPending
+			errs = append(errs, s.refuseAdmission(ctx, g, left, left.objection(g, queue), &next.Status))
 		default:
 			next.Status.Phase = scheduling.PodGroupInqueue
 			left.charge(g, nil, g.lacks())
 		}
 		if !equality.Semantic.DeepEqual(next.Status, g.group.Status) {
 			_, err := s.volcano.SchedulingV1beta1().PodGroups(next.Namespace).Update(ctx, next, metav1.UpdateOptions{})
+			if err != nil {
+				g.memory.complaint.condition = "" // So that the next cycle writes it again.
+			}
 			errs = append(errs, err)
 		}
 	}
-	s.complaints = complaints
 	return errors.Join(errs...)
 }
 
 // allocate binds a gang's waiting pods, if that gives it its minimum, and none otherwise.
 func (s *scheduler) allocate(ctx context.Context, g *gang, hosts fleet, status *scheduling.PodGroupStatus) error {
-	least, job := int(g.group.Spec.MinMember), ascend.Settings{Labels: g.group.Labels, Annotations: g.group.Annotations}
-	var found []assignment
-	var misfit error
-	if g.placed+len(g.waiting) >= least {
-		slices.SortStableFunc(g.waiting, byRank)
-		for _, pod := range g.waiting {
-			if next, err := hosts.place(pod, job.SoftShare()); err == nil {
-				found = append(found, next)
-			} else {
-				misfit = cmp.Or(misfit, err)
-			}
-		}
+	least := int(g.group.Spec.MinMember)
+	pods := len(g.placed) + len(g.waiting)
+	var outcome allocation
+	if pods >= least {
+		slices.SortStableFunc(g.waiting, func(a, b *corev1.Pod) int { return cmp.Compare(rankOf(a), rankOf(b)) })
+		outcome = s.placeGang(g, hosts)
 	}
 
-	if short := least - g.placed - len(found); short > 0 {
-		for _, assignment := range found {
-			assignment.giveBack()
-		}
+	if short := least - len(g.placed) - len(outcome.found); short > 0 {
+		giveBack(outcome.found)
 		if status.Phase == scheduling.PodGroupRunning {
 			status.Phase = scheduling.PodGroupPending
 		}
-		if misfit != nil {
-			setGangCondition(status, scheduling.PodGroupUnschedulableType, scheduling.NotEnoughResourcesReason,
-				fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, g.placed+len(g.waiting), misfit))
+		if outcome.misfit == nil {
+			message := fmt.Sprintf("NotEnoughPod: the pods of job is not enough, req: %d, actual: %d", least, pods)
+			s.setUnschedulableLater(g, status, reasonValidateFailed, message)
+			return nil
 		}
+		message := fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, pods, outcome.misfit)
+		s.setUnschedulable(g, status, cmp.Or(outcome.reason, scheduling.NotEnoughResourcesReason), message)
 		return nil
 	}
-	if g.placed+len(found) > 0 {
+	if len(g.placed)+len(outcome.found) > 0 {
 		status.Phase = scheduling.PodGroupRunning
-		setGangCondition(status, scheduling.PodGroupScheduled, "tasks in gang are ready to be scheduled", "")
+		s.setScheduled(g, status)
 	}
-	return s.bind(ctx, found, job)
+	if outcome.superPods != nil {
+		g.memory.superPods = outcome.superPods
+	}
+	s.lastNodes.record(g.group, outcome.found)
+	return s.bind(ctx, outcome.found)
 }
 
-func byRank(a, b *corev1.Pod) int {
-	x, y := a.Annotations[ascend.AnnotationRankIndex], b.Annotations[ascend.AnnotationRankIndex]
-	return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+// allocation is the room that was found for a gang's waiting pods.
+type allocation struct {
+	found []assignment
+	// misfit says why the first pod without room has none.
+	misfit error
+	// reason, if set, is the plugin's own reason for the misfit.
+	reason string
+	// superPods is set if the gang's super pods were chosen afresh.
+	superPods superPodCache
 }
 
-func setGangCondition(status *scheduling.PodGroupStatus, kind scheduling.PodGroupConditionType, reason, message string) {
-	if len(status.Conditions) != 1 || status.Conditions[0].Type != kind || status.Conditions[0].Message != message {
-		status.Conditions = []scheduling.PodGroupCondition{{
-			Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now(),
-		}}
+// add notes the result of fleet.place.
+func (a *allocation) add(found assignment, err error) {
+	if err != nil {
+		a.misfit = cmp.Or(a.misfit, err)
+		return
 	}
+	a.found = append(a.found, found)
 }
 
-// complain says why a gang is not admitted as Volcano does: in an event, and nowhere else.
-func (s *scheduler) complain(ctx context.Context, group *scheduling.PodGroup, message string) error {
-	if s.complaints[group.UID] == message {
-		return nil
+func (s *scheduler) placeGang(g *gang, hosts fleet) allocation {
+	if size := g.podsPerSuperPod(); size > 0 {
+		return placeSuperPods(g, size, hosts)
 	}
-	return s.recordEvent(ctx, corev1.Event{
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: scheduling.SchemeGroupVersion.String(), Kind: "PodGroup", Namespace: group.Namespace, Name: group.Name, UID: group.UID,
-		},
-		Type: corev1.EventTypeNormal, Reason: string(scheduling.PodGroupUnschedulableType), Message: message,
-		Source: corev1.EventSource{Component: ascend.VolcanoScheduler},
-	})
+	// A rank's last node outscores every other, and such ranks go first.
+	softShare := g.settings().SoftShare()
+	var outcome allocation
+	var others []*corev1.Pod
+	for _, pod := range g.waiting {
+		if found, err := hosts.named(s.lastNodes.of(g.group, pod)).place(pod, softShare); err == nil {
+			outcome.found = append(outcome.found, found)
+		} else {
+			others = append(others, pod)
+		}
+	}
+	for _, pod := range others {
+		outcome.add(hosts.place(pod, softShare))
+	}
+	return outcome
 }
+
+// rankOf is 0 for a pod that has no rank.
+func rankOf(pod *corev1.Pod) int {
+	rank, _ := strconv.Atoi(pod.Annotations[ascend.AnnotationRankIndex])
+	return max(rank, 0)
+}
+
+func hasNPUs(pod *corev1.Pod) bool { return ascend.PodNPUs(&pod.Spec).Count > 0 }

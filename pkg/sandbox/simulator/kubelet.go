@@ -73,7 +73,7 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	case fault == FaultLost:
 		return k.evict(ctx, pod)
 	case pod.DeletionTimestamp != nil:
-		return k.delete(ctx, pod, ptr.To[int64](0))
+		return k.deletePod(ctx, pod, ptr.To[int64](0))
 	case hasEnded(pod):
 		return nil
 	case faulty:
@@ -157,7 +157,7 @@ func (k *kubelets) evict(ctx context.Context, pod *corev1.Pod) error {
 	if err := k.setStatus(ctx, pod, status); err != nil {
 		return err
 	}
-	return k.delete(ctx, pod, nil)
+	return k.deletePod(ctx, pod, nil)
 }
 
 func (k *kubelets) setStatus(ctx context.Context, pod *corev1.Pod, status corev1.PodStatus) error {
@@ -170,10 +170,10 @@ func (k *kubelets) setStatus(ctx context.Context, pod *corev1.Pod, status corev1
 	return err
 }
 
-func (k *kubelets) delete(ctx context.Context, pod *corev1.Pod, grace *int64) error {
+func (w *world) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {
 	if pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 		return nil // It waits for no kubelet.
 	}
 	options := metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}}
-	return k.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
+	return w.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 }

@@ -13,9 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 	schedulinglisters "volcano.sh/apis/pkg/client/listers/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -24,25 +25,62 @@ import (
 // cycleDelay gathers changes into one cycle. Volcano's own period is a second.
 const cycleDelay = 20 * time.Millisecond
 
+// CrashWarning is logged for a PodGroup that Ascend's Volcano plugin does not survive.
+const CrashWarning = "A real Volcano would crash: an owner reference of a PodGroup does not set controller"
+
 // scheduler plays Volcano and the default scheduler. Each cycle looks at the whole cluster.
 type scheduler struct {
 	*world
 	groups schedulinglisters.PodGroupLister
 	queues schedulinglisters.QueueLister
 	cycles loop
-	// complaints holds the last event of each waiting PodGroup, so as not to repeat it.
-	complaints map[types.UID]string
+	// reports holds the device plugin's ConfigMaps.
+	reports *reportedChips
+
+	// The rest is what the real scheduler keeps in memory from one cycle to the next.
+	memories  map[cache.ObjectName]*groupMemory
+	lastNodes lastNodes
+	// recorded is what the ConfigMap of reschedule records was last given.
+	recorded string
+}
+
+// groupMemory is what the scheduler remembers of a PodGroup. As in Ascend's plugin, it goes by
+// the PodGroup's name, and is dropped only by a cycle that does not see the PodGroup.
+type groupMemory struct {
+	complaint complaint
+	superPods superPodCache
+	faults    faultHistory
 }
 
 func newScheduler(w *world) *scheduler {
 	gangs := w.batch.Scheduling().V1beta1()
 	s := &scheduler{world: w, groups: gangs.PodGroups().Lister(), queues: gangs.Queues().Lister(), cycles: newLoop()}
+	s.lastNodes = lastNodes{}
+	s.reports = watchReportedChips(w, func() { s.cycleAfter(cycleDelay) })
+	handle(gangs.PodGroups().Informer(), cache.ResourceEventHandlerFuncs{
+		AddFunc:    checkOwners,
+		UpdateFunc: func(_, group any) { checkOwners(group) },
+	})
 	for _, informer := range []cache.SharedIndexInformer{
 		w.core.Core().V1().Pods().Informer(), w.core.Core().V1().Nodes().Informer(), gangs.PodGroups().Informer(), gangs.Queues().Informer(),
 	} {
-		onAnyChange(informer, func(cache.ObjectName) { s.cycles.AddAfter(cache.ObjectName{Name: "cycle"}, cycleDelay) })
+		onAnyChange(informer, func(cache.ObjectName) { s.cycleAfter(cycleDelay) })
 	}
 	return s
+}
+
+// checkOwners tells of a PodGroup that would crash the real scheduler. The sandbox itself lives on.
+func checkOwners(object any) {
+	group := object.(*scheduling.PodGroup)
+	for _, owner := range group.OwnerReferences {
+		if owner.Controller == nil {
+			klog.ErrorS(nil, CrashWarning, "podGroup", klog.KObj(group), "owner", owner.Name)
+		}
+	}
+}
+
+func (s *scheduler) cycleAfter(delay time.Duration) {
+	s.cycles.AddAfter(cache.ObjectName{Name: "cycle"}, delay)
 }
 
 func (s *scheduler) run(ctx context.Context) {
@@ -61,13 +99,19 @@ func (s *scheduler) cycle(ctx context.Context) error {
 	byName := make(map[string]*host, len(hosts))
 	for _, host := range hosts {
 		byName[host.node.Name] = host
+		host.taken = append(host.taken, s.reports.deadOn(host.node.Name)...)
 	}
 	gangs := make([]*gang, len(groups))
 	byGroup := make(map[cache.ObjectName]*gang, len(groups))
+	memories := make(map[cache.ObjectName]*groupMemory, len(groups))
 	for i, group := range groups {
-		gangs[i] = &gang{group: group, held: amounts{}}
-		byGroup[cache.MetaObjectToName(group)] = gangs[i]
+		name := cache.MetaObjectToName(group)
+		memories[name] = cmp.Or(s.memories[name], &groupMemory{})
+		gangs[i] = &gang{group: group, memory: memories[name], held: amounts{}}
+		byGroup[name] = gangs[i]
 	}
+	s.memories = memories
+	s.lastNodes.expire(groups, time.Now())
 
 	var loners []*corev1.Pod
 	for _, pod := range pods {
@@ -78,7 +122,7 @@ func (s *scheduler) cycle(ctx context.Context) error {
 			if host := byName[place.node]; host != nil && !hasEnded(pod) {
 				assignment{host: host, chips: place.chips, requests: requestsOf(pod)}.take()
 			}
-			gang.addPlaced(pod)
+			gang.addPlaced(pod, place)
 		case !isOursToPlace(pod):
 		case groupName == "" || pod.Spec.SchedulerName == corev1.DefaultSchedulerName:
 			loners = append(loners, pod)
@@ -86,7 +130,7 @@ func (s *scheduler) cycle(ctx context.Context) error {
 			gang.waiting = append(gang.waiting, pod)
 		}
 	}
-	return errors.Join(s.scheduleGangs(ctx, gangs, hosts), s.scheduleLoners(ctx, loners, hosts))
+	return errors.Join(s.reschedule(ctx, gangs), s.scheduleGangs(ctx, gangs, hosts), s.scheduleLoners(ctx, loners, hosts))
 }
 
 func byAge[T metav1.Object](a, b T) int {
@@ -109,7 +153,7 @@ func (s *scheduler) scheduleLoners(ctx context.Context, pods []*corev1.Pod, host
 			errs = append(errs, s.markUnschedulable(ctx, pod, err))
 		}
 	}
-	return errors.Join(append(errs, s.bind(ctx, found, ascend.Settings{}))...)
+	return errors.Join(append(errs, s.bind(ctx, found))...)
 }
 
 func (s *scheduler) markUnschedulable(ctx context.Context, pod *corev1.Pod, why error) error {
@@ -122,13 +166,13 @@ func (s *scheduler) markUnschedulable(ctx context.Context, pod *corev1.Pod, why 
 	return err
 }
 
-func (s *scheduler) bind(ctx context.Context, assignments []assignment, job ascend.Settings) error {
+func (s *scheduler) bind(ctx context.Context, assignments []assignment) error {
 	errs := make([]error, len(assignments))
 	workqueue.ParallelizeUntil(ctx, parallelism, len(assignments), func(i int) {
 		a := assignments[i]
 		s.ledger.record(a.pod, placement{node: a.host.node.Name, chips: a.chips})
 		err := s.kube.CoreV1().Pods(a.pod.Namespace).Bind(ctx, &corev1.Binding{
-			ObjectMeta: metav1.ObjectMeta{Name: a.pod.Name, UID: a.pod.UID, Annotations: a.annotations(job)},
+			ObjectMeta: metav1.ObjectMeta{Name: a.pod.Name, UID: a.pod.UID, Annotations: a.annotations()},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: a.host.node.Name},
 		}, metav1.CreateOptions{})
 		if err != nil {
@@ -142,15 +186,14 @@ func (s *scheduler) bind(ctx context.Context, assignments []assignment, job asce
 }
 
 // annotations returns what Ascend's Volcano plugin writes on a pod as it binds it.
-func (a assignment) annotations(job ascend.Settings) map[string]string {
+func (a assignment) annotations() map[string]string {
 	if len(a.chips) == 0 || a.pod.Spec.SchedulerName != ascend.VolcanoScheduler {
 		return nil
 	}
-	machine, request := a.host.machine, ascend.PodNPUs(&a.pod.Spec)
-	rank, _ := strconv.Atoi(a.pod.Annotations[ascend.AnnotationRankIndex])
+	machine := a.host.machine
 	return map[string]string{
 		string(machine.resource):      machine.chipList(a.chips),
 		ascend.AnnotationSuperPodID:   strconv.Itoa(machine.superPod),
-		ascend.AnnotationSuperPodRank: strconv.Itoa(ascend.LogicalSuperPod(rank, job.SuperPodBlock(request), request.Count)),
+		ascend.AnnotationSuperPodRank: a.superPodRank,
 	}
 }

@@ -1,0 +1,141 @@
+package simulator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// The reasons of the Unschedulable conditions that Ascend's plugin adds to Volcano's own.
+const (
+	reasonEnqueueFailed    = "JobEnqueueFailed"
+	reasonValidateFailed   = "JobValidateFailed"
+	reasonBatchOrderFailed = "BatchOrderFailed"
+)
+
+// sessionPeriod is how often the real scheduler looks at the cluster. It misses most of what lasts less.
+const sessionPeriod = time.Second
+
+// complaint is what was last said of a PodGroup, so that it is not repeated in every cycle.
+type complaint struct {
+	// spec is that of the PodGroup at the time. Another spec is complained of again.
+	spec      scheduling.PodGroupSpec
+	event     string
+	condition string
+	// since is when the cause of a condition that is not yet written was first seen.
+	since time.Time
+}
+
+func (g *gang) lastComplaint() *complaint {
+	last := &g.memory.complaint
+	if !equality.Semantic.DeepEqual(last.spec, g.group.Spec) {
+		*last = complaint{spec: g.group.Spec}
+	}
+	return last
+}
+
+// refuseAdmission says why a gang is not admitted. Volcano does so in an event, and the plugin in a condition.
+func (s *scheduler) refuseAdmission(
+	ctx context.Context, g *gang, left budget, message string, status *scheduling.PodGroupStatus,
+) error {
+	if short := g.lacks().exceeds(left.idle); ascend.KindOf(short) == ascend.WholeNPU {
+		const unit = 1000
+		s.setUnschedulable(g, status, reasonEnqueueFailed,
+			fmt.Sprintf("require npu num is %d, but cluster npu num is %d", g.lacks()[short]/unit, max(left.idle[short], 0)/unit))
+	}
+	last := g.lastComplaint()
+	if last.event == message {
+		return nil
+	}
+	last.event = message
+	return s.recordEvent(ctx, corev1.Event{
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: scheduling.SchemeGroupVersion.String(),
+			Kind:       "PodGroup",
+			Namespace:  g.group.Namespace,
+			Name:       g.group.Name,
+			UID:        g.group.UID,
+		},
+		Type:    corev1.EventTypeNormal,
+		Reason:  string(scheduling.PodGroupUnschedulableType),
+		Message: message,
+		Source:  corev1.EventSource{Component: ascend.VolcanoScheduler},
+	})
+}
+
+// setUnschedulableLater is for a cause that is usually gone before the real scheduler sees it.
+func (s *scheduler) setUnschedulableLater(g *gang, status *scheduling.PodGroupStatus, reason, message string) {
+	last := g.lastComplaint()
+	if last.since.IsZero() {
+		last.since = time.Now()
+	}
+	if wait := sessionPeriod - time.Since(last.since); wait > 0 {
+		s.cycleAfter(wait)
+		return
+	}
+	s.setUnschedulable(g, status, reason, message)
+}
+
+func (s *scheduler) setUnschedulable(g *gang, status *scheduling.PodGroupStatus, reason, message string) {
+	s.setGroupCondition(g, status, scheduling.PodGroupCondition{
+		Type:    scheduling.PodGroupUnschedulableType,
+		Reason:  reason,
+		Message: message,
+	})
+}
+
+func (s *scheduler) setScheduled(g *gang, status *scheduling.PodGroupStatus) {
+	last := g.lastComplaint()
+	last.event = ""
+	last.since = time.Time{}
+	s.setGroupCondition(g, status, scheduling.PodGroupCondition{
+		Type:   scheduling.PodGroupScheduled,
+		Reason: "tasks in gang are ready to be scheduled",
+	})
+}
+
+func (s *scheduler) setGroupCondition(g *gang, status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition) {
+	last := g.lastComplaint()
+	text := condition.Reason + condition.Message
+	if newest := refreshCondition(status, condition, last.condition != text, time.Now()); !newest {
+		s.cycleAfter(sessionPeriod)
+	}
+	last.condition = text
+}
+
+// refreshCondition keeps one condition for each reason, in its place, and removes none. So only their times tell
+// which one holds now. Times are in whole seconds; it reports whether this condition's is the latest.
+func refreshCondition(
+	status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition, isNews bool, now time.Time,
+) (newest bool) {
+	i := slices.IndexFunc(status.Conditions, func(c scheduling.PodGroupCondition) bool {
+		return c.Type == condition.Type && c.Reason == condition.Reason
+	})
+	if i < 0 {
+		i = len(status.Conditions)
+		isNews = true
+		status.Conditions = append(status.Conditions, condition)
+	}
+	isNewest := func() bool {
+		for j, other := range status.Conditions {
+			if j != i && !other.LastTransitionTime.Before(&status.Conditions[i].LastTransitionTime) {
+				return false
+			}
+		}
+		return true
+	}
+	if isNews || !isNewest() {
+		condition.Status = corev1.ConditionTrue
+		condition.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
+		status.Conditions[i] = condition
+	}
+	return isNewest()
+}
