@@ -4,7 +4,7 @@ package artifacts
 
 import _ "embed"
 
-// RBAC is the server's namespace, ServiceAccount and roles, and the roles for users.
+// RBAC is the server's namespace, ServiceAccount and roles, the roles for users, and the probes' PriorityClass.
 //
 //go:embed deploy/rbac.yaml
 var RBAC []byte

@@ -20,7 +20,7 @@ render() { # kubernetes template...
   header 1.17
   # The chart has no Namespace, because an uninstall would take the data with it.
   printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: %s\n' $namespace
-  render 1.17.0 rbac
+  render 1.17.0 rbac priorityclass
 } >"$out/rbac.yaml"
 {
   header 1.19

@@ -59,6 +59,7 @@ type FailureRule struct {
 	Action          FailureAction
 	OnExitCodes     []int32
 	OnPodConditions []corev1.PodConditionType
+	OnCauses        []CauseType
 	Roles           []ReplicaType
 }
 
@@ -102,11 +103,13 @@ type AscendJobStatus struct {
 	ReplicaStatuses    map[ReplicaType]ReplicaStatus
 	ReadyPods          int32
 	CurrentPods        int32
+	SucceededPods      []byte
 	Restarts           int32
 	Attempt            int32
 	AttemptStartTime   *metav1.Time
 	Attempts           []Attempt
 	GangGeneration     int32
+	PlacementResetTime *metav1.Time
 	Workers            *int32
 	DesiredWorkers     *int32
 	Elastic            *ElasticStatus
@@ -168,6 +171,7 @@ type RankTableSummary struct {
 	State         RankTableState
 	Ranks         int32
 	DeliveryError string
+	SplitSuperPod string
 }
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object

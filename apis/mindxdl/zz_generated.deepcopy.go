@@ -129,6 +129,11 @@ func (in *AscendJobStatus) DeepCopyInto(out *AscendJobStatus) {
 			(*out)[key] = *val.DeepCopy()
 		}
 	}
+	if in.SucceededPods != nil {
+		in, out := &in.SucceededPods, &out.SucceededPods
+		*out = make([]byte, len(*in))
+		copy(*out, *in)
+	}
 	if in.AttemptStartTime != nil {
 		in, out := &in.AttemptStartTime, &out.AttemptStartTime
 		*out = (*in).DeepCopy()
@@ -139,6 +144,10 @@ func (in *AscendJobStatus) DeepCopyInto(out *AscendJobStatus) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.PlacementResetTime != nil {
+		in, out := &in.PlacementResetTime, &out.PlacementResetTime
+		*out = (*in).DeepCopy()
 	}
 	if in.Workers != nil {
 		in, out := &in.Workers, &out.Workers
@@ -342,6 +351,11 @@ func (in *FailureRule) DeepCopyInto(out *FailureRule) {
 	if in.OnPodConditions != nil {
 		in, out := &in.OnPodConditions, &out.OnPodConditions
 		*out = make([]v1.PodConditionType, len(*in))
+		copy(*out, *in)
+	}
+	if in.OnCauses != nil {
+		in, out := &in.OnCauses, &out.OnCauses
+		*out = make([]CauseType, len(*in))
 		copy(*out, *in)
 	}
 	if in.Roles != nil {

@@ -15,7 +15,7 @@ kind: ClusterRole
 metadata:
   name: ascendjob-apiserver
 rules:
-# What any aggregated API server needs for admission, and for priority and fairness.
+# What any aggregated API server needs for admission, and for priority and fairness. The controller reads quotas too.
 - apiGroups: [""]
   resources: [namespaces, resourcequotas]
   verbs: [get, list, watch]
@@ -76,7 +76,7 @@ rules:
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
   verbs: [list, watch]
-# Scaling rules, Volcano's record of retries, and the ConfigMaps that users make for tables.
+# Scaling rules, Volcano's records, the device plugin's reports, and the ConfigMaps that users make for tables.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, patch]
@@ -210,3 +210,11 @@ subjects:
 - kind: ServiceAccount
   name: ascendjob-apiserver
   namespace: ascendjob-system
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: ascendjob-probe
+value: -1000000000
+preemptionPolicy: Never
+description: For the placeholder pods with which an elastic AscendJob asks for free room. They never displace another pod.

@@ -546,7 +546,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is the type of the last condition: Created, Running, Restarting, Suspended, Succeeded or Failed. It can be used as a field selector.",
+							Description: "state is the type of the last condition that is True: Created, Running, Restarting, Suspended, Succeeded or Failed. It can be used as a field selector.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -599,9 +599,16 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"currentPods": {
 						SchemaProps: spec.SchemaProps{
-							Description: "currentPods is the number of pods whose loss would be a restart: all of them under a failurePolicy, and otherwise those made since the last restart.",
+							Description: "currentPods is the number of pods whose loss would be a restart: all of them under a failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.",
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"succeededPods": {
+						SchemaProps: spec.SchemaProps{
+							Description: "succeededPods records which pods have succeeded, so that they do not run again if they are deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest. It is cleared when all pods are replaced, and when the job finishes.",
+							Type:        []string{"string"},
+							Format:      "byte",
 						},
 					},
 					"restarts": {
@@ -647,6 +654,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							Description: "gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an earlier generation exists.",
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"placementResetTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"workers": {
@@ -826,7 +839,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"type": {
 						SchemaProps: spec.SchemaProps{
-							Description: "type is PodFailed, PodDisrupted, NodeLost, PodDeleted, StartTimeout, DeadlineExceeded, Suspended, Resized or Requested.",
+							Description: "type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout, DeadlineExceeded, Suspended, Resized or Requested.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1013,7 +1026,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are tried in order, and the first that matches gives the action. If none does, a pod that was evicted, preempted, deleted or lost with its node means RestartUncounted, and anything else means Restart.",
+							Description: "rules are tried in order, and the first that matches gives the action. If none does, a pod that was evicted, preempted, deleted, lost with its node or holds a dead chip means RestartUncounted, and anything else means Restart.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1088,6 +1101,25 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 						},
 						SchemaProps: spec.SchemaProps{
 							Description: "onPodConditions matches a pod that has any of these conditions with the status True, such as DisruptionTarget.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"onCauses": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault or StartTimeout.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1466,6 +1498,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableSummary(ref common.Refe
 							Format:      "",
 						},
 					},
+					"splitSuperPod": {
+						SchemaProps: spec.SchemaProps{
+							Description: "splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"state"},
 			},
@@ -1575,7 +1614,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RunPolicy(ref common.ReferenceCa
 					},
 					"activeDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.",
+							Description: "activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},

@@ -84,7 +84,7 @@ func ParseHealth(configMap *corev1.ConfigMap) ([]Fault, error) {
 	if configMap.Namespace == NodeHealthNamespace {
 		return parseKey(configMap, "NodeInfo", nodeFaults)
 	}
-	chips, chipErr := parseKey(configMap, "DeviceInfoCfg", chipFaults)
+	chips, chipErr := parseKey(configMap, DeviceReportKey, chipFaults)
 	switches, switchErr := parseKey(configMap, "SwitchInfoCfg", switchFaults)
 	return append(chips, switches...), errors.Join(chipErr, switchErr)
 }

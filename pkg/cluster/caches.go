@@ -39,9 +39,13 @@ type Caches struct {
 	PodGroups      *Informer[*scheduling.PodGroup]
 	PodGroupEvents *Informer[*corev1.Event]
 	Queues         *Informer[*scheduling.Queue]
-	// ClusterD and RetryRecord each hold one object at most.
-	ClusterD    *Informer[*corev1.Service]
-	RetryRecord *Informer[*corev1.ConfigMap]
+	Quotas         *Informer[*corev1.ResourceQuota]
+	// ClusterD and the two records of Ascend's Volcano plugin each hold one object at most.
+	ClusterD         *Informer[*corev1.Service]
+	RetryRecord      *Informer[*corev1.ConfigMap]
+	RescheduleRecord *Informer[*corev1.ConfigMap]
+	// DeviceReports holds the ConfigMaps of the device plugin's namespace. Only a report of dead chips has data.
+	DeviceReports *Informer[*corev1.ConfigMap]
 	// ConfigMaps holds only names and versions.
 	ConfigMaps *Informer[*metav1.PartialObjectMetadata]
 
@@ -75,6 +79,7 @@ func NewCaches(clients Clients, jobs client[*v1.AscendJobList]) *Caches {
 	c := &Caches{}
 	c.Jobs = add(c, jobs, source[*v1.AscendJob]{
 		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
+		byNamespace: true,
 	})
 	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ours, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})
 	c.Services = add(c, core.Services(""), source[*corev1.Service]{example: &corev1.Service{}, labels: ours, trim: trimService})
@@ -90,7 +95,16 @@ func NewCaches(clients Clients, jobs client[*v1.AscendJobList]) *Caches {
 		example: &corev1.Service{}, fields: "metadata.name=" + ascend.ClusterDService, trim: trimService,
 	})
 	c.RetryRecord = add(c, core.ConfigMaps(RetryRecordNamespace), source[*corev1.ConfigMap]{
-		example: &corev1.ConfigMap{}, fields: "metadata.name=" + RetryRecordName, trim: trimRetryRecord,
+		example: &corev1.ConfigMap{}, fields: "metadata.name=" + RetryRecordName, trim: trimToKey(RetryRecordKey),
+	})
+	c.RescheduleRecord = add(c, core.ConfigMaps(ascend.RescheduleRecordNamespace), source[*corev1.ConfigMap]{
+		example: &corev1.ConfigMap{}, fields: "metadata.name=" + ascend.RescheduleRecordName, trim: trimToKey(ascend.RescheduleRecordKey),
+	})
+	c.DeviceReports = add(c, core.ConfigMaps(ascend.DeviceHealthNamespace), source[*corev1.ConfigMap]{
+		example: &corev1.ConfigMap{}, trim: trimDeviceReport,
+	})
+	c.Quotas = add(c, core.ResourceQuotas(""), source[*corev1.ResourceQuota]{
+		example: &corev1.ResourceQuota{}, trim: dropManagedFields[*corev1.ResourceQuota], byNamespace: true,
 	})
 	c.ConfigMaps = add(c, clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")), source[*metav1.PartialObjectMetadata]{
 		example: &metav1.PartialObjectMetadata{}, trim: trimToIdentity,

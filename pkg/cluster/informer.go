@@ -50,6 +50,8 @@ type source[T Object] struct {
 	trim func(T) T
 	// group, if set, names the set that Informer.Group finds an object in.
 	group func(T) string
+	// byNamespace allows Informer.InNamespace.
+	byNamespace bool
 }
 
 func newInformer[T Object, L runtime.Object](client client[L], from source[T]) *Informer[T] {
@@ -78,6 +80,9 @@ func newInformer[T Object, L runtime.Object](client client[L], from source[T]) *
 	}
 	informer.list = listWatch.ListWithContextFunc
 	indexers := cache.Indexers{}
+	if from.byNamespace {
+		indexers[cache.NamespaceIndex] = cache.MetaNamespaceIndexFunc
+	}
 	if from.group != nil {
 		indexers[groupIndex] = func(object any) ([]string, error) {
 			return []string{object.(T).GetNamespace() + "/" + from.group(object.(T))}, nil
@@ -108,6 +113,13 @@ func (i *Informer[T]) Get(namespace, name string) T {
 // Group returns the objects that belong together under a name, such as a job's pods.
 func (i *Informer[T]) Group(namespace, name string) []T {
 	objects, err := i.shared.GetIndexer().ByIndex(groupIndex, namespace+"/"+name)
+	utilruntime.Must(err)
+	return typedSlice[T](objects)
+}
+
+// InNamespace returns the objects of one namespace.
+func (i *Informer[T]) InNamespace(namespace string) []T {
+	objects, err := i.shared.GetIndexer().ByIndex(cache.NamespaceIndex, namespace)
 	utilruntime.Must(err)
 	return typedSlice[T](objects)
 }

@@ -14,7 +14,7 @@ import (
 
 var (
 	podLabels      = []string{ascend.LabelJobName, ascend.LabelVersion}
-	podAnnotations = append([]string{ascend.AnnotationRequest, ascend.AnnotationBackupName}, ranktable.Annotations...)
+	podAnnotations = append([]string{ascend.AnnotationRequest, ascend.AnnotationBackupName, ascend.AnnotationRealDevices}, ranktable.Annotations...)
 )
 
 // TrimPod returns the part of a pod that decisions and tables depend on.
@@ -32,6 +32,7 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 		},
 	}
 	trimmed.Labels, trimmed.Annotations = pick(pod.Labels, podLabels), pick(pod.Annotations, podAnnotations)
+	trimmed.CreationTimestamp = pod.CreationTimestamp
 	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, telling(pod.Status.Conditions)
 	return trimmed
 }
@@ -58,10 +59,14 @@ func npuContainers(spec *corev1.PodSpec) []corev1.Container {
 	return []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
 }
 
+// notRunning leaves out the containers that run, unless they outlive the container "ascend".
 func notRunning(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	outlived := slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == ascend.ContainerName && status.State.Terminated != nil
+	})
 	var kept []corev1.ContainerStatus
 	for _, status := range statuses {
-		if status.State.Running == nil {
+		if status.State.Running == nil || outlived {
 			kept = append(kept, corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState})
 		}
 	}
@@ -138,6 +143,19 @@ func trimEvent(event *corev1.Event) *corev1.Event {
 	}
 }
 
-func trimRetryRecord(record *corev1.ConfigMap) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: identity(record), Data: pick(record.Data, []string{RetryRecordKey})}
+func trimToKey(key string) func(*corev1.ConfigMap) *corev1.ConfigMap {
+	return func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+		return &corev1.ConfigMap{ObjectMeta: identity(configMap), Data: pick(configMap.Data, []string{key})}
+	}
+}
+
+// trimDeviceReport keeps a report only if it lists dead chips. One that cannot be read ends no job,
+// and `kubectl acjob doctor` names it.
+func trimDeviceReport(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+	if ascend.HealthNode(configMap) != "" {
+		if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {
+			return trimToKey(ascend.DeviceReportKey)(configMap)
+		}
+	}
+	return &corev1.ConfigMap{ObjectMeta: identity(configMap)}
 }

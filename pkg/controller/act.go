@@ -47,7 +47,7 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 		p.tendProbe(ctx, decision.Probe, observed.Volcano.Probe),
 	}
 	if decision.ResizePodGroup {
-		errs = append(errs, cluster.IgnoreStale(p.resizePodGroup(ctx, observed.Volcano.PodGroup)))
+		errs = append(errs, cluster.IgnoreStale(p.resizePodGroup(ctx, observed.Volcano.PodGroup, decision.PodGroupMembers)))
 	}
 	if decision.DeleteService {
 		errs = append(errs, remove(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, observed.Service, nil))
@@ -68,11 +68,20 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 // createAll makes what the decision asks for. A refusal is no error of the pass: the next one
 // shows it in the status, and it is tried again after a growing delay.
 func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
+	backOff := &p.memory.quota
+	if decision.YieldsQuota {
+		backOff.step()
+	} else if decision.Status.ReadyPods >= int32(p.gang.Quorum()) {
+		*backOff = quotaBackOff{}
+	}
 	if !decision.CreatePodGroup && !decision.CreateService && len(decision.CreatePods) == 0 {
-		p.memory.refusal.clear()
+		if backOff.remaining() == 0 {
+			p.memory.refusal.clear()
+		}
 		return
 	}
-	if _, wait := p.memory.refusal.get(); wait > 0 {
+	_, wait := p.memory.refusal.get()
+	if wait = max(wait, backOff.remaining()); wait > 0 {
 		p.queue.AddAfter(p.key, wait)
 		return
 	}
@@ -83,7 +92,8 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 	switch {
 	case decision.CreatePodGroup:
 		reason = lifecycle.ReasonPodGroupFailed
-		err = create(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, renderer.PodGroup(), nil)
+		group := render.New(decision.PodGroupMembers, p.Schedulers).PodGroup()
+		err = create(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, group, nil)
 	case decision.CreateService:
 		reason = lifecycle.ReasonServiceFailed
 		err = create(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, renderer.Service(p.job.Status.LeaderIP), nil)
@@ -92,11 +102,18 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 		err = p.createPods(ctx, renderer, decision.CreatePods)
 	}
 	if err != nil {
-		p.memory.refusal.record(lifecycle.Obstacle{Reason: reason, Message: err.Error()})
+		refusal := lifecycle.Obstacle{Reason: reason, Message: err.Error(), Denied: isDenial(err)}
+		p.memory.refusal.record(refusal)
+		backOff.noteRefusal(refusal)
 	} else {
 		p.memory.refusal.clear()
 	}
 	p.queue.Add(p.key)
+}
+
+// isDenial is true if the cluster has rejected an object, so that the same request would fail again.
+func isDenial(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted []lifecycle.PodToCreate) error {
@@ -125,8 +142,8 @@ func (p *pass) deletePods(ctx context.Context, doomed []lifecycle.PodToDelete) e
 }
 
 // resizePodGroup leaves alone what ClusterD and webhooks have changed.
-func (p *pass) resizePodGroup(ctx context.Context, group *scheduling.PodGroup) error {
-	wanted := render.New(p.gang, p.Schedulers).PodGroup().Spec
+func (p *pass) resizePodGroup(ctx context.Context, group *scheduling.PodGroup, members *layout.Gang) error {
+	wanted := render.New(members, p.Schedulers).PodGroup().Spec
 	type operation struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -56,9 +57,11 @@ type Guard interface {
 // Controller runs AscendJobs.
 type Controller struct {
 	Config
-	queue   *cluster.Queue
-	lanes   *lanes
-	retries retryRecord
+	queue    *cluster.Queue
+	lanes    *lanes
+	retries  retryRecord
+	hardware hardware
+	uptime   uptime
 
 	mu       sync.Mutex
 	memories map[jobKey]*memory
@@ -87,6 +90,7 @@ func (c *Controller) Run(ctx context.Context) {
 	c.mu.Lock()
 	clear(c.memories)
 	c.mu.Unlock()
+	go wait.Until(func() { c.uptime.beat(time.Now()) }, heartbeatPeriod, ctx.Done())
 	c.queue.Serve(ctx, workers, c.allJobs, c.sync)
 }
 
@@ -125,7 +129,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	} else if err != nil {
 		return err
 	}
-	memory.departures.drop(len(observed.Departed))
+	if kept := memory.departures.markRead(len(observed.Departed), observed.Now); kept > 0 {
+		c.queue.AddAfter(key, kept)
+	}
 	measure(observed, decision)
 	for _, event := range decision.Events {
 		c.Recorder.Event(job, event.Type, event.Reason, event.Message)

@@ -8,21 +8,18 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 )
 
-// states leaves out any that somebody else may have written, so that the label stays bounded.
-var states = []v1.JobConditionType{v1.JobCreated, v1.JobRunning, v1.JobRestarting, v1.JobSuspended, v1.JobSucceeded, v1.JobFailed}
-
 func (c *Controller) exportCounts() {
 	for _, cause := range lifecycle.RestartCauses {
 		metrics.Restarts.WithLabelValues(string(cause))
 	}
 	count := func(job *v1.AscendJob, change float64) {
-		for _, state := range states {
+		for _, state := range lifecycle.States {
 			if job != nil && job.Status.State == state {
 				metrics.Jobs.WithLabelValues(string(state)).Add(change)
 			}
 		}
 	}
-	for _, state := range states {
+	for _, state := range lifecycle.States {
 		metrics.Jobs.WithLabelValues(string(state))
 	}
 	c.Caches.Jobs.OnChange(func(old, now *v1.AscendJob) {

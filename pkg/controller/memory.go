@@ -10,11 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -45,40 +43,11 @@ type memory struct {
 	service  expectations[*corev1.Service]
 	podGroup expectations[*scheduling.PodGroup]
 	refusal  refusal
+	quota    quotaBackOff
 
 	pace       *pace
 	departures departures
 	filling    filling
-}
-
-// departures holds the last state of each pod that has gone, until a decision has taken it in.
-type departures struct {
-	mu   sync.Mutex
-	pods []*corev1.Pod
-}
-
-func (d *departures) add(pod *corev1.Pod) {
-	if pod.DeletionTimestamp == nil {
-		marked := *pod
-		marked.DeletionTimestamp, pod = ptr.To(metav1.Now().Rfc3339Copy()), &marked
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.pods = append(d.pods, pod)
-}
-
-func (d *departures) peek() []*corev1.Pod {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Clip(d.pods)
-}
-
-func (d *departures) drop(count int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.pods = d.pods[count:]; len(d.pods) == 0 {
-		d.pods = nil
-	}
 }
 
 // latest returns the cached job, unless the cache has yet to hear of our last write.

@@ -39,20 +39,26 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 		return observed, err
 	}
 
-	observed.Pods, observed.Departed = controlledBy(job, pods), memory.departures.peek()
+	observed.Pods = controlledBy(job, pods)
+	observed.Departed, observed.RecentlyDeleted = memory.departures.peek()
+	observed.DeadChips, observed.DevicesReport = load(&c.hardware.deadChips), c.devicesReport(observed.Pods)
+	observed.Quotas = lifecycle.Quotas{All: c.Caches.Quotas.InNamespace(ns), Exceeded: memory.quota.exceeded}
 	observed.Service = last(controlledBy(job, services))
 	observed.Volcano = c.observeVolcano(job, last(controlledBy(job, groups)))
+	observed.Volcano.ProbeError = memory.filling.errorOf(observed.Volcano.Probe)
 	if snapshot != nil && snapshot.Describes(job, job.Status.GangGeneration) {
 		observed.Table = snapshot.Table
 	}
 	var err error
 	observed.Scaling, err = c.observeScaling(ctx, job, &memory.rule)
 	observed.Now = time.Now()
+	observed.ActiveSince = c.uptime.beat(observed.Now)
 	return observed, err
 }
 
 func (c *Controller) observeVolcano(job *v1.AscendJob, group *scheduling.PodGroup) lifecycle.Volcano {
 	volcano := lifecycle.Volcano{Installed: c.Caches.PodGroups.Served(), PodGroup: group, RetriesLeft: c.retries.left(job)}
+	volcano.Reschedule = c.hardware.rescheduleOf(job)
 	if probe := c.Caches.PodGroups.Get(job.Namespace, render.ProbeName(job)); probe != nil && cluster.JobProbing(probe) != nil {
 		volcano.Probe = probe
 	}

@@ -17,21 +17,34 @@ import (
 type filling struct {
 	probe *scheduling.PodGroup
 	made  []bool
+	// denial is why the cluster has rejected one of the pods.
+	denial string
 }
 
-// tendProbe takes a refusal, as by a quota, for an answer: the probe then runs out of time.
+// errorOf returns why a probe, which may be nil, could not get all its pods.
+func (f *filling) errorOf(probe *scheduling.PodGroup) string {
+	if probe == nil || f.probe == nil || probe.UID != f.probe.UID {
+		return ""
+	}
+	return f.denial
+}
+
+// tendProbe takes a refusal, as by a quota, for an answer.
 func (p *pass) tendProbe(ctx context.Context, step lifecycle.ProbeStep, probe *scheduling.PodGroup) (err error) {
 	groups, renderer := p.Clients.Volcano.SchedulingV1beta1().PodGroups(p.job.Namespace), render.New(p.gang, p.Schedulers)
 	switch step {
 	case lifecycle.ProbeNone:
 	case lifecycle.ProbeCreate:
-		_, err = groups.Create(ctx, renderer.ProbeGroup(p.job.Status.Elastic), metav1.CreateOptions{})
+		_, err = groups.Create(ctx, renderer.ProbeGroup(&p.job.Status), metav1.CreateOptions{})
 	case lifecycle.ProbeFill:
-		err = p.fillProbe(ctx, renderer, probe)
+		if err = p.fillProbe(ctx, renderer, probe); isDenial(err) {
+			p.memory.filling.denial = err.Error()
+			p.queue.Add(p.key)
+		}
 	case lifecycle.ProbeDelete:
 		err = cluster.IgnoreStale(groups.Delete(ctx, probe.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &probe.UID}}))
 	}
-	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) {
+	if apierrors.IsAlreadyExists(err) || isDenial(err) {
 		return nil
 	}
 	return err

@@ -22,6 +22,9 @@ func (c *Controller) watch() {
 	c.Caches.PodGroupEvents.OnChange(c.podGroupEventChanged)
 	c.Caches.Queues.OnChange(c.queueChanged)
 	c.Caches.RetryRecord.OnChange(c.retryRecordChanged)
+	c.Caches.RescheduleRecord.OnChange(c.rescheduleRecordChanged)
+	c.Caches.DeviceReports.OnChange(c.deviceReportChanged)
+	c.Caches.Quotas.OnChange(c.quotaChanged)
 	c.Caches.ConfigMaps.OnChange(c.configMapChanged)
 	c.Tables.Subscribe(c.progressed) // One that is no job's costs a lookup.
 }
@@ -47,12 +50,20 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 	pod := cmp.Or(now, old)
 	// By label, not by owner: the pod of an earlier job of this name may be in the way.
 	key := jobKey{Namespace: pod.Namespace, Name: pod.Labels[ascend.LabelJobName]}
-	if memory := c.recall(key); now == nil && memory != nil {
-		memory.pods.gone(pod.UID)
-		if owner := cluster.JobOwning(pod); owner != nil && owner.UID == memory.uid {
-			memory.departures.add(pod)
+	if memory := c.recall(key); old != nil && memory != nil {
+		owner := cluster.JobOwning(pod)
+		owned := owner != nil && owner.UID == memory.uid
+		// Afterwards, only times in whole seconds could tell this from an exit that the deletion caused.
+		if owned && old.Status.Phase == corev1.PodSucceeded && old.DeletionTimestamp == nil && (now == nil || now.DeletionTimestamp != nil) {
+			memory.departures.add(old)
 		}
-		memory.refusal.hurry()
+		if now == nil {
+			memory.pods.gone(pod.UID)
+			memory.refusal.hurry()
+		}
+		if now == nil && owned {
+			memory.departures.addDeleted(pod)
+		}
 	}
 	if old != nil && old.Labels[ascend.LabelJobName] != key.Name {
 		c.podChanged(old, nil) // For the job that it was taken from, it has gone.

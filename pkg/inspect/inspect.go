@@ -43,7 +43,8 @@ func NodeHas(node *corev1.Node, kind corev1.NodeConditionType) bool {
 
 // Health is what the device plugin and NodeD report now, by node.
 type Health struct {
-	Faults map[string][]ascend.Fault
+	Faults    map[string][]ascend.Fault
+	DeadChips map[string][]ascend.DeadChip
 	// ChipsReported holds the nodes for which the device plugin has written a report.
 	ChipsReported sets.Set[string]
 	Unreadable    map[string]error
@@ -52,6 +53,7 @@ type Health struct {
 // ReadHealth returns what it could read even when it fails.
 func ReadHealth(ctx context.Context, kube kubernetes.Interface) (health Health, err error) {
 	health = Health{Faults: map[string][]ascend.Fault{}, ChipsReported: sets.New[string](), Unreadable: map[string]error{}}
+	health.DeadChips = map[string][]ascend.DeadChip{}
 	for _, namespace := range []string{ascend.DeviceHealthNamespace, ascend.NodeHealthNamespace} {
 		// Their label is on many other ConfigMaps too, so it is the name that tells.
 		if failure := Each(ctx, kube.CoreV1().ConfigMaps(namespace).List, metav1.ListOptions{}, health.add); err == nil {
@@ -71,6 +73,10 @@ func (h Health) add(configMap *corev1.ConfigMap) {
 		h.Unreadable[node] = err
 	} else if configMap.Namespace == ascend.DeviceHealthNamespace {
 		h.ChipsReported.Insert(node)
+	}
+	// A report that cannot be read is among the unreadable ones already.
+	if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {
+		h.DeadChips[node] = dead
 	}
 	h.Faults[node] = append(h.Faults[node], faults...)
 }

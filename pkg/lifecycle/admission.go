@@ -3,13 +3,12 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 )
 
@@ -28,32 +27,39 @@ type Volcano struct {
 	Events []*corev1.Event
 	// RetriesLeft is the Ascend plugin's count under "fault-retry-times". It is nil if it has none.
 	RetriesLeft *int
+	// Reschedule is the plugin's latest reason for deleting the job's pods, or nil.
+	Reschedule *ascend.Reschedule
+	// ProbeError is why the cluster has denied one of the probe's pods, if it has.
+	ProbeError string
 }
 
 // admit reports whether Volcano lets the job have pods. The gate holds back replacements too, but
 // nothing else: a job that waits here is still judged by the pods that it has.
 func (p *pass) admit() (obstacle Obstacle, admitted bool) {
 	group := p.Volcano.PodGroup
+	p.PodGroupMembers = p.podGroupMembers()
 	switch {
 	case p.defect != nil:
-		return Obstacle{ReasonPodFailed, "the job is invalid: " + p.defect.Error()}, false
+		return Obstacle{Reason: ReasonPodFailed, Message: "the job is invalid: " + p.defect.Error()}, false
 	case group != nil && p.outdated(group):
 		p.DeletePodGroup = true
-		return Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}, false
+		return Obstacle{Reason: ReasonPodGroupNotInitialized, Message: awaitingAdmission}, false
+	case p.awaitsFreshPlacement():
+		return Obstacle{Reason: ReasonPodGroupNotInitialized, Message: awaitingFreshPlacement}, false
 	case len(p.Schedulers.Grouped(p.Gang)) == 0:
 		return Obstacle{}, true
 	case !p.Volcano.Installed:
-		return Obstacle{ReasonPodGroupFailed, "Volcano is not installed: the cluster does not serve podgroups.scheduling.volcano.sh"}, false
+		return Obstacle{Reason: ReasonPodGroupFailed, Message: "Volcano is not installed: the cluster does not serve podgroups.scheduling.volcano.sh"}, false
 	case group == nil:
 		p.CreatePodGroup = true
-		return cmp.Or(p.refused(ReasonPodGroupFailed), Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}), false
+		return cmp.Or(p.refused(ReasonPodGroupFailed), Obstacle{Reason: ReasonPodGroupNotInitialized, Message: awaitingAdmission}), false
 	case p.missized(group):
 		p.ResizePodGroup = true
-		return Obstacle{ReasonPodGroupNotInitialized, awaitingAdmission}, false
+		return Obstacle{Reason: ReasonPodGroupNotInitialized, Message: awaitingAdmission}, false
 	case group.Status.Phase == "":
-		return Obstacle{ReasonPodGroupNotInitialized, p.Volcano.whyPending()}, false
+		return Obstacle{Reason: ReasonPodGroupNotInitialized, Message: p.Volcano.whyPending()}, false
 	case group.Status.Phase == scheduling.PodGroupPending:
-		return Obstacle{ReasonPodGroupPending, p.Volcano.whyPending()}, false
+		return Obstacle{Reason: ReasonPodGroupPending, Message: p.Volcano.whyPending()}, false
 	}
 	return Obstacle{}, true
 }
@@ -89,44 +95,8 @@ func (v Volcano) whyPending() string {
 	if shut := v.queueIsShut(); shut != "" {
 		return shut
 	}
-	if words := cmp.Or(v.latestEvent(false), v.unschedulable(), v.latestEvent(true)); words != "" {
-		return "Volcano: " + words
+	if complaint := v.admissionComplaint(); complaint.message != "" {
+		return complaint.String()
 	}
 	return awaitingAdmission
-}
-
-// latestEvent returns Volcano's latest complaint. Why a cluster or queue is too full is said only
-// in an event, beside a routine one that merely repeats that the gang is not ready.
-func (v Volcano) latestEvent(routine bool) string {
-	events := slices.DeleteFunc(slices.Clone(v.Events), func(e *corev1.Event) bool {
-		return e.Reason != string(scheduling.PodGroupUnschedulableType) || routine != strings.Contains(e.Message, "tasks in gang unschedulable")
-	})
-	if len(events) == 0 {
-		return ""
-	}
-	return slices.MaxFunc(events, func(a, b *corev1.Event) int {
-		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	}).Message
-}
-
-// unschedulable returns the message of the PodGroup's condition Unschedulable, unless it has been
-// scheduled since: Volcano leaves the old condition standing.
-func (v Volcano) unschedulable() string {
-	if v.PodGroup == nil {
-		return ""
-	}
-	var complaint, scheduled scheduling.PodGroupCondition
-	for _, condition := range v.PodGroup.Status.Conditions {
-		switch {
-		case condition.Status != corev1.ConditionTrue:
-		case condition.Type == scheduling.PodGroupUnschedulableType:
-			complaint = condition
-		case condition.Type == scheduling.PodGroupScheduled:
-			scheduled = condition
-		}
-	}
-	if complaint.LastTransitionTime.Before(&scheduled.LastTransitionTime) {
-		return ""
-	}
-	return cmp.Or(complaint.Message, complaint.Reason)
 }

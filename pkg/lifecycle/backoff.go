@@ -37,12 +37,6 @@ func diedYoung(attempt v1.Attempt) bool {
 	if attempt.StartTime != nil {
 		age = attempt.EndTime.Sub(attempt.StartTime.Time)
 	}
-	switch attempt.Cause.Type {
-	case v1.CausePodFailed:
-		return age < youth
-	case v1.CausePodDisrupted, v1.CausePodDeleted, v1.CauseNodeLost:
-		return age < infancy
-	default:
-		return false
-	}
+	limit := traitsOf(attempt.Cause.Type).backOffWithin
+	return limit > 0 && age < limit
 }

@@ -14,9 +14,10 @@ type census struct {
 	seats []occupancy
 	// former are the pods of earlier gangs, which have no seat.
 	former []*corev1.Pod
-	// These count the pods that hold a seat. One that is placed has a node.
-	seated, placed, running, succeeded, failed int
-	ready                                      int32
+	// These count the pods that hold a seat. One that is placed has a node. One that is retired has
+	// succeeded and been deleted, and still counts as seated, placed and succeeded.
+	seated, placed, running, succeeded, failed, retired int
+	ready                                               int32
 }
 
 // occupancy is a seat and the pods that have to do with it.
@@ -30,6 +31,9 @@ type occupancy struct {
 	backup *corev1.Pod
 	// departed is the last state of a pod that has just gone.
 	departed *corev1.Pod
+	// done is set once a pod has succeeded here. completed is that pod, if it is still known.
+	done      bool
+	completed *corev1.Pod
 }
 
 func (o *occupancy) explain(pod *corev1.Pod) failure {
@@ -38,29 +42,44 @@ func (o *occupancy) explain(pod *corev1.Pod) failure {
 	return f
 }
 
-func takeCensus(gang *layout.Gang, generation int32, pods, departed []*corev1.Pod) census {
+func (o *occupancy) isRetired() bool { return o.done && o.pod == nil }
+
+// lacksPod is true of a seat that has work to do, and no pod to do it.
+func (o *occupancy) lacksPod() bool { return !o.done && o.pod == nil }
+
+// takeCensus seats the pods. departed may have a pod twice: as it succeeded, and as it went.
+func takeCensus(gang *layout.Gang, status *v1.AscendJobStatus, pods, departed []*corev1.Pod) census {
 	c := census{seats: make([]occupancy, 0, gang.Pods())}
+	recorded := successesOf(status)
 	for seat := range gang.Seats() {
-		c.seats = append(c.seats, occupancy{Seat: seat})
+		c.seats = append(c.seats, occupancy{Seat: seat, done: recorded.has(len(c.seats))})
 	}
 	for _, pod := range pods {
-		if ascend.GangGeneration(pod) != generation {
+		if ascend.GangGeneration(pod) != status.GangGeneration {
 			c.former = append(c.former, pod)
 		} else if position, ok := gang.PositionOf(ascend.SeatName(pod.Name)); ok {
 			c.seats[position].admit(pod)
 		}
 	}
 	for _, pod := range departed {
-		if position, ok := gang.PositionOf(ascend.SeatName(pod.Name)); ok && ascend.GangGeneration(pod) == generation && !ascend.IsBackup(pod) {
-			c.seats[position].departed = pod
+		position, ok := gang.PositionOf(ascend.SeatName(pod.Name))
+		if !ok || ascend.GangGeneration(pod) != status.GangGeneration || ascend.IsBackup(pod) {
+			continue
+		}
+		if seat := &c.seats[position]; hasCompleted(pod) {
+			seat.completed = pod
+		} else {
+			seat.departed = pod
 		}
 	}
 	for i := range c.seats {
 		seat := &c.seats[i]
-		if seat.pod == nil {
+		seat.findCompleted()
+		if seat.lacksPod() && seat.backup != nil {
 			seat.pod, seat.backup = seat.backup, nil // A backup takes over as soon as its source goes.
+			seat.findCompleted()
 		}
-		c.count(seat.pod)
+		c.count(seat)
 	}
 	return c
 }
@@ -77,7 +96,27 @@ func (o *occupancy) admit(pod *corev1.Pod) {
 	}
 }
 
-func (c *census) count(pod *corev1.Pod) {
+// findCompleted lets a pod that exists speak for its seat, whatever became of earlier ones.
+func (o *occupancy) findCompleted() {
+	switch {
+	case o.pod != nil && o.pod.Status.Phase != corev1.PodSucceeded:
+		o.completed = nil
+	case o.pod != nil:
+		o.completed = o.pod
+	case hasCompleted(o.leaving):
+		o.completed = o.leaving
+	}
+	o.done = o.completed != nil || o.done && o.pod == nil
+}
+
+func (c *census) count(seat *occupancy) {
+	pod := seat.pod
+	if seat.isRetired() {
+		c.retired++
+		c.seated++
+		c.placed++
+		c.succeeded++
+	}
 	if pod == nil {
 		return
 	}
@@ -107,7 +146,7 @@ func (p *pass) countReplicas() {
 	for _, role := range p.Gang.Roles {
 		var ofRole census
 		for ; len(seats) > 0 && seats[0].Role == role; seats = seats[1:] {
-			ofRole.count(seats[0].pod)
+			ofRole.count(&seats[0])
 		}
 		p.Status.ReplicaStatuses[role.Type] = v1.ReplicaStatus{Active: int32(ofRole.running), Succeeded: int32(ofRole.succeeded), Failed: int32(ofRole.failed)}
 	}

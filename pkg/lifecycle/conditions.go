@@ -58,6 +58,20 @@ func InitialStatus(now metav1.Time) v1.AscendJobStatus {
 	}
 }
 
+// States lists the states that a job can be in.
+var States = []v1.JobConditionType{v1.JobCreated, v1.JobRunning, v1.JobRestarting, v1.JobSuspended, v1.JobSucceeded, v1.JobFailed}
+
+// StateCondition returns the condition that gives a job its state: the last that is true and names a
+// state. Other writers of the status may add conditions that are false, or of their own types.
+func StateCondition(conditions []v1.JobCondition) v1.JobCondition {
+	for _, condition := range slices.Backward(conditions) {
+		if condition.Status == corev1.ConditionTrue && slices.Contains(States, condition.Type) {
+			return condition
+		}
+	}
+	return v1.JobCondition{Type: v1.JobCreated}
+}
+
 func (p *pass) finished() bool {
 	return p.Status.State == v1.JobSucceeded || p.Status.State == v1.JobFailed
 }

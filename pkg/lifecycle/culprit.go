@@ -15,6 +15,8 @@ type Culprit struct {
 	// Container and Exit are unset if no container's exit explains the failure.
 	Container string
 	Exit      *corev1.ContainerStateTerminated
+	// DeviceFault is set if the pod held a chip that failed.
+	DeviceFault bool
 	// Gone is set if the pod has been deleted or replaced since, and its log with it.
 	Gone bool
 }
@@ -45,6 +47,7 @@ func blamed(cause v1.Cause, gone bool) *Culprit {
 		return nil
 	}
 	culprit := &Culprit{Pod: cause.Pod, Node: cause.Node, Container: cause.Container, Gone: gone}
+	culprit.DeviceFault = cause.Type == v1.CauseDeviceFault
 	if cause.Container != "" {
 		culprit.Exit = &corev1.ContainerStateTerminated{ExitCode: cause.ExitCode, Reason: cause.Reason}
 	}

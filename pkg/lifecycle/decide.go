@@ -23,9 +23,16 @@ type Observed struct {
 	Pods    []*corev1.Pod
 	Service *corev1.Service
 	// Departed are the pods that have gone since the last decision, as last seen and marked as
-	// deleted. They only add detail: a loss is noticed without them.
+	// deleted. One that had succeeded before its deletion is there in that state too. They only add
+	// detail: a loss is noticed without them.
 	Departed []*corev1.Pod
-	Volcano  Volcano
+	// RecentlyDeleted are those that went earlier, within about RecordCorrectionPeriod.
+	RecentlyDeleted []*corev1.Pod
+	DeadChips       DeadChips
+	// DevicesReport is whether a device plugin reports on any of the pods' nodes.
+	DevicesReport bool
+	Quotas        Quotas
+	Volcano       Volcano
 	// Scaling is set for a job that has a scaling rule.
 	Scaling *Scaling
 	// Table is nil until the job's table has been computed.
@@ -33,12 +40,16 @@ type Observed struct {
 	// Refusal is the last create that the cluster refused, unless one has succeeded since.
 	Refusal Obstacle
 	Now     time.Time
+	// ActiveSince is since when the controller has run without a break. A job is not charged for the time before.
+	ActiveSince time.Time
 }
 
 // Obstacle is what keeps a job's pods from being made. The zero value is none.
 type Obstacle struct {
 	// Reason is one of the reasons of the condition Created.
 	Reason, Message string
+	// Denied is set if the cluster has rejected the object itself, and did not merely fail to answer.
+	Denied bool
 }
 
 // Decision is a job's next status and what to do about it. Nothing may be done until the status
@@ -59,6 +70,10 @@ type Decision struct {
 	DeletePodGroup, DeleteService bool
 	ResizePodGroup, DeleteJob     bool
 	Probe                         ProbeStep
+	// PodGroupMembers is the gang for which the PodGroup is created or resized.
+	PodGroupMembers *layout.Gang
+	// YieldsQuota is set if the pods are deleted because their gang could not be completed.
+	YieldsQuota bool
 
 	// Revisit, if set, is when to decide again though nothing else has changed.
 	Revisit time.Time
@@ -106,7 +121,10 @@ func newPass(observed Observed) *pass {
 	job := observed.Gang.Job
 	p := &pass{Observed: observed, Decision: Decision{Status: *job.Status.DeepCopy()}, job: job, now: metav1.NewTime(observed.Now).Rfc3339Copy()}
 	if p.defect = observed.Gang.Defect(); p.defect == nil {
-		p.census = takeCensus(observed.Gang, job.Status.GangGeneration, observed.Pods, observed.Departed)
+		recorded := successesOf(&job.Status)
+		p.Pods = failInterrupted(observed.Pods, observed.Gang, recorded)
+		p.Departed = failInterrupted(observed.Departed, observed.Gang, recorded)
+		p.census = takeCensus(observed.Gang, &job.Status, p.Pods, p.Departed)
 	}
 	return p
 }
@@ -121,6 +139,7 @@ func Decide(observed Observed) Decision {
 	wasFinished := p.finished()
 
 	if job.DeletionTimestamp == nil { // Or else the garbage collector has the pods.
+		p.recordSuccesses()
 		p.revise()
 		p.judge()
 		if p.finished() {
@@ -182,6 +201,10 @@ func (p *pass) summariseTable() {
 	if was := p.Status.RankTable; p.Table.Completed() && (was == nil || was.State != summary.State) {
 		p.notef(corev1.EventTypeNormal, "RankTableCompleted", "the rank table has %d ranks", summary.Ranks)
 	}
+	summary.SplitSuperPod = printable(p.Table.SplitSuperPod)
+	if was := p.Status.RankTable; summary.SplitSuperPod != "" && (was == nil || was.SplitSuperPod == "") {
+		p.notef(corev1.EventTypeWarning, "SuperPodSplit", "%s; %s", summary.SplitSuperPod, SplitSuperPodRemedy)
+	}
 	p.Status.RankTable = &summary
 }
 
@@ -189,4 +212,12 @@ func (p *pass) revisit(at time.Time) {
 	if p.Revisit.IsZero() || at.Before(p.Revisit) {
 		p.Revisit = at
 	}
+}
+
+// servedFor reports whether the controller has run for so long since a time.
+func (p *pass) servedFor(period time.Duration, since *metav1.Time) bool {
+	if p.ActiveSince.After(since.Time) {
+		return p.due(p.ActiveSince.Add(period))
+	}
+	return p.due(since.Add(period))
 }

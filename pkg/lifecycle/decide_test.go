@@ -78,8 +78,8 @@ func TestRunningJob(t *testing.T) {
 		{"a lone Master is killed", []Option{exitCode, Without("Worker")}, exits(137, m0), "Restarting/True/jobRestarting", "M", "master-0:1 Service PodGroup"},
 		{"and runs again", []Option{exitCode, Without("Worker")}, func(w *world) { w.exit(137, m0); w.runAll() }, isRunning, "M a1", "master-0:1 Service PodGroup"},
 		{"killed up to the limit", []Option{exitCode, Backoff(2)}, killed(2), isRunning, "M a1, W a1", "master-0:0 worker-0:2 worker-1:0 Service PodGroup"},
-		{"killed past the limit", []Option{exitCode, Backoff(2)}, killed(3), "Restarting/True/jobRestarting Failed/True/JobFailed", "M a1, W a1 f1", "master-0:0 worker-1:0 Service"},
-		{"killed past the limit, with a TTL", []Option{exitCode, Backoff(1), TTL(60)}, killed(2), "Restarting/True/jobRestarting Failed/True/JobFailed", "M a1, W a1 f1", "master-0:0 worker-1:0 Service"},
+		{"killed past the limit", []Option{exitCode, Backoff(2)}, killed(3), "Restarting/True/jobRestarting Failed/True/JobFailed", "M a1, W a1 f1", "master-0:0 worker-0:2 worker-1:0 Service"},
+		{"killed past the limit, with a TTL", []Option{exitCode, Backoff(1), TTL(60)}, killed(2), "Restarting/True/jobRestarting Failed/True/JobFailed", "M a1, W a1 f1", "master-0:0 worker-0:1 worker-1:0 Service"},
 		{"a limit of 0 is none", []Option{exitCode, Backoff(0)}, killed(4), isRunning, "M a1, W a1", "master-0:0 worker-0:4 worker-1:0 Service PodGroup"},
 		{"each pod killed in turn is one restart", []Option{exitCode, Backoff(1)}, func(w *world) {
 			for _, pod := range []string{w0, w1, m0} {
@@ -100,7 +100,7 @@ func TestRunningJob(t *testing.T) {
 		{"a finished job gets nothing", nil, func(w *world) { w.exit(1, w0); w.delete(m0, w0, w1) }, isFailed, "M a1, W a1 f1", "Service"},
 
 		{"before the deadline", []Option{Deadline(3)}, func(w *world) { w.wait(2 * time.Second) }, isRunning, "M a1, W a2", intact},
-		{"at the deadline", []Option{Deadline(3)}, func(w *world) { w.wait(3 * time.Second) }, isFailed, "M a1, W a2", finished},
+		{"at the deadline", []Option{Deadline(3)}, func(w *world) { w.wait(3 * time.Second) }, isFailed, "M a1, W a2", ""},
 		{"a deadline of 0 is none", []Option{Deadline(0)}, func(w *world) { w.wait(time.Hour) }, isRunning, "M a1, W a2", intact},
 		{"the longest deadline", []Option{Deadline(math.MaxInt64)}, func(w *world) { w.wait(time.Hour) }, isRunning, "M a1, W a2", intact},
 		{"clean Running after success", []Option{Clean("Running")}, exits(0, m0, w0, w1), hasSucceeded, "M s1, W s2", finished},

@@ -2,8 +2,10 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -28,10 +30,16 @@ const (
 	ProbeDelete
 )
 
-// placementPatience is how long Volcano gets to place so many pods. It goes round once a second.
-func placementPatience(pods int) time.Duration {
-	return 5*time.Second + time.Duration(pods)*10*time.Millisecond
-}
+const (
+	// answeredTimeout is how long a size is tried if Volcano has found no room for it. Some releases
+	// of Ascend's plugin ignore a freed node until the device plugin's next report, 5 seconds on.
+	answeredTimeout = 10 * time.Second
+	// A probe needs one round to be admitted, and another to be placed.
+	pendingProbeTimeout, probeTimeout = 15 * time.Second, 45 * time.Second
+	// victimsTimeout bounds the wait for pods that Volcano has evicted. Its plugin allows them 15 minutes.
+	victimsTimeout = 20 * time.Minute
+	timeoutPerPod  = 10 * time.Millisecond
+)
 
 // mayShrink is false for the first attempt, which waits in the queue like any other job's.
 func (p *pass) mayShrink() bool { return p.job.Spec.Elastic != nil && p.Status.Attempt > 0 }
@@ -60,8 +68,10 @@ func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
 		search.LastStepTime = nil // A size has its turn only once the room is free.
 		return
 	}
-	search.UnplacedSince = cmp.Or(search.UnplacedSince, &p.now)
-	if !p.awaitsRoom() {
+	if search.UnplacedSince == nil || p.isBlockedOtherwise() {
+		search.UnplacedSince = &p.now
+	}
+	if p.isBlockedOtherwise() || !p.awaitsRoom() {
 		search.LastStepTime = &p.now
 		return
 	}
@@ -71,7 +81,7 @@ func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
 	if !ok {
 		next, ok = p.Gang.SmallestFit(least, has-1)
 	}
-	if !ok || !p.due(search.UnplacedSince.Add(wait)) || !p.due(search.LastStepTime.Add(placementPatience(p.Gang.Pods()))) {
+	if !ok || !p.servedFor(wait, search.UnplacedSince) || !p.hasNoRoom(search.LastStepTime) {
 		return
 	}
 	if p.census.placed == 0 {
@@ -81,13 +91,64 @@ func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
 	p.resize(next, "for want of room")
 }
 
-// awaitsRoom is false while the job waits for us, or for a queue that would take no size at all.
+// isBlockedOtherwise is true while something holds the job back that would hold any size back.
+func (p *pass) isBlockedOtherwise() bool {
+	if p.Refusal != (Obstacle{}) && p.Refusal.ExceededQuota() == "" || p.Refusal.Reason == ReasonServiceFailed || p.awaitedOfRestart() != "" {
+		return true
+	}
+	return p.Volcano.PodGroup != nil && (p.Volcano.queueIsShut() != "" || p.Volcano.latestCondition().rejectsJob())
+}
+
+// awaitsRoom is false while the job waits for us.
 func (p *pass) awaitsRoom() bool {
 	group := p.Volcano.PodGroup
-	if group == nil || p.missized(group) || p.Volcano.queueIsShut() != "" {
+	if group == nil || p.missized(group) || p.Status.PlacementResetTime != nil {
 		return false
 	}
-	return !isAdmitted(group) || p.census.seated == len(p.census.seats) || p.Refusal != Obstacle{}
+	return !isAdmitted(group) || p.census.seated == len(p.census.seats) || p.lacksQuota()
+}
+
+func (p *pass) lacksQuota() bool {
+	return cmp.Or(p.Refusal, p.quotaObstacle()).ExceededQuota() != ""
+}
+
+// hasNoRoom reports whether the size that was asked for at a time has had its chance.
+func (p *pass) hasNoRoom(asked *metav1.Time) bool {
+	group, allowance := p.Volcano.PodGroup, time.Duration(p.Gang.Pods())*timeoutPerPod
+	unschedulable := slices.ContainsFunc(p.census.seats, func(seat occupancy) bool {
+		return seat.pod != nil && conditionWith(seat.pod, corev1.PodScheduled, corev1.ConditionFalse) != nil
+	})
+	switch {
+	case awaitsVictims(group):
+		return p.servedFor(victimsTimeout, asked)
+	case unschedulable || p.lacksQuota() || !isAdmitted(group) && p.Volcano.hasComplainedSince(asked.Time):
+		return p.servedFor(answeredTimeout+allowance, asked)
+	case isAdmitted(group) && hasSpoken(group) && !p.Volcano.hasComplainedSince(asked.Time):
+		return false // The scheduler explains every pod that it cannot place, so it is down or far behind.
+	}
+	return p.servedFor(schedulingRoundsTimeout+allowance, asked)
+}
+
+// hasSpoken is true if a scheduling round has ever left its mark on a PodGroup.
+func hasSpoken(group *scheduling.PodGroup) bool {
+	return slices.ContainsFunc(group.Status.Conditions, func(c scheduling.PodGroupCondition) bool { return c.TransitionID != "" })
+}
+
+// probeHasFailed reports whether a probe, which may not exist yet, has had its chance.
+func (p *pass) probeHasFailed(probe *scheduling.PodGroup, search *v1.ElasticStatus) bool {
+	timeout := probeTimeout
+	switch {
+	case probe == nil:
+	case p.Volcano.ProbeError != "":
+		p.notef(corev1.EventTypeWarning, "ProbeDenied", "the job cannot grow to %d Workers: %s", search.ProbedWorkers, p.Volcano.ProbeError)
+		return true // Part of a probe must not sit on a quota.
+	case awaitsVictims(probe):
+		timeout = victimsTimeout // Volcano before 1.12 evicts for a probe, and that must not be in vain.
+	case probe.Status.Phase == scheduling.PodGroupPending:
+		timeout = pendingProbeTimeout
+	}
+	pods := int(search.ProbedWorkers) - p.Gang.Workers()
+	return p.servedFor(timeout+time.Duration(pods)*timeoutPerPod, search.LastStepTime)
 }
 
 // grow asks for the missing Workers with a probe, and then for half as many, and so on. It gives up
@@ -106,7 +167,7 @@ func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
 	ask := func(most int) {
 		workers, _ := p.Gang.LargestFit(has+1, most)
 		search.ProbedWorkers, search.LastStepTime = int32(workers), &p.now
-		p.revisit(p.Now.Add(min(wait, placementPatience(workers-has))))
+		p.revisit(p.Now.Add(min(wait, pendingProbeTimeout)))
 	}
 	switch probe := p.askedProbe(); {
 	case p.census.running < p.Gang.Quorum() || p.census.succeeded > 0 || asking > desired:
@@ -120,7 +181,7 @@ func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
 		search.UnplacedSince, search.LastStepTime = ptr.To(metav1.NewTime(p.now.Add(-wait))), nil
 		search.GrowingTo, search.ProbedWorkers = search.ProbedWorkers, 0
 		p.resize(asking, "now that there is room")
-	case p.due(search.LastStepTime.Add(placementPatience(asking - has))):
+	case p.probeHasFailed(probe, search):
 		ask(has + (asking-has)/2)
 	}
 }
@@ -137,7 +198,7 @@ func distrust(failedGrowths int32) time.Duration {
 
 // askedProbe returns the probe if it is the one for the present question.
 func (p *pass) askedProbe() *scheduling.PodGroup {
-	if probe := p.Volcano.Probe; probe != nil && probe.Annotations[render.AnnotationProbe] == render.ProbeQuestion(p.Status.Elastic) {
+	if probe := p.Volcano.Probe; probe != nil && probe.Annotations[render.AnnotationProbe] == render.ProbeQuestion(&p.Status) {
 		return probe
 	}
 	return nil
@@ -145,14 +206,15 @@ func (p *pass) askedProbe() *scheduling.PodGroup {
 
 // tendProbe makes the probe agree with the status.
 func (p *pass) tendProbe() {
-	asking := p.Status.Elastic != nil && p.Status.Elastic.ProbedWorkers > 0
+	resetting := p.Status.PlacementResetTime != nil && p.Volcano.PodGroup == nil && p.Status.State != v1.JobSuspended
+	asking := resetting || p.Status.Elastic != nil && p.Status.Elastic.ProbedWorkers > 0
 	switch probe := p.Volcano.Probe; {
 	case probe == nil && asking:
 		p.Probe = ProbeCreate
 	case probe == nil:
 	case !asking || p.askedProbe() == nil:
 		p.Probe = ProbeDelete
-	case isAdmitted(probe):
+	case isAdmitted(probe) && !resetting:
 		p.Probe = ProbeFill
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -17,11 +18,23 @@ import (
 // returns each size with which the job came to run.
 func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
 	for end := w.Now.Add(d); w.Now.Before(end); w.wait(time.Second) {
-		if group := w.Volcano.PodGroup; int(group.Spec.MinMember) > admits {
+		group := w.Volcano.PodGroup
+		if group == nil {
+			w.Volcano.Probe.Status.Phase = scheduling.PodGroupPending
+			continue
+		}
+		group.Status.Conditions = []scheduling.PodGroupCondition{w.complaint("NotEnoughResources", "no room", 0)}
+		if int(group.Spec.MinMember) > admits {
 			w.setPhase(scheduling.PodGroupPending)
 		} else if w.setPhase(scheduling.PodGroupInqueue); len(w.pods) > 0 && len(w.pods) <= places && w.job.Status.State != v1.JobRunning {
 			w.runAll()
 			sizes = append(sizes, *w.job.Status.Workers)
+		} else {
+			for _, pod := range w.pods {
+				if pod.Spec.NodeName == "" {
+					pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
+				}
+			}
 		}
 		if probe := w.Volcano.Probe; probe != nil && len(w.pods)+int(probe.Spec.MinMember) <= admits {
 			probe.Status.Phase = scheduling.PodGroupInqueue
@@ -109,4 +122,79 @@ func TestProbesThatMisleadAreAskedEverLessOften(t *testing.T) {
 		require.Equal(t, []int32{2}, w.schedule(time.Minute, 100, 3))
 		assert.InDelta(t, pause, w.placeNextProbe(), float64(time.Minute))
 	}
+}
+
+func TestOnlyLackOfRoomOrQuotaShrinksAJob(t *testing.T) {
+	refused := func(message string) happening {
+		return func(w *world) { w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: message} }
+	}
+	complains := func(reason, message string, ago time.Duration) happening {
+		return func(w *world) {
+			w.Volcano.PodGroup.Status.Conditions = []scheduling.PodGroupCondition{w.complaint(reason, message, ago)}
+		}
+	}
+	for name, c := range map[string]struct {
+		// state is played once a second.
+		state   happening
+		shrinks bool
+	}{
+		"a webhook is down":        {refused("failed calling webhook"), false},
+		"the queue is closed":      {func(w *world) { w.Volcano.Queue.Status.State = scheduling.QueueStateClosed }, false},
+		"the job is invalid":       {complains("JobValidateFailed", "bad sp-block", 0), false},
+		"the scheduler is down":    {complains("NotEnoughResources", "no room", time.Hour), false},
+		"we keep going down":       {func(w *world) { w.ActiveSince = w.Now }, false},
+		"others are being evicted": {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pipelined, 4 minAvailable", 0), false},
+		"there is no room":         {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pending", 0), true},
+		"a quota refuses":          {refused("exceeded quota: q, requested: 2"), true},
+		"a quota is short":         {func(w *world) { w.Quotas.All = quotaOf(npuQuota, 0, 7) }, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := running(t, Size(3, 2), Elastic(1, 10), rules())
+			clear(w.pods)
+			for range 300 {
+				c.state(w)
+				w.wait(time.Second)
+			}
+			assert.Equal(t, c.shrinks, *w.job.Status.Workers < 3)
+		})
+	}
+}
+
+func TestSlowSchedulingRoundsCostNoSize(t *testing.T) {
+	const round = 14 * time.Second
+	w := running(t, Size(3, 2), Elastic(1, 1), rules())
+	w.Volcano.PodGroup.Status.Phase = scheduling.PodGroupPending
+	w.delete(w0)
+	w.wait(2 * round)
+	w.setPhase(scheduling.PodGroupInqueue)
+	w.wait(2 * round)
+	assert.Len(t, w.pods, 4)
+
+	w = shrunkAndProbing(t)
+	probe := w.Volcano.Probe
+	probe.Status.Phase = ""
+	w.wait(round)
+	probe.Status.Phase = scheduling.PodGroupInqueue
+	w.wait(2 * round)
+	assert.Same(t, probe, w.Volcano.Probe)
+}
+
+func TestAProbeWaitsForThePodsThatWereEvictedForIt(t *testing.T) {
+	w := shrunkAndProbing(t)
+	probe := w.Volcano.Probe
+	probe.Status = scheduling.PodGroupStatus{Phase: scheduling.PodGroupInqueue, Conditions: []scheduling.PodGroupCondition{
+		w.complaint("NotEnoughResources", "1/1 tasks in gang unschedulable: pod group is not ready, 1 Pipelined, 1 minAvailable", 0),
+	}}
+	w.wait(15 * time.Minute)
+	assert.Same(t, probe, w.Volcano.Probe)
+	w.wait(victimsTimeout)
+	assert.Nil(t, w.Volcano.Probe)
+}
+
+func TestAProbeThatIsDeniedAPodGoesAtOnce(t *testing.T) {
+	w := shrunkAndProbing(t)
+	w.Volcano.Probe.Status.Phase, w.Volcano.ProbeError = scheduling.PodGroupInqueue, "exceeded quota: q"
+	w.settle()
+	assert.Nil(t, w.Volcano.Probe)
+	assert.Equal(t, []string{"the job cannot grow to 3 Workers: exceeded quota: q"}, w.warnings("ProbeDenied"))
 }

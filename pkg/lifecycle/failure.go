@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -13,15 +12,6 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-)
-
-// disruptionLead is how long before a disruption is reported its pod may have stopped answering.
-const disruptionLead = 15 * time.Second
-
-// The reasons that the cluster gives. Before 1.26 it has no condition DisruptionTarget.
-var (
-	nodeLossReasons   = []string{"DeletionByTaintManager", "DeletionByPodGC", "NodeLost"}
-	disruptionReasons = []string{"Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated"}
 )
 
 // failure is what has happened to a pod.
@@ -40,21 +30,14 @@ func explain(pod *corev1.Pod) failure {
 	exit := f.findExit()
 	f.Reason, f.Message = cmp.Or(pod.Status.Reason, exit.Reason), cmp.Or(pod.Status.Message, exit.Message)
 
-	target, unreachable := trueCondition(pod, corev1.DisruptionTarget), unreachableSince(pod)
 	deleted := deletionTime(pod)
 	// The verdict on such a pod is mostly passed before it exits, so no rule may depend on how it does.
 	endedByDeletion := deleted != nil && !f.preceded(deleted)
 	f.byProgram = f.byProgram && !endedByDeletion
-	switch {
-	case target != nil && slices.Contains(nodeLossReasons, target.Reason):
-		f.Type, f.Time, f.Reason, f.Message = v1.CauseNodeLost, known(target.LastTransitionTime), target.Reason, target.Message
-	case unreachable != nil || slices.Contains(nodeLossReasons, pod.Status.Reason):
-		f.Type, f.Time, f.Reason = v1.CauseNodeLost, unreachable, cmp.Or(pod.Status.Reason, "NodeNotReady")
-	case target != nil && (f.Time == nil || !f.Time.Add(disruptionLead).Before(target.LastTransitionTime.Time)):
-		f.Type, f.Time = v1.CausePodDisrupted, cmp.Or(known(target.LastTransitionTime), f.Time)
-		f.Reason, f.Message = cmp.Or(pod.Status.Reason, target.Reason), cmp.Or(pod.Status.Message, target.Message)
-	case slices.Contains(disruptionReasons, pod.Status.Reason):
-		f.Type = v1.CausePodDisrupted
+	switch found, ok := reportOn(pod); {
+	case ok && !f.longPreceded(found):
+		f.Type, f.Time = found.cause, cmp.Or(found.time, f.Time)
+		f.Reason, f.Message = cmp.Or(found.reason, f.Reason), cmp.Or(found.message, f.Message)
 	case endedByDeletion:
 		f.Cause = v1.Cause{Type: v1.CausePodDeleted, Time: deleted, Pod: f.Pod, Node: f.Node, Reason: "Deleted"}
 	}
@@ -91,6 +74,13 @@ func (f failure) preceded(deleted *metav1.Time) bool {
 	return f.Time.Before(deleted)
 }
 
+// longPreceded reports whether the pod had crashed by itself well before the cluster disrupted it.
+// A pod that has a reason in its status was stopped by its kubelet, whatever the times say.
+func (f failure) longPreceded(found report) bool {
+	return found.cause == v1.CausePodDisrupted && f.pod.Status.Reason == "" && f.Time != nil && found.time != nil &&
+		f.Time.Add(disruptionLead).Before(found.time.Time)
+}
+
 // hasFailed is also true of a pod that only a sidecar keeps Running.
 func hasFailed(pod *corev1.Pod) bool {
 	exit := programExit(pod)
@@ -108,28 +98,8 @@ func programExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 
 // threatened is true of a pod that looks alive, but may well be why its peers fail.
 func threatened(pod *corev1.Pod) bool {
-	return !hasEnded(pod) && (trueCondition(pod, corev1.DisruptionTarget) != nil || unreachableSince(pod) != nil)
-}
-
-func trueCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if condition := &pod.Status.Conditions[i]; condition.Type == kind && condition.Status == corev1.ConditionTrue {
-			return condition
-		}
-	}
-	return nil
-}
-
-// unreachableSince knows a silent node by its pods: the cluster marks them not Ready, without a
-// reason, while their containers are ready as their kubelet last reported.
-func unreachableSince(pod *corev1.Pod) *metav1.Time {
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse && condition.Reason == "" &&
-			!hasEnded(pod) && trueCondition(pod, corev1.ContainersReady) != nil {
-			return &condition.LastTransitionTime
-		}
-	}
-	return nil
+	_, reported := reportOn(pod)
+	return reported && !hasEnded(pod)
 }
 
 // deletionTime is when a pod's deletion was asked for, or nil.
@@ -159,65 +129,6 @@ func abridged(message string) string {
 		return string(runes[:head]) + "…" + string(runes[len(runes)-(maxMessageRunes-head-1):])
 	}
 	return message
-}
-
-// earliest picks the likeliest cause of the others.
-func earliest(failures []failure) failure {
-	return slices.MinFunc(failures, func(a, b failure) int { return compareCauses(a.Cause, b.Cause) })
-}
-
-// compareCauses orders causes by when the pod's peers will have missed it, which is before the
-// cluster says so, and for a lost node by minutes. Times are in whole seconds, so ties are common:
-// then the cluster is to blame, or else an end that the loss of a peer does not bring about.
-func compareCauses(a, b v1.Cause) int {
-	onset := func(c v1.Cause) int64 {
-		switch {
-		case c.Type == v1.CauseNodeLost:
-			return math.MinInt64
-		case c.Time == nil && c.Type == v1.CausePodFailed && c.ExitCode != 0:
-			return math.MaxInt64
-		case c.Time == nil:
-			return math.MinInt64 + 1 // Gone without an exit. Its peers fail only after that.
-		case c.Type == v1.CausePodDisrupted:
-			return c.Time.Add(-disruptionLead).Unix()
-		}
-		return c.Time.Unix()
-	}
-	blame := []v1.CauseType{v1.CauseNodeLost, v1.CausePodDisrupted, v1.CausePodDeleted, v1.CausePodFailed}
-	const killed, segfaulted = 128 + 9, 128 + 11
-	violent := []int32{segfaulted, killed}
-	return cmp.Or(cmp.Compare(onset(a), onset(b)), slices.Index(blame, a.Type)-slices.Index(blame, b.Type),
-		slices.Index(violent, b.ExitCode)-slices.Index(violent, a.ExitCode))
-}
-
-// Describe puts a cause into one line.
-func Describe(cause v1.Cause) string {
-	verb, ofPod := map[v1.CauseType]string{
-		v1.CausePodFailed: "failed", v1.CausePodDisrupted: "failed", v1.CauseNodeLost: "was lost", v1.CausePodDeleted: "was deleted",
-	}[cause.Type]
-	if !ofPod {
-		return cause.Message
-	}
-	text := "a pod " + verb
-	if cause.Pod != "" {
-		text = "pod " + cause.Pod + " " + verb
-	}
-	if cause.Node != "" {
-		text += " on " + cause.Node
-	}
-	detail := cause.Message
-	if cause.Container != "" {
-		text += fmt.Sprintf(": container %s exited with code %d", cause.Container, cause.ExitCode)
-		if cause.Reason != "" && cause.Reason != "Error" {
-			text += " (" + cause.Reason + ")"
-		}
-	} else if cause.Type != v1.CausePodDeleted {
-		detail = cmp.Or(detail, cause.Reason)
-	}
-	if detail != "" {
-		text += fmt.Sprintf(": %.400s", detail)
-	}
-	return text
 }
 
 func (f failure) String() string { return Describe(f.Cause) }

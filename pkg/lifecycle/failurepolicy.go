@@ -13,17 +13,23 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// lastWord is how long after an exit a job is not yet failed for it. A kubelet that evicts a pod
-// says so only once it is dead, and by then its peers may have been reported. Other verdicts can
-// be corrected, and do not wait.
-const lastWord = 3 * time.Second
+// These say how long after an exit a job is not yet failed for it. Other verdicts can be corrected,
+// and do not wait.
+const (
+	// A kubelet that evicts a pod says so only once it is dead, and by then its peers may have been reported.
+	evictionReportDelay = 3 * time.Second
+	// The device plugin reports every 5 seconds.
+	deviceReportDelay = 10 * time.Second
+)
 
 // followFailurePolicy judges a job that has a failurePolicy.
 func (p *pass) followFailurePolicy() {
 	failures := p.newFailures()
 	if len(failures) > 0 {
-		cause := earliest(failures)
-		if p.undecided = !slices.ContainsFunc(failures, failure.isGoing) && p.awaitsLastWord(cause); !p.undecided {
+		cause := earliest(p.withHardwareFaults(failures))
+		if p.undecided = !slices.ContainsFunc(failures, failure.isGoing) && p.awaitsLastWord(cause); p.undecided {
+			p.Status.WaitingFor = printable("reports of an eviction or a dead chip, before the job fails: " + cause.String())
+		} else {
 			p.endAttempt(cause, p.Gang.RestartsAsGang())
 		}
 	} else if cause, late := p.lateStart(); late {
@@ -36,7 +42,7 @@ func (p *pass) followFailurePolicy() {
 	p.Status.CurrentPods = p.currentPods()
 	replaced := false
 	for i := range p.census.seats {
-		if pod := p.census.seats[i].pod; pod != nil && hasFailed(pod) {
+		if pod := p.census.seats[i].pod; pod != nil && (hasFailed(pod) || p.mustLeaveItsChip(pod)) {
 			p.DeletePods, replaced = append(p.DeletePods, PodToDelete{Pod: pod}), true
 			p.Status.CurrentPods--
 		}
@@ -66,6 +72,10 @@ func (p *pass) newFailures() []failure {
 		case seat.pod == nil:
 		case hasFailed(seat.pod):
 			found = append(found, seat.explain(seat.pod))
+		case p.mustLeaveItsChip(seat.pod):
+			fault, _ := p.DeadChips.faultOf(seat.pod)
+			fault.role = seat.Role.Type
+			found = append(found, fault)
 		case threatened(seat.pod):
 			threats = append(threats, seat.explain(seat.pod))
 		}
@@ -102,11 +112,17 @@ func (f failure) isGoing() bool { return f.pod == nil || f.pod.DeletionTimestamp
 
 func (p *pass) awaitsLastWord(cause failure) bool {
 	final := p.actionFor(cause) == v1.ActionFailJob || p.actionFor(cause) == v1.ActionRestart && p.outOfRestarts()
-	if !final || cause.Type != v1.CausePodFailed || cause.Time == nil || p.census.running == 0 {
+	if !final || cause.Type != v1.CausePodFailed || cause.Time == nil {
 		return false
 	}
-	ahead := cause.Time.After(p.Now.Add(lastWord)) // A node's clock must not hold the job up.
-	return !ahead && !p.due(cause.Time.Add(lastWord))
+	delay := evictionReportDelay
+	if p.DevicesReport {
+		delay = deviceReportDelay
+	} else if p.census.running == 0 {
+		return false
+	}
+	ahead := cause.Time.After(p.Now.Add(delay)) // A node's clock must not hold the job up.
+	return !ahead && !p.due(cause.Time.Add(delay))
 }
 
 func (p *pass) endAttempt(cause failure, wholeGang bool) {
@@ -115,8 +131,10 @@ func (p *pass) endAttempt(cause failure, wholeGang bool) {
 	if p.sentence(cause); p.finished() {
 		return
 	}
+	p.enter(v1.JobRestarting, reasonRestartingByUs, cause.String())
 	p.nextAttempt(cause.Cause)
 	if wholeGang {
+		p.resetPlacement(p.Gang.Workers())
 		p.replaceGang(p.Gang.Workers())
 	}
 }
@@ -132,9 +150,6 @@ func (p *pass) sentence(cause failure) {
 		p.enter(v1.JobFailed, reasonFailed, fmt.Sprintf("the job has reached its limit of %d restarts: %s", p.maxRestarts(), cause))
 	case last.Action == v1.ActionRestart:
 		p.Status.Restarts++
-		fallthrough
-	default:
-		p.enter(v1.JobRestarting, reasonRestartingByUs, cause.String())
 	}
 }
 
@@ -150,10 +165,7 @@ func (p *pass) actionFor(f failure) v1.FailureAction {
 			return rule.Action
 		}
 	}
-	if f.Type == v1.CausePodDisrupted || f.Type == v1.CauseNodeLost || f.Type == v1.CausePodDeleted {
-		return v1.ActionRestartUncounted
-	}
-	return v1.ActionRestart
+	return traitsOf(f.Type).action
 }
 
 func (f failure) matches(rule v1.FailureRule) bool {
@@ -161,5 +173,6 @@ func (f failure) matches(rule v1.FailureRule) bool {
 	hasRole := func(role v1.ReplicaType) bool { return strings.EqualFold(string(role), string(f.role)) }
 	return (len(rule.OnExitCodes) == 0 || f.byProgram && slices.Contains(rule.OnExitCodes, f.ExitCode)) &&
 		(len(rule.OnPodConditions) == 0 || slices.ContainsFunc(rule.OnPodConditions, hasCondition)) &&
+		(len(rule.OnCauses) == 0 || slices.Contains(rule.OnCauses, f.Type)) &&
 		(len(rule.Roles) == 0 || slices.ContainsFunc(rule.Roles, hasRole))
 }

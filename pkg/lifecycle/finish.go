@@ -29,14 +29,28 @@ func (p *pass) succeed() bool {
 
 // enforceDeadline ends the job if its time is up.
 func (p *pass) enforceDeadline() bool {
-	limit := ptr.Deref(p.job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
-	if limit == 0 || !p.due(p.Status.StartTime.Add(seconds(limit)+seconds(p.Status.SuspendedSeconds))) {
+	if !p.isPastDeadline() {
 		return false
 	}
+	limit := *p.job.Spec.RunPolicy.ActiveDeadlineSeconds
 	message := fmt.Sprintf("the job was active for longer than its deadline of %d seconds", limit)
 	p.recordOnce(v1.Cause{Type: v1.CauseDeadlineExceeded, Time: &p.now, Reason: string(v1.CauseDeadlineExceeded), Message: message}, v1.ActionFailJob)
 	p.enter(v1.JobFailed, reasonFailed, message)
 	return true
+}
+
+func (p *pass) isPastDeadline() bool {
+	limit := ptr.Deref(p.job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
+	return limit != 0 && p.Status.StartTime != nil && p.due(p.Status.StartTime.Add(seconds(limit)+seconds(p.Status.SuspendedSeconds)))
+}
+
+// cleanPodPolicy is the job's own, except that no pod runs on beyond the deadline.
+func (p *pass) cleanPodPolicy() v1.CleanPodPolicy {
+	policy := p.job.Spec.RunPolicy.CleanPodPolicy
+	if policy != v1.CleanPodPolicyAll && p.Status.State == v1.JobFailed && p.isPastDeadline() {
+		return v1.CleanPodPolicyRunning
+	}
+	return policy
 }
 
 // due reports whether a time has come, and otherwise asks for another decision then.
@@ -51,9 +65,10 @@ func (p *pass) due(at time.Time) bool {
 // cleanUp removes what a finished job no longer needs, and in the end the job itself.
 func (p *pass) cleanUp() {
 	p.Status.WaitingFor, p.Status.HeldNPUs, p.Status.Elastic = "", 0, nil
+	p.Status.SucceededPods, p.Status.PlacementResetTime = nil, nil
 	p.DeletePodGroup = p.Volcano.PodGroup != nil
 
-	policy := p.job.Spec.RunPolicy.CleanPodPolicy
+	policy := p.cleanPodPolicy()
 	keepsLeader := false
 	for _, pod := range p.Pods {
 		if pod.Spec.NodeName != "" && !hasEnded(pod) {

@@ -17,7 +17,8 @@ func (p *pass) replaceGang(workers int) {
 	p.Status.GangGeneration++
 	p.Status.Workers, p.Status.AttemptStartTime, p.Status.CurrentPods = ptr.To(int32(workers)), nil, 0
 	p.Gang, p.Table, p.DeletePods = p.Gang.WithWorkers(workers), nil, nil
-	p.census = takeCensus(p.Gang, p.Status.GangGeneration, p.Pods, nil)
+	p.Status.SucceededPods = nil
+	p.census = takeCensus(p.Gang, &p.Status, p.Pods, nil)
 	if p.Status.RankTable != nil {
 		p.Status.RankTable = &v1.RankTableSummary{State: v1.RankTableInitializing}
 	}
@@ -36,6 +37,7 @@ func (p *pass) interrupt(kind v1.CauseType, message string, workers int) {
 	if kind != v1.CauseSuspended && p.Status.State != v1.JobSuspended {
 		p.enter(v1.JobRestarting, reasonRestartingByUs, message)
 	}
+	p.resetPlacement(workers)
 	p.replaceGang(workers)
 }
 
@@ -93,7 +95,7 @@ func (p *pass) awaitedOfRestart() string {
 		return ""
 	}
 	// A pod that was made now would only fail for want of its peer.
-	if i := slices.IndexFunc(p.census.seats, func(seat occupancy) bool { return seat.pod == nil && seat.leaving != nil }); i >= 0 {
+	if i := slices.IndexFunc(p.census.seats, func(seat occupancy) bool { return seat.lacksPod() && seat.leaving != nil }); i >= 0 {
 		return terminating(p.census.seats[i].leaving)
 	}
 	return p.awaitedOfBackOff()
@@ -106,6 +108,8 @@ func terminating(pod *corev1.Pod) string {
 	}
 	if isForced(pod) && len(pod.Finalizers) > 0 {
 		text += fmt.Sprintf(", and is kept by the finalizer %s", pod.Finalizers[0])
+	} else if isOnLostNode(pod) {
+		text += ", which is lost; " + lostPodRemedy(pod)
 	}
 	return text
 }

@@ -18,8 +18,11 @@ func (p *pass) switchPods() {
 		}
 	}
 	for _, seat := range p.census.seats {
+		if seat.done && seat.backup != nil {
+			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: seat.backup}) // No work is left for it to take over.
+		}
 		pod := seat.pod
-		if pod == nil {
+		if pod == nil || seat.done {
 			continue
 		}
 		annotate := func(changes map[string]*string) {

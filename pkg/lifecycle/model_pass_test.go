@@ -30,9 +30,11 @@ func (m *model) pass(writes int) (acted bool) {
 	before := m.job.Status
 	d := Decide(Observed{
 		Gang: layout.Current(m.job), Schedulers: layout.DefaultSchedulers(), Pods: pods, Departed: m.departed, Service: modelService, Now: m.now,
-		Volcano: Volcano{Installed: true, PodGroup: m.group, Probe: m.probe, Queue: &scheduling.Queue{}},
+		Volcano:   Volcano{Installed: true, PodGroup: m.group, Probe: m.probe, Queue: &scheduling.Queue{}},
+		DeadChips: m.deadChips, Quotas: m.quotas(), Refusal: m.refusal, ActiveSince: m.activeSince,
 	})
 	m.job.Status, m.departed = d.Status, nil
+	m.checkBlame(before, d)
 	m.checkStatus(before, d)
 	if writes == 0 {
 		return true
@@ -40,11 +42,23 @@ func (m *model) pass(writes int) (acted bool) {
 
 	gang := layout.Current(m.job)
 	m.group, m.probe = actOnGroups(d, render.New(gang, layout.DefaultSchedulers()), m.group, m.probe)
+	m.refusal = Obstacle{}
 	for _, wanted := range d.CreatePods {
-		if writes--; writes != 0 && m.pods[wanted.Seat.Name()] == nil {
-			m.create(wanted.Seat, gang)
-		} else if writes == 0 {
+		if writes--; writes == 0 {
 			return true
+		}
+		if m.refusal = m.createError(); m.refusal != (Obstacle{}) {
+			m.seen["a create error"]++
+			m.exceeded = append(m.exceeded, m.refusal.ExceededQuota())
+			break
+		}
+		if m.pods[cmp.Or(wanted.BackupName, wanted.Seat.Name())] == nil {
+			m.create(wanted, gang)
+		}
+	}
+	for _, change := range d.AnnotatePods {
+		if m.pods[change.Pod.Name] == change.Pod { // The patch names the pod's version.
+			m.annotate(change.Pod, change.Annotations)
 		}
 	}
 	for _, doomed := range d.DeletePods {
@@ -58,14 +72,17 @@ func (m *model) pass(writes int) (acted bool) {
 }
 
 // create makes only what a decision reads of a pod, and notes the world's size where nothing does.
-func (m *model) create(seat layout.Seat, gang *layout.Gang) {
+func (m *model) create(wanted PodToCreate, gang *layout.Gang) {
 	status := &m.job.Status
 	m.made++
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
-		Name: seat.Name(), UID: types.UID(strconv.Itoa(m.made)), Generation: int64(gang.Pods()),
+		Name: wanted.Seat.Name(), UID: types.UID(strconv.Itoa(m.made)), Generation: int64(gang.Pods()), CreationTimestamp: metav1.NewTime(m.now),
 		Labels:      map[string]string{ascend.LabelVersion: strconv.Itoa(int(status.Attempt))},
-		Annotations: map[string]string{ascend.AnnotationGang: strconv.Itoa(int(status.GangGeneration))},
+		Annotations: map[string]string{ascend.AnnotationGang: strconv.Itoa(int(status.GangGeneration)), ascend.AnnotationRealDevices: "Ascend910-0"},
 	}}
+	if wanted.Source != "" {
+		render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
+	}
 	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended, "a pod is made for a job that is finished or suspended")
 	m.require(int(m.group.Spec.MinMember) == gang.Pods(), "a pod is made for a PodGroup of another size")
 	for _, other := range m.pods {
@@ -100,7 +117,7 @@ func (m *model) checkStatus(before v1.AscendJobStatus, d Decision) {
 
 // leaveInPeace requires that the job ends, or runs at its full size and is then left alone.
 func (m *model) leaveInPeace() {
-	m.room = 5
+	m.room, m.troubles = 5, troubles{}
 	fixture.Suspended(false)(m.job)
 	for calm, round := 0, 0; calm < 2; round++ {
 		m.require(round < 100, "the job does not come to rest")
@@ -108,6 +125,9 @@ func (m *model) leaveInPeace() {
 		if m.calmRound() {
 			calm, m.now = 0, m.now.Add(time.Second)
 			continue
+		}
+		if len(status.SucceededPods) > 0 {
+			m.finish(m.running()) // Those that had not started when their peers finished.
 		}
 		whole := status.State == v1.JobRunning && *status.Workers == *status.DesiredWorkers && len(m.pods) == layout.Of(m.job).Pods() && m.probe == nil
 		if status.CompletionTime != nil && m.group == nil && m.probe == nil || whole {

@@ -40,16 +40,25 @@ type model struct {
 	pods         map[string]*corev1.Pod
 	group, probe *scheduling.PodGroup
 	room         int
+	troubles
+	deadChips DeadChips
 
 	// What the controller knows: its cache, the events that have yet to reach it, and its memory.
 	cache, expected map[types.UID]*corev1.Pod
 	pending         []podEvent
 	departed        []*corev1.Pod
+	refusal         Obstacle
+	exceeded        []string
+	activeSince     time.Time
 
 	// What really happened, to hold the status against.
 	made               int
 	crashed, disturbed map[int32]bool
 	actions            map[int32]v1.FailureAction
+	// ranWhole is the start of the last attempt that the controller saw running with all its pods.
+	ranWhole *metav1.Time
+	// seen counts events over all histories, to show that they are played.
+	seen map[string]int
 }
 
 type podEvent struct {
@@ -59,15 +68,17 @@ type podEvent struct {
 
 func TestRandomHistories(t *testing.T) {
 	ends := map[v1.JobConditionType]int{}
+	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
-		m := newModel(t, seed)
-		for range 12 {
+		m := newModel(t, seed, seen)
+		for range 14 {
 			m.happen()
 			for range m.random.IntN(4) {
 				m.progress()
 			}
 		}
 		m.leaveInPeace()
+		m.checkRest()
 		m.checkCounts()
 		ends[m.job.Status.State]++
 	}
@@ -76,16 +87,25 @@ func TestRandomHistories(t *testing.T) {
 			t.Errorf("too few histories end as %s to prove anything: %v", state, ends)
 		}
 	}
+	for _, event := range []string{"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault"} {
+		if seen[event] < int(*histories)/200 {
+			t.Errorf("too few histories have %s to prove anything: %v", event, seen)
+		}
+	}
 }
 
-func newModel(t *testing.T, seed uint64) *model {
+func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	m := &model{
 		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), room: 5,
 		pods: map[string]*corev1.Pod{}, cache: map[types.UID]*corev1.Pod{}, expected: map[types.UID]*corev1.Pod{},
 		crashed: map[int32]bool{}, disturbed: map[int32]bool{}, actions: map[int32]v1.FailureAction{},
+		deadChips: DeadChips{}, seen: seen,
 	}
 	limit := m.random.Int32N(4)
 	policy := v1.FailurePolicy{MaxRestarts: &limit, Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}}}
+	if m.random.IntN(2) == 0 {
+		policy.StartTimeoutSeconds = ptr.To[int32](modelStartTimeout)
+	}
 	options := []fixture.Option{fixture.Restart(v1.RestartPolicyExitCode), fixture.Backoff(limit + 1)}
 	switch m.random.IntN(5) {
 	case 0:
@@ -144,9 +164,11 @@ func (m *model) happen() {
 		option(m.job)
 		m.job.Generation++
 	}
-	running := slices.DeleteFunc(m.sorted(), func(pod *corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
-	})
+	running := m.running()
+	if m.random.IntN(4) == 0 {
+		m.trouble(running)
+		return
+	}
 	event := m.random.IntN(40)
 	if event >= 22 && len(running) > 0 {
 		m.befall(running[m.random.IntN(len(running))], event)
@@ -166,9 +188,20 @@ func (m *model) happen() {
 	case event < 16:
 		m.restartController()
 	case event == 16 && m.random.IntN(4) == 0:
-		for _, pod := range running {
-			m.change(pod, func(pod *corev1.Pod) { fixture.ExitAt(pod, 0, m.now) })
-		}
+		m.finish(running)
+	}
+}
+
+func (m *model) running() []*corev1.Pod {
+	return slices.DeleteFunc(m.sorted(), func(pod *corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || ascend.IsBackup(pod)
+	})
+}
+
+func (m *model) finish(pods []*corev1.Pod) {
+	for _, pod := range pods {
+		m.releaseChip(pod)
+		m.change(pod, func(pod *corev1.Pod) { fixture.ExitAt(pod, 0, m.now) })
 	}
 }
 
@@ -232,10 +265,12 @@ func (m *model) deliver(events int) {
 
 func (m *model) restartController() {
 	m.deliver(len(m.pending)) // As its first list does.
-	m.departed = nil
+	m.departed, m.refusal, m.exceeded = nil, Obstacle{}, nil
+	m.activeSince = m.now
 }
 
 func (m *model) playCluster() {
+	m.playClusterD()
 	held := 0
 	for _, pod := range m.sorted() {
 		if pod.DeletionTimestamp != nil {
@@ -254,10 +289,13 @@ func (m *model) playCluster() {
 		return
 	}
 	for _, pod := range m.sorted() {
-		if pod.Spec.NodeName == "" && len(m.pods) >= int(m.group.Spec.MinMember) {
+		switch {
+		case pod.Spec.NodeName == "" && len(m.pods) < int(m.group.Spec.MinMember):
+		case pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodPending && !m.slowKubelets:
 			m.change(pod, func(pod *corev1.Pod) {
-				pod.Spec.NodeName = "node"
-				fixture.Start(pod, "10.0.0.1")
+				if pod.Spec.NodeName = "node-" + string(pod.UID); !m.slowKubelets {
+					fixture.Start(pod, "10.0.0.1")
+				}
 			})
 		}
 	}

@@ -122,12 +122,12 @@ func TestVerdicts(t *testing.T) {
 		"an eviction gets the last word": {never, []happening{
 			crashed(m0, 1, 0), then, later(time.Second), crashed(w0, 137, 1), targeted(w0, "TerminationByKubelet", 0),
 		}, "0: RestartUncounted PodDisrupted worker-0"},
-		"but not for ever":                 {never, []happening{crashed(m0, 1, 0), then, later(lastWord)}, "0: FailJob PodFailed master-0"},
+		"but not for ever":                 {never, []happening{crashed(m0, 1, 0), then, later(evictionReportDelay)}, "0: FailJob PodFailed master-0"},
 		"a clock that is ahead":            {never, []happening{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
 		"deleted, and killed by that":      {never, []happening{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
 		"failed, then deleted by a plugin": {rules(), []happening{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
 		"a verdict does not wait for a pod that is going": {failOn42, []happening{
-			crashed(m0, 42, 1), crashed(w0, 1, 0), departed(w0), then, later(lastWord),
+			crashed(m0, 42, 1), crashed(w0, 1, 0), departed(w0), then, later(evictionReportDelay),
 		}, "0: FailJob PodFailed master-0"},
 		"news of deletions comes after their absence": {rules(), []happening{
 			crashed(w1, 1, 5), departed(w0), departed(w1), unheard,

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,8 +18,12 @@ func (p *pass) provide() {
 		p.Status.AttemptStartTime = nil // It is back in the queue and holds nothing, or it waits for us.
 	}
 	if admitted && pause == "" {
-		p.start()
-		obstacle, ready = p.provideService()
+		if obstacle = p.quotaObstacle(); obstacle != (Obstacle{}) {
+			p.yieldQuota(obstacle)
+		} else {
+			p.start()
+			obstacle, ready = p.provideService()
+		}
 	}
 	if ready {
 		obstacle = p.providePods()
@@ -28,12 +33,10 @@ func (p *pass) provide() {
 	if !admitted && news {
 		p.Status.LastReconcileTime = &p.now
 	}
-	if news && obstacle.Message != "" && obstacle.Message != awaitingAdmission {
+	if news && !slices.Contains([]string{"", awaitingAdmission, awaitingFreshPlacement}, obstacle.Message) {
 		p.notef(corev1.EventTypeWarning, obstacle.Reason, "%s", obstacle.Message)
 	}
-	if p.Status.WaitingFor = printable(cmp.Or(pause, obstacle.Message)); p.Status.WaitingFor == "" {
-		p.Status.WaitingFor = printable(p.awaitedOfPods())
-	}
+	p.Status.WaitingFor = printable(p.waitingFor(pause, obstacle))
 }
 
 // refused returns the cluster's last refusal, if it was of the given kind.
@@ -82,16 +85,21 @@ func (p *pass) provideService() (obstacle Obstacle, ready bool) {
 	return p.refused(ReasonServiceFailed), false
 }
 
-func (p *pass) providePods() Obstacle {
-	var wanted []PodToCreate
+// missingPods lists the pods to create, in rank order.
+func (p *pass) missingPods() (wanted []PodToCreate) {
 	for _, seat := range p.census.seats {
 		switch {
-		case seat.pod == nil && seat.leaving == nil:
+		case seat.lacksPod() && seat.leaving == nil:
 			wanted = append(wanted, PodToCreate{Seat: seat.Seat})
-		case seat.pod != nil && seat.backup == nil && seat.pod.Annotations[ascend.AnnotationRequest] == ascend.RequestCreate:
+		case seat.pod != nil && !seat.done && seat.backup == nil && seat.pod.Annotations[ascend.AnnotationRequest] == ascend.RequestCreate:
 			wanted = append(wanted, PodToCreate{Seat: seat.Seat, Source: seat.pod.Name, BackupName: backupName(seat)})
 		}
 	}
+	return wanted
+}
+
+func (p *pass) providePods() Obstacle {
+	wanted := p.missingPods()
 	if len(wanted) == 0 {
 		return Obstacle{}
 	}
@@ -99,5 +107,8 @@ func (p *pass) providePods() Obstacle {
 		return Obstacle{Reason: ReasonPodFailed, Message: "scaling rule " + p.Gang.Labels[ascend.LabelScalingRule] + ": " + err.Error()}
 	}
 	p.CreatePods = wanted
+	if p.Refusal.ExceededQuota() != "" && p.census.seated == 0 {
+		p.Status.AttemptStartTime = nil // Waiting for quota is like waiting in a queue.
+	}
 	return p.refused(ReasonPodFailed)
 }

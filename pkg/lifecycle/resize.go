@@ -2,7 +2,9 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -25,19 +27,25 @@ func (p *pass) followSize() {
 }
 
 func (p *pass) resize(workers int, why string) {
+	if p.Gang.NeedsSizeInClusterD() {
+		p.notef(corev1.EventTypeWarning, "ClusterDSizeStale", "the job goes to %d Workers, but %s", workers, layout.StaleSizeWarning)
+	}
 	p.interrupt(v1.CauseResized, fmt.Sprintf("the job goes from %d Workers to %d, %s", p.Gang.Workers(), workers, why), workers)
 }
 
-// missized is true of a PodGroup that has yet to follow a resize. It is changed and not replaced,
-// so the job keeps its place in the queue.
+// missized is true of a PodGroup that has yet to follow a change in the number of its pods. It is
+// changed and not replaced, so the job keeps its place in the queue.
 func (p *pass) missized(group *scheduling.PodGroup) bool {
-	worker := p.Gang.Worker()
-	if p.Status.GangGeneration == 0 || worker == nil {
+	if p.Status.GangGeneration == 0 && p.census.retired == 0 {
 		return false
 	}
-	if workers, ok := group.Spec.MinTaskMember[worker.Label()]; ok {
-		return int(workers) != worker.Replicas
+	members := p.podGroupMembers()
+	grouped := p.Schedulers.Grouped(members)
+	if len(group.Spec.MinTaskMember) == 0 { // Volcano is older than the field.
+		return len(grouped) == len(members.Roles) && int(group.Spec.MinMember) != members.Quorum()
 	}
-	// Its Workers are another scheduler's, or Volcano is older than the field.
-	return len(p.Schedulers.Grouped(p.Gang)) == len(p.Gang.Roles) && int(group.Spec.MinMember) != p.Gang.Quorum()
+	return slices.ContainsFunc(grouped, func(role *layout.Role) bool {
+		count, ok := group.Spec.MinTaskMember[role.Label()]
+		return ok && int(count) != role.Replicas
+	})
 }

@@ -27,7 +27,7 @@ func (p *pass) followRestartPolicy() {
 		if seat.pod == nil || seat.pod.Status.Phase != corev1.PodFailed {
 			continue
 		}
-		if exit := programExit(seat.pod); seat.Role.RestartPolicy == v1.RestartPolicyExitCode && (exit == nil || exit.ExitCode >= firstSignalCode) {
+		if p.replacesFailedPod(seat) {
 			ours = append(ours, explain(seat.pod))
 		} else {
 			others = append(others, explain(seat.pod))
@@ -36,9 +36,9 @@ func (p *pass) followRestartPolicy() {
 	failed := slices.Concat(ours, others)
 
 	if len(others) > 0 {
-		p.leaveToVolcano(earliest(others))
+		p.leaveToVolcano(earliest(p.withHardwareFaults(others)))
 	} else if len(ours) > 0 {
-		cause := earliest(ours)
+		cause := earliest(p.withHardwareFaults(ours))
 		p.noteExit(cause)
 		p.enter(v1.JobRestarting, reasonRestartingByUs, cause.String())
 	}
@@ -51,6 +51,18 @@ func (p *pass) followRestartPolicy() {
 	case !p.finished() && p.census.running > 0:
 		p.enter(v1.JobRunning, reasonRunning, runningMessage)
 	}
+}
+
+// replacesFailedPod reports whether a seat's failed pod is ours to replace.
+func (p *pass) replacesFailedPod(seat occupancy) bool {
+	exit, byExitCode := programExit(seat.pod), seat.Role.RestartPolicy == v1.RestartPolicyExitCode
+	_, reported := reportOn(seat.pod)
+	if exit != nil && exit.ExitCode == 0 && reported {
+		// It saved and left when it was evicted. Volcano sees a pod that has succeeded, and would not retry it.
+		times, _ := p.Gang.FaultRetryTimes()
+		return byExitCode || times > 0
+	}
+	return byExitCode && (exit == nil || exit.ExitCode >= firstSignalCode)
 }
 
 // leaveToVolcano fails the job, unless Ascend's Volcano plugin is going to delete the failed pods.
@@ -93,11 +105,12 @@ func (p *pass) countRestart(ours, failed []failure) {
 		}
 	}
 	if staying < p.Status.CurrentPods {
-		cause := earliest(append(p.losses(p.Status.CurrentPods-present, p.isCurrent), failed...)).Cause
+		cause := earliest(p.withHardwareFaults(append(p.losses(p.Status.CurrentPods-present, p.isCurrent), failed...))).Cause
 		if open := p.openAttempt(); open != nil {
 			cause = open.Cause
 		}
 		if limit := p.restartLimit(); limit > 0 && p.Status.Restarts >= limit {
+			p.DeletePods = nil // The pod will not be replaced, so cleanPodPolicy says what becomes of it and its log.
 			p.recordOnce(cause, v1.ActionFailJob)
 			p.enter(v1.JobFailed, reasonFailed, fmt.Sprintf("the job has reached its backoff limit of %d restarts: %s", limit, Describe(cause)))
 			return
@@ -114,7 +127,7 @@ func (p *pass) countRestart(ours, failed []failure) {
 // recordFailed records failures that no restart has been counted for, or not yet: Volcano may
 // delete the pod at any moment. That of a pod from before the last restart never is.
 func (p *pass) recordFailed(failed []failure) {
-	cause, last := earliest(failed).Cause, p.lastAttempt()
+	cause, last := earliest(p.withHardwareFaults(failed)).Cause, p.lastAttempt()
 	switch {
 	case p.finished():
 		p.recordOnce(cause, v1.ActionFailJob)
@@ -132,7 +145,7 @@ func (p *pass) isCurrent(pod *corev1.Pod) bool {
 // currentPods counts the seated pods whose loss would be a restart.
 func (p *pass) currentPods() (current int32) {
 	for i := range p.census.seats {
-		if pod := p.census.seats[i].pod; pod != nil && p.isCurrent(pod) {
+		if seat := &p.census.seats[i]; seat.pod != nil && !seat.done && p.isCurrent(seat.pod) {
 			current++
 		}
 	}

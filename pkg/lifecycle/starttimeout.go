@@ -8,15 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // lateStart blames a pod that does not run once the attempt's time to start is up. No pod goes back
-// to Pending, so an attempt that has once started is never late.
+// to Pending, so an attempt that has once started is never late. The time starts again after an
+// outage of ours: meanwhile no pod was created, and no agent got its table.
 func (p *pass) lateStart() (cause failure, late bool) {
 	timeout, since := p.job.Spec.FailurePolicy.StartTimeoutSeconds, p.Status.AttemptStartTime
 	if timeout == nil || since == nil || p.mayShrink() && p.census.placed == 0 ||
-		!slices.ContainsFunc(p.census.seats, hasYetToStart) || !p.due(since.Add(seconds(*timeout))) {
+		!slices.ContainsFunc(p.census.seats, hasYetToStart) || !p.servedFor(seconds(*timeout), since) {
 		return cause, false
 	}
 	starting := slices.DeleteFunc(slices.Clone(p.census.seats), func(seat occupancy) bool { return !hasYetToStart(seat) })
@@ -29,9 +29,13 @@ func (p *pass) lateStart() (cause failure, late bool) {
 	return cause, true
 }
 
+// hasYetToStart is false of a hot switch's backup, also once it has taken over: its gang had started.
 func hasYetToStart(seat occupancy) bool {
 	pod := seat.pod
-	return pod == nil || (pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "") && !ascend.IsBackup(pod)
+	if pod == nil {
+		return seat.lacksPod()
+	}
+	return (pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "") && pod.Name == seat.Name()
 }
 
 // suspicion is highest for a pod that holds up the others, which may all be waiting for their table.

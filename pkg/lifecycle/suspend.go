@@ -27,6 +27,9 @@ func (p *pass) followSuspension() bool {
 		p.resume()
 		return false
 	}
+	if p.Status.PlacementResetTime != nil && p.Volcano.PodGroup != nil {
+		p.Status.PlacementResetTime = &p.now
+	}
 	p.setObstacle(Obstacle{})
 	p.DeletePodGroup, p.Status.WaitingFor = p.Volcano.PodGroup != nil, printable(p.awaitedOfRestart())
 	return true

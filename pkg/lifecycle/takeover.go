@@ -57,8 +57,10 @@ func (p *pass) countRestartsOf(pods []*corev1.Pod) {
 			return ascend.GangGeneration(pod) != status.GangGeneration || p.Gang.RoleOf(pod.Name) != v1.ReplicaTypeWorker || ascend.IsBackup(pod)
 		}))
 		status.Workers, p.Gang = ptr.To(int32(workers)), p.Gang.WithWorkers(workers)
-		p.census = takeCensus(p.Gang, status.GangGeneration, pods, nil)
+		status.SucceededPods = nil
+		p.census = takeCensus(p.Gang, status, p.Pods, nil)
 	}
+	p.recordSuccesses()
 	status.CurrentPods = p.currentPods()
 }
 
@@ -78,7 +80,7 @@ func (p *pass) orderConditions() {
 	}
 	conditions := slices.DeleteFunc(p.Status.Conditions, func(c v1.JobCondition) bool { return place(c) == 2 && c.Status != corev1.ConditionTrue })
 	slices.SortStableFunc(conditions, func(a, b v1.JobCondition) int { return place(a) - place(b) })
-	p.Status.Conditions, p.Status.State = conditions, conditions[len(conditions)-1].Type
+	p.Status.Conditions, p.Status.State = conditions, StateCondition(conditions).Type
 }
 
 // AnyActive reports whether any of the pods has yet to end, and is not being deleted.
@@ -87,7 +89,8 @@ func AnyActive(pods []*corev1.Pod) bool {
 }
 
 // LosesRunningPods reports whether the clean-up of a finished job would end pods that run.
-func LosesRunningPods(policy v1.CleanPodPolicy, pods []*corev1.Pod) bool {
+func LosesRunningPods(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) bool {
+	policy := newPass(Observed{Gang: layout.Current(job), Now: now}).cleanPodPolicy()
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !keeps(policy, pod)
 	})

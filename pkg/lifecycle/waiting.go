@@ -9,6 +9,21 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
+// waitingFor picks what matters most of all that a job waits for.
+func (p *pass) waitingFor(pause string, obstacle Obstacle) string {
+	if pause != "" {
+		return pause
+	}
+	// A PodGroup that loses a pod goes back to Pending, which would hide the node or chip behind that.
+	if hold := p.findHold(); hold != nil && (obstacle.Message == "" || hold.Kind == HoldNodeLost || hold.Kind == HoldDeviceFault) {
+		return hold.String()
+	}
+	if obstacle.Message != "" {
+		return obstacle.Message
+	}
+	return p.awaitedOfPods()
+}
+
 // awaitedOfPods says what a job waits for when nothing keeps its pods from being made.
 func (p *pass) awaitedOfPods() string {
 	if p.Status.State == v1.JobRestarting && p.census.failed > 0 {
@@ -17,7 +32,7 @@ func (p *pass) awaitedOfPods() string {
 	var starting *corev1.Pod
 	for _, seat := range p.census.seats {
 		switch pod := seat.pod; {
-		case pod == nil && seat.leaving != nil:
+		case seat.lacksPod() && seat.leaving != nil:
 			return terminating(seat.leaving)
 		case pod == nil || hasEnded(pod):
 		case pod.Spec.NodeName == "":
@@ -31,7 +46,8 @@ func (p *pass) awaitedOfPods() string {
 			}
 		}
 	}
-	tableIsDue := p.Gang.HasTable()
+	// The table lacks a pod that has succeeded and been deleted. Only a pod that starts would miss it.
+	tableIsDue := p.Gang.HasTable() && (p.census.retired == 0 || starting != nil)
 	switch {
 	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
 		return "rank table: " + p.Table.Message
@@ -44,8 +60,8 @@ func (p *pass) awaitedOfPods() string {
 }
 
 func (p *pass) whyUnscheduled(pod *corev1.Pod) string {
-	if words := p.Volcano.unschedulable(); words != "" {
-		return "Volcano: " + words
+	if complaint := p.Volcano.latestCondition(); complaint.message != "" {
+		return complaint.String()
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Message != "" {

@@ -127,15 +127,15 @@ func (w *world) act(d Decision) (acted bool) {
 func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.PodGroup) (_, _ *scheduling.PodGroup) {
 	switch {
 	case d.CreatePodGroup:
-		group = renderer.PodGroup()
+		group = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup()
 	case d.ResizePodGroup:
-		group.Spec = renderer.PodGroup().Spec
+		group.Spec = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup().Spec
 	case d.DeletePodGroup:
 		group = nil
 	}
 	switch d.Probe {
 	case ProbeCreate:
-		probe = renderer.ProbeGroup(d.Status.Elastic)
+		probe = renderer.ProbeGroup(&d.Status)
 	case ProbeDelete:
 		probe = nil
 	}

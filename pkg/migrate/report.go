@@ -42,7 +42,9 @@ func (m *migration) reportForward(ctx context.Context, jobs []*v1.AscendJob) err
 			run.CleanPodPolicy = v1.CleanPodPolicyAll
 		}
 		// Ascend Operator fails a job whose queue it cannot find, and then leaves its pods alone.
-		if status.CompletionTime != nil && lifecycle.LosesRunningPods(run.CleanPodPolicy, byJob[job.UID].Pods) {
+		carried := *job
+		carried.Spec.RunPolicy, carried.Status = run, status
+		if status.CompletionTime != nil && lifecycle.LosesRunningPods(&carried, byJob[job.UID].Pods, time.Now()) {
 			uncleaned = append(uncleaned, job.Namespace+"/"+job.Name)
 		}
 		if seconds := run.ActiveDeadlineSeconds; status.CompletionTime == nil && seconds != nil && *seconds != 0 {
@@ -57,7 +59,7 @@ func (m *migration) reportForward(ctx context.Context, jobs []*v1.AscendJob) err
 	}
 	if len(uncleaned) > 0 {
 		err = errors.Join(err, errors.New("these jobs are marked finished, and their running pods would be cleaned up; "+
-			"delete them, or set cleanPodPolicy to None and remove ttlSecondsAfterFinished: "+strings.Join(uncleaned, ", ")))
+			"delete them, or set cleanPodPolicy to None and remove ttlSecondsAfterFinished and activeDeadlineSeconds: "+strings.Join(uncleaned, ", ")))
 	}
 	return err
 }

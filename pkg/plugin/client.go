@@ -16,12 +16,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	jobclient "github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned/typed/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 )
 
 // client reaches the namespace that the flags and the kubeconfig name.
@@ -29,6 +31,7 @@ type client struct {
 	*environment
 	namespace string
 	kube      kubernetes.Interface
+	volcano   volcano.Interface
 	api       jobclient.MindxdlV1Interface
 	jobs      jobclient.AscendJobInterface
 	pods      coreclient.PodInterface
@@ -55,6 +58,9 @@ func (e *environment) connect() (*client, error) {
 		return nil, err
 	}
 	if c.kube, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if c.volcano, err = volcano.NewForConfig(config); err != nil {
 		return nil, err
 	}
 	if c.api, err = jobclient.NewForConfig(config); err != nil {
@@ -155,8 +161,5 @@ func isFinished(job *v1.AscendJob) bool {
 func stateOf(job *v1.AscendJob) v1.JobConditionType { return lastCondition(job).Type }
 
 func lastCondition(job *v1.AscendJob) v1.JobCondition {
-	if conditions := job.Status.Conditions; len(conditions) > 0 {
-		return conditions[len(conditions)-1]
-	}
-	return v1.JobCondition{Type: v1.JobCreated}
+	return lifecycle.StateCondition(job.Status.Conditions)
 }

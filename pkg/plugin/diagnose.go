@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -18,9 +19,11 @@ type evidence struct {
 	job       *v1.AscendJob
 	pods      []*corev1.Pod
 	podsKnown bool
-	// table and room are nil where they do not matter, or could not be read.
-	table *v1.RankTableStatus
-	room  *room
+	// These are nil where they do not matter, or could not be read.
+	table     *v1.RankTableStatus
+	room      *room
+	queue     *scheduling.Queue
+	deadChips lifecycle.DeadChips
 }
 
 // diagnoses each return nil unless they know the cause. The first that knows it answers.
@@ -30,10 +33,15 @@ var diagnoses = []func(*evidence) *diagnosis{
 	(*evidence).betweenAttempts,
 	(*evidence).failed,
 	(*evidence).refused,
+	(*evidence).held,
+	(*evidence).rejected,
+	(*evidence).overQueueCapability,
 	(*evidence).queued,
 	(*evidence).unscheduled,
 	(*evidence).stuckContainer,
 	(*evidence).incompleteTable,
+	(*evidence).splitSuperPod,
+	(*evidence).heldByStatus,
 	(*evidence).running,
 }
 

@@ -42,6 +42,9 @@ func (e *evidence) failed() *diagnosis {
 			found.Details = append(found.Details, fmt.Sprintf("on %s, container %s exited with code %d", culprit.Node, culprit.Container, exit.ExitCode))
 		}
 	}
+	if culprit.DeviceFault {
+		found.Advice = "Have the chip on " + culprit.Node + " repaired. The program is not to blame."
+	}
 	if culprit.Gone && e.podsKnown {
 		found.Details = append(found.Details, "that pod is gone, and its log with it")
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 )
 
 // room is the cluster's nodes, and the NPUs that pods hold on them.
@@ -107,9 +109,12 @@ func (e *evidence) demands() (demands []demand) {
 type tally struct {
 	needed, free, total, mostFree int64
 	pods, placeable               int64
+	// repaired names the dead chips that were counted as if they worked.
+	repaired []string
 }
 
-func (r *room) tally(demands []demand) (t tally) {
+// tally counts the chips in repaired as if they worked.
+func (r *room) tally(demands []demand, repaired lifecycle.DeadChips) (t tally) {
 	left := map[*corev1.Node]int64{}
 	for _, d := range demands {
 		t.needed, t.pods = t.needed+d.pods*d.npus.Count, t.pods+d.pods
@@ -119,6 +124,12 @@ func (r *room) tally(demands []demand) (t tally) {
 			}
 			if _, counted := left[node]; !counted {
 				allocatable := node.Status.Allocatable[d.npus.Resource]
+				if dead := repaired[node.Name]; len(dead) > 0 {
+					allocatable = node.Status.Capacity[d.npus.Resource]
+					for _, chip := range dead {
+						t.repaired = append(t.repaired, chip.Name+" on "+node.Name)
+					}
+				}
 				left[node] = max(allocatable.Value()-r.taken[nodeResource{node.Name, d.npus.Resource}], 0)
 				t.free, t.total, t.mostFree = t.free+left[node], t.total+allocatable.Value(), max(t.mostFree, left[node])
 			}
@@ -135,11 +146,27 @@ func (e *evidence) shortage(words ...string) *diagnosis {
 	if e.room == nil || !e.podsKnown || len(demands) == 0 || len(e.room.unmatchedSelectors(layout.Current(e.job))) > 0 {
 		return nil
 	}
-	t, resource := e.room.tally(demands), demands[0].npus.Resource
+	t, resource := e.room.tally(demands, nil), demands[0].npus.Resource
 	counts := fmt.Sprintf("it needs %d more %s; the nodes that it can use have %d free, of %d", t.needed, resource, t.free, t.total)
-	switch {
-	case t.placeable == t.pods:
+	if t.placeable == t.pods {
 		return nil
+	}
+	repaired := e.room.tally(demands, e.deadChips)
+	if dead := repaired.repaired; len(dead) > 0 {
+		const shown = 8
+		words = append(words, fmt.Sprintf("those nodes have %s: %s", counted(len(dead), "dead chip"), strings.Join(dead[:min(len(dead), shown)], ", ")))
+	}
+	switch {
+	case repaired.placeable == repaired.pods:
+		return &diagnosis{
+			Cause: CauseDeviceFault, Summary: "would have room, but for dead chips", Details: append(words, counts),
+			Advice: "Have those chips repaired, add nodes, or make the job smaller. `kubectl acjob doctor` gives their fault codes.",
+		}
+	case repaired.total >= t.needed && t.total < t.needed:
+		return &diagnosis{
+			Cause: CauseDeviceFault, Summary: "needs more NPUs than work, because some are dead", Details: append(words, counts),
+			Advice: "Waiting for other jobs will not do. Have those chips repaired, add nodes, or make the job smaller.",
+		}
 	case t.total < t.needed:
 		return &diagnosis{
 			Cause: CauseCapacity, Summary: "needs more NPUs than its nodes have", Details: append(words, counts),

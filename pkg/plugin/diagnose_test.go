@@ -3,10 +3,12 @@ package plugin
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -20,6 +22,7 @@ func roomWith(free ...int64) *room {
 	r := &room{taken: map[nodeResource]int64{}}
 	for i, count := range free {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}, Status: corev1.NodeStatus{
+			Capacity:    fixture.NPUs(ascend.Resource910, 8).Requests,
 			Allocatable: fixture.NPUs(ascend.Resource910, 8).Requests,
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		}}
@@ -56,7 +59,33 @@ func TestExplain(t *testing.T) {
 		}
 	}
 	ended := func(state v1.JobConditionType, message string) func(*evidence) {
-		return func(e *evidence) { e.job.Status.Conditions = []v1.JobCondition{{Type: state, Message: message}} }
+		return func(e *evidence) {
+			e.job.Status.Conditions = []v1.JobCondition{{Type: state, Status: corev1.ConditionTrue, Message: message}}
+		}
+	}
+	withDeadChip := func(e *evidence) {
+		e.room.nodes[0].Status.Allocatable = fixture.NPUs(ascend.Resource910, 7).Requests
+		e.deadChips = lifecycle.DeadChips{"node-0": {{Name: "Ascend910-3", ID: 3}}}
+	}
+	inQueue := func(capability, allocated int64) func(*evidence) {
+		return func(e *evidence) {
+			e.queue = &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
+			e.queue.Spec.Capability = fixture.NPUs(ascend.Resource910, capability).Requests
+			e.queue.Status.Allocated = fixture.NPUs(ascend.Resource910, allocated).Requests
+		}
+	}
+	saying := func(words string) func(*evidence) { return func(e *evidence) { e.job.Status.WaitingFor = words } }
+	runs := func(change func(*evidence)) func(*evidence) {
+		return func(e *evidence) {
+			ended(v1.JobRunning, "")(e)
+			e.job.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{"Master": {Active: 1}, "Worker": {Active: 1}}
+			for i, name := range []string{"j-master-0", "j-worker-0"} {
+				pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: e.job.Spec.ReplicaSpecs["Worker"].Template.Spec}
+				fixture.Run(pod, i)
+				e.pods = append(e.pods, pod)
+			}
+			change(e)
+		}
 	}
 	const pending = lifecycle.ReasonPodGroupPending
 
@@ -89,6 +118,25 @@ func TestExplain(t *testing.T) {
 			ended(v1.JobFailed, "pod j-worker-0 failed")(e)
 			e.job.Status.Attempts = []v1.Attempt{{Cause: v1.Cause{Type: v1.CausePodFailed, Pod: "j-worker-0", Container: "ascend", ExitCode: 137, Reason: "OOMKilled"}}}
 		}, CausePodFailed, "Raise its memory limit"},
+		"a dead chip makes it too large": {unplaced(roomWith(8, 8), withDeadChip), CauseDeviceFault, "1 dead chip: Ascend910-3 on node-0"},
+		"a dead chip breaks up a node":   {unplaced(roomWith(8, 8, 4), withDeadChip), CauseDeviceFault, "but for dead chips"},
+		"a dead chip is not enough":      {unplaced(roomWith(8), withDeadChip), CauseCapacity, "Ascend910-3 on node-0"},
+		"outgrown its queue":             {unplaced(roomWith(8, 8), inQueue(8, 0)), CauseQuota, `larger than the capability of the queue "team"`},
+		"its queue is full":              {unplaced(roomWith(8, 8), inQueue(16, 8)), CauseQuota, `what is left of the queue "team"`},
+		"its queue has room":             {unplaced(roomWith(8, 8), inQueue(24, 8)), CauseUnschedulable, "given no node"},
+		"invalid":                        {unplaced(roomWith(8, 0), saying(lifecycle.RejectionPrefix+"bad sp-block")), CauseInvalid, "JobValidateFailed: bad sp-block"},
+		"runs on a dead chip": {runs(func(e *evidence) { e.deadChips = lifecycle.DeadChips{"node-1": {{Name: "Ascend910-3", ID: 3}}} }),
+			CauseDeviceFault, "j-worker-0 lost a chip on node-1"},
+		"the same, to a user who may not read reports": {runs(saying("pod j-worker-0 lost a chip")), CauseHeld, "lost a chip"},
+		"the leader has finished":                      {runs(func(e *evidence) { fixture.Exit(e.pods[0], 0) }), CauseHeld, "delete the job"},
+		"a lost node":                                  {runs(func(e *evidence) { fixture.Disrupt(e.pods[1], "DeletionByTaintManager", time.Time{}) }), CauseNodeLost, "--force"},
+		"a split super pod": {runs(func(e *evidence) {
+			e.job.Status.RankTable = &v1.RankTableSummary{State: v1.RankTableCompleted, SplitSuperPod: "super pod 1 spans two"}
+		}), CauseSuperPodSplit, "super pod 1 spans two"},
+		"failed for a chip": {func(e *evidence) {
+			ended(v1.JobFailed, "pod j-worker-0 lost a chip")(e)
+			e.job.Status.Attempts = []v1.Attempt{{Cause: v1.Cause{Type: v1.CauseDeviceFault, Pod: "j-worker-0", Node: "node-1"}}}
+		}, CausePodFailed, "chip on node-1 repaired"},
 		"just submitted": {func(*evidence) {}, CauseStarting, "is not running yet"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -25,6 +25,11 @@ const (
 	CauseStarting         Cause = "Starting"
 	CauseSuspended        Cause = "Suspended"
 	CauseRestarting       Cause = "Restarting"
+	CauseInvalid          Cause = "Invalid"
+	CauseDeviceFault      Cause = "DeviceFault"
+	CauseNodeLost         Cause = "NodeLost"
+	CauseSuperPodSplit    Cause = "SuperPodSplit"
+	CauseHeld             Cause = "Held"
 	CausePodFailed        Cause = "PodFailed"
 	CauseJobFailed        Cause = "JobFailed"
 )

@@ -11,10 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/inspect"
@@ -70,6 +72,16 @@ func (o *whyOptions) run(ctx context.Context, c *client, job *v1.AscendJob) erro
 	if facts.awaitsRoom() {
 		facts.room, err = c.readRoom(ctx)
 		try("the free NPUs", err)
+		queue, err := c.volcano.SchedulingV1beta1().Queues().Get(ctx, layout.Current(job).Queue(), metav1.GetOptions{})
+		if !apierrors.IsNotFound(err) && try("the queue", err) {
+			facts.queue = queue
+		}
+	}
+	var health inspect.Health
+	if stateOf(job) != v1.JobSucceeded && (facts.room != nil || len(job.Status.Attempts) > 0 || len(nodesOf(nil, facts.pods)) > 0) {
+		health, err = inspect.ReadHealth(ctx, c.kube)
+		try("the faults of chips and nodes", err)
+		facts.deadChips = health.DeadChips
 	}
 
 	answer := facts.explain()
@@ -82,13 +94,9 @@ func (o *whyOptions) run(ctx context.Context, c *client, job *v1.AscendJob) erro
 		pod.Log, err = c.lastLines(ctx, pod, o.tail)
 		try("the log of "+pod.Name, err)
 	}
-	if nodes := nodesOf(answer.Pod, facts.pods); len(nodes) > 0 && answer.State != v1.JobSucceeded {
-		health, err := inspect.ReadHealth(ctx, c.kube)
-		try("the faults of chips and nodes", err)
-		for _, node := range nodes {
-			answer.Faults = append(answer.Faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Negligible)...)
-			try("the faults of "+node, health.Unreadable[node])
-		}
+	for _, node := range nodesOf(answer.Pod, facts.pods) {
+		answer.Faults = append(answer.Faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Negligible)...)
+		try("the faults of "+node, health.Unreadable[node])
 	}
 	answer.Unknown = unknown
 	return cmp.Or(context.Cause(ctx), o.output.print(c.Out, answer), answer.verdict())

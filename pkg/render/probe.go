@@ -17,7 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// AnnotationProbe is on the PodGroup with which an elastic job asks for room, and holds its ProbeQuestion.
+// AnnotationProbe is on the second PodGroup with which a job asks Volcano a question, and holds its ProbeQuestion.
 const AnnotationProbe = v1.GroupName + "/probe"
 
 // placeholderImage does not exist and is never pulled, so a probe's pod holds its room and runs nothing.
@@ -26,26 +26,42 @@ const placeholderImage = "localhost/ascendjob-placeholder"
 // ProbeName is the name of a job's probe.
 func ProbeName(job *v1.AscendJob) string { return PodGroupName(job) + "-probe" }
 
-// ProbeQuestion tells one probe from the next. search may be nil.
-func ProbeQuestion(search *v1.ElasticStatus) string {
-	if search == nil || search.LastStepTime == nil {
-		return ""
+// ProbePriorityClass is the lowest of all, and never preempts: a probe asks only for room that is free.
+const ProbePriorityClass = "ascendjob-probe"
+
+// ProbeQuestion tells one probe of a job from the next.
+func ProbeQuestion(status *v1.AscendJobStatus) string {
+	if reset := status.PlacementResetTime; reset != nil {
+		return fmt.Sprintf("round-%d@%d", status.GangGeneration, reset.Unix())
 	}
-	return fmt.Sprintf("%d@%d", search.ProbedWorkers, search.LastStepTime.Unix())
+	if search := status.Elastic; search != nil && search.LastStepTime != nil {
+		return fmt.Sprintf("%d@%d", search.ProbedWorkers, search.LastStepTime.Unix())
+	}
+	return ""
 }
 
-// ProbeGroup makes a PodGroup for the Workers that the job would have beyond those that it has.
-func (r Renderer) ProbeGroup(search *v1.ElasticStatus) *scheduling.PodGroup {
-	more := *r.gang.Worker()
-	more.Replicas = int(search.ProbedWorkers) - more.Replicas
-	group := r.PodGroup()
-	group.Name, group.Labels, group.Annotations = ProbeName(r.gang.Job), placementOnly(group.Labels), placementOnly(group.Annotations)
-	group.Annotations[AnnotationProbe] = ProbeQuestion(search)
-	// ClusterD would take a PodGroup that the job controls for the job's own.
-	group.OwnerReferences[0] = PlainOwnerRef(r.gang.Job, v1.SchemeGroupVersion.WithKind("AscendJob"))
-	group.Spec.MinMember, group.Spec.MinTaskMember = int32(more.Replicas), nil
-	group.Spec.MinResources = ptr.To(firstPodsRequests([]*layout.Role{&more}, more.Replicas))
-	return group
+// ProbeGroup returns a PodGroup for the Workers that the job would have beyond those that it has.
+// While the job's placement is being reset, it asks for nothing, and only shows that Volcano has had a round.
+func (r Renderer) ProbeGroup(status *v1.AscendJobStatus) *scheduling.PodGroup {
+	job := r.gang.Job
+	probe := &scheduling.PodGroup{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: ProbeName(job), Namespace: job.Namespace,
+			// ClusterD would take a PodGroup that the job controls for the job's own.
+			OwnerReferences: []metav1.OwnerReference{PlainOwnerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))},
+		},
+		Spec: scheduling.PodGroupSpec{MinMember: 1, Queue: r.gang.Queue(), PriorityClassName: ProbePriorityClass},
+	}
+	if status.PlacementResetTime == nil {
+		more := *r.gang.Worker()
+		more.Replicas = int(status.Elastic.ProbedWorkers) - more.Replicas
+		own := r.PodGroup()
+		probe.Labels, probe.Annotations = placementOnly(own.Labels), placementOnly(own.Annotations)
+		probe.Spec.MinMember = int32(more.Replicas)
+		probe.Spec.MinResources = ptr.To(firstPodsRequests([]*layout.Role{&more}, more.Replicas))
+	}
+	metav1.SetMetaDataAnnotation(&probe.ObjectMeta, AnnotationProbe, ProbeQuestion(status))
+	return probe
 }
 
 // Placeholder makes a pod of a probe. It is scheduled as a Worker would be, and goes with its PodGroup.
@@ -59,6 +75,7 @@ func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod
 	}}
 	spec := &pod.Spec
 	spec.SchedulerName, spec.RestartPolicy, spec.TerminationGracePeriodSeconds = r.schedulers.Name(r.gang, worker), corev1.RestartPolicyNever, ptr.To[int64](0)
+	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = ProbePriorityClass, nil, nil
 	// Claims bear on where a pod can go, and so does the label by which a job's pods repel each other.
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim == nil })
 	pod.Labels[ascend.LabelBareJobName] = r.gang.Job.Name

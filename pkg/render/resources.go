@@ -19,7 +19,7 @@ func firstPodsRequests(roles []*layout.Role, pods int) corev1.ResourceList {
 			continue
 		}
 		pods -= count
-		requests := podRequests(&role.Template.Spec)
+		requests := PodRequests(&role.Template.Spec)
 		for name, quantity := range requests {
 			quantity.Mul(int64(count))
 			requests[name] = quantity
@@ -29,8 +29,8 @@ func firstPodsRequests(roles []*layout.Role, pods int) corev1.ResourceList {
 	return total
 }
 
-// podRequests returns what a pod created from a template requests. The result shares no memory with the template.
-func podRequests(template *corev1.PodSpec) corev1.ResourceList {
+// PodRequests returns what a pod created from a template requests. The result shares no memory with the template.
+func PodRequests(template *corev1.PodSpec) corev1.ResourceList {
 	pod := &corev1.Pod{Spec: *template.DeepCopy()}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {

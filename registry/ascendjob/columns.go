@@ -16,7 +16,7 @@ import (
 var columns = printing.Columns[*mindxdl.AscendJob]{
 	Definitions: []metav1.TableColumnDefinition{
 		{Name: "Name", Type: "string", Format: "name", Description: "The job's name."},
-		{Name: "State", Type: "string", Description: "The type of the job's last condition."},
+		{Name: "State", Type: "string", Description: "The type of the job's last true condition."},
 		{Name: "Ready", Type: "string", Description: "The pods that are Ready, of those that the job should have."},
 		{Name: "NPUs", Type: "integer", Description: "The NPUs that the job asks for at its present size."},
 		{Name: "Table", Type: "string", Description: "The state of the job's rank table."},

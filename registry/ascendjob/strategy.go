@@ -85,8 +85,8 @@ func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.
 // Warnings come of the same work as errors, so judge adds them to the request itself.
 func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
 
-func (strategy) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {
-	return nil
+func (strategy) WarningsOnUpdate(_ context.Context, object, oldObject runtime.Object) []string {
+	return validation.ResizeWarnings(gangOf(object), gangOf(oldObject))
 }
 
 // statusStrategy governs writes to a job's status.
@@ -101,10 +101,7 @@ func (statusStrategy) PrepareForUpdate(_ context.Context, object, oldObject runt
 	job.Spec = old.Spec
 	metav1.ResetObjectMetaForStatus(job, old)
 
-	job.Status.State = ""
-	if conditions := job.Status.Conditions; len(conditions) > 0 {
-		job.Status.State = conditions[len(conditions)-1].Type
-	}
+	job.Status.State = mindxdl.JobConditionType(lifecycle.StateCondition(versioned(job).Status.Conditions).Type)
 }
 
 func (statusStrategy) ValidateUpdate(_ context.Context, object, oldObject runtime.Object) field.ErrorList {

@@ -34,7 +34,9 @@ func TestWhyShowsSwitchFaultsAndIdleChips(t *testing.T) {
 		Data:       map[string]string{"DeviceInfoCfg": chips, "SwitchInfoCfg": switches},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, configMaps.Delete(context.Background(), report.Name, metav1.DeleteOptions{})) })
+	t.Cleanup(func() {
+		assert.NoError(t, configMaps.Delete(context.Background(), report.Name, metav1.DeleteOptions{}))
+	})
 	n.Exit("j-worker-1", 7)
 	n.AwaitState("j", v1.JobFailed)
 

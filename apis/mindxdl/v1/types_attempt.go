@@ -27,8 +27,8 @@ type Attempt struct {
 
 // Cause is what ended an attempt. For a failure, it is the first pod to fail.
 type Cause struct {
-	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, StartTimeout, DeadlineExceeded,
-	// Suspended, Resized or Requested.
+	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
+	// DeadlineExceeded, Suspended, Resized or Requested.
 	// +required
 	Type CauseType `json:"type"`
 
@@ -73,7 +73,9 @@ type CauseType string
 const (
 	// CausePodFailed is a failure of the pod's own, such as a container's exit.
 	CausePodFailed CauseType = "PodFailed"
-	// CausePodDisrupted is an eviction, a preemption or a node's shutdown.
+	// CauseDeviceFault is a fault in a chip that a pod holds.
+	CauseDeviceFault CauseType = "DeviceFault"
+	// CausePodDisrupted is an eviction, a preemption, a node's shutdown, or a kubelet that rejects the pod.
 	CausePodDisrupted     CauseType = "PodDisrupted"
 	CauseNodeLost         CauseType = "NodeLost"
 	CausePodDeleted       CauseType = "PodDeleted"

@@ -154,8 +154,9 @@ type RunPolicy struct {
 	// +optional
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 
-	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.
+	// activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that
+	// still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start
+	// does not count, nor does a suspension. 0 means no deadline.
 	// +optional
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 

@@ -7,8 +7,8 @@ import (
 
 // AscendJobStatus says how far a job has got, and what it waits for.
 type AscendJobStatus struct {
-	// state is the type of the last condition: Created, Running, Restarting, Suspended, Succeeded or Failed.
-	// It can be used as a field selector.
+	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended,
+	// Succeeded or Failed. It can be used as a field selector.
 	// +optional
 	State JobConditionType `json:"state,omitempty"`
 
@@ -33,9 +33,15 @@ type AscendJobStatus struct {
 	ReadyPods int32 `json:"readyPods,omitempty"`
 
 	// currentPods is the number of pods whose loss would be a restart: all of them under a
-	// failurePolicy, and otherwise those made since the last restart.
+	// failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.
 	// +optional
 	CurrentPods int32 `json:"currentPods,omitempty"`
+
+	// succeededPods records which pods have succeeded, so that they do not run again if they are
+	// deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest.
+	// It is cleared when all pods are replaced, and when the job finishes.
+	// +optional
+	SucceededPods []byte `json:"succeededPods,omitempty"`
 
 	// restarts is the number of restarts that count against the job's limit.
 	// +optional
@@ -58,6 +64,11 @@ type AscendJobStatus struct {
 	// earlier generation exists.
 	// +optional
 	GangGeneration int32 `json:"gangGeneration,omitempty"`
+
+	// placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano
+	// plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.
+	// +optional
+	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
 
 	// workers is the number of Workers that the job runs with now.
 	// +optional
@@ -178,4 +189,8 @@ type RankTableSummary struct {
 	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
 	// +optional
 	DeliveryError string `json:"deliveryError,omitempty"`
+
+	// splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.
+	// +optional
+	SplitSuperPod string `json:"splitSuperPod,omitempty"`
 }

@@ -19,8 +19,8 @@ type FailurePolicy struct {
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
 
 	// rules are tried in order, and the first that matches gives the action. If none does, a pod
-	// that was evicted, preempted, deleted or lost with its node means RestartUncounted, and
-	// anything else means Restart.
+	// that was evicted, preempted, deleted, lost with its node or holds a dead chip means
+	// RestartUncounted, and anything else means Restart.
 	// +optional
 	// +listType=atomic
 	Rules []FailureRule `json:"rules,omitempty"`
@@ -61,6 +61,12 @@ type FailureRule struct {
 	// +optional
 	// +listType=atomic
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
+
+	// onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted,
+	// NodeLost, PodDeleted, DeviceFault or StartTimeout.
+	// +optional
+	// +listType=atomic
+	OnCauses []CauseType `json:"onCauses,omitempty"`
 
 	// roles matches a pod of any of these roles.
 	// +optional

@@ -9,6 +9,7 @@ import (
 	unsafe "unsafe"
 
 	mindxdl "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	conversion "k8s.io/apimachinery/pkg/conversion"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 )
@@ -308,7 +309,30 @@ func Convert_mindxdl_AscendJobSpec_To_v1_AscendJobSpec(in *mindxdl.AscendJobSpec
 }
 
 func autoConvert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(in *AscendJobStatus, out *mindxdl.AscendJobStatus, s conversion.Scope) error {
-	*out = *(*mindxdl.AscendJobStatus)(unsafe.Pointer(in))
+	out.State = mindxdl.JobConditionType(in.State)
+	out.WaitingFor = in.WaitingFor
+	out.Conditions = *(*[]mindxdl.JobCondition)(unsafe.Pointer(&in.Conditions))
+	out.ReplicaStatuses = *(*map[mindxdl.ReplicaType]mindxdl.ReplicaStatus)(unsafe.Pointer(&in.ReplicaStatuses))
+	out.ReadyPods = in.ReadyPods
+	out.CurrentPods = in.CurrentPods
+	out.SucceededPods = *(*[]byte)(unsafe.Pointer(&in.SucceededPods))
+	out.Restarts = in.Restarts
+	out.Attempt = in.Attempt
+	out.AttemptStartTime = (*metav1.Time)(unsafe.Pointer(in.AttemptStartTime))
+	out.Attempts = *(*[]mindxdl.Attempt)(unsafe.Pointer(&in.Attempts))
+	out.GangGeneration = in.GangGeneration
+	out.PlacementResetTime = (*metav1.Time)(unsafe.Pointer(in.PlacementResetTime))
+	out.Workers = (*int32)(unsafe.Pointer(in.Workers))
+	out.DesiredWorkers = (*int32)(unsafe.Pointer(in.DesiredWorkers))
+	out.Elastic = (*mindxdl.ElasticStatus)(unsafe.Pointer(in.Elastic))
+	out.SuspendedSeconds = in.SuspendedSeconds
+	out.HeldNPUs = in.HeldNPUs
+	out.LeaderIP = in.LeaderIP
+	out.RankTable = (*mindxdl.RankTableSummary)(unsafe.Pointer(in.RankTable))
+	out.StartTime = (*metav1.Time)(unsafe.Pointer(in.StartTime))
+	out.CompletionTime = (*metav1.Time)(unsafe.Pointer(in.CompletionTime))
+	out.LastReconcileTime = (*metav1.Time)(unsafe.Pointer(in.LastReconcileTime))
+	out.ObservedGeneration = in.ObservedGeneration
 	return nil
 }
 
@@ -318,7 +342,30 @@ func Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(in *AscendJobStatus, 
 }
 
 func autoConvert_mindxdl_AscendJobStatus_To_v1_AscendJobStatus(in *mindxdl.AscendJobStatus, out *AscendJobStatus, s conversion.Scope) error {
-	*out = *(*AscendJobStatus)(unsafe.Pointer(in))
+	out.State = JobConditionType(in.State)
+	out.WaitingFor = in.WaitingFor
+	out.Conditions = *(*[]JobCondition)(unsafe.Pointer(&in.Conditions))
+	out.ReplicaStatuses = *(*map[ReplicaType]ReplicaStatus)(unsafe.Pointer(&in.ReplicaStatuses))
+	out.ReadyPods = in.ReadyPods
+	out.CurrentPods = in.CurrentPods
+	out.SucceededPods = *(*[]byte)(unsafe.Pointer(&in.SucceededPods))
+	out.Restarts = in.Restarts
+	out.Attempt = in.Attempt
+	out.AttemptStartTime = (*metav1.Time)(unsafe.Pointer(in.AttemptStartTime))
+	out.Attempts = *(*[]Attempt)(unsafe.Pointer(&in.Attempts))
+	out.GangGeneration = in.GangGeneration
+	out.PlacementResetTime = (*metav1.Time)(unsafe.Pointer(in.PlacementResetTime))
+	out.Workers = (*int32)(unsafe.Pointer(in.Workers))
+	out.DesiredWorkers = (*int32)(unsafe.Pointer(in.DesiredWorkers))
+	out.Elastic = (*ElasticStatus)(unsafe.Pointer(in.Elastic))
+	out.SuspendedSeconds = in.SuspendedSeconds
+	out.HeldNPUs = in.HeldNPUs
+	out.LeaderIP = in.LeaderIP
+	out.RankTable = (*RankTableSummary)(unsafe.Pointer(in.RankTable))
+	out.StartTime = (*metav1.Time)(unsafe.Pointer(in.StartTime))
+	out.CompletionTime = (*metav1.Time)(unsafe.Pointer(in.CompletionTime))
+	out.LastReconcileTime = (*metav1.Time)(unsafe.Pointer(in.LastReconcileTime))
+	out.ObservedGeneration = in.ObservedGeneration
 	return nil
 }
 

@@ -20,6 +20,7 @@ const (
 	maxRules      = 20
 	maxExitCode   = 255
 	maxConditions = 20
+	maxCauses     = 20
 )
 
 var (
@@ -47,7 +48,7 @@ func (c *checker) checkFailurePolicy() {
 	}
 	for i, rule := range policy.Rules {
 		c.checkRule(path.Index(i), rule)
-		if len(rule.OnExitCodes)+len(rule.OnPodConditions)+len(rule.Roles) == 0 && i < len(policy.Rules)-1 {
+		if len(rule.OnExitCodes)+len(rule.OnPodConditions)+len(rule.OnCauses)+len(rule.Roles) == 0 && i < len(policy.Rules)-1 {
 			c.warn(path.Index(i), "matches every failure, so the rules after it are never used")
 		}
 	}
@@ -117,6 +118,7 @@ func (c *checker) checkRule(path *field.Path, rule v1.FailureRule) {
 			c.refuse(field.Invalid(at, condition, "is one that every healthy pod has, and says nothing of a failure"))
 		}
 	}
+	c.checkCauses(path, rule)
 	var roles []v1.ReplicaType
 	for _, role := range c.gang.Roles {
 		roles = append(roles, role.Type)
@@ -128,12 +130,32 @@ func (c *checker) checkRule(path *field.Path, rule v1.FailureRule) {
 	}
 }
 
+// failureCauses are the causes that a rule can meet. The others end an attempt without a failure.
+var failureCauses = []v1.CauseType{
+	v1.CausePodFailed, v1.CausePodDisrupted, v1.CauseNodeLost, v1.CausePodDeleted, v1.CauseDeviceFault, v1.CauseStartTimeout,
+}
+
+func (c *checker) checkCauses(path *field.Path, rule v1.FailureRule) {
+	if len(rule.OnCauses) > maxCauses {
+		c.refuse(field.TooMany(path.Child("onCauses"), len(rule.OnCauses), maxCauses))
+		return
+	}
+	for i, cause := range rule.OnCauses {
+		if !slices.Contains(failureCauses, cause) {
+			c.refuse(field.NotSupported(path.Child("onCauses").Index(i), cause, failureCauses))
+		}
+	}
+}
+
 func (c *checker) checkElastic() {
 	elastic := c.gang.Job.Spec.Elastic
 	if elastic == nil {
 		return
 	}
 	c.checkSeconds(elasticPath.Child("shrinkAfterSeconds"), elastic.ShrinkAfterSeconds)
+	if c.gang.NeedsSizeInClusterD() {
+		c.warn(elasticPath, "whenever the job shrinks or grows, %s", layout.StaleSizeWarning)
+	}
 	worker, least, path := c.gang.Worker(), int(elastic.MinWorkers), elasticPath.Child("minWorkers")
 	switch {
 	case worker == nil:

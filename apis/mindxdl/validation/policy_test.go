@@ -31,6 +31,7 @@ func TestPoliciesRefused(t *testing.T) {
 		`rules[0].action: Unsupported value: "Ignore"`:     {rule(v1.FailureRule{Action: "Ignore"})},
 		"onExitCodes[1]: Invalid value: 0":                 {rule(v1.FailureRule{OnExitCodes: []int32{1, 0}})},
 		`onPodConditions[0]: Invalid value: "Ready"`:       {rule(v1.FailureRule{OnPodConditions: []corev1.PodConditionType{"Ready"}})},
+		`onCauses[1]: Unsupported value: "Resized"`:        {rule(v1.FailureRule{OnCauses: []v1.CauseType{"DeviceFault", "Resized"}})},
 		`roles[1]: Unsupported value: "Chief"`:             {rule(v1.FailureRule{Roles: []v1.ReplicaType{"worker", "Chief"}})},
 		"minWorkers: Invalid value: 3: must be from 0 to":  {Elastic(3, 1)},
 		"shrinkAfterSeconds: Invalid value: 0":             {Elastic(1, 0)},
@@ -49,6 +50,7 @@ func TestPoliciesWarnedOf(t *testing.T) {
 		"will get no chance":               {gang, Label("pod-rescheduling", "on")},
 		"the rules after it are never":     {Policy(v1.FailurePolicy{Rules: []v1.FailureRule{{Action: "Restart"}, {Action: "FailJob"}}})},
 		`did you mean "DisruptionTarget"`:  {rule(v1.FailureRule{Action: "Restart", OnPodConditions: []corev1.PodConditionType{"DisruptionTaget"}})},
+		"restart ClusterD":                 {Elastic(1, 1), Annotation("recover-strategy", "recover")},
 		"shrinks no further than 3":        {Size(7, 2), Annotation("sp-block", "8"), Elastic(1, 1)},
 		"spec.failurePolicy: {maxRestarts": {Backoff(0)},
 	} {
@@ -68,4 +70,16 @@ func TestSizesThatDoNotFit(t *testing.T) {
 		assert.ErrorContains(t, CheckResize(old.WithWorkers(3), old).ToAggregate(), want)
 		assert.Empty(t, CheckResize(old.WithWorkers(15), old))
 	}
+}
+
+func TestAResizeWarnsOfWhatClusterDKeeps(t *testing.T) {
+	for _, option := range []Option{
+		Annotation("recover-strategy", "retry"), Label("process-recover-enable", "on"), Label("subHealthyStrategy", "hotSwitch"),
+	} {
+		old := layout.Of(Job(option))
+		assert.Contains(t, strings.Join(ResizeWarnings(old.WithWorkers(5), old), ""), "restart ClusterD")
+		assert.Empty(t, ResizeWarnings(old, old))
+	}
+	plain := layout.Of(Job())
+	assert.Empty(t, ResizeWarnings(plain.WithWorkers(5), plain))
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 var ownMinResources = fmt.Sprintf("a job that gives its own %s cannot change size, because those would not follow", schedulingPath.Child("minResources"))
@@ -33,4 +34,15 @@ func CheckResize(gang, old *layout.Gang) field.ErrorList {
 		return field.ErrorList{field.Invalid(path, gang.Workers(), detail)}
 	}
 	return nil
+}
+
+// ResizeWarnings says what a change in the number of Workers will break. ClusterD learns a job's size
+// from its first PodGroup, so only a job that has always been suspended is spared.
+func ResizeWarnings(gang, old *layout.Gang) []string {
+	status := &old.Job.Status
+	unseen := status.State == v1.JobSuspended && status.StartTime == nil
+	if gang.Worker() == nil || gang.Workers() == old.Workers() || !gang.NeedsSizeInClusterD() || unseen {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: %s", RolePath(gang.Worker()).Child("replicas"), layout.StaleSizeWarning)}
 }

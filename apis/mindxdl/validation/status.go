@@ -19,6 +19,10 @@ func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 		errs = append(errs, field.Invalid(path.Child("workers"), *workers, "is not a number of Workers that a job can have"))
 	}
 
+	if limit := layout.MaxReplicas/8 + 1; len(status.SucceededPods) > limit {
+		errs = append(errs, field.TooLong(path.Child("succeededPods"), "", limit))
+	}
+
 	statuses := []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown}
 	for i, condition := range status.Conditions {
 		path := path.Child("conditions").Index(i)
@@ -32,7 +36,7 @@ func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 		}
 	}
 	if (old.State == v1.JobSucceeded || old.State == v1.JobFailed) && status.State != old.State {
-		errs = append(errs, field.Forbidden(path.Child("conditions"), "the job has finished, so the last condition stays "+string(old.State)))
+		errs = append(errs, field.Forbidden(path.Child("conditions"), "the job has finished, so the last true condition stays "+string(old.State)))
 	}
 	return errs
 }

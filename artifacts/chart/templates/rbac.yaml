@@ -9,7 +9,7 @@ kind: ClusterRole
 metadata:
   name: ascendjob-apiserver
 rules:
-# What any aggregated API server needs for admission, and for priority and fairness.
+# What any aggregated API server needs for admission, and for priority and fairness. The controller reads quotas too.
 - apiGroups: [""]
   resources: [namespaces, resourcequotas]
   verbs: [get, list, watch]
@@ -70,7 +70,7 @@ rules:
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
   verbs: [list, watch]
-# Scaling rules, Volcano's record of retries, and the ConfigMaps that users make for tables.
+# Scaling rules, Volcano's records, the device plugin's reports, and the ConfigMaps that users make for tables.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, patch]

@@ -12,8 +12,8 @@ import (
 //
 // AscendJobStatus says how far a job has got, and what it waits for.
 type AscendJobStatusApplyConfiguration struct {
-	// state is the type of the last condition: Created, Running, Restarting, Suspended, Succeeded or Failed.
-	// It can be used as a field selector.
+	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended,
+	// Succeeded or Failed. It can be used as a field selector.
 	State *mindxdlv1.JobConditionType `json:"state,omitempty"`
 	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
 	// webhook or a kubelet. It is empty when nothing does.
@@ -27,8 +27,12 @@ type AscendJobStatusApplyConfiguration struct {
 	// readyPods is the number of pods that are Ready.
 	ReadyPods *int32 `json:"readyPods,omitempty"`
 	// currentPods is the number of pods whose loss would be a restart: all of them under a
-	// failurePolicy, and otherwise those made since the last restart.
+	// failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.
 	CurrentPods *int32 `json:"currentPods,omitempty"`
+	// succeededPods records which pods have succeeded, so that they do not run again if they are
+	// deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest.
+	// It is cleared when all pods are replaced, and when the job finishes.
+	SucceededPods []byte `json:"succeededPods,omitempty"`
 	// restarts is the number of restarts that count against the job's limit.
 	Restarts *int32 `json:"restarts,omitempty"`
 	// attempt is the number of the present attempt. It rises with every restart, counted or not.
@@ -40,6 +44,9 @@ type AscendJobStatusApplyConfiguration struct {
 	// gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an
 	// earlier generation exists.
 	GangGeneration *int32 `json:"gangGeneration,omitempty"`
+	// placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano
+	// plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.
+	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
 	// workers is the number of Workers that the job runs with now.
 	Workers *int32 `json:"workers,omitempty"`
 	// desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.
@@ -130,6 +137,16 @@ func (b *AscendJobStatusApplyConfiguration) WithCurrentPods(value int32) *Ascend
 	return b
 }
 
+// WithSucceededPods adds the given value to the SucceededPods field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the SucceededPods field.
+func (b *AscendJobStatusApplyConfiguration) WithSucceededPods(values ...byte) *AscendJobStatusApplyConfiguration {
+	for i := range values {
+		b.SucceededPods = append(b.SucceededPods, values[i])
+	}
+	return b
+}
+
 // WithRestarts sets the Restarts field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Restarts field is set to the value of the last call.
@@ -172,6 +189,14 @@ func (b *AscendJobStatusApplyConfiguration) WithAttempts(values ...*AttemptApply
 // If called multiple times, the GangGeneration field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithGangGeneration(value int32) *AscendJobStatusApplyConfiguration {
 	b.GangGeneration = &value
+	return b
+}
+
+// WithPlacementResetTime sets the PlacementResetTime field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the PlacementResetTime field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithPlacementResetTime(value metav1.Time) *AscendJobStatusApplyConfiguration {
+	b.PlacementResetTime = &value
 	return b
 }
 

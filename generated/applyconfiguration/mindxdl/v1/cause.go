@@ -12,8 +12,8 @@ import (
 //
 // Cause is what ended an attempt. For a failure, it is the first pod to fail.
 type CauseApplyConfiguration struct {
-	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, StartTimeout, DeadlineExceeded,
-	// Suspended, Resized or Requested.
+	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
+	// DeadlineExceeded, Suspended, Resized or Requested.
 	Type *mindxdlv1.CauseType `json:"type,omitempty"`
 	// time is when it happened, if that is known. For a container, it is by its node's clock.
 	Time *metav1.Time `json:"time,omitempty"`

@@ -18,8 +18,8 @@ type FailurePolicyApplyConfiguration struct {
 	// Defaults to 3. 0 means none.
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
 	// rules are tried in order, and the first that matches gives the action. If none does, a pod
-	// that was evicted, preempted, deleted or lost with its node means RestartUncounted, and
-	// anything else means Restart.
+	// that was evicted, preempted, deleted, lost with its node or holds a dead chip means
+	// RestartUncounted, and anything else means Restart.
 	Rules []FailureRuleApplyConfiguration `json:"rules,omitempty"`
 	// startTimeoutSeconds ends an attempt whose pods do not all run this long after it was
 	// admitted. The whole gang restarts. Unset, an attempt may take for ever to start.

@@ -19,6 +19,9 @@ type FailureRuleApplyConfiguration struct {
 	// onPodConditions matches a pod that has any of these conditions with the status True, such as
 	// DisruptionTarget.
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
+	// onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted,
+	// NodeLost, PodDeleted, DeviceFault or StartTimeout.
+	OnCauses []mindxdlv1.CauseType `json:"onCauses,omitempty"`
 	// roles matches a pod of any of these roles.
 	Roles []mindxdlv1.ReplicaType `json:"roles,omitempty"`
 }
@@ -53,6 +56,16 @@ func (b *FailureRuleApplyConfiguration) WithOnExitCodes(values ...int32) *Failur
 func (b *FailureRuleApplyConfiguration) WithOnPodConditions(values ...corev1.PodConditionType) *FailureRuleApplyConfiguration {
 	for i := range values {
 		b.OnPodConditions = append(b.OnPodConditions, values[i])
+	}
+	return b
+}
+
+// WithOnCauses adds the given value to the OnCauses field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the OnCauses field.
+func (b *FailureRuleApplyConfiguration) WithOnCauses(values ...mindxdlv1.CauseType) *FailureRuleApplyConfiguration {
+	for i := range values {
+		b.OnCauses = append(b.OnCauses, values[i])
 	}
 	return b
 }

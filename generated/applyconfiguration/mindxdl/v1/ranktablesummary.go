@@ -17,6 +17,8 @@ type RankTableSummaryApplyConfiguration struct {
 	Ranks *int32 `json:"ranks,omitempty"`
 	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
 	DeliveryError *string `json:"deliveryError,omitempty"`
+	// splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.
+	SplitSuperPod *string `json:"splitSuperPod,omitempty"`
 }
 
 // RankTableSummaryApplyConfiguration constructs a declarative configuration of the RankTableSummary type for use with
@@ -46,5 +48,13 @@ func (b *RankTableSummaryApplyConfiguration) WithRanks(value int32) *RankTableSu
 // If called multiple times, the DeliveryError field is set to the value of the last call.
 func (b *RankTableSummaryApplyConfiguration) WithDeliveryError(value string) *RankTableSummaryApplyConfiguration {
 	b.DeliveryError = &value
+	return b
+}
+
+// WithSplitSuperPod sets the SplitSuperPod field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SplitSuperPod field is set to the value of the last call.
+func (b *RankTableSummaryApplyConfiguration) WithSplitSuperPod(value string) *RankTableSummaryApplyConfiguration {
+	b.SplitSuperPod = &value
 	return b
 }

@@ -17,8 +17,9 @@ type RunPolicyApplyConfiguration struct {
 	// backoffLimit is how many restarts the job may have before it fails. Unset, the label
 	// "fault-retry-times" gives the limit. 0 or less means no limit.
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
-	// activeDeadlineSeconds fails the job this long after status.startTime. Time spent waiting in
-	// Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.
+	// activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that
+	// still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start
+	// does not count, nor does a suspension. 0 means no deadline.
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 	// ttlSecondsAfterFinished deletes the job, and all it owns, this long after
 	// status.completionTime. Unset, the job is kept.

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+)
+
+// departures holds the last state of each pod that has gone. Once a decision has taken it in, it is
+// kept a while longer, because the fault of one of its chips may be reported late.
+type departures struct {
+	mu     sync.Mutex
+	unread []*corev1.Pod
+	recent []*corev1.Pod
+	// expiry is when recent is of no more use.
+	expiry time.Time
+}
+
+// addDeleted marks a pod as deleted if its last known state does not.
+func (d *departures) addDeleted(pod *corev1.Pod) {
+	if pod.DeletionTimestamp == nil {
+		marked := *pod
+		marked.DeletionTimestamp, pod = ptr.To(metav1.Now().Rfc3339Copy()), &marked
+	}
+	d.add(pod)
+}
+
+func (d *departures) add(pod *corev1.Pod) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.unread = append(d.unread, pod)
+}
+
+func (d *departures) peek() (unread, recent []*corev1.Pod) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clip(d.unread), slices.Clip(d.recent)
+}
+
+// markRead moves the first few pods to the recent ones, and returns how long those are kept, or 0.
+func (d *departures) markRead(count int, now time.Time) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !now.Before(d.expiry) {
+		d.recent = nil
+	}
+	if count > 0 {
+		// A pod replaces an earlier one of its name, so a job that keeps crashing costs no more than one gang.
+		names := make(map[string]bool, count)
+		for _, pod := range d.unread[:count] {
+			names[pod.Name] = true
+		}
+		kept := slices.DeleteFunc(slices.Clone(d.recent), func(pod *corev1.Pod) bool { return names[pod.Name] })
+		d.recent, d.expiry = append(kept, d.unread[:count]...), now.Add(lifecycle.RecordCorrectionPeriod)
+	}
+	if d.unread = d.unread[count:]; len(d.unread) == 0 {
+		d.unread = nil
+	}
+	return max(d.expiry.Sub(now), 0)
+}

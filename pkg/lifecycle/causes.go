@@ -1,0 +1,121 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// disruptionLead is how long before a disruption is reported its pod may have stopped answering.
+const disruptionLead = 15 * time.Second
+
+// causeTraits is what follows from a type of cause.
+type causeTraits struct {
+	Type v1.CauseType
+	// verb says what happened to the pod. It is empty if the cause's message says it all.
+	verb string
+	// action applies if no rule matches.
+	action v1.FailureAction
+	// backOffWithin is the age below which an attempt that ends in this way adds to the back-off.
+	backOffWithin time.Duration
+	// explainsAll is set if the cluster reports the cause so late that it goes before any other failure.
+	explainsAll bool
+	// lead is how much earlier than reported the cause is taken to have begun.
+	lead time.Duration
+	// correctable is set if news that comes in later can replace the cause in the record.
+	correctable bool
+}
+
+// causeTable lists the causes of a restart. Of two that begin at the same time, the first is blamed.
+var causeTable = []causeTraits{
+	{Type: v1.CauseNodeLost, verb: "was lost", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
+	{Type: v1.CauseDeviceFault, verb: "lost a chip", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
+	{Type: v1.CausePodDisrupted, verb: "failed", action: v1.ActionRestartUncounted, backOffWithin: infancy, lead: disruptionLead, correctable: true},
+	{Type: v1.CausePodDeleted, verb: "was deleted", action: v1.ActionRestartUncounted, backOffWithin: infancy, correctable: true},
+	{Type: v1.CausePodFailed, verb: "failed", action: v1.ActionRestart, backOffWithin: youth, correctable: true},
+	{Type: v1.CauseStartTimeout, action: v1.ActionRestart},
+	{Type: v1.CauseResized, action: v1.ActionRestartUncounted},
+	{Type: v1.CauseRequested, action: v1.ActionRestartUncounted},
+}
+
+// RestartCauses lists what Decision.Restart can be.
+var RestartCauses = func() (types []v1.CauseType) {
+	for _, traits := range causeTable {
+		types = append(types, traits.Type)
+	}
+	return types
+}()
+
+// traitsOf returns the zero value for a cause that restarts nothing.
+func traitsOf(kind v1.CauseType) causeTraits {
+	if i := slices.Index(RestartCauses, kind); i >= 0 {
+		return causeTable[i]
+	}
+	return causeTraits{}
+}
+
+// earliest picks the likeliest cause of the others.
+func earliest(failures []failure) failure {
+	return slices.MinFunc(failures, func(a, b failure) int { return compareCauses(a.Cause, b.Cause) })
+}
+
+// compareCauses orders causes by when the pod's peers will have missed it. Times are in whole
+// seconds, so ties are common. Then the table decides, and after it an exit code that the loss of a
+// peer does not produce.
+func compareCauses(a, b v1.Cause) int {
+	const killed, segfaulted = 128 + 9, 128 + 11
+	violent := []int32{segfaulted, killed}
+	if a.Type == b.Type && traitsOf(a.Type).explainsAll {
+		return 0
+	}
+	return cmp.Or(
+		cmp.Compare(onset(a), onset(b)),
+		slices.Index(RestartCauses, a.Type)-slices.Index(RestartCauses, b.Type),
+		slices.Index(violent, b.ExitCode)-slices.Index(violent, a.ExitCode),
+	)
+}
+
+func onset(cause v1.Cause) int64 {
+	traits := traitsOf(cause.Type)
+	switch {
+	case traits.explainsAll:
+		return math.MinInt64
+	case cause.Time == nil && cause.Type == v1.CausePodFailed && cause.ExitCode != 0:
+		return math.MaxInt64
+	case cause.Time == nil:
+		return math.MinInt64 + 1 // The pod went without an exit. Its peers fail only after that.
+	}
+	return cause.Time.Add(-traits.lead).Unix()
+}
+
+// Describe puts a cause into one line.
+func Describe(cause v1.Cause) string {
+	verb := traitsOf(cause.Type).verb
+	if verb == "" {
+		return cause.Message
+	}
+	text := "a pod " + verb
+	if cause.Pod != "" {
+		text = "pod " + cause.Pod + " " + verb
+	}
+	if cause.Node != "" {
+		text += " on " + cause.Node
+	}
+	detail := cause.Message
+	if cause.Container != "" {
+		text += fmt.Sprintf(": container %s exited with code %d", cause.Container, cause.ExitCode)
+		if cause.Reason != "" && cause.Reason != "Error" {
+			text += " (" + cause.Reason + ")"
+		}
+	} else if cause.Type != v1.CausePodDeleted {
+		detail = cmp.Or(detail, cause.Reason)
+	}
+	if detail != "" {
+		text += fmt.Sprintf(": %.400s", detail)
+	}
+	return text
+}
