@@ -102,7 +102,7 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 		err = p.createPods(ctx, renderer, decision.CreatePods)
 	}
 	if err != nil {
-		refusal := lifecycle.Obstacle{Reason: reason, Message: err.Error(), Denied: isDenial(err)}
+		refusal := lifecycle.Obstacle{Reason: reason, Message: err.Error(), Lasting: isDenial(err)}
 		p.memory.refusal.record(refusal)
 		backOff.noteRefusal(refusal)
 	} else {

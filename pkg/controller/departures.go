@@ -1,12 +1,14 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
@@ -20,21 +22,37 @@ type departures struct {
 	recent []*corev1.Pod
 	// expiry is when recent is of no more use.
 	expiry time.Time
+	// terminating holds each pod that is being deleted, as it was when that began.
+	terminating map[types.UID]*corev1.Pod
 }
 
-// addDeleted marks a pod as deleted if its last known state does not.
-func (d *departures) addDeleted(pod *corev1.Pod) {
-	if pod.DeletionTimestamp == nil {
-		marked := *pod
-		marked.DeletionTimestamp, pod = ptr.To(metav1.Now().Rfc3339Copy()), &marked
-	}
-	d.add(pod)
-}
-
-func (d *departures) add(pod *corev1.Pod) {
+// podChanged takes in a change to one of the job's pods. now is nil for a pod that has gone.
+func (d *departures) podChanged(old, now *corev1.Pod) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.unread = append(d.unread, pod)
+	if old.DeletionTimestamp == nil && old.Status.Phase == corev1.PodSucceeded && (now == nil || now.DeletionTimestamp != nil) {
+		d.unread = append(d.unread, old) // Afterwards, nothing tells this from an exit that the deletion caused.
+	}
+	first := d.terminating[old.UID]
+	switch {
+	case now == nil:
+		delete(d.terminating, old.UID)
+		d.unread = append(d.unread, asDeleted(old, cmp.Or(first, old)))
+	case now.DeletionTimestamp != nil && first == nil:
+		if d.terminating == nil {
+			d.terminating = map[types.UID]*corev1.Pod{}
+		}
+		d.terminating[old.UID] = now
+	}
+}
+
+// asDeleted gives a pod's last state the time at which its deletion began. kube-apiserver moves that
+// time at the kubelet's final request, and the pod would then seem to have crashed before it was deleted.
+func asDeleted(last, first *corev1.Pod) *corev1.Pod {
+	marked := *last
+	marked.DeletionTimestamp = cmp.Or(first.DeletionTimestamp, ptr.To(metav1.Now().Rfc3339Copy()))
+	marked.DeletionGracePeriodSeconds = first.DeletionGracePeriodSeconds
+	return &marked
 }
 
 func (d *departures) peek() (unread, recent []*corev1.Pod) {

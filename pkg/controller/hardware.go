@@ -41,11 +41,11 @@ func (h *hardware) rescheduleOf(job *v1.AscendJob) *ascend.Reschedule {
 	return nil
 }
 
-// devicesReport reports whether a device plugin keeps a report for the node of a pod with NPUs. One pod
-// stands for all. The cache keeps containers only for pods with NPUs.
+// devicesReport reports whether a device plugin keeps a report for the node of any of the pods.
 func (c *Controller) devicesReport(pods []*corev1.Pod) bool {
-	i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" && len(pod.Spec.Containers) > 0 })
-	return i >= 0 && c.Caches.DeviceReports.Get(ascend.DeviceHealthNamespace, ascend.DeviceHealthPrefix+pods[i].Spec.NodeName) != nil
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return c.Caches.DeviceReports.Get(ascend.DeviceHealthNamespace, ascend.DeviceHealthPrefix+pod.Spec.NodeName) != nil
+	})
 }
 
 func (c *Controller) deviceReportChanged(old, now *corev1.ConfigMap) {

@@ -27,6 +27,9 @@ const cachePatience = 5 * time.Second
 // The delays after a refused create.
 const firstRetry, slowestRetry = 100 * time.Millisecond, 30 * time.Second
 
+// lastingRetry is the delay by which an error has come too often to be taken for a passing one.
+const lastingRetry = 10 * time.Second
+
 // memory is what we know of a job that the caches do not know yet. Losing it costs at most a
 // request that is refused as a repeat: no outcome depends on it.
 type memory struct {
@@ -169,6 +172,7 @@ func (r *refusal) record(obstacle lifecycle.Obstacle) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.obstacle, r.delay = obstacle, min(max(2*r.delay, firstRetry), slowestRetry)
+	r.obstacle.Lasting = obstacle.Lasting || r.delay >= lastingRetry
 	r.retryAt = time.Now().Add(r.delay)
 }
 

@@ -41,7 +41,8 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 
 	observed.Pods = controlledBy(job, pods)
 	observed.Departed, observed.RecentlyDeleted = memory.departures.peek()
-	observed.DeadChips, observed.DevicesReport = load(&c.hardware.deadChips), c.devicesReport(observed.Pods)
+	observed.DeadChips = load(&c.hardware.deadChips)
+	observed.DevicesReport = job.Spec.FailurePolicy != nil && c.devicesReport(observed.Pods)
 	observed.Quotas = lifecycle.Quotas{All: c.Caches.Quotas.InNamespace(ns), Exceeded: memory.quota.exceeded}
 	observed.Service = last(controlledBy(job, services))
 	observed.Volcano = c.observeVolcano(job, last(controlledBy(job, groups)))

@@ -51,18 +51,12 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 	// By label, not by owner: the pod of an earlier job of this name may be in the way.
 	key := jobKey{Namespace: pod.Namespace, Name: pod.Labels[ascend.LabelJobName]}
 	if memory := c.recall(key); old != nil && memory != nil {
-		owner := cluster.JobOwning(pod)
-		owned := owner != nil && owner.UID == memory.uid
-		// Afterwards, only times in whole seconds could tell this from an exit that the deletion caused.
-		if owned && old.Status.Phase == corev1.PodSucceeded && old.DeletionTimestamp == nil && (now == nil || now.DeletionTimestamp != nil) {
-			memory.departures.add(old)
-		}
 		if now == nil {
 			memory.pods.gone(pod.UID)
 			memory.refusal.hurry()
 		}
-		if now == nil && owned {
-			memory.departures.addDeleted(pod)
+		if owner := cluster.JobOwning(pod); owner != nil && owner.UID == memory.uid {
+			memory.departures.podChanged(old, now)
 		}
 	}
 	if old != nil && old.Labels[ascend.LabelJobName] != key.Name {

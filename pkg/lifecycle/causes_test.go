@@ -38,6 +38,16 @@ func withReason(pod, reason, message string) happening {
 	return altered(pod, func(s *corev1.PodStatus) { s.Reason, s.Message = reason, message })
 }
 
+// removedByKubelet is a deletion's last step, in which kube-apiserver forgets when the deletion began.
+func removedByKubelet(pod string) happening {
+	return func(w *world) {
+		gone := w.pods["j-"+pod]
+		gone.DeletionTimestamp, gone.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
+		w.Departed = append(w.Departed, gone)
+		vanished(pod)(w)
+	}
+}
+
 func evictedByVolcano(pod, why string) happening {
 	return func(w *world) {
 		w.pods["j-"+pod].Status.Conditions = []corev1.PodCondition{{
@@ -74,8 +84,9 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 			crashed(m0, 0, 1), targeted(m0, "EvictionByEvictionAPI", 8), crashed(w0, 0, 1), targeted(w0, "EvictionByEvictionAPI", 9),
 			crashed(w1, 0, 1), targeted(w1, "EvictionByEvictionAPI", 8),
 		}, uncounted},
-		"saves when it is deleted":   {[]happening{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0"},
-		"evicted long after its end": {[]happening{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: "},
+		"saves when it is deleted":                      {[]happening{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0"},
+		"the same, seen only as its kubelet removes it": {[]happening{crashed(w0, 0, 2), removedByKubelet(w0)}, "0: RestartUncounted PodDeleted worker-0"},
+		"evicted long after its end":                    {[]happening{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: "},
 
 		"evicted by an older Volcano":     {[]happening{evictedByVolcano(w0, "preempt"), deleted(w0, 0)}, uncounted},
 		"the same, and a peer dies first": {[]happening{evictedByVolcano(w0, "reclaim"), crashed(m0, 1, 1)}, uncounted},
@@ -159,18 +170,24 @@ func TestDeadChips(t *testing.T) {
 		events  []happening
 		want    string
 	}{
-		"a chip that a pod holds":    {[]Option{noRestarts}, []happening{chipDies(w1, 1)}, fault},
-		"another chip of its node":   {[]Option{noRestarts}, []happening{chipDies(w1, 5)}, "0: "},
-		"a pod that has succeeded":   {[]Option{noRestarts}, []happening{crashed(w1, 0, 0), chipDies(w1, 1)}, "0: "},
+		"a chip that a pod holds":  {[]Option{noRestarts}, []happening{chipDies(w1, 1)}, fault},
+		"another chip of its node": {[]Option{noRestarts}, []happening{chipDies(w1, 5)}, "0: "},
+		"a pod that has succeeded": {[]Option{noRestarts}, []happening{crashed(w1, 0, 0), chipDies(w1, 1)}, "0: "},
+		"only a sidecar is left": {[]Option{noRestarts}, []happening{
+			crashed(w1, 0, 0), altered(w1, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }), chipDies(w1, 1),
+		}, "0: "},
 		"fault-scheduling is off":    {[]Option{noRestarts, Label(ascend.LabelFaultScheduling, "off")}, []happening{chipDies(w1, 1)}, fault},
 		"left to Volcano":            {[]Option{noRestarts, force}, []happening{chipDies(w1, 1)}, "0: "},
 		"left to it by the template": {[]Option{noRestarts, inTemplates}, []happening{chipDies(w1, 1)}, "0: "},
 		"left to ClusterD":           {[]Option{noRestarts, Annotation(ascend.AnnotationRecoverStrategy, "recover")}, []happening{chipDies(w1, 1)}, "0: "},
 		"no policy":                  {nil, []happening{chipDies(w1, 1)}, "0: "},
 
-		"a peer crashes too":       {[]Option{noRestarts, force}, []happening{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
-		"its own pod crashes":      {[]Option{noRestarts}, []happening{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
-		"a peer crashes first":     {[]Option{rules()}, []happening{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault},
+		"a peer crashes too":   {[]Option{noRestarts, force}, []happening{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
+		"its own pod crashes":  {[]Option{noRestarts}, []happening{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
+		"a peer crashes first": {[]Option{rules()}, []happening{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault},
+		"and the report has a later time": {[]Option{rules()}, []happening{
+			crashed(m0, 1, 0), then, later(5 * time.Second), func(w *world) { w.reportChip("node-7", 1, w.Now) },
+		}, fault},
 		"the job would have ended": {[]Option{noRestarts}, []happening{crashed(m0, 1, 0), then, later(6 * time.Second), chipDies(w1, 1)}, fault},
 		"the chip dies much later": {[]Option{rules()}, []happening{crashed(m0, 1, 0), then, later(2 * time.Minute), chipDies(w1, 1)}, "1: Restart PodFailed master-0"},
 		"a job without a policy":   {nil, []happening{chipDies(w1, 1), crashed(m0, 1, 0)}, "0: FailJob DeviceFault worker-1"},
@@ -258,6 +275,19 @@ func TestOurOutageIsNotChargedToAJob(t *testing.T) {
 	assert.Equal(t, intact, w.objects())
 	w.wait(time.Second)
 	assert.Equal(t, "0: FailJob StartTimeout master-0", w.history())
+}
+
+func TestOurOutageDoesNotUseUpADeadlineBeforeTheFirstPod(t *testing.T) {
+	w := newWorld(t, Deadline(50))
+	w.Refusal = Obstacle{Reason: ReasonServiceFailed, Message: "connection refused"}
+	w.setPhase("Inqueue")
+	w.Refusal, w.ActiveSince = Obstacle{}, w.Now.Add(time.Minute)
+	w.wait(time.Minute)
+	assert.Equal(t, intact, w.objects())
+
+	w.ActiveSince = w.Now.Add(time.Minute)
+	w.wait(time.Minute)
+	assert.Equal(t, "0: FailJob DeadlineExceeded", w.history(), "its pods have run on meanwhile")
 }
 
 func TestABackupThatIsStillPendingIsNotLate(t *testing.T) {

@@ -48,8 +48,8 @@ type Observed struct {
 type Obstacle struct {
 	// Reason is one of the reasons of the condition Created.
 	Reason, Message string
-	// Denied is set if the cluster has rejected the object itself, and did not merely fail to answer.
-	Denied bool
+	// Lasting is set if the cluster has rejected the object itself, or has failed to take it many times.
+	Lasting bool
 }
 
 // Decision is a job's next status and what to do about it. Nothing may be done until the status
@@ -139,6 +139,7 @@ func Decide(observed Observed) Decision {
 	wasFinished := p.finished()
 
 	if job.DeletionTimestamp == nil { // Or else the garbage collector has the pods.
+		p.startAgainAfterOutage()
 		p.recordSuccesses()
 		p.revise()
 		p.judge()

@@ -21,6 +21,9 @@ func (d DeadChips) heldBy(pod *corev1.Pod) []ascend.DeadChip {
 	if len(dead) == 0 || pod.Status.Phase == corev1.PodSucceeded {
 		return nil
 	}
+	if exit := programExit(pod); exit != nil && exit.ExitCode == 0 && pod.Status.Phase == corev1.PodRunning {
+		return nil // Only a sidecar is left.
+	}
 	held := ascend.HeldChips(pod)
 	return slices.DeleteFunc(slices.Clone(dead), func(chip ascend.DeadChip) bool { return !slices.Contains(held, chip.ID) })
 }
@@ -151,13 +154,14 @@ func (p *pass) lateHardwareFaults(last *v1.Attempt) []failure {
 	if count := len(p.Status.Attempts); count > 1 {
 		previous = &p.Status.Attempts[count-2]
 	}
-	// A fault without a time may be a new one, once the next attempt runs.
+	// Once the next attempt runs, a fault may be a new one unless its time says otherwise.
 	const clockSkew = 2 * time.Second
+	running, latest := p.Status.State == v1.JobRunning, last.EndTime.Add(disruptionLead)
+	if running {
+		latest = last.EndTime.Add(clockSkew)
+	}
 	return slices.DeleteFunc(p.hardwareFaults(pods, last.StartTime, previous), func(f failure) bool {
-		if f.Time == nil {
-			return p.Status.State == v1.JobRunning
-		}
-		return f.Time.After(last.EndTime.Add(clockSkew))
+		return f.Time == nil && running || f.Time != nil && f.Time.After(latest)
 	})
 }
 

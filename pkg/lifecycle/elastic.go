@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,7 +97,20 @@ func (p *pass) isBlockedOtherwise() bool {
 	if p.Refusal != (Obstacle{}) && p.Refusal.ExceededQuota() == "" || p.Refusal.Reason == ReasonServiceFailed || p.awaitedOfRestart() != "" {
 		return true
 	}
+	if slices.ContainsFunc(p.census.seats, cannotBeScheduledAnywhere) {
+		return true
+	}
 	return p.Volcano.PodGroup != nil && (p.Volcano.queueIsShut() != "" || p.Volcano.latestCondition().rejectsJob())
+}
+
+// cannotBeScheduledAnywhere is true of a pod that is gated, lacks a volume, or meets an error of the scheduler.
+func cannotBeScheduledAnywhere(seat occupancy) bool {
+	if seat.pod == nil {
+		return false
+	}
+	unscheduled := conditionWith(seat.pod, corev1.PodScheduled, corev1.ConditionFalse)
+	return unscheduled != nil && (unscheduled.Reason == corev1.PodReasonSchedulingGated || unscheduled.Reason == corev1.PodReasonSchedulerError ||
+		strings.Contains(strings.ToLower(unscheduled.Message), "persistentvolumeclaim"))
 }
 
 // awaitsRoom is false while the job waits for us.
@@ -176,6 +190,8 @@ func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
 		if p.due(search.LastStepTime.Add(max(wait, distrust(search.FailedGrowths)))) {
 			ask(desired)
 		}
+	case p.lacksQuotaFor(asking - has):
+		ask(has + (asking-has)/2)
 	case probe != nil && probe.Status.Phase == scheduling.PodGroupRunning:
 		// If another job takes the room first, there is no long wait before shrinking again.
 		search.UnplacedSince, search.LastStepTime = ptr.To(metav1.NewTime(p.now.Add(-wait))), nil

@@ -128,6 +128,13 @@ func TestOnlyLackOfRoomOrQuotaShrinksAJob(t *testing.T) {
 	refused := func(message string) happening {
 		return func(w *world) { w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: message} }
 	}
+	unscheduled := func(reason, message string) happening {
+		return func(w *world) {
+			for _, pod := range w.pods {
+				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Reason: reason, Message: message}}
+			}
+		}
+	}
 	complains := func(reason, message string, ago time.Duration) happening {
 		return func(w *world) {
 			w.Volcano.PodGroup.Status.Conditions = []scheduling.PodGroupCondition{w.complaint(reason, message, ago)}
@@ -144,6 +151,9 @@ func TestOnlyLackOfRoomOrQuotaShrinksAJob(t *testing.T) {
 		"the scheduler is down":    {complains("NotEnoughResources", "no room", time.Hour), false},
 		"we keep going down":       {func(w *world) { w.ActiveSince = w.Now }, false},
 		"others are being evicted": {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pipelined, 4 minAvailable", 0), false},
+		"its pods are gated":       {unscheduled("SchedulingGated", ""), false},
+		"a volume is missing":      {unscheduled("Unschedulable", `persistentvolumeclaim "data" not found`), false},
+		"no node fits":             {unscheduled("Unschedulable", "Insufficient cpu"), true},
 		"there is no room":         {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pending", 0), true},
 		"a quota refuses":          {refused("exceeded quota: q, requested: 2"), true},
 		"a quota is short":         {func(w *world) { w.Quotas.All = quotaOf(npuQuota, 0, 7) }, true},

@@ -19,7 +19,7 @@ const (
 	// A kubelet that evicts a pod says so only once it is dead, and by then its peers may have been reported.
 	evictionReportDelay = 3 * time.Second
 	// The device plugin reports every 5 seconds.
-	deviceReportDelay = 10 * time.Second
+	deviceReportDelay = 8 * time.Second
 )
 
 // followFailurePolicy judges a job that has a failurePolicy.

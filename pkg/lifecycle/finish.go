@@ -39,6 +39,16 @@ func (p *pass) enforceDeadline() bool {
 	return true
 }
 
+// startAgainAfterOutage restarts the deadline's clock if the controller went down between a job's
+// start and its first pod.
+func (p *pass) startAgainAfterOutage() {
+	status := &p.Status
+	hadPods := len(p.Pods) > 0 || status.CurrentPods > 0 || status.Attempt > 0 || len(status.SucceededPods) > 0
+	if status.StartTime != nil && !hadPods && !p.finished() && p.ActiveSince.After(status.StartTime.Add(time.Second)) {
+		status.StartTime = &p.now
+	}
+}
+
 func (p *pass) isPastDeadline() bool {
 	limit := ptr.Deref(p.job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
 	return limit != 0 && p.Status.StartTime != nil && p.due(p.Status.StartTime.Add(seconds(limit)+seconds(p.Status.SuspendedSeconds)))

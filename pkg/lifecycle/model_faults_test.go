@@ -95,7 +95,7 @@ func (m *model) createError() Obstacle {
 	case m.webhookDown:
 		return Obstacle{Reason: ReasonPodFailed, Message: "failed calling webhook"}
 	case m.podQuota > 0 && len(m.pods) >= m.podQuota:
-		return Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: pods=1", Denied: true}
+		return Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: pods=1", Lasting: true}
 	}
 	return Obstacle{}
 }

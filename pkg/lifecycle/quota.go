@@ -64,6 +64,29 @@ func (q Quotas) shortfall(pods []PodToCreate) Obstacle {
 	return Obstacle{}
 }
 
+// ofPriorityClass returns the quotas that are certain to count a pod because of its PriorityClass.
+func (q Quotas) ofPriorityClass(class string) (matching Quotas) {
+	selects := func(term corev1.ScopedResourceSelectorRequirement) bool {
+		return term.ScopeName == corev1.ResourceQuotaScopePriorityClass &&
+			term.Operator == corev1.ScopeSelectorOpIn && slices.Contains(term.Values, class)
+	}
+	for _, limit := range q.All {
+		selector := limit.Spec.ScopeSelector
+		if len(limit.Spec.Scopes) == 0 && selector != nil && len(selector.MatchExpressions) == 1 && selects(selector.MatchExpressions[0]) {
+			matching.All = append(matching.All, limit)
+			matching.Exceeded = append(matching.Exceeded, limit.Name)
+		}
+	}
+	return matching
+}
+
+// lacksQuotaFor checks more Workers against the quotas that a probe escapes, since it has a PriorityClass of its own.
+func (p *pass) lacksQuotaFor(moreWorkers int) bool {
+	worker := p.Gang.Worker()
+	pods := slices.Repeat([]PodToCreate{{Seat: layout.Seat{Role: worker}}}, max(moreWorkers, 0))
+	return p.Quotas.ofPriorityClass(worker.Template.Spec.PriorityClassName).shortfall(pods) != Obstacle{}
+}
+
 const countPods corev1.ResourceName = "count/pods"
 
 func countsPodsOrNPUs(name corev1.ResourceName) bool {
@@ -112,8 +135,8 @@ func (p *pass) quotaObstacle() Obstacle {
 	if short := p.Quotas.shortfall(wanted[:min(missing, len(wanted))]); short != (Obstacle{}) {
 		return short
 	}
-	// Whoever has denied the rest, the pods that exist would hold the quota for nothing.
-	if refusal := p.refused(ReasonPodFailed); refusal.Denied && p.census.seated > 0 {
+	// Whatever keeps the rest from being created, the pods that exist would hold the quota for nothing.
+	if refusal := p.refused(ReasonPodFailed); refusal.Lasting && p.census.seated > 0 {
 		return refusal
 	}
 	return Obstacle{}
@@ -128,7 +151,7 @@ func (p *pass) isBeingCreated() bool {
 		switch {
 		case seat.done || pod != nil && hasEnded(pod):
 			return true
-		case pod == nil || pod.Status.Phase != corev1.PodRunning:
+		case pod == nil || pod.Spec.NodeName == "":
 			return false
 		}
 		return ascend.Version(pod) != p.Status.Attempt || p.Now.Sub(pod.CreationTimestamp.Time) > startupPeriod

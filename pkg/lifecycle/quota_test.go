@@ -95,8 +95,29 @@ func TestPartOfAGangReleasesItsQuota(t *testing.T) {
 func TestPodsThatMayHaveDoneWorkKeepTheirQuota(t *testing.T) {
 	w := partlyCreated(t)
 	w.start(w.pods["j-master-0"])
-	w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: 2", Denied: true}
+	w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: 2", Lasting: true}
 	w.wait(2 * time.Minute)
 	assert.False(t, w.last.YieldsQuota)
 	assert.Zero(t, w.job.Status.GangGeneration)
+}
+
+func TestAQuotaThatLagsCostsNoSurvivor(t *testing.T) {
+	w := running(t)
+	w.Quotas.All = quotaOf(npuQuota, 6, 6)
+	w.change(func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodPending }, m0, w0, w1)
+	w.delete(w0)
+	assert.Equal(t, "master-0:0 worker-0:1 worker-1:0 Service PodGroup", w.objects())
+}
+
+func TestAJobDoesNotGrowBeyondTheQuotaOfItsPriorityClass(t *testing.T) {
+	w := shrunkAndProbing(t)
+	Pod(func(pod *corev1.PodSpec) { pod.PriorityClassName = "high" })(w.job)
+	w.Quotas.All = quotaOf(npuQuota, 6, 7)
+	w.Quotas.All[0].Spec.ScopeSelector = &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
+		{ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{"high"}},
+	}}
+	generation := w.job.Status.GangGeneration
+	w.settle()
+	assert.Equal(t, generation, w.job.Status.GangGeneration)
+	assert.Nil(t, w.Volcano.Probe)
 }

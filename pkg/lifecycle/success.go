@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -41,8 +42,13 @@ func hasCompleted(pod *corev1.Pod) bool {
 	if pod == nil || pod.Status.Phase != corev1.PodSucceeded || wasInterrupted(pod) {
 		return false
 	}
-	deleted, exit := deletionTime(pod), programExit(pod)
-	return deleted == nil || exit != nil && known(exit.FinishedAt).Before(deleted)
+	if pod.DeletionTimestamp == nil {
+		return true
+	}
+	// When the kubelet ends the grace period, kube-apiserver moves the deletion's time up to that
+	// moment and leaves a period of 0 or 1. Every exit then seems to have come before the deletion.
+	exit, hasOriginalTime := programExit(pod), ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 1
+	return hasOriginalTime && exit != nil && known(exit.FinishedAt).Before(deletionTime(pod))
 }
 
 // failInterrupted returns the pods with the phase Failed in place of a Succeeded that is not true.

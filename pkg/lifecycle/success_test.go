@@ -16,7 +16,7 @@ func TestSuccessIsRemembered(t *testing.T) {
 	atOnce := func(w *world) {
 		crashed(w0, 0, 0)(w)
 		w.Departed = append(w.Departed, w.pods["j-worker-0"].DeepCopy())
-		departed(w0)(w)
+		removedByKubelet(w0)(w)
 	}
 	for policy, option := range map[string]Option{"none": Backoff(1), "Gang": rules(), "Pod": podScope(v1.FailurePolicy{})} {
 		for way, events := range map[string][]happening{
@@ -83,4 +83,18 @@ func TestTheStatusSaysWhatHoldsAJob(t *testing.T) {
 	w := running(t, Restart(v1.RestartPolicyOnFailure))
 	w.play(crashed(w0, 3, 0), withSidecar)
 	assert.Empty(t, w.job.Status.WaitingFor, "the kubelet is about to start it again")
+}
+
+func TestPodsThatSaveWhenTheyAreDeletedHaveNotSucceeded(t *testing.T) {
+	for _, option := range []Option{Backoff(3), rules(), podScope(v1.FailurePolicy{})} {
+		w := running(t, option)
+		w.terminate(m0, w0, w1)
+		w.wait(3 * time.Second)
+		for _, pod := range []string{m0, w0, w1} {
+			crashed(pod, 0, 1)(w)
+			removedByKubelet(pod)(w)
+		}
+		w.settle()
+		assert.Equal(t, replacedOnce, w.objects())
+	}
 }
