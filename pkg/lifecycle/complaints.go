@@ -123,6 +123,8 @@ func awaitsVictims(group *scheduling.PodGroup) bool {
 	conditions := group.Status.Conditions
 	newest := Volcano{PodGroup: group}.latestCondition().time
 	return slices.ContainsFunc(conditions, func(c scheduling.PodGroupCondition) bool {
-		return !newest.IsZero() && newest.Sub(c.LastTransitionTime.Time) <= time.Second && strings.Contains(c.Message, " Pipelined")
+		// Volcano 1.9 also counts the pods that it tried to place for a gang of which others fit nowhere.
+		wholeGang := strings.Contains(c.Message, " Pipelined") && !strings.Contains(c.Message, " Pending, ")
+		return !newest.IsZero() && newest.Sub(c.LastTransitionTime.Time) <= time.Second && wholeGang
 	})
 }
