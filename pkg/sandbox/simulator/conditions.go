@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -138,4 +140,17 @@ func refreshCondition(
 		status.Conditions[i] = condition
 	}
 	return isNewest()
+}
+
+// markGangUnschedulable sets PodScheduled=False on the waiting pods, as Volcano does. It writes each pod only once,
+// because the message changes with every other job's pods, and a gang may have thousands.
+func (s *scheduler) markGangUnschedulable(ctx context.Context, g *gang, why error) error {
+	unmarked := slices.DeleteFunc(slices.Clone(g.waiting), func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	})
+	errs := make([]error, len(unmarked))
+	workqueue.ParallelizeUntil(ctx, parallelism, len(unmarked), func(i int) {
+		errs[i] = s.markUnschedulable(ctx, unmarked[i], why)
+	})
+	return errors.Join(errs...)
 }

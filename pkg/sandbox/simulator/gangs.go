@@ -155,7 +155,7 @@ func (s *scheduler) allocate(ctx context.Context, g *gang, hosts fleet, status *
 		}
 		message := fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, pods, outcome.misfit)
 		s.setUnschedulable(g, status, cmp.Or(outcome.reason, scheduling.NotEnoughResourcesReason), message)
-		return nil
+		return s.markGangUnschedulable(ctx, g, outcome.misfit)
 	}
 	if len(g.placed)+len(outcome.found) > 0 {
 		status.Phase = scheduling.PodGroupRunning
