@@ -14,7 +14,7 @@ ARCHES := amd64 arm64
 
 KUBERNETES := 1.17 1.25 newest
 
-.PHONY: build demo sandbox test compat e2e bench image lint generate verify control-plane clean
+.PHONY: build demo sandbox test neighbours compat e2e bench image lint generate verify control-plane clean
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
@@ -36,10 +36,22 @@ sandbox: build control-plane
 test: build control-plane
 	@echo "Testing $(if $(RACE),with,without) the race detector (about 9 minutes on two cores; 18 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
-	$(WITH_CONTROL_PLANE) ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 	@# Ten thousand histories take too long under the race detector, and have one goroutine.
 	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/lifecycle)
 	go -C hack/image test $(ARGS) ./...
+
+# The scenarios of test/neighbours, beside the real scheduler and ClusterD. `make test` runs them beside the simulator.
+neighbours:
+	@test -n "$(NEIGHBOURS)" -a -x "$(NEIGHBOURS)/vc-scheduler" -a -x "$(NEIGHBOURS)/clusterd" || { \
+		echo "Usage: make neighbours NEIGHBOURS=DIR"; \
+		echo "DIR must hold two binaries: clusterd, from MindCluster, and vc-scheduler, from Volcano."; \
+		echo "Ascend's Volcano plugin must be linked into vc-scheduler, or be a .so file in DIR or DIR/plugins."; \
+		echo "The tests need Linux, and root or unprivileged user namespaces. See docs/sandbox.md."; \
+		exit 1; } >&2
+	@$(MAKE) --no-print-directory build control-plane
+	$(WITH_CONTROL_PLANE) NEIGHBOURS="$$(cd "$(NEIGHBOURS)" && pwd)" NEIGHBOURS_LOGS="$(TOOLS)/neighbours" \
+		go test -count=1 -timeout=30m -v $(ARGS) ./test/neighbours
 
 # The main path and the chart on old and new clusters. It needs micromamba.
 compat: build control-plane
