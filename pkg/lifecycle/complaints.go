@@ -10,14 +10,17 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 )
 
-// reasonJobValidateFailed is the reason of Ascend's Volcano plugin for a job that it will not place as it is.
-const reasonJobValidateFailed = "JobValidateFailed"
+// The reasons of Ascend's Volcano plugin for a job that is invalid, and for one that finds too few NPUs free.
+const (
+	reasonJobValidateFailed = "JobValidateFailed"
+	reasonJobEnqueueFailed  = "JobEnqueueFailed"
+)
 
 // RejectionPrefix starts status.waitingFor of a job that the plugin has found invalid.
 const RejectionPrefix = "Volcano: " + reasonJobValidateFailed + ": "
 
 // pluginReasons are the reasons of the plugin's conditions, from the least to the most telling.
-var pluginReasons = []string{"NodePredicateFailed", "JobEnqueueFailed", "BatchOrderFailed", reasonJobValidateFailed}
+var pluginReasons = []string{"NodePredicateFailed", reasonJobEnqueueFailed, "BatchOrderFailed", reasonJobValidateFailed}
 
 // eventRefreshPeriod allows for the spam filter of Volcano's client, which lets one event through in five minutes.
 const eventRefreshPeriod = 10 * time.Minute
@@ -106,8 +109,11 @@ func (v Volcano) latestEvent(routine bool) complaint {
 // too full only in an event, beside routine complaints that are refreshed more often.
 func (v Volcano) admissionComplaint() complaint {
 	event, condition := v.latestEvent(false), v.latestCondition()
-	outdated := condition.time.Sub(event.time) > eventRefreshPeriod || !condition.isRoutine() && condition.time.After(event.time)
-	if event.message != "" && !outdated {
+	switch {
+	case event.message == "" || condition.time.Sub(event.time) > eventRefreshPeriod:
+	case condition.reason == reasonJobEnqueueFailed && strings.Contains(event.message, "overused"):
+		return complaint{message: event.message + "; " + condition.message} // The plugin has the figures for the same fact.
+	case condition.isRoutine() || !condition.time.After(event.time):
 		return event
 	}
 	return cmp.Or(condition, v.latestEvent(true))

@@ -64,6 +64,10 @@ func (p *pass) adaptSize() {
 
 // shrink tries smaller sizes with the job's own PodGroup and pods. The first that is placed stays.
 func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
+	// Volcano before 1.11 can evict the job's own pods for its probe, and would do so for the next.
+	if last := p.lastAttempt(); search.ProbedWorkers > 0 && last != nil && last.Cause.Type == v1.CausePodDisrupted {
+		search.FailedGrowths++
+	}
 	search.ProbedWorkers = 0
 	if len(p.census.former) > 0 {
 		search.LastStepTime = nil // A size has its turn only once the room is free.
@@ -157,7 +161,7 @@ func (p *pass) probeHasFailed(probe *scheduling.PodGroup, search *v1.ElasticStat
 		p.notef(corev1.EventTypeWarning, "ProbeDenied", "the job cannot grow to %d Workers: %s", search.ProbedWorkers, p.Volcano.ProbeError)
 		return true // Part of a probe must not sit on a quota.
 	case awaitsVictims(probe):
-		timeout = victimsTimeout // Volcano before 1.12 evicts for a probe, and that must not be in vain.
+		timeout = victimsTimeout // Volcano before 1.11 can evict for a probe, and that must not be in vain.
 	case probe.Status.Phase == scheduling.PodGroupPending:
 		timeout = pendingProbeTimeout
 	}

@@ -208,3 +208,11 @@ func TestAProbeThatIsDeniedAPodGoesAtOnce(t *testing.T) {
 	assert.Nil(t, w.Volcano.Probe)
 	assert.Equal(t, []string{"the job cannot grow to 3 Workers: exceeded quota: q"}, w.warnings("ProbeDenied"))
 }
+
+func TestAProbeThatEvictsItsOwnJobIsNotSoonRepeated(t *testing.T) {
+	w := shrunkAndProbing(t)
+	w.Volcano.Probe.Status.Phase = scheduling.PodGroupInqueue
+	w.play(evictedByVolcano(m0, "preempt"), departed(m0))
+	require.Equal(t, []int32{2}, w.schedule(2*time.Second, 3, 3))
+	assert.InDelta(t, 15*time.Minute, w.placeNextProbe(), float64(time.Minute))
+}

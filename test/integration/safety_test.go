@@ -203,7 +203,7 @@ func TestPodsAreHeldToTheirNamespace(t *testing.T) {
 		ns.Kubectl("wait", "quota/npus", "--for=jsonpath={.status.used}", "--timeout=2m")
 		ns.Admit(Job())
 		ns.AwaitWaitingFor("j", "exceeded quota: npus")
-		assert.Len(t, ns.ListPods(t), 2)
+		ns.AwaitPods(0) // Not even the two that would fit.
 		ns.Kubectl("delete", "quota", "npus")
 		ns.AwaitPods(3)
 	})

@@ -1,6 +1,7 @@
 package neighbours
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -40,7 +41,8 @@ const (
 )
 
 // schedulerConfig has the plugins and parameters that MindCluster ships. Only resource-level-config is added, as a
-// site must do for the policy multilevel. The arguments are the actions, the Ascend plugin's entries and a label.
+// site must do for the policy multilevel. The arguments are the actions, the Ascend plugin's entries,
+// whether drf may choose victims, and a label.
 const schedulerConfig = `
 actions: %q
 tiers:
@@ -49,7 +51,7 @@ tiers:
 %s  - {name: priority, enableNodeOrder: false}
   - {name: conformance, enableNodeOrder: false}
 - plugins:
-  - {name: drf, enableNodeOrder: false}
+  - {name: drf, enableNodeOrder: false, enablePreemptable: %t}
   - name: predicates
     enableNodeOrder: false
     arguments: {predicate.GPUSharingEnable: false, predicate.GPUNumberEnable: false}
@@ -156,8 +158,16 @@ func (n *neighbours) restartScheduler(t *testing.T, actions string, args ...stri
 	for _, name := range n.pluginNames {
 		entries.WriteString("  - {name: " + strconv.Quote(name) + "}\n")
 	}
-	n.write(t, configPath, fmt.Sprintf(schedulerConfig, actions, &entries, simulator.LabelSuperPod))
+	n.write(t, configPath, fmt.Sprintf(schedulerConfig, actions, &entries, honoursPreemptionPolicy(t), simulator.LabelSuperPod))
 	n.scheduler.start(t)
+}
+
+// honoursPreemptionPolicy is false of Volcano before 1.11. There the plugin drf lets any waiting PodGroup evict any
+// pod, whatever their priorities, so the manual tells sites with elastic jobs to turn that off.
+func honoursPreemptionPolicy(t *testing.T) bool {
+	binary, err := os.ReadFile(filepath.Join(binaries, schedulerBinary))
+	require.NoError(t, err)
+	return bytes.Contains(binary, []byte("preemptionPolicy is Never"))
 }
 
 // findPlugin returns the names that Ascend's plugin may have, and the directory of its file if it has one.
