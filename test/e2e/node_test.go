@@ -63,6 +63,7 @@ failSwapOn: false
 oomScoreAdj: 0
 resolvConf: ""
 evictionHard: {memory.available: "0%%", nodefs.available: "0%%", imagefs.available: "0%%"}
+volumeStatsAggPeriod: 5s
 imageGCHighThresholdPercent: 100
 authentication:
   x509: {clientCAFile: "%s/pki/front-proxy-ca.crt"}
