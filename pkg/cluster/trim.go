@@ -14,7 +14,9 @@ import (
 
 var (
 	podLabels      = []string{ascend.LabelJobName, ascend.LabelVersion}
-	podAnnotations = append([]string{ascend.AnnotationRequest, ascend.AnnotationBackupName, ascend.AnnotationRealDevices}, ranktable.Annotations...)
+	podAnnotations = append(
+		[]string{ascend.AnnotationRequest, ascend.AnnotationBackupName, ascend.AnnotationRealDevices},
+		ranktable.Annotations...)
 )
 
 // TrimPod returns the part of a pod that decisions and tables depend on.

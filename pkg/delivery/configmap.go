@@ -116,7 +116,8 @@ func isTable(content string) bool {
 		Ranks   []json.RawMessage `json:"rank_list"`
 	}
 	// What does not parse is no table, and misleads nobody.
-	return json.Unmarshal([]byte(content), &document) == nil && (document.Status == v1.RankTableCompleted || len(document.Servers)+len(document.Ranks) > 0)
+	return json.Unmarshal([]byte(content), &document) == nil &&
+		(document.Status == v1.RankTableCompleted || len(document.Servers)+len(document.Ranks) > 0)
 }
 
 func roomIn(configMap *corev1.ConfigMap) int {

@@ -49,7 +49,8 @@ func (p *pass) admit() (obstacle Obstacle, admitted bool) {
 	case len(p.Schedulers.Grouped(p.Gang)) == 0:
 		return Obstacle{}, true
 	case !p.Volcano.Installed:
-		return Obstacle{Reason: ReasonPodGroupFailed, Message: "Volcano is not installed: the cluster does not serve podgroups.scheduling.volcano.sh"}, false
+		const message = "Volcano is not installed: the cluster does not serve podgroups.scheduling.volcano.sh"
+		return Obstacle{Reason: ReasonPodGroupFailed, Message: message}, false
 	case group == nil:
 		p.CreatePodGroup = true
 		return cmp.Or(p.refused(ReasonPodGroupFailed), Obstacle{Reason: ReasonPodGroupNotInitialized, Message: awaitingAdmission}), false

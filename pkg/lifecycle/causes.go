@@ -34,7 +34,10 @@ type causeTraits struct {
 var causeTable = []causeTraits{
 	{Type: v1.CauseNodeLost, verb: "was lost", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
 	{Type: v1.CauseDeviceFault, verb: "lost a chip", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
-	{Type: v1.CausePodDisrupted, verb: "failed", action: v1.ActionRestartUncounted, backOffWithin: infancy, lead: disruptionLead, correctable: true},
+	{
+		Type: v1.CausePodDisrupted, verb: "failed", action: v1.ActionRestartUncounted, backOffWithin: infancy,
+		lead: disruptionLead, correctable: true,
+	},
 	{Type: v1.CausePodDeleted, verb: "was deleted", action: v1.ActionRestartUncounted, backOffWithin: infancy, correctable: true},
 	{Type: v1.CausePodFailed, verb: "failed", action: v1.ActionRestart, backOffWithin: youth, correctable: true},
 	{Type: v1.CauseStartTimeout, action: v1.ActionRestart},

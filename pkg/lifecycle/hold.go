@@ -122,7 +122,8 @@ func sidecarHold(seat *occupancy) *Hold {
 		Kind: HoldSidecar, Pod: pod.Name, Node: pod.Spec.NodeName,
 		Message: fmt.Sprintf("in pod %s, container %s has exited with code %d, but container %s keeps the pod running",
 			pod.Name, ascend.ContainerName, exit.ExitCode, sidecar),
-		Remedy: fmt.Sprintf("stop %s or delete the job; a sidecar that is an init container with restartPolicy Always stops by itself", sidecar),
+		Remedy: "stop " + sidecar + " or delete the job; " +
+			"a sidecar that is an init container with restartPolicy Always stops by itself",
 	}
 }
 

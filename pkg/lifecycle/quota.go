@@ -164,7 +164,8 @@ func (p *pass) yieldQuota(obstacle Obstacle) {
 	if p.census.seated == 0 {
 		return
 	}
-	p.notef(corev1.EventTypeNormal, "QuotaReleased", "the %d pods that exist are deleted until the whole gang can be created", p.census.seated)
+	p.notef(corev1.EventTypeNormal, "QuotaReleased",
+		"the %d pods that exist are deleted until the whole gang can be created", p.census.seated)
 	if p.Status.State == v1.JobRunning {
 		p.enter(v1.JobRestarting, reasonRestartingByUs, obstacle.Message)
 	}

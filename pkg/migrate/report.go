@@ -59,7 +59,8 @@ func (m *migration) reportForward(ctx context.Context, jobs []*v1.AscendJob) err
 	}
 	if len(uncleaned) > 0 {
 		err = errors.Join(err, errors.New("these jobs are marked finished, and their running pods would be cleaned up; "+
-			"delete them, or set cleanPodPolicy to None and remove ttlSecondsAfterFinished and activeDeadlineSeconds: "+strings.Join(uncleaned, ", ")))
+			"delete them, or set cleanPodPolicy to None and remove ttlSecondsAfterFinished and activeDeadlineSeconds: "+
+			strings.Join(uncleaned, ", ")))
 	}
 	return err
 }

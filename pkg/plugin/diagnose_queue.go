@@ -39,7 +39,8 @@ func (e *evidence) overQueueCapability() *diagnosis {
 	var full *diagnosis
 	for _, name := range slices.Sorted(maps.Keys(e.queue.Spec.Capability)) {
 		limit, need, used := e.queue.Spec.Capability[name], needs[name], e.queue.Status.Allocated[name]
-		details := append(e.waitingFor(), fmt.Sprintf("it needs %s %s; the queue's capability is %s, of which %s is in use", &need, name, &limit, &used))
+		counts := fmt.Sprintf("it needs %s %s; the queue's capability is %s, of which %s is in use", &need, name, &limit, &used)
+		details := append(e.waitingFor(), counts)
 		if need.Cmp(limit) > 0 {
 			return &diagnosis{
 				Cause: CauseQuota, Summary: fmt.Sprintf("is larger than the capability of the queue %q", e.queue.Name), Details: details,

@@ -154,7 +154,8 @@ func (e *evidence) shortage(words ...string) *diagnosis {
 	repaired := e.room.tally(demands, e.deadChips)
 	if dead := repaired.repaired; len(dead) > 0 {
 		const shown = 8
-		words = append(words, fmt.Sprintf("those nodes have %s: %s", counted(len(dead), "dead chip"), strings.Join(dead[:min(len(dead), shown)], ", ")))
+		names := strings.Join(dead[:min(len(dead), shown)], ", ")
+		words = append(words, fmt.Sprintf("those nodes have %s: %s", counted(len(dead), "dead chip"), names))
 	}
 	switch {
 	case repaired.placeable == repaired.pods:

@@ -82,8 +82,10 @@ func (s *server) listenForAgents(ctx context.Context, tables *tablecache.Cache) 
 	}
 	agent := func() render.Agent {
 		return render.Agent{
-			RootOnlyTokens: rootOnlyTokens,
-			Image:          s.agents.image, Servers: strings.Join(addresses, ","), CA: base64.StdEncoding.EncodeToString(s.agentKeys.Keyring().Authority.CertPEM),
+			RootOnlyTokens:   rootOnlyTokens,
+			Image:            s.agents.image,
+			Servers:          strings.Join(addresses, ","),
+			CA:               base64.StdEncoding.EncodeToString(s.agentKeys.Keyring().Authority.CertPEM),
 			SidecarResources: corev1.ResourceList{corev1.ResourceCPU: s.agents.cpu.Quantity, corev1.ResourceMemory: s.agents.memory.Quantity},
 		}
 	}

@@ -36,7 +36,8 @@ func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 		}
 	}
 	if (old.State == v1.JobSucceeded || old.State == v1.JobFailed) && status.State != old.State {
-		errs = append(errs, field.Forbidden(path.Child("conditions"), "the job has finished, so the last true condition stays "+string(old.State)))
+		detail := "the job has finished, so the last true condition stays " + string(old.State)
+		errs = append(errs, field.Forbidden(path.Child("conditions"), detail))
 	}
 	return errs
 }
