@@ -74,6 +74,14 @@ func TestExplain(t *testing.T) {
 			e.queue.Status.Allocated = fixture.NPUs(ascend.Resource910, allocated).Requests
 		}
 	}
+	restarting := func(reason, message string) func(*evidence) {
+		return func(e *evidence) {
+			e.job.Status.WaitingFor = message
+			e.job.Status.Conditions = []v1.JobCondition{
+				{Type: v1.JobCreated, Reason: reason, Message: message}, {Type: v1.JobRestarting, Status: corev1.ConditionTrue},
+			}
+		}
+	}
 	saying := func(words string) func(*evidence) { return func(e *evidence) { e.job.Status.WaitingFor = words } }
 	runs := func(change func(*evidence)) func(*evidence) {
 		return func(e *evidence) {
@@ -118,13 +126,15 @@ func TestExplain(t *testing.T) {
 			ended(v1.JobFailed, "pod j-worker-0 failed")(e)
 			e.job.Status.Attempts = []v1.Attempt{{Cause: v1.Cause{Type: v1.CausePodFailed, Pod: "j-worker-0", Container: "ascend", ExitCode: 137, Reason: "OOMKilled"}}}
 		}, CausePodFailed, "Raise its memory limit"},
-		"a dead chip makes it too large": {unplaced(roomWith(8, 8), withDeadChip), CauseDeviceFault, "1 dead chip: Ascend910-3 on node-0"},
-		"a dead chip breaks up a node":   {unplaced(roomWith(8, 8, 4), withDeadChip), CauseDeviceFault, "but for dead chips"},
-		"a dead chip is not enough":      {unplaced(roomWith(8), withDeadChip), CauseCapacity, "Ascend910-3 on node-0"},
-		"outgrown its queue":             {unplaced(roomWith(8, 8), inQueue(8, 0)), CauseQuota, `larger than the capability of the queue "team"`},
-		"its queue is full":              {unplaced(roomWith(8, 8), inQueue(16, 8)), CauseQuota, `what is left of the queue "team"`},
-		"its queue has room":             {unplaced(roomWith(8, 8), inQueue(24, 8)), CauseUnschedulable, "given no node"},
-		"invalid":                        {unplaced(roomWith(8, 0), saying(lifecycle.RejectionPrefix+"bad sp-block")), CauseInvalid, "JobValidateFailed: bad sp-block"},
+		"a dead chip makes it too large":          {unplaced(roomWith(8, 8), withDeadChip), CauseDeviceFault, "1 dead chip: Ascend910-3 on node-0"},
+		"a dead chip breaks up a node":            {unplaced(roomWith(8, 8, 4), withDeadChip), CauseDeviceFault, "but for dead chips"},
+		"a restart finds no room for a dead chip": {unplaced(roomWith(8, 8), withDeadChip, restarting(pending, "overused")), CauseDeviceFault, "Ascend910-3"},
+		"a restart waits for quota":               {restarting(lifecycle.ReasonPodFailed, "exceeded quota: q"), CauseQuota, "describe resourcequota"},
+		"a dead chip is not enough":               {unplaced(roomWith(8), withDeadChip), CauseCapacity, "Ascend910-3 on node-0"},
+		"outgrown its queue":                      {unplaced(roomWith(8, 8), inQueue(8, 0)), CauseQuota, `larger than the capability of the queue "team"`},
+		"its queue is full":                       {unplaced(roomWith(8, 8), inQueue(16, 8)), CauseQuota, `what is left of the queue "team"`},
+		"its queue has room":                      {unplaced(roomWith(8, 8), inQueue(24, 8)), CauseUnschedulable, "given no node"},
+		"invalid":                                 {unplaced(roomWith(8, 0), saying(lifecycle.RejectionPrefix+"bad sp-block")), CauseInvalid, "JobValidateFailed: bad sp-block"},
 		"runs on a dead chip": {runs(func(e *evidence) { e.deadChips = lifecycle.DeadChips{"node-1": {{Name: "Ascend910-3", ID: 3}}} }),
 			CauseDeviceFault, "j-worker-0 lost a chip on node-1"},
 		"the same, to a user who may not read reports": {runs(saying("pod j-worker-0 lost a chip")), CauseHeld, "lost a chip"},

@@ -61,7 +61,9 @@ func (e *evidence) suspended() *diagnosis {
 // betweenAttempts knows a restart that has yet to make its pods.
 func (e *evidence) betweenAttempts() *diagnosis {
 	status := &e.job.Status
-	if stateOf(e.job) != v1.JobRestarting || status.AttemptStartTime != nil || e.awaitsAdmission() && len(e.pods) == 0 {
+	// Once the old pods have gone, the job may wait for room or quota like a new one.
+	blocked := status.WaitingFor != "" && status.WaitingFor == e.obstacle().Message || e.awaitsAdmission() && len(e.pods) == 0
+	if stateOf(e.job) != v1.JobRestarting || status.AttemptStartTime != nil || blocked {
 		return nil
 	}
 	return &diagnosis{
