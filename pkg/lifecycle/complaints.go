@@ -59,37 +59,51 @@ func (c complaint) String() string {
 	return "Volcano: " + c.reason + ": " + c.message
 }
 
-// latestCondition returns the PodGroup's newest condition Unschedulable, unless it has been scheduled
-// since. Ascend's plugin keeps one such condition for each reason, in no order, and removes none.
+// latestRound returns the conditions Unschedulable of the last scheduling round, unless the PodGroup has been
+// scheduled since. Ascend's plugin keeps one such condition for each reason, in no order, and removes none.
+func latestRound(group *scheduling.PodGroup) []scheduling.PodGroupCondition {
+	var all []scheduling.PodGroupCondition
+	var scheduled time.Time
+	for _, condition := range group.Status.Conditions {
+		switch at := condition.LastTransitionTime.Time; {
+		case condition.Status != corev1.ConditionTrue:
+		case condition.Type == scheduling.PodGroupScheduled && at.After(scheduled):
+			scheduled = at
+		case condition.Type == scheduling.PodGroupUnschedulableType:
+			all = append(all, condition)
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	newest := slices.MaxFunc(all, func(a, b scheduling.PodGroupCondition) int {
+		return a.LastTransitionTime.Compare(b.LastTransitionTime.Time)
+	})
+	return slices.DeleteFunc(all, func(c scheduling.PodGroupCondition) bool {
+		// The conditions of one round can fall on both sides of a full second. They share an ID.
+		age := newest.LastTransitionTime.Sub(c.LastTransitionTime.Time)
+		sameRound := age == 0 || age <= time.Second && c.TransitionID != "" && c.TransitionID == newest.TransitionID
+		return !sameRound || c.LastTransitionTime.Time.Before(scheduled)
+	})
+}
+
+// latestCondition returns the most telling complaint of the last scheduling round.
 func (v Volcano) latestCondition() complaint {
 	if v.PodGroup == nil {
 		return complaint{}
 	}
 	var all []complaint
-	var newest, scheduled time.Time
-	for _, condition := range v.PodGroup.Status.Conditions {
-		at := condition.LastTransitionTime.Time
-		switch {
-		case condition.Status != corev1.ConditionTrue:
-		case condition.Type == scheduling.PodGroupScheduled && at.After(scheduled):
-			scheduled = at
-		case condition.Type == scheduling.PodGroupUnschedulableType:
-			found := complaint{message: cmp.Or(condition.Message, condition.Reason), time: at}
-			if slices.Contains(pluginReasons, condition.Reason) {
-				found.reason = condition.Reason
-			}
-			all = append(all, found)
-			if at.After(newest) {
-				newest = at
-			}
+	for _, condition := range latestRound(v.PodGroup) {
+		found := complaint{message: cmp.Or(condition.Message, condition.Reason), time: condition.LastTransitionTime.Time}
+		if slices.Contains(pluginReasons, condition.Reason) {
+			found.reason = condition.Reason
 		}
+		all = append(all, found)
 	}
-	// The conditions of one round can fall on both sides of a full second.
-	all = slices.DeleteFunc(all, func(c complaint) bool { return c.time.Before(scheduled) || newest.Sub(c.time) > time.Second })
 	if len(all) == 0 {
 		return complaint{}
 	}
-	return slices.MaxFunc(all, func(a, b complaint) int { return cmp.Or(a.weight()-b.weight(), a.time.Compare(b.time)) })
+	return slices.MaxFunc(all, func(a, b complaint) int { return a.weight() - b.weight() })
 }
 
 func (v Volcano) latestEvent(routine bool) complaint {
@@ -126,11 +140,8 @@ func (v Volcano) hasComplainedSince(since time.Time) bool {
 
 // awaitsVictims is true while Volcano has found a place for a PodGroup, and waits for other pods to leave it.
 func awaitsVictims(group *scheduling.PodGroup) bool {
-	conditions := group.Status.Conditions
-	newest := Volcano{PodGroup: group}.latestCondition().time
-	return slices.ContainsFunc(conditions, func(c scheduling.PodGroupCondition) bool {
+	return slices.ContainsFunc(latestRound(group), func(c scheduling.PodGroupCondition) bool {
 		// Volcano 1.9 also counts the pods that it tried to place for a gang of which others fit nowhere.
-		wholeGang := strings.Contains(c.Message, " Pipelined") && !strings.Contains(c.Message, " Pending, ")
-		return !newest.IsZero() && newest.Sub(c.LastTransitionTime.Time) <= time.Second && wholeGang
+		return strings.Contains(c.Message, " Pipelined") && !strings.Contains(c.Message, " Pending, ")
 	})
 }

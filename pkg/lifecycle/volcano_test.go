@@ -29,8 +29,10 @@ func TestTheNewestAndMostTellingComplaintIsQuoted(t *testing.T) {
 		w.Volcano.Events = []*corev1.Event{{Reason: "Unschedulable", Message: "overused", LastTimestamp: metav1.NewTime(w.Now.Add(-time.Hour))}}
 		fresh, old := w.complaint("NotEnoughResources", routine, 0), w.complaint("JobEnqueueFailed", "require npu num is 6", time.Hour)
 		noPods, invalid := w.complaint("JobValidateFailed", "NotEnoughPod: 0 of 3", 0), w.complaint("JobValidateFailed", "bad sp-block", time.Second)
+		roundBefore := w.complaint("BatchOrderFailed", "no room", time.Second)
+		roundBefore.TransitionID = "earlier"
 		for want, conditions := range map[string][]scheduling.PodGroupCondition{
-			"Volcano: " + routine:                {fresh, old, noPods},
+			"Volcano: " + routine:                {fresh, old, noPods, roundBefore},
 			RejectionPrefix + "bad sp-block":     {invalid, fresh, w.complaint("NodePredicateFailed", "no node", 0)},
 			"Volcano: BatchOrderFailed: no room": {old, w.complaint("BatchOrderFailed", "no room", 0), w.complaint("JobValidateFailed", "bad", time.Hour)},
 		} {

@@ -154,6 +154,9 @@ func (s *scheduler) allocate(ctx context.Context, g *gang, hosts fleet, status *
 			return nil
 		}
 		message := fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, pods, outcome.misfit)
+		if outcome.reason != "" {
+			message = outcome.misfit.Error() // The plugin's conditions have only its own words.
+		}
 		s.setUnschedulable(g, status, cmp.Or(outcome.reason, scheduling.NotEnoughResourcesReason), message)
 		return s.markGangUnschedulable(ctx, g, outcome.misfit)
 	}
