@@ -31,14 +31,11 @@ var survivableLevels = []string{"NotHandleFault", "SubHealthFault", "PreSeparate
 // ParseDeadChips returns the dead chips in a report of the device plugin. Ascend's Volcano plugin
 // goes by the same list.
 func ParseDeadChips(text string) ([]DeadChip, error) {
-	var report struct {
-		DeviceInfo struct{ DeviceList map[string]string }
-	}
-	if err := json.Unmarshal([]byte(text), &report); err != nil {
+	lists, err := deviceLists([]byte(text))
+	if err != nil {
 		return nil, err
 	}
 	var dead []DeadChip
-	lists := report.DeviceInfo.DeviceList
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		resource, ok := strings.CutSuffix(key, "-Unhealthy")
 		if !ok {

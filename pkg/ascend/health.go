@@ -101,15 +101,21 @@ func parseKey(configMap *corev1.ConfigMap, key string, parse func(string, []byte
 // chipLists gives the kind of fault for each suffix that makes a resource's name a list of bad chips.
 var chipLists = map[string]string{"Unhealthy": "CardUnhealthy", "NetworkUnhealthy": "CardNetworkUnhealthy", "Recovering": "Recovering"}
 
-func chipFaults(node string, text []byte) ([]Fault, error) {
+// deviceLists returns the lists of chips and faults in a report of the device plugin.
+func deviceLists(text []byte) (map[string]string, error) {
 	var report struct {
 		DeviceInfo struct{ DeviceList map[string]string }
 	}
-	if err := json.Unmarshal(text, &report); err != nil {
+	err := json.Unmarshal(text, &report)
+	return report.DeviceInfo.DeviceList, err
+}
+
+func chipFaults(node string, text []byte) ([]Fault, error) {
+	lists, err := deviceLists(text)
+	if err != nil {
 		return nil, err
 	}
 	var described, listed []Fault
-	lists := report.DeviceInfo.DeviceList
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		switch suffix := key[strings.LastIndex(key, "-")+1:]; {
 		case suffix == "Fault" && lists[key] != "":

@@ -112,14 +112,16 @@ func (i *Informer[T]) Get(namespace, name string) T {
 
 // Group returns the objects that belong together under a name, such as a job's pods.
 func (i *Informer[T]) Group(namespace, name string) []T {
-	objects, err := i.shared.GetIndexer().ByIndex(groupIndex, namespace+"/"+name)
-	utilruntime.Must(err)
-	return typedSlice[T](objects)
+	return i.byIndex(groupIndex, namespace+"/"+name)
 }
 
 // InNamespace returns the objects of one namespace.
 func (i *Informer[T]) InNamespace(namespace string) []T {
-	objects, err := i.shared.GetIndexer().ByIndex(cache.NamespaceIndex, namespace)
+	return i.byIndex(cache.NamespaceIndex, namespace)
+}
+
+func (i *Informer[T]) byIndex(index, value string) []T {
+	objects, err := i.shared.GetIndexer().ByIndex(index, value)
 	utilruntime.Must(err)
 	return typedSlice[T](objects)
 }

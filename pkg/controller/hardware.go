@@ -15,7 +15,6 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 )
 
 // hardware is what the device plugin and Ascend's Volcano plugin report, parsed once for each change.
@@ -35,7 +34,7 @@ func load[T any](pointer *atomic.Pointer[T]) (value T) {
 }
 
 func (h *hardware) rescheduleOf(job *v1.AscendJob) *ascend.Reschedule {
-	if record, ok := load(&h.reschedules)[job.Namespace+"/"+render.PodGroupName(job)]; ok {
+	if record, ok := load(&h.reschedules)[pluginKey(job)]; ok {
 		return &record
 	}
 	return nil

@@ -125,13 +125,14 @@ func (r *retryRecord) load(configMap *corev1.ConfigMap) {
 }
 
 func (r *retryRecord) left(job *v1.AscendJob) *int {
-	if counts := r.byPodGroup.Load(); counts != nil {
-		if count, ok := (*counts)[job.Namespace+"/"+render.PodGroupName(job)]; ok {
-			return &count.Times
-		}
+	if count, ok := load(&r.byPodGroup)[pluginKey(job)]; ok {
+		return &count.Times
 	}
 	return nil
 }
+
+// pluginKey is the name of a job in the records of Ascend's Volcano plugin.
+func pluginKey(job *v1.AscendJob) string { return job.Namespace + "/" + render.PodGroupName(job) }
 
 func getter[T cluster.Object](client resourceClient[T]) func(context.Context, string) (T, error) {
 	return func(ctx context.Context, name string) (T, error) { return client.Get(ctx, name, metav1.GetOptions{}) }

@@ -57,19 +57,19 @@ type Courier struct {
 
 // memory is what was last delivered under one name.
 type memory struct {
-	configMap, folder occupant
+	configMap, folder ownership
 	configMapState    configMapState
 }
 
-// occupant is who uses a destination.
-type occupant struct {
+// ownership says which workload uses a destination.
+type ownership struct {
 	workload types.UID
 	// pods are those of the last completed table that was put there. It is empty if that is not known.
 	pods sets.Set[types.UID]
 }
 
-// allReplacedIn reports whether a completed table is known to have none of the occupant's pods.
-func (o occupant) allReplacedIn(table *ranktable.Table) bool {
+// allReplacedIn reports whether a completed table is known to have none of the owner's last pods.
+func (o ownership) allReplacedIn(table *ranktable.Table) bool {
 	for pod := range o.pods {
 		if table.Seated.Has(pod) {
 			return false
@@ -153,7 +153,7 @@ func (c *Courier) sync(ctx context.Context, name workloadName) error {
 		if err := folder.remove(); err != nil {
 			return err
 		}
-		m.folder = occupant{}
+		m.folder = ownership{}
 	}
 
 	// A ConfigMap outlives its workload, and the next one must know that its pods are all new.
@@ -187,7 +187,7 @@ type round struct {
 }
 
 // deliver gives a place to one of the workloads that want it, and returns who then uses it.
-func (r *round) deliver(ctx context.Context, place destination, tables []*tablecache.Snapshot, incumbent occupant) occupant {
+func (r *round) deliver(ctx context.Context, place destination, tables []*tablecache.Snapshot, incumbent ownership) ownership {
 	// One that is scaled to nothing keeps the place, and empties it.
 	claimants := slices.DeleteFunc(slices.Clone(tables), func(t *tablecache.Snapshot) bool { return !t.Workload.Spec.WantsNPUs() })
 	if len(claimants) == 0 {
@@ -199,7 +199,7 @@ func (r *round) deliver(ctx context.Context, place destination, tables []*tablec
 			r.problems[other] = append(r.problems[other], fmt.Sprintf("%s belongs to the older %s of the same name; rename one of them", place, owner.Workload.Kind.Kind))
 		}
 	}
-	next := occupant{workload: owner.Workload.UID, pods: incumbent.pods}
+	next := ownership{workload: owner.Workload.UID, pods: incumbent.pods}
 	if owner.Workload.Deleting {
 		return next
 	}

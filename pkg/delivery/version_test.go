@@ -55,7 +55,7 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 		&configMap{client: client, known: &metav1.PartialObjectMetadata{ObjectMeta: meta}, state: &configMapState{}}: inConfigMap,
 	} {
 		t.Run(place.kind(), func(t *testing.T) {
-			var incumbent occupant
+			var incumbent ownership
 			deliver := func(pods ...types.UID) (version int) {
 				table := tableOf(pods...)
 				r := round{problems: map[*tablecache.Snapshot][]string{}}
@@ -68,13 +68,13 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 			}
 			assert.Zero(t, deliver("a", "b"), "the table that the pods start with")
 			assert.Zero(t, deliver(), "b is lost")
-			incumbent = occupant{} // The server restarts.
+			incumbent = ownership{} // The server restarts.
 			second := deliver("a", "c")
 			assert.Positive(t, second)
 			assert.Equal(t, second, deliver("a", "c"))
 
 			assert.Zero(t, deliver(), "a is lost, and c has accepted no version yet")
-			incumbent = occupant{}
+			incumbent = ownership{}
 			assert.Greater(t, deliver("c", "d"), second)
 
 			assert.Zero(t, deliver())

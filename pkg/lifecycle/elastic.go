@@ -59,10 +59,11 @@ func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
 		search.LastStepTime = nil // A size has its turn only once the room is free.
 		return
 	}
-	if search.UnplacedSince == nil || p.isBlockedOtherwise() {
+	blocked := p.isBlockedOtherwise()
+	if search.UnplacedSince == nil || blocked {
 		search.UnplacedSince = &p.now
 	}
-	if p.isBlockedOtherwise() || !p.awaitsRoom() {
+	if blocked || !p.awaitsRoom() {
 		search.LastStepTime = &p.now
 		return
 	}

@@ -115,12 +115,7 @@ func usageOf(pods []PodToCreate) corev1.ResourceList {
 				usage["limits."+name] = amount
 			}
 		}
-		for name, amount := range usage {
-			amount = amount.DeepCopy()
-			amount.Mul(count)
-			usage[name] = amount
-		}
-		total = quota.Add(total, usage)
+		total = quota.Add(total, render.Multiply(usage, count))
 	}
 	return total
 }

@@ -27,8 +27,11 @@ func (s *successes) add(position int)      { s.bits.SetBit(&s.bits, position, 1)
 // wasInterrupted is true of a pod that exited with 0 because it was told to stop. A program that
 // saves a checkpoint on SIGTERM does that, and its pod's phase is Succeeded although its work is not done.
 func wasInterrupted(pod *corev1.Pod) bool {
+	if pod.Status.Phase != corev1.PodSucceeded {
+		return false
+	}
 	found, ok := reportOn(pod)
-	if !ok || pod.Status.Phase != corev1.PodSucceeded {
+	if !ok {
 		return false
 	}
 	// A pod that had completed long before can still be evicted, but not by its kubelet.
@@ -55,7 +58,7 @@ func hasCompleted(pod *corev1.Pod) bool {
 // A success that is on record stands.
 func failInterrupted(pods []*corev1.Pod, gang *layout.Gang, recorded *successes) []*corev1.Pod {
 	isFalse := func(pod *corev1.Pod) bool {
-		if pod.Status.Phase != corev1.PodSucceeded || !wasInterrupted(pod) {
+		if !wasInterrupted(pod) {
 			return false
 		}
 		position, ok := gang.PositionOf(ascend.SeatName(pod.Name))

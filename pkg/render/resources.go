@@ -19,14 +19,19 @@ func firstPodsRequests(roles []*layout.Role, pods int) corev1.ResourceList {
 			continue
 		}
 		pods -= count
-		requests := PodRequests(&role.Template.Spec)
-		for name, quantity := range requests {
-			quantity.Mul(int64(count))
-			requests[name] = quantity
-		}
-		total = quota.Add(total, requests)
+		total = quota.Add(total, Multiply(PodRequests(&role.Template.Spec), int64(count)))
 	}
 	return total
+}
+
+// Multiply returns what so many pods use, if one uses the given amounts.
+func Multiply(amounts corev1.ResourceList, pods int64) corev1.ResourceList {
+	product := amounts.DeepCopy()
+	for name, amount := range product {
+		amount.Mul(pods)
+		product[name] = amount
+	}
+	return product
 }
 
 // PodRequests returns what a pod created from a template requests. The result shares no memory with the template.
