@@ -14,7 +14,7 @@ ARCHES := amd64 arm64
 
 KUBERNETES := 1.17 1.25 newest
 
-.PHONY: build demo sandbox test neighbours compat e2e bench image lint generate verify control-plane clean
+.PHONY: build demo sandbox test test-resilience neighbours compat e2e bench image lint generate verify control-plane clean
 
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
@@ -40,6 +40,10 @@ test: build control-plane
 	@# Ten thousand histories take too long under the race detector, and have one goroutine.
 	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/lifecycle)
 	go -C hack/image test $(ARGS) ./...
+
+# Hostile tenants, old backups and bad disks. Each test has a sandbox of its own.
+test-resilience: build control-plane
+	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience
 
 # The scenarios of test/neighbours, beside the real scheduler and ClusterD. `make test` runs them beside the simulator.
 neighbours:
