@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,6 +36,8 @@ type Dependent struct {
 	*metav1.ObjectMeta
 	// Pod is set for a pod, and trimmed.
 	Pod *corev1.Pod
+	// PodGroup is set for a PodGroup.
+	PodGroup *scheduling.PodGroup
 }
 
 // ListDependents reads from the cluster, and not from a cache, the pods, Services and PodGroups
@@ -43,16 +46,22 @@ func ListDependents(ctx context.Context, clients Clients, wanted func(metav1.Obj
 	var found []Dependent
 	for _, resource := range []schema.GroupVersionResource{Pods, Services, PodGroups} {
 		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			if resource == Pods {
+			switch resource {
+			case Pods:
 				return clients.Kube.CoreV1().Pods("").List(ctx, options)
+			case PodGroups:
+				return clients.Volcano.SchedulingV1beta1().PodGroups("").List(ctx, options)
 			}
 			return clients.Metadata.Resource(resource).List(ctx, options)
 		})
 		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 			if meta := object.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta); wanted(meta) {
 				dependent := Dependent{Resource: resource, ObjectMeta: meta.DeepCopy()}
-				if pod, ok := object.(*corev1.Pod); ok {
-					dependent.Pod = TrimPod(pod)
+				switch object := object.(type) {
+				case *corev1.Pod:
+					dependent.Pod = TrimPod(object)
+				case *scheduling.PodGroup:
+					dependent.PodGroup = object.DeepCopy()
 				}
 				dependent.ManagedFields, found = nil, append(found, dependent)
 			}
@@ -68,7 +77,7 @@ func ListDependents(ctx context.Context, clients Clients, wanted func(metav1.Obj
 // Belongings is what one job owns.
 type Belongings struct {
 	Pods     []*corev1.Pod
-	PodGroup bool
+	PodGroup *scheduling.PodGroup
 	// Grouped is whether its pods name a PodGroup.
 	Grouped bool
 }
@@ -86,7 +95,7 @@ func ByJob(dependents []Dependent) map[types.UID]Belongings {
 			belongings.Pods = append(belongings.Pods, dependent.Pod)
 			belongings.Grouped = belongings.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
 		}
-		belongings.PodGroup = belongings.PodGroup || dependent.Resource == PodGroups
+		belongings.PodGroup = cmp.Or(belongings.PodGroup, dependent.PodGroup)
 		byJob[uid] = belongings
 	}
 	return byJob

@@ -49,11 +49,6 @@ type StatusWriter interface {
 	UpdateStatus(context.Context, *v1.AscendJob, *v1.AscendJobStatus) (*v1.AscendJob, error)
 }
 
-// Guard makes sure that no store is ever served that lacks what we are about to act on.
-type Guard interface {
-	Cover(ctx context.Context, resourceVersion string) error
-}
-
 // Controller runs AscendJobs.
 type Controller struct {
 	Config
@@ -105,7 +100,8 @@ func (c *Controller) allJobs() (keys []jobKey) {
 func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	job := c.Caches.Jobs.Get(key.Namespace, key.Name)
 	if job == nil {
-		return c.forget(ctx, key)
+		c.forget(key)
+		return nil
 	}
 	memory := c.remember(key, job)
 	job = memory.latest(job)
@@ -116,6 +112,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	}
 	memory.pace.setPods(len(observed.Pods))
 	decision := lifecycle.Decide(observed)
+	if err := c.checkpointBefore(ctx, observed, decision, memory); err != nil {
+		return errors.Join(err, c.reportStall(ctx, job, memory, "CheckpointFailed", err.Error()))
+	}
 	if decision.Acts() {
 		c.lanes.announce(key)
 	}
@@ -129,23 +128,26 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	} else if err != nil {
 		return err
 	}
+	c.checkpointAfter(&observed.Gang.Job.Status, job)
 	if kept := memory.departures.markRead(len(observed.Departed), observed.Now); kept > 0 {
 		c.queue.AddAfter(key, kept)
 	}
 	measure(observed, decision)
-	for _, event := range decision.Events {
-		c.Recorder.Event(job, event.Type, event.Reason, event.Message)
-	}
-	if err := c.cover(ctx, observed.Gang.Job, job, decision, memory); err != nil {
-		return err
+	c.recordEvents(job, decision.Events)
+	if job.Status.CompletionTime != nil && observed.Gang.Job.Status.CompletionTime == nil {
+		// The next sync cleans up, after a checkpoint of the job's end.
+		memory.checkpointed = false
+		c.queue.Add(key)
+		return nil
 	}
 
+	if decision.Acts() {
+		if err := c.Guard.Verify(ctx); err != nil {
+			return err
+		}
+	}
 	pass := &pass{Controller: c, key: key, job: job, gang: layout.Current(job), memory: memory}
 	err = pass.carryOut(ctx, observed, decision)
-	if job.Status.Attempt != observed.Gang.Job.Status.Attempt || job.Status.GangGeneration != observed.Gang.Job.Status.GangGeneration {
-		// A store without the restart would take the new pods for losses. They need not wait for this.
-		err = errors.Join(err, c.Guard.Cover(ctx, job.ResourceVersion))
-	}
 
 	if !decision.Revisit.IsZero() {
 		c.queue.AddAfter(key, time.Until(decision.Revisit))
@@ -170,6 +172,22 @@ func (c *Controller) storeStatus(ctx context.Context, job *v1.AscendJob, status 
 	return stored, err
 }
 
+// reportStall says in a job's status, and in an event, which fault of the server holds the job up.
+func (c *Controller) reportStall(ctx context.Context, job *v1.AscendJob, memory *memory, reason, message string) error {
+	decision := lifecycle.Stalled(job, reason, message, time.Now())
+	if _, err := c.storeStatus(ctx, job, decision.Status, memory); err != nil {
+		return cluster.IgnoreStale(err)
+	}
+	c.recordEvents(job, decision.Events)
+	return nil
+}
+
+func (c *Controller) recordEvents(job *v1.AscendJob, events []lifecycle.Event) {
+	for _, event := range events {
+		c.Recorder.Event(job, event.Type, event.Reason, event.Message)
+	}
+}
+
 // remember returns the memory of a job, and drops that of any other of its name.
 func (c *Controller) remember(key jobKey, job *v1.AscendJob) *memory {
 	c.mu.Lock()
@@ -180,37 +198,11 @@ func (c *Controller) remember(key jobKey, job *v1.AscendJob) *memory {
 	return c.memories[key]
 }
 
-// forget drops the memory of a job that has been deleted. A store that still has it unfinished
-// would run it again, and so is stale from now on.
-func (c *Controller) forget(ctx context.Context, key jobKey) error {
-	if memory := c.recall(key); memory != nil {
-		if version := memory.deletedAt.Load(); version != nil {
-			if err := c.Guard.Cover(ctx, *version); err != nil {
-				return err
-			}
-		}
-	}
+// forget drops the memory of a job that has been deleted.
+func (c *Controller) forget(key jobKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.memories, key)
-	return nil
-}
-
-// cover guards a job before its first dependent is made, which a store without the job would cost,
-// and its end before its pods are cleaned up, which a store without the end would make again.
-func (c *Controller) cover(ctx context.Context, before, job *v1.AscendJob, decision lifecycle.Decision, memory *memory) error {
-	ended := job.Status.CompletionTime != nil
-	if ended && before.Status.CompletionTime == nil {
-		memory.covered = false
-	} else if !decision.Acts() {
-		return nil
-	}
-	if memory.covered {
-		return nil
-	}
-	err := c.Guard.Cover(ctx, job.ResourceVersion)
-	memory.covered = err == nil
-	return err
 }
 
 // recall returns the memory of a job, or nil.

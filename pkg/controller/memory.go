@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,10 +36,8 @@ type memory struct {
 	// stored is the job as we last wrote it.
 	stored *v1.AscendJob
 	rule   fetchedRule
-	// covered is whether the guard knows of the job, and of its end if it has one.
-	covered bool
-	// deletedAt is the resourceVersion at which the job was deleted unfinished.
-	deletedAt atomic.Pointer[string]
+	// checkpointed is whether the guard knows of the job, and of its end if it has one.
+	checkpointed bool
 
 	pods     expectations[*corev1.Pod]
 	service  expectations[*corev1.Service]

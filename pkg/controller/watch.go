@@ -31,8 +31,8 @@ func (c *Controller) watch() {
 
 func (c *Controller) jobChanged(old, now *v1.AscendJob) {
 	key := keyOf(cmp.Or(now, old))
-	if memory := c.recall(key); now == nil && memory != nil && old.Status.CompletionTime == nil {
-		memory.deletedAt.Store(&old.ResourceVersion)
+	if now == nil && old.Status.CompletionTime == nil && c.recall(key) != nil {
+		c.Guard.CheckpointSoon(old.ResourceVersion) // A store that still has the job would run it again.
 	}
 	if old != nil && now != nil && asksTheSame(old, now) {
 		c.progressed(key) // Or else each status that we write would bring on the next.

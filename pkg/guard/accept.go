@@ -53,7 +53,13 @@ func (g *Guard) Accept(ctx context.Context, override Override, out io.Writer) er
 		}
 
 		say("The store has %d jobs.", len(jobs))
-		bringUpToDate(jobs, cluster.ByJob(dependents), override.RunUnfinished, say)
+		byJob := cluster.ByJob(dependents)
+		for _, job := range jobs {
+			edited := backup.Store.ID != record.ID || !record.Edits.Covers(backup.Store.Mark) || record.Edits.Has(job.UID, job.Generation+1)
+			for _, note := range bringUpToDate(job, byJob[job.UID], edited, override.RunUnfinished) {
+				say("%s: %s/%s", note, job.Namespace, job.Name)
+			}
+		}
 		strays := straysOf(jobs, dependents)
 		for _, stray := range strays {
 			say("Without a job: %s %s/%s, of %q", stray.Resource.Resource, stray.Namespace, stray.Name, cluster.JobOwning(stray).Name)
@@ -95,22 +101,16 @@ func (g *Guard) readStore(ctx context.Context) (*storage.Backup, error) {
 	return storage.ReadBackup(&dump)
 }
 
-// bringUpToDate corrects each job by what it has in the cluster.
-func bringUpToDate(jobs []*v1.AscendJob, byJob map[types.UID]cluster.Belongings, runUnfinished bool, say func(string, ...any)) {
-	for _, job := range jobs {
-		has := byJob[job.UID]
-		job.Status = lifecycle.TakeOver(job, has.Pods, time.Now())
-		// A job's PodGroup goes when it ends, though some of its pods may run on.
-		goesOn := has.PodGroup || !has.Grouped && lifecycle.AnyActive(has.Pods)
-		switch {
-		case goesOn || job.Status.CompletionTime != nil || lifecycle.WantsSuspension(job):
-		case runUnfinished:
-			say("Will run: %s/%s", job.Namespace, job.Name)
-		default:
-			job.Status = lifecycle.EndedUnseen(job, has.Pods, time.Now())
-			say("Has ended or been deleted since, and is marked %s: %s/%s", job.Status.State, job.Namespace, job.Name)
-		}
+// bringUpToDate corrects a job by what it has in the cluster, and says what that means for it.
+func bringUpToDate(job *v1.AscendJob, has cluster.Belongings, edited, runUnfinished bool) []string {
+	notes := lifecycle.Restore(job, lifecycle.SinceBackup{
+		Pods: has.Pods, PodGroup: has.PodGroup, Grouped: has.Grouped, Edited: edited, RunUnfinished: runUnfinished, Now: time.Now(),
+	})
+	if len(job.OwnerReferences) > 0 && lifecycle.AnyActive(has.Pods) {
+		owner := job.OwnerReferences[0]
+		notes = append(notes, fmt.Sprintf("Will be deleted by the garbage collector if its owner %.128q no longer exists", owner.Kind+"/"+owner.Name))
 	}
+	return notes
 }
 
 // straysOf returns the dependents whose job is not among these.

@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -24,8 +24,9 @@ import (
 
 const (
 	// patrolInterval is how soon a swapped store is noticed if no request comes.
-	patrolInterval = 2 * time.Second
-	verifyTimeout  = 10 * time.Second
+	patrolInterval    = 2 * time.Second
+	verifyTimeout     = 10 * time.Second
+	checkpointTimeout = 10 * time.Second
 )
 
 // Guard holds one store against one cluster.
@@ -39,18 +40,26 @@ type Guard struct {
 	known installation.Record
 	// unrecorded is set from the deletion of the record until it is back.
 	unrecorded bool
+	// requested is the highest revision of etcd for which a checkpoint was asked for. The last checkpoint covers
+	// every write up to checkpointed.
+	requested, checkpointed int64
+	// pendingEdits has the generations of the jobs whose edits are not yet in the record.
+	pendingEdits map[types.UID]int64
 
-	// reached is a revision that etcd has had.
-	reached atomic.Int64
-
-	raising sync.Mutex
-	// covered is a revision of etcd up to which the recorded mark covers every write.
-	covered int64
+	// verified is a revision of etcd at which the store was the right one.
+	verified atomic.Int64
+	// raising is held while the mark is raised.
+	raising *semaphore.Weighted
+	// wake ends Patrol's wait.
+	wake chan struct{}
 }
 
 // New returns a Guard whose record is in the server's namespace.
 func New(store *storage.Store, clients cluster.Clients, namespace string) *Guard {
-	return &Guard{store: store, clients: clients, records: clients.Kube.CoreV1().ConfigMaps(namespace)}
+	return &Guard{
+		store: store, clients: clients, records: clients.Kube.CoreV1().ConfigMaps(namespace),
+		pendingEdits: map[types.UID]int64{}, raising: semaphore.NewWeighted(1), wake: make(chan struct{}, 1),
+	}
 }
 
 // Admit returns nil if the store may be served, and a Refusal if not, which it also records. A
@@ -102,39 +111,55 @@ func (g *Guard) introduce(ctx context.Context, record *installation.Record) erro
 func (g *Guard) Verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	record, reached := g.record(), g.reached.Load()
+	record, verified := g.record(), g.verified.Load()
 	identity, revision, err := g.store.IdentityAndRevision(ctx)
 	if err != nil {
 		return err
 	}
 	if err := judge(identity, record); err != nil {
 		return err
-	} else if revision < reached {
+	} else if revision < verified {
 		return rewound
 	}
-	g.reached.CompareAndSwap(reached, revision)
+	g.verified.CompareAndSwap(verified, revision)
 	return nil
 }
 
-// Patrol follows the record until ctx ends, or the store must no longer be served, which it returns.
-// The server must then start afresh, because its caches are of the other store.
-func (g *Guard) Patrol(ctx context.Context) (refusal error) {
+// VerifyVersion is Verify for what the store held at a version. One Verify serves all versions up to its own.
+func (g *Guard) VerifyVersion(ctx context.Context, resourceVersion string) error {
+	if revisionOf(resourceVersion) <= g.verified.Load() {
+		return nil
+	}
+	return g.Verify(ctx)
+}
+
+// Patrol follows the record and makes pending checkpoints until ctx ends, or the store must no longer be served,
+// which it returns. The server must then start afresh, because its caches are of the other store.
+func (g *Guard) Patrol(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go installation.Follow(ctx, g.records, installation.RecordName, g.recordChanged)
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
+	for {
 		err := g.Verify(ctx)
-		if err == nil && g.lacksRecord() {
-			err = g.Raise(ctx)
+		if err == nil {
+			err = g.flushPending(ctx)
 		}
-		if errors.As(err, new(Refusal)) {
-			refusal = err
-			stop()
-		} else if err != nil && ctx.Err() == nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "The store could not be verified")
+		var refusal Refusal
+		if errors.As(err, &refusal) {
+			return refusal
 		}
-	}, patrolInterval)
-	return refusal
+		wake := g.wake
+		if err != nil && ctx.Err() == nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Guarding the store failed, and will be retried")
+			wake = nil
+		}
+		select {
+		case <-wake:
+		case <-time.After(patrolInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 func (g *Guard) recordChanged(event watch.Event) {
@@ -146,9 +171,17 @@ func (g *Guard) recordChanged(event watch.Event) {
 	}
 	g.known.Migration = record.Migration
 	if record.ID == g.known.ID {
-		g.known.Mark = max(g.known.Mark, record.Mark)
+		g.learnProgress(record)
 	} else if record.ID != "" {
 		g.known = record
+	}
+}
+
+// learnProgress never lowers the known mark, because the watch may lag behind our writes. g.mu must be held.
+func (g *Guard) learnProgress(record installation.Record) {
+	if record.Mark >= g.known.Mark {
+		g.known.Mark = record.Mark
+		g.known.Edits = record.Edits
 	}
 }
 
@@ -158,59 +191,5 @@ func (g *Guard) record() installation.Record {
 	return g.known
 }
 
-func (g *Guard) lacksRecord() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.unrecorded
-}
-
 // Migrating is true while a migration has yet to hand the jobs' pods over to us.
 func (g *Guard) Migrating() bool { return g.record().Migration != "" }
-
-// Cover returns once no store that lacks this version of a job can be admitted any more. Callers
-// that come together share one write.
-func (g *Guard) Cover(ctx context.Context, resourceVersion string) error {
-	revision, err := strconv.ParseInt(resourceVersion, 10, 64)
-	if err != nil {
-		return err
-	}
-	g.raising.Lock()
-	defer g.raising.Unlock()
-	if revision <= g.covered {
-		return nil
-	}
-	return g.raise(ctx)
-}
-
-// Raise is Cover for all that has been written so far.
-func (g *Guard) Raise(ctx context.Context) error {
-	g.raising.Lock()
-	defer g.raising.Unlock()
-	return g.raise(ctx)
-}
-
-func (g *Guard) raise(ctx context.Context) error {
-	known := g.record()
-	identity, revision, err := g.store.ChangeIdentity(ctx, func(identity *storage.Identity) error {
-		defer func() { identity.Mark++ }()
-		return judge(*identity, known)
-	})
-	if err != nil {
-		return err
-	}
-	err = installation.ChangeRecord(ctx, g.records, func(record *installation.Record) error {
-		if record.ID != "" && record.ID != identity.ID {
-			return judge(identity, *record)
-		}
-		record.ID, record.Mark = identity.ID, max(record.Mark, identity.Mark)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	g.covered = revision
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.known.Mark = max(g.known.Mark, identity.Mark)
-	return nil
-}

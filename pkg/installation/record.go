@@ -2,6 +2,7 @@ package installation
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strconv"
@@ -22,6 +23,8 @@ type Record struct {
 	// ID is the store's identity, and Mark how far it has come.
 	ID   string
 	Mark uint64
+	// Edits is nil until the mark is first raised.
+	Edits *EditLog
 	// Refusal says why the server does not serve, and what to do.
 	Refusal   string
 	Migration Migration
@@ -62,6 +65,9 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 			return record, fmt.Errorf("the ConfigMap %s has the mark %.64q, which is not a number", RecordName, data["mark"])
 		}
 	}
+	if json.Unmarshal([]byte(data["edits"]), &record.Edits) != nil {
+		record.Edits = nil // Without a log, every job counts as edited.
+	}
 	return record, nil
 }
 
@@ -69,6 +75,10 @@ func (r Record) data() map[string]string {
 	data := map[string]string{"id": r.ID, "refusal": r.Refusal, "migration": string(r.Migration), "imported": r.Imported}
 	if r.ID != "" {
 		data["mark"] = strconv.FormatUint(r.Mark, 10)
+	}
+	if r.Edits != nil {
+		encoded, _ := json.Marshal(r.Edits) // It has only strings and numbers.
+		data["edits"] = string(encoded)
 	}
 	maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
 	return data

@@ -72,8 +72,10 @@ func StateCondition(conditions []v1.JobCondition) v1.JobCondition {
 	return v1.JobCondition{Type: v1.JobCreated}
 }
 
-func (p *pass) finished() bool {
-	return p.Status.State == v1.JobSucceeded || p.Status.State == v1.JobFailed
+func (p *pass) finished() bool { return isFinished(&p.Status) }
+
+func isFinished(status *v1.AscendJobStatus) bool {
+	return status.State == v1.JobSucceeded || status.State == v1.JobFailed
 }
 
 func (p *pass) condition(kind v1.JobConditionType) *v1.JobCondition {

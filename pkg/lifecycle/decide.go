@@ -139,6 +139,10 @@ func Decide(observed Observed) Decision {
 	wasFinished := p.finished()
 
 	if job.DeletionTimestamp == nil { // Or else the garbage collector has the pods.
+		if p.statusIsBehindPods() {
+			p.catchUp()
+			p.notef(corev1.EventTypeWarning, "StatusCorrected", "the job's pods are newer than its status, which now follows them")
+		}
 		p.startAgainAfterOutage()
 		p.recordSuccesses()
 		p.revise()

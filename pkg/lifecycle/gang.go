@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // replaceGang dooms every pod. The next ones, at a size that may be another, wait until all are gone.
@@ -55,7 +56,7 @@ func (p *pass) restartOnRequest() {
 // drain deletes the pods of earlier gangs, and removes by force any pod that has outstayed its time.
 func (p *pass) drain() {
 	for _, pod := range p.census.former {
-		if pod.DeletionTimestamp == nil {
+		if pod.DeletionTimestamp == nil && ascend.GangGeneration(pod) < p.Status.GangGeneration {
 			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
 		}
 	}

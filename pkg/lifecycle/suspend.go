@@ -26,6 +26,10 @@ func (p *pass) followSuspension() bool {
 	case !WantsSuspension(p.job) && p.Volcano.PodGroup == nil:
 		p.resume()
 		return false
+	case p.census.seated > 0:
+		// A suspension ends the gang, so these pods are from a later resumption.
+		p.Status.WaitingFor = "the job has pods that are newer than its suspension; resume it, and it goes on with them"
+		return true
 	}
 	if p.Status.PlacementResetTime != nil && p.Volcano.PodGroup != nil {
 		p.Status.PlacementResetTime = &p.now

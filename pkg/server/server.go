@@ -144,7 +144,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 		Lenient:        s.lenient,
 		NativeSidecars: sidecars,
 		NoPodTokens:    !tokens,
-	}, s.guard.Verify)
+	}, s.guard)
 	if err != nil {
 		return nil, err
 	}

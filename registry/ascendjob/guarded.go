@@ -2,41 +2,119 @@ package ascendjob
 
 import (
 	"context"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/warning"
 )
 
-// Verify returns nil if the store is the right one. The garbage collector deletes the pods of a job
-// that a get, a list or an event shows to be absent, so each is verified after it has been read.
-type Verify func(context.Context) error
+// editCheckpointTimeout bounds what an edit waits for its checkpoint. The guard retries it afterwards.
+const editCheckpointTimeout = 5 * time.Second
 
-func (verify Verify) answer(ctx context.Context, object runtime.Object, err error) (runtime.Object, error) {
-	if doubt := verify(ctx); doubt != nil {
-		return nil, apierrors.NewServiceUnavailable(doubt.Error())
+// Guard knows whether the store is the right one, and makes its earlier states stale.
+type Guard interface {
+	Verify(context.Context) error
+	// VerifyVersion is Verify for what the store held at a version.
+	VerifyVersion(ctx context.Context, resourceVersion string) error
+	Checkpoint(ctx context.Context, resourceVersion string) error
+	CheckpointEdit(context.Context, metav1.Object) error
+}
+
+// guardedStorage lies under every route of a job, so that none reads or writes a store that a restore has replaced.
+// The garbage collector deletes the pods of a job that is absent, and the controller acts on a job that is outdated.
+// A read is verified afterwards, and a write before.
+type guardedStorage struct {
+	storage.Interface
+	guard Guard
+}
+
+// verified returns the result of a read, unless the store is the wrong one.
+func (s guardedStorage) verified(ctx context.Context, result error) error {
+	if err := s.guard.Verify(ctx); err != nil {
+		return apierrors.NewServiceUnavailable(err.Error())
 	}
-	return object, err
+	return result
 }
 
-func (r *REST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
-	job, err := r.Store.Get(ctx, name, options)
-	return r.verify.answer(ctx, job, err)
+func (s guardedStorage) Get(ctx context.Context, key string, options storage.GetOptions, into runtime.Object) error {
+	return s.verified(ctx, s.Interface.Get(ctx, key, options, into))
 }
 
-func (r *REST) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
-	jobs, err := r.Store.List(ctx, options)
-	return r.verify.answer(ctx, jobs, err)
+func (s guardedStorage) GetList(ctx context.Context, key string, options storage.ListOptions, into runtime.Object) error {
+	return s.verified(ctx, s.Interface.GetList(ctx, key, options, into))
 }
 
-// events ends a watch in place of any event that cannot be verified and tells of an absence: a
-// deletion, or the bookmark that closes a streamed list. The client then tries again.
-func (verify Verify) events(ctx context.Context, source watch.Interface) watch.Interface {
-	return relay(source, func(event watch.Event) (watch.Event, bool) {
-		return event, event.Type != watch.Deleted && event.Type != watch.Bookmark || verify(ctx) == nil
-	})
+// Watch ends in place of any event that cannot be verified. The client then tries again.
+func (s guardedStorage) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
+	events, err := s.Interface.Watch(ctx, key, options)
+	if err != nil {
+		return nil, err
+	}
+	return relay(events, func(event watch.Event) (watch.Event, bool) {
+		switch event.Type {
+		case watch.Added, watch.Modified:
+			return event, s.guard.VerifyVersion(ctx, event.Object.(metav1.Object).GetResourceVersion()) == nil
+		case watch.Deleted, watch.Bookmark: // A bookmark can close a streamed list, and so tell of an absence too.
+			return event, s.guard.Verify(ctx) == nil
+		}
+		return event, true
+	}), nil
+}
+
+func (s guardedStorage) Create(ctx context.Context, key string, job, into runtime.Object, ttl uint64) error {
+	if err := s.verified(ctx, nil); err != nil {
+		return err
+	}
+	return s.Interface.Create(ctx, key, job, into, ttl)
+}
+
+func (s guardedStorage) Delete(ctx context.Context, key string, into runtime.Object, preconditions *storage.Preconditions,
+	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions) error {
+	if err := s.verified(ctx, nil); err != nil {
+		return err
+	}
+	return s.Interface.Delete(ctx, key, into, preconditions, validate, cached, options)
+}
+
+func (s guardedStorage) GuaranteedUpdate(ctx context.Context, key string, into runtime.Object, ignoreNotFound bool,
+	preconditions *storage.Preconditions, update storage.UpdateFunc, cached runtime.Object) error {
+	if err := s.verified(ctx, nil); err != nil {
+		return err
+	}
+	var before metav1.ObjectMeta
+	noting := func(old runtime.Object, meta storage.ResponseMeta) (runtime.Object, *uint64, error) {
+		job := old.(metav1.Object)
+		before = metav1.ObjectMeta{Generation: job.GetGeneration(), OwnerReferences: job.GetOwnerReferences()}
+		return update(old, meta)
+	}
+	if err := s.Interface.GuaranteedUpdate(ctx, key, into, ignoreNotFound, preconditions, noting, cached); err != nil {
+		return err
+	}
+	s.checkpointEdit(ctx, &before, into.(metav1.Object))
+	return nil
+}
+
+// checkpointEdit makes every backup stale that would undo an edit. It could bring back a deadline that has passed,
+// or an owner that has gone. The edit is stored by now, so a failure is only a warning.
+func (s guardedStorage) checkpointEdit(ctx context.Context, before, after metav1.Object) {
+	bounded, cancel := context.WithTimeout(ctx, editCheckpointTimeout)
+	defer cancel()
+	var err error
+	switch {
+	case after.GetDeletionTimestamp() != nil || before.GetGeneration() == 0:
+	case after.GetGeneration() != before.GetGeneration():
+		err = s.guard.CheckpointEdit(bounded, after)
+	case !equality.Semantic.DeepEqual(after.GetOwnerReferences(), before.GetOwnerReferences()):
+		err = s.guard.Checkpoint(bounded, after.GetResourceVersion())
+	}
+	if err != nil {
+		warning.AddWarning(ctx, "", "the change is stored, but may not take effect yet: "+err.Error())
+	}
 }
 
 // relay passes on what step makes of each event, until step says false.

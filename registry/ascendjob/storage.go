@@ -26,7 +26,6 @@ import (
 // REST is the resource "ascendjobs".
 type REST struct {
 	*registry.Store
-	verify Verify
 }
 
 // StatusREST is its subresource "status".
@@ -42,7 +41,7 @@ var (
 )
 
 // NewREST returns the storage of jobs and of their status.
-func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules, verify Verify) (*REST, *StatusREST, error) {
+func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules, guard Guard) (*REST, *StatusREST, error) {
 	jobs := strategy{ObjectTyper: typer, rules: rules}
 	store := &registry.Store{
 		NewFunc:     func() runtime.Object { return &mindxdl.AscendJob{} },
@@ -61,9 +60,10 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: selectable}); err != nil {
 		return nil, nil, err
 	}
+	store.Storage.Storage = guardedStorage{store.Storage.Storage, guard}
 	statusStore := *store
 	statusStore.UpdateStrategy, statusStore.ResetFieldsStrategy = statusStrategy{jobs}, statusStrategy{jobs}
-	return &REST{store, verify}, &StatusREST{&statusStore}, nil
+	return &REST{store}, &StatusREST{&statusStore}, nil
 }
 
 func selectable(object runtime.Object) (labels.Set, fields.Set, error) {
@@ -94,11 +94,7 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 			return nil, apierrors.NewResourceExpired(fmt.Sprintf("resource version %d is not from this server's store, which is at %d", from, current))
 		}
 	}
-	events, err := r.Store.Watch(ctx, options)
-	if err != nil {
-		return nil, err
-	}
-	return r.verify.events(ctx, events), nil
+	return r.Store.Watch(ctx, options)
 }
 
 func (*StatusREST) New() runtime.Object { return &mindxdl.AscendJob{} }

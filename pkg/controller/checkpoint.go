@@ -1,0 +1,52 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+)
+
+// Guard makes sure that no store is ever served that lacks what the controller has acted on.
+// After a checkpoint of a job's version, a store without that version is refused as stale.
+type Guard interface {
+	// Verify fails if the store has been replaced, as by a restore.
+	Verify(context.Context) error
+	Checkpoint(ctx context.Context, resourceVersion string) error
+	CheckpointEdit(context.Context, metav1.Object) error
+	// CheckpointSoon returns at once, and retries until it succeeds.
+	CheckpointSoon(resourceVersion string)
+}
+
+// checkpointBefore makes the checkpoints without which a decision must not be stored or applied.
+func (c *Controller) checkpointBefore(ctx context.Context, observed lifecycle.Observed, decision lifecycle.Decision, memory *memory) error {
+	job := observed.Gang.Job
+	// A store with the earlier spec would undo what the edit leads to. The API has usually made this checkpoint.
+	if job.Generation > 1 && decision.Status.ObservedGeneration != job.Status.ObservedGeneration {
+		if err := c.Guard.CheckpointEdit(ctx, job); err != nil {
+			return err
+		}
+	}
+
+	// A store without the job would cost it its dependents. One without its end would run it again.
+	hasDependents := len(observed.Pods) > 0 || observed.Service != nil || observed.Volcano.PodGroup != nil
+	if memory.checkpointed || !decision.Acts() || hasDependents && job.Status.CompletionTime == nil {
+		return nil
+	}
+	err := c.Guard.Checkpoint(ctx, job.ResourceVersion)
+	memory.checkpointed = err == nil
+	return err
+}
+
+// checkpointAfter makes a store stale that lacks a restart, a pod's success or the job's end. The job need not wait
+// for this: if the checkpoint comes too late, the pods correct the status.
+func (c *Controller) checkpointAfter(before *v1.AscendJobStatus, job *v1.AscendJob) {
+	after := &job.Status
+	if after.Attempt != before.Attempt || after.GangGeneration != before.GangGeneration ||
+		!bytes.Equal(after.SucceededPods, before.SucceededPods) || !after.CompletionTime.Equal(before.CompletionTime) {
+		c.Guard.CheckpointSoon(job.ResourceVersion)
+	}
+}
