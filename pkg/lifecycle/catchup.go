@@ -18,59 +18,49 @@ import (
 // statusIsBehindPods reports whether the job has pods that it could not have under its status.
 func (p *pass) statusIsBehindPods() bool {
 	status := &p.Status
-	expectsNoPods := status.StartTime == nil || status.PlacementResetTime != nil ||
-		status.State == v1.JobSuspended && !WantsSuspension(p.job)
-	return !p.finished() && (p.newestGang() > status.GangGeneration || expectsNoPods && p.census.seated > 0)
+	expectsNoPods := status.PlacementResetTime != nil || status.State == v1.JobSuspended && !WantsSuspension(p.job)
+	return !p.finished() && p.defect == nil && (p.hasUnknownGang() || p.newestAttempt() > status.Attempt || expectsNoPods && p.census.seated > 0)
+}
+
+// hasUnknownGang reports whether the pods belong to a gang that the status has not seen start.
+func (p *pass) hasUnknownGang() bool {
+	return p.newestGang() > p.Status.GangGeneration || p.Status.StartTime == nil && len(p.Pods) > 0
 }
 
 func (p *pass) newestGang() int32 {
-	newest := p.Status.GangGeneration
-	for _, pod := range p.Pods {
-		newest = max(newest, ascend.GangGeneration(pod))
+	return highest(p.Status.GangGeneration, p.Pods, ascend.GangGeneration)
+}
+func (p *pass) newestAttempt() int32 { return highest(p.Status.Attempt, p.Pods, ascend.Version) }
+
+func highest(least int32, pods []*corev1.Pod, number func(*corev1.Pod) int32) int32 {
+	for _, pod := range pods {
+		least = max(least, number(pod))
 	}
-	return newest
+	return least
 }
 
 // catchUp makes the status describe the newest pods.
 func (p *pass) catchUp() {
 	status := &p.Status
-	workers := p.workersUnderSpec()
-	p.countRestartsOfPods()
-	if newest := p.newestGang(); newest > status.GangGeneration {
-		status.GangGeneration = newest
+	if p.hasUnknownGang() {
+		p.Gang = p.Gang.WithWorkers(p.workersUnderSpec())
+		p.Table = nil
+		status.Workers = ptr.To(int32(p.Gang.Workers()))
+		status.DesiredWorkers = ptr.To(int32(layout.Of(p.job).Workers()))
+		status.GangGeneration = p.newestGang()
 		status.SucceededPods = nil
+		status.Elastic = nil
+		p.census = takeCensus(p.Gang, status, p.Pods, nil)
 	}
+	status.Attempt = p.newestAttempt()
 	status.StartTime = cmp.Or(status.StartTime, &p.now)
 	status.AttemptStartTime = &p.now
 	status.PlacementResetTime = nil
-	status.Elastic = nil
 	if status.State == v1.JobSuspended && !WantsSuspension(p.job) {
 		p.resume()
 	}
-	if p.defect == nil {
-		status.Workers = ptr.To(int32(workers))
-		status.DesiredWorkers = ptr.To(int32(layout.Of(p.job).Workers()))
-		p.Gang = p.Gang.WithWorkers(workers)
-		p.Table = nil
-		p.census = takeCensus(p.Gang, status, p.Pods, nil)
-	}
 	p.recordSuccesses()
 	status.CurrentPods = p.currentPods()
-}
-
-// countRestartsOfPods takes the attempt from the pods. Under a failurePolicy they do not tell which restarts
-// counted, and the job gets the benefit of the doubt.
-func (p *pass) countRestartsOfPods() {
-	status := &p.Status
-	known := max(status.Attempt, status.Restarts)
-	status.Attempt = known
-	for _, pod := range p.Pods {
-		status.Attempt = max(status.Attempt, ascend.Version(pod))
-	}
-	if p.job.Spec.FailurePolicy == nil {
-		uncounted := p.newestGang() - status.GangGeneration
-		status.Restarts += max(status.Attempt-known-uncounted, 0)
-	}
 }
 
 // workersUnderSpec is the size of the newest gang, given that the job's spec is current.

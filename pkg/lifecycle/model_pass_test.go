@@ -34,8 +34,10 @@ func (m *model) pass(writes int) (acted bool) {
 		DeadChips: m.deadChips, Quotas: m.quotas(), Refusal: m.refusal, ActiveSince: m.activeSince,
 	})
 	m.job.Status, m.departed = d.Status, nil
-	m.checkBlame(before, d)
-	m.checkStatus(before, d)
+	if !m.unchecked {
+		m.checkBlame(before, d)
+		m.checkStatus(before, d)
+	}
 	if writes == 0 {
 		return true
 	}

@@ -59,6 +59,8 @@ type model struct {
 	ranWhole *metav1.Time
 	// seen counts events over all histories, to show that they are played.
 	seen map[string]int
+	// unchecked is set after a restore, when the status no longer has the whole history.
+	unchecked bool
 }
 
 type podEvent struct {
@@ -160,10 +162,6 @@ func (m *model) delete(pod *corev1.Pod, force bool) {
 // happen lets the world or a user do one thing.
 func (m *model) happen() {
 	m.now = m.now.Add(seconds(1 + m.random.Int32N(30)))
-	edit := func(option fixture.Option) {
-		option(m.job)
-		m.job.Generation++
-	}
 	running := m.running()
 	if m.random.IntN(4) == 0 {
 		m.trouble(running)
@@ -176,13 +174,13 @@ func (m *model) happen() {
 	}
 	switch {
 	case event < 2:
-		edit(fixture.Suspended(true))
+		m.edit(fixture.Suspended(true))
 	case event < 7:
-		edit(fixture.Suspended(false))
+		m.edit(fixture.Suspended(false))
 	case event < 9:
-		edit(fixture.Size(1+m.random.Int32N(4), 2))
+		m.edit(fixture.Size(1+m.random.Int32N(4), 2))
 	case event < 10:
-		edit(fixture.Annotation(v1.AnnotationRestart, RestartRequest(m.job)))
+		m.edit(fixture.Annotation(v1.AnnotationRestart, RestartRequest(m.job)))
 	case event < 13:
 		m.room = 2 + m.random.IntN(4)
 	case event < 16:
@@ -190,6 +188,11 @@ func (m *model) happen() {
 	case event == 16 && m.random.IntN(4) == 0:
 		m.finish(running)
 	}
+}
+
+func (m *model) edit(option fixture.Option) {
+	option(m.job)
+	m.job.Generation++
 }
 
 func (m *model) running() []*corev1.Pod {

@@ -37,8 +37,9 @@ func Restore(job *v1.AscendJob, since SinceBackup) (notes []string) {
 		notes = append(notes, fmt.Sprintf("Has restarted since, and goes on in attempt %d", job.Status.Attempt))
 	}
 
+	suspended := WantsSuspension(job) && newPass(since.observe(job)).census.seated == 0
 	switch {
-	case since.showsJobGoesOn() || isFinished(&job.Status) || WantsSuspension(job):
+	case since.showsJobGoesOn() || isFinished(&job.Status) || suspended:
 	case since.RunUnfinished:
 		notes = append(notes, "Will run")
 	default:
@@ -92,7 +93,7 @@ func keepSize(job *v1.AscendJob, since SinceBackup) (notes []string) {
 		return nil
 	}
 	workers, seen := p.Gang.Workers(), p.workersSeen()
-	if len(p.Pods) == 0 && seen > 0 || p.statusIsBehindPods() {
+	if len(p.Pods) == 0 && seen > 0 || p.hasUnknownGang() {
 		workers = seen
 	}
 	if workers == worker.Replicas {

@@ -28,14 +28,14 @@ func takeOver(observed Observed) v1.AscendJobStatus {
 	if p.Status.ReplicaStatuses == nil {
 		p.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{}
 	}
+	p.countRestartsOfPods()
 	if p.statusIsBehindPods() {
 		p.catchUp()
-	} else {
-		p.countRestartsOfPods()
-		p.Status.GangGeneration = p.newestGang()
-		p.recordSuccesses()
-		p.Status.CurrentPods = p.currentPods()
 	}
+	p.Status.Attempt = p.newestAttempt()
+	p.Status.GangGeneration = p.newestGang()
+	p.recordSuccesses()
+	p.Status.CurrentPods = p.currentPods()
 	if len(p.Pods) > 0 {
 		p.Status.StartTime = cmp.Or(p.Status.StartTime, &p.now)
 	}
@@ -47,6 +47,17 @@ func takeOver(observed Observed) v1.AscendJobStatus {
 		p.Status.CompletionTime = cmp.Or(p.Status.CompletionTime, &p.now)
 	}
 	return p.Status
+}
+
+// countRestartsOfPods counts the restarts that the pods show. Under a failurePolicy they do not tell which of them
+// counted, and the job gets the benefit of the doubt.
+func (p *pass) countRestartsOfPods() {
+	status := &p.Status
+	status.Attempt = max(status.Attempt, status.Restarts)
+	if p.job.Spec.FailurePolicy == nil {
+		uncounted := p.newestGang() - status.GangGeneration
+		status.Restarts += max(p.newestAttempt()-status.Attempt-uncounted, 0)
+	}
 }
 
 // orderConditions puts Created first and an end last. Ascend Operator can have them anywhere.

@@ -1,0 +1,205 @@
+//go:build resilience
+
+package resilience
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// backupSite is a namespace, and the administrator who backs up and restores its sandbox.
+type backupSite struct {
+	*harness.Namespace
+	t *testing.T
+}
+
+func (s backupSite) tool(stdin string, args ...string) string {
+	s.t.Helper()
+	return harness.Run(s.Tool(s.t.Context(), args...), stdin).Succeeded(s.t)
+}
+
+func (s backupSite) patch(name, patch string) {
+	s.t.Helper()
+	_, err := s.Jobs.Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	require.NoError(s.t, err)
+}
+
+func (s backupSite) record() installation.Record {
+	record, err := installation.ReadRecord(s.t.Context(), s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+	require.NoError(s.t, err)
+	return record
+}
+
+func (s backupSite) loseVolumeAndRestore(backup string) {
+	s.t.Helper()
+	s.WhileServerIsAway(s.t, func() { require.NoError(s.t, os.RemoveAll(filepath.Join(s.Dir, "server-data"))) })
+	s.AwaitRefusal(s.t, "The store is empty")
+	s.tool(backup, "restore")
+}
+
+func (s backupSite) awaitAttempt(name string, attempt, pods int32) {
+	s.t.Helper()
+	s.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.Equal(t, v1.JobRunning, status.State)
+		assert.Equal(t, attempt, status.Attempt)
+		assert.Equal(t, pods, status.ReadyPods)
+	})
+}
+
+func (s backupSite) restartGang(name string, attempt, pods int32) {
+	s.t.Helper()
+	s.DeletePod(name + "-worker-0")
+	s.awaitAttempt(name, attempt, pods)
+}
+
+// podGroupUIDs tells a PodGroup from one that has replaced it.
+func (s backupSite) podGroupUIDs() (uids []types.UID) {
+	for _, group := range s.PodGroups(s.t) {
+		uids = append(uids, group.UID)
+	}
+	return uids
+}
+
+// assertPodsLive first waits until the controller has synced every job, and the garbage collector has asked for it.
+func (s backupSite) assertPodsLive(pods map[string]types.UID) {
+	s.t.Helper()
+	s.AwaitServing(s.t)
+	jobs, err := s.Jobs.List(s.t.Context(), metav1.ListOptions{})
+	require.NoError(s.t, err)
+	for _, job := range jobs.Items {
+		s.patch(job.Name, `{"spec":{"successPolicy":"`+map[bool]string{true: "AllWorkers"}[job.Spec.SuccessPolicy == ""]+`"}}`)
+		s.AwaitJob(job.Name, func(t *assert.CollectT, status v1.AscendJobStatus) {
+			assert.Greater(t, status.ObservedGeneration, job.Generation)
+			assert.Equal(t, v1.JobRunning, status.State)
+		})
+	}
+	s.AwaitCollector(pods)
+	require.Equal(s.t, pods, s.LivePods())
+}
+
+// denyRecordWrites makes kube-apiserver fail every update of the record, until allow is called.
+func (s backupSite) denyRecordWrites() (allow func()) {
+	webhooks := s.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	_, err := webhooks.Create(s.t.Context(), &registrationv1.ValidatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
+		Webhooks: []registrationv1.ValidatingWebhook{{
+			Name: "down.example.com",
+			ClientConfig: registrationv1.WebhookClientConfig{
+				Service: &registrationv1.ServiceReference{Namespace: s.Name, Name: "absent"},
+			},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Update},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+			}},
+			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: installation.DefaultNamespace}},
+			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
+			AdmissionReviewVersions: []string{"v1"},
+		}},
+	}, metav1.CreateOptions{})
+	require.NoError(s.t, err)
+	harness.Eventually(s.t, func(t *assert.CollectT) {
+		_, err := s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Patch(s.t.Context(), installation.RecordName,
+			types.MergePatchType, []byte(`{"data":{"a":"b"}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		assert.ErrorContains(t, err, "down.example.com")
+	})
+	return func() { require.NoError(s.t, webhooks.Delete(s.t.Context(), s.Name, metav1.DeleteOptions{})) }
+}
+
+func TestOlderStoreCostsNoPod(t *testing.T) {
+	t.Parallel()
+	s := backupSite{harness.Start(t).NewNamespace(t), t}
+	policy := Policy(v1.FailurePolicy{})
+	s.Create(Job(Named("gang"), policy))
+	s.Create(Job(Named("bystander"), Deadline(7200)))
+	s.awaitAttempt("gang", 0, 3)
+	s.awaitAttempt("bystander", 0, 3)
+
+	t.Log("A backup from before two gang restarts is restored under the running server.")
+	backup := s.tool("", "backup")
+	s.restartGang("gang", 1, 3)
+	s.restartGang("gang", 2, 3)
+	pods := s.LivePods()
+	s.tool(backup, "restore", "--replace")
+	s.AwaitRefusal(t, "The store is stale")
+	require.Equal(t, pods, s.LivePods())
+	said := s.tool("", "accept-store")
+	assert.Contains(t, said, "Has restarted since, and goes on in attempt 2: "+s.Name+"/gang")
+	assert.NotContains(t, said, "bystander")
+	s.assertPodsLive(pods)
+
+	t.Log("After a backup, one job gets a later deadline, one is resumed and one is scaled. Then the volume is lost.")
+	s.Create(Job(Named("deadline")))
+	s.Create(Job(Named("resumed"), Suspended(true)))
+	s.Create(Job(Named("scaled"), Size(1, 2)))
+	s.awaitAttempt("deadline", 0, 3)
+	s.awaitAttempt("scaled", 0, 2)
+	s.AwaitState("resumed", v1.JobSuspended)
+	s.patch("deadline", `{"spec":{"runPolicy":{"activeDeadlineSeconds":4321}}}`)
+	backup = s.tool("", "backup")
+	mark := s.record().Mark
+	s.patch("deadline", `{"spec":{"runPolicy":{"activeDeadlineSeconds":9000}}}`)
+	require.Greater(t, s.record().Mark, mark, "the backup is stale by the time that the edit is answered")
+	s.patch("resumed", `{"spec":{"runPolicy":{"suspend":false}}}`)
+	s.Kubectl("scale", "acjob/scaled", "--replicas=3")
+	s.awaitAttempt("resumed", 0, 3)
+	s.awaitAttempt("scaled", 1, 4)
+	pods = s.LivePods()
+	groups := s.podGroupUIDs()
+	// In place of a wait for the old deadline, the backup's jobs have started long ago.
+	started := s.AwaitState("deadline", v1.JobRunning).Status.StartTime.UTC()
+	backup = strings.ReplaceAll(backup, `"startTime":"`+started.Format(time.RFC3339), `"startTime":"`+started.Add(-5000*time.Second).Format(time.RFC3339))
+	s.loseVolumeAndRestore(backup)
+	s.AwaitRefusal(t, "The store is stale")
+	said = s.tool("", "accept-store", "--dry-run")
+	assert.Contains(t, said, "Loses its activeDeadlineSeconds of 4321: "+s.Name+"/deadline")
+	assert.Contains(t, said, "Has been resumed since, and stays so: "+s.Name+"/resumed")
+	assert.Contains(t, said, "Keeps the 3 Workers that it has, in place of 1: "+s.Name+"/scaled")
+	assert.NotContains(t, said, "bystander")
+	assert.NotContains(t, said, "Will ")
+	s.tool("", "accept-store", "--orphan-pods")
+	s.assertPodsLive(pods)
+	assert.Equal(t, groups, s.podGroupUIDs())
+	assert.Equal(t, ptr.To[int64](7200), s.AwaitState("bystander", v1.JobRunning).Spec.RunPolicy.ActiveDeadlineSeconds)
+
+	t.Log("While the mark cannot be raised, a gang restarts all the same, and a new job says what it waits for.")
+	allow := s.denyRecordWrites()
+	mark = s.record().Mark
+	s.restartGang("gang", 3, 3)
+	allow()
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Greater(t, s.record().Mark, mark, "it is tried again") })
+	allow = s.denyRecordWrites()
+	s.Create(Job(Named("new")))
+	s.AwaitWaitingFor("new", "cannot record the state of its store in the ConfigMap "+installation.RecordName)
+	allow()
+	s.awaitAttempt("new", 0, 3)
+
+	t.Log("A backup passes for current, because the volume was lost before a restart could raise the mark.")
+	allow = s.denyRecordWrites()
+	backup = s.tool("", "backup")
+	s.restartGang("gang", 4, 3)
+	pods = s.LivePods()
+	s.WhileServerIsAway(t, func() {
+		require.NoError(t, os.RemoveAll(filepath.Join(s.Dir, "server-data")))
+		allow()
+	})
+	s.AwaitRefusal(t, "The store is empty")
+	s.tool(backup, "restore")
+	s.assertPodsLive(pods)
+	s.awaitAttempt("gang", 4, 3)
+}
