@@ -116,7 +116,6 @@ func (g *Guard) raise(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.checkpointed = revision
-	g.unrecorded = false
 	g.learnProgress(known)
 	maps.DeleteFunc(g.pendingEdits, func(uid types.UID, generation int64) bool { return generation <= edits[uid] })
 	return nil

@@ -18,7 +18,7 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-const remedy = " Serving it would have the garbage collector delete running pods. Put the right volume or etcd back, " +
+const remedy = " Serving it could cost running pods. Put the right volume or etcd back, " +
 	"or run `" + installation.Name + " restore` with the newest backup. To go on with the store as it is, run `" + installation.Name + " accept-store`."
 
 const awaitsMigration Refusal = "Ascend Operator's CRD " + installation.CRD + " exists, and its jobs are not in this server's store. " +
@@ -47,7 +47,7 @@ func judge(store storage.Identity, record installation.Record) error {
 	case store.ID != record.ID:
 		return Refusal(fmt.Sprintf("The store is foreign: it is %.64q, but this cluster's jobs are in %.64q.", store.ID, record.ID) + remedy)
 	case store.Mark < record.Mark:
-		return Refusal(fmt.Sprintf("The store is stale: its mark is %d and the cluster's is %d, so jobs have come, finished or gone that it knows nothing of.",
+		return Refusal(fmt.Sprintf("The store is stale: its mark is %d and the cluster's is %d, so jobs have come, changed, finished or gone since.",
 			store.Mark, record.Mark) + remedy)
 	}
 	return nil
