@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // onStore completes a command that works on the store, with or without a server running on it.
@@ -38,9 +40,9 @@ func backupCommand() *cobra.Command {
 	command := &cobra.Command{Use: "backup", Short: "Write every job, with its UID and status, to a file or standard output", Args: cobra.NoArgs}
 	file := command.Flags().String("file", "", "The file to write, compressed if its name ends in .gz. Defaults to standard output.")
 	return onStore(command, func(ctx context.Context, store *storage.Store) (err error) {
-		var jobs int
+		var summary storage.Summary
 		dump := func(out io.Writer) (err error) {
-			jobs, err = store.Dump(ctx, out)
+			summary, err = store.Dump(ctx, out)
 			return err
 		}
 		if *file == "" {
@@ -49,7 +51,8 @@ func backupCommand() *cobra.Command {
 			err = storage.WriteFile(*file, dump)
 		}
 		if err == nil {
-			fmt.Fprintf(os.Stderr, "Backed up %d jobs.\n", jobs)
+			warnOfUnreadable(summary.Unreadable)
+			fmt.Fprintf(os.Stderr, "Backed up %d jobs.\n", summary.Jobs)
 		}
 		return err
 	})
@@ -76,9 +79,19 @@ func restoreCommand() *cobra.Command {
 		if err := store.Restore(ctx, backup, *replace); err != nil {
 			return err
 		}
+		jobs, _ := backup.Salvage() // ReadBackup has checked them.
+		warnOfUnreadable(jobs)
 		fmt.Printf("Restored %d jobs. If the server does not serve them within seconds, see `%s accept-store --dry-run`.\n", len(backup.Jobs), installation.Name)
 		return nil
 	})
+}
+
+func warnOfUnreadable(jobs []*v1.AscendJob) {
+	for _, job := range jobs {
+		if stored.IsPlaceholder(job) {
+			fmt.Fprintf(os.Stderr, "Warning: %s. It was copied unchanged.\n", stored.Describe(job))
+		}
+	}
 }
 
 func acceptCommand() *cobra.Command {

@@ -21,6 +21,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
@@ -104,6 +105,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 		return nil
 	}
 	memory := c.remember(key, job)
+	if stored.IsPlaceholder(job) {
+		return nil // Without its spec, nothing can be decided about its pods.
+	}
 	job = memory.latest(job)
 
 	observed, err := c.observe(ctx, job, memory)

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -12,14 +13,15 @@ func (c *Controller) exportCounts() {
 	for _, cause := range lifecycle.RestartCauses {
 		metrics.Restarts.WithLabelValues(string(cause))
 	}
+	states := append(slices.Clone(lifecycle.States), v1.JobUnreadable)
 	count := func(job *v1.AscendJob, change float64) {
-		for _, state := range lifecycle.States {
+		for _, state := range states {
 			if job != nil && job.Status.State == state {
 				metrics.Jobs.WithLabelValues(string(state)).Add(change)
 			}
 		}
 	}
-	for _, state := range lifecycle.States {
+	for _, state := range states {
 		metrics.Jobs.WithLabelValues(string(state))
 	}
 	c.Caches.Jobs.OnChange(func(old, now *v1.AscendJob) {

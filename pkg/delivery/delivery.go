@@ -24,6 +24,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
@@ -124,6 +125,9 @@ func (c *Courier) allNames() (names []workloadName) {
 }
 
 func (c *Courier) sync(ctx context.Context, name workloadName) error {
+	if stored.IsPlaceholder(c.Caches.Jobs.Get(name.Namespace, name.Name)) {
+		return nil // Its pods keep the table that they have.
+	}
 	var tables []*tablecache.Snapshot
 	for _, kind := range tablecache.Kinds {
 		table, err := c.Tables.Latest(ctx, kind.Key(name.Namespace, name.Name))

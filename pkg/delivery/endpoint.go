@@ -65,6 +65,9 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch table, err := e.await(r, pod); {
 	case err != nil:
 		http.Error(w, "the server is starting or stopping", http.StatusServiceUnavailable)
+	case table == nil && e.tables.JobIsUnreadable(pod.namespace, pod.uid):
+		// After a refusal, the agent would withdraw the table that the pod has.
+		http.Error(w, "the pod's job is stored, but cannot be read", http.StatusServiceUnavailable)
 	case table == nil:
 		http.Error(w, noPlace, http.StatusForbidden)
 	case !table.Table.Completed():

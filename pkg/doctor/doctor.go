@@ -67,6 +67,7 @@ var checks = slices.Concat(
 		{"server", checkServer},
 		{"certificates", checkCertificates},
 		{"store", checkStore},
+		{"unreadable-jobs", checkUnreadableJobs},
 		{"queue", checkQueue},
 	},
 	componentChecks(),

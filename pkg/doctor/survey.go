@@ -20,6 +20,7 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/inspect"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 )
@@ -67,6 +68,7 @@ type survey struct {
 	serving                           error
 	record                            reading[installation.Record]
 	apiSecret, tlsSecret, agentSecret reading[*corev1.Secret]
+	unreadableJobs                    reading[[]v1.AscendJob]
 	// ownedPods is read only where nothing else knows of the jobs that own them.
 	ownedPods reading[[]string]
 }
@@ -75,6 +77,7 @@ type clients struct {
 	kube     kubernetes.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
+	ascend   versioned.Interface
 }
 
 func newClients(config *rest.Config) (c clients, err error) {
@@ -84,6 +87,9 @@ func newClients(config *rest.Config) (c clients, err error) {
 		return c, err
 	}
 	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.ascend, err = versioned.NewForConfig(config); err != nil {
 		return c, err
 	}
 	c.metadata, err = metadata.NewForConfig(config)
@@ -127,6 +133,9 @@ func (s *survey) readInstallation(ctx context.Context, c clients) {
 		s.namespace = ours.Spec.Service.Namespace
 		s.serving = c.kube.Discovery().RESTClient().Get().AbsPath("apis", v1.SchemeGroupVersion.String(), "namespaces", s.namespace, "ascendjobs").
 			Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+		if s.serving == nil {
+			s.unreadableJobs = read(listUnreadableJobs(ctx, c))
+		}
 		secrets := c.kube.CoreV1().Secrets(s.namespace)
 		s.apiSecret = read(secrets.Get(ctx, installation.APISecret, metav1.GetOptions{}))
 		s.tlsSecret = read(secrets.Get(ctx, installation.TLSSecret, metav1.GetOptions{}))

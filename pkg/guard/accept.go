@@ -17,6 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // Override is an administrator's word on a refused store.
@@ -46,7 +47,7 @@ func (g *Guard) Accept(ctx context.Context, override Override, out io.Writer) er
 			say("The store is this cluster's own, and is current. There is nothing to accept.")
 			return nil
 		}
-		jobs, decodeErr := backup.Decode()
+		jobs, decodeErr := backup.Salvage()
 		dependents, listErr := cluster.ListDependents(ctx, g.clients, cluster.OwnedByJob)
 		if err := errors.Join(decodeErr, listErr); err != nil {
 			return err
@@ -103,6 +104,9 @@ func (g *Guard) readStore(ctx context.Context) (*storage.Backup, error) {
 
 // bringUpToDate corrects a job by what it has in the cluster, and says what that means for it.
 func bringUpToDate(job *v1.AscendJob, has cluster.Belongings, edited, runUnfinished bool) []string {
+	if stored.IsPlaceholder(job) {
+		return []string{"Cannot be read, and is left as it is"}
+	}
 	notes := lifecycle.Restore(job, lifecycle.SinceBackup{
 		Pods: has.Pods, PodGroup: has.PodGroup, Grouped: has.Grouped, Edited: edited, RunUnfinished: runUnfinished, Now: time.Now(),
 	})
@@ -118,6 +122,11 @@ func straysOf(jobs []*v1.AscendJob, dependents []cluster.Dependent) (strays []cl
 	known := sets.New[types.UID]()
 	for _, job := range jobs {
 		known.Insert(job.UID)
+		if stored.UIDIsLost(job) {
+			dependents = slices.DeleteFunc(dependents, func(d cluster.Dependent) bool {
+				return d.Namespace == job.Namespace && cluster.JobOwning(d).Name == job.Name
+			})
+		}
 	}
 	for _, dependent := range slices.DeleteFunc(dependents, func(d cluster.Dependent) bool { return known.Has(cluster.JobOwning(d).UID) }) {
 		strays = append(strays, cluster.Reowning{Dependent: dependent})

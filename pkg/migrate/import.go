@@ -21,6 +21,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 var jobsResource = v1.SchemeGroupVersion.WithResource("ascendjobs")
@@ -75,9 +76,28 @@ func listJobs(ctx context.Context, clients cluster.Clients) (*storage.Backup, er
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("listing the jobs: %w", err)
+		return nil, errors.Join(fmt.Errorf("listing the jobs: %w", err), findUnlistable(ctx, clients))
 	}
 	return backup, nil
+}
+
+// findUnlistable names the jobs that can break a list, such as one that is nested too deeply.
+func findUnlistable(ctx context.Context, clients cluster.Clients) (found error) {
+	names, err := clients.Metadata.Resource(jobsResource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil // The list has failed for another reason.
+	}
+	for _, job := range names.Items {
+		record, err := clients.Kube.Discovery().RESTClient().Get().AbsPath("apis", v1.SchemeGroupVersion.String()).
+			Namespace(job.Namespace).Resource(jobsResource.Resource).Name(job.Name).DoRaw(ctx)
+		if err != nil {
+			continue
+		}
+		if _, err := stored.Decode(record); err != nil {
+			found = errors.Join(found, fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err))
+		}
+	}
+	return found
 }
 
 // digest identifies a set of jobs, each in one version.

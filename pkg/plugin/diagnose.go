@@ -12,6 +12,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // evidence is what `why` has read. Its methods do no I/O.
@@ -28,6 +29,7 @@ type evidence struct {
 
 // diagnoses each return nil unless they know the cause. The first that knows it answers.
 var diagnoses = []func(*evidence) *diagnosis{
+	(*evidence).unreadable,
 	(*evidence).succeeded,
 	(*evidence).suspended,
 	(*evidence).betweenAttempts,
@@ -96,6 +98,16 @@ func (e *evidence) awaitsTable() bool {
 }
 
 func lacksNode(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil }
+
+func (e *evidence) unreadable() *diagnosis {
+	if !stored.IsPlaceholder(e.job) {
+		return nil
+	}
+	return &diagnosis{
+		Cause: CauseUnreadable, Summary: "cannot be read, so its pods are left as they are", Details: e.waitingFor(),
+		Advice: "Delete the job and submit it again. With --cascade=orphan, its pods run on.",
+	}
+}
 
 func (e *evidence) succeeded() *diagnosis {
 	if stateOf(e.job) != v1.JobSucceeded {

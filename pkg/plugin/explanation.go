@@ -32,6 +32,7 @@ const (
 	CauseHeld             Cause = "Held"
 	CausePodFailed        Cause = "PodFailed"
 	CauseJobFailed        Cause = "JobFailed"
+	CauseUnreadable       Cause = "Unreadable"
 )
 
 // Explanation is the result of `why`.

@@ -8,6 +8,7 @@ import (
 // The reasons for which a table is not complete.
 const (
 	ReasonNoNPUs              = "NoNPUs"
+	ReasonJobUnreadable       = "JobUnreadable"
 	ReasonTooManyPods         = "TooManyPods"
 	ReasonPodLabelMissing     = "PodLabelMissing"
 	ReasonScaleOutInvalid     = "ScaleOutTypeInvalid"

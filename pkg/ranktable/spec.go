@@ -9,6 +9,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // MaxPods bounds the work that the mere size of a workload can cause.
@@ -35,6 +36,8 @@ type Spec struct {
 	// Generation is that of the gang whose pods count.
 	Generation int32
 
+	// unreadable is true of a job whose stored spec cannot be read.
+	unreadable                       bool
 	mindIE, softShare, softSuperPods bool
 	// badBlock is an sp-block that sets no block size.
 	badBlock      *string
@@ -77,6 +80,7 @@ func SpecOf(gang *layout.Gang) Spec {
 	}
 	spec := NewSpec(gang.Settings, groups)
 	spec.Generation = gang.Job.Status.GangGeneration
+	spec.unreadable = stored.IsPlaceholder(gang.Job)
 	return spec
 }
 

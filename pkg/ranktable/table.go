@@ -76,6 +76,9 @@ func Build(spec Spec, members []*Member) *Table {
 		JSON:   []byte(Initializing),
 	}
 	switch {
+	case spec.unreadable:
+		table.Reason, table.Message = ReasonJobUnreadable, "the stored job cannot be read; its pods keep the table that they have"
+		return table
 	case !spec.HasNPUs():
 		table.Reason, table.Message = ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
 		return table

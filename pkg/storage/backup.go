@@ -15,15 +15,12 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 const backupKind = "AscendJobBackup"
 
-// Backup is a store at one moment. As a file it is lines of JSON: a header, then each job.
+// Backup is a store at one moment. As a file it is lines of JSON: a header, then each job or, for a
+// job that cannot be read, a rawLine.
 type Backup struct {
 	// Store is the zero value for jobs that come from elsewhere.
 	Store Identity
@@ -69,7 +66,7 @@ func writeBackup(out io.Writer, header backupHeader, jobs iter.Seq2[json.RawMess
 	return buffered.Flush()
 }
 
-// ReadBackup reads a whole file, compressed or not, and fails unless every job in it can be stored.
+// ReadBackup reads a whole file, compressed or not, and fails if it is damaged or cut short.
 func ReadBackup(in io.Reader) (*Backup, error) {
 	buffered := bufio.NewReader(in)
 	in = buffered
@@ -104,35 +101,9 @@ func ReadBackup(in io.Reader) (*Backup, error) {
 	if len(backup.Jobs) != header.Jobs {
 		return nil, fmt.Errorf("the backup has %d jobs, but its first line says %d", len(backup.Jobs), header.Jobs)
 	}
-	_, err := backup.Decode()
+	_, err := backup.records()
 	return backup, err
 }
-
-// Decode returns the jobs. It fails for one that would break every list of a store that held it.
-func (b *Backup) Decode() ([]*v1.AscendJob, error) {
-	jobs, keys := make([]*v1.AscendJob, len(b.Jobs)), sets.New[string]()
-	for i, encoded := range b.Jobs {
-		job := &v1.AscendJob{}
-		err := json.Unmarshal(encoded, job)
-		switch {
-		case err != nil:
-		case job.GroupVersionKind() != v1.SchemeGroupVersion.WithKind("AscendJob"):
-			err = errors.New("it is not an AscendJob")
-		case job.UID == "" || job.Name == "" || job.Namespace == "" || len(content.IsPathSegmentName(job.Name))+len(content.IsPathSegmentName(job.Namespace)) > 0:
-			err = errors.New("it needs a UID, a namespace and a name")
-		case keys.Has(keyOf(job)):
-			err = errors.New("it appears twice")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("job %d of %d, %.320q, cannot be read: %w", i+1, len(b.Jobs), keyOf(job), err)
-		}
-		jobs[i] = job
-		keys.Insert(keyOf(job))
-	}
-	return jobs, nil
-}
-
-func keyOf(job *v1.AscendJob) string { return job.Namespace + "/" + job.Name }
 
 // WriteFile makes a private file appear whole or not at all, and compresses one whose name ends in .gz.
 func WriteFile(path string, write func(io.Writer) error) error {

@@ -61,9 +61,9 @@ func TestARestoredStoreDumpsWhatItWasGiven(t *testing.T) {
 		}
 		require.NoError(t, tool.Restore(t.Context(), backup, i > 0))
 		var dump bytes.Buffer
-		jobs, err := store.Dump(t.Context(), &dump)
+		summary, err := store.Dump(t.Context(), &dump)
 		require.NoError(t, err)
-		assert.Len(t, backup.Jobs, jobs)
+		assert.Len(t, backup.Jobs, summary.Jobs)
 		assertHolds(t, backup, dump.Bytes())
 	}
 	_, err = Location{DataDir: filepath.Join(t.TempDir(), "typo")}.Join(t.Context(), false)

@@ -1,18 +1,21 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // A page of a read, and a batch of writes, stay within etcd's default limits on a request.
@@ -21,27 +24,40 @@ const (
 	bytesPerRequest = 1 << 20
 )
 
-// Dump writes a backup of the store as it is at one moment, and returns its number of jobs.
-func (s *Store) Dump(ctx context.Context, out io.Writer) (int, error) {
+// encryptedPrefix starts a record that is encrypted at rest.
+const encryptedPrefix = "k8s:enc:"
+
+// Summary says what a backup holds.
+type Summary struct {
+	Jobs int
+	// Unreadable has a placeholder for each job that cannot be read.
+	Unreadable []*v1.AscendJob
+}
+
+// Dump writes a backup of the store as it is at one moment.
+func (s *Store) Dump(ctx context.Context, out io.Writer) (summary Summary, err error) {
 	identity, _, revision, err := s.readIdentity(ctx)
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
 	if err := identity.CheckFormat(); err != nil {
-		return 0, fmt.Errorf("the store cannot be read: %w", err)
+		return summary, fmt.Errorf("the store cannot be read: %w", err)
 	}
 	if identity.Loading {
-		return 0, errors.New("the store has only a part of its jobs: a restore is under way, or was interrupted and must be run again")
+		return summary, errors.New("the store has only a part of its jobs: a restore is under way, or was interrupted and must be run again")
 	}
 	count, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(revision))
 	if err != nil {
-		return 0, err
+		return summary, err
 	}
-	header := backupHeader{Store: identity, Taken: time.Now().UTC().Truncate(time.Second), Jobs: int(count.Count)}
-	return header.Jobs, writeBackup(out, header, s.jobsAt(ctx, revision))
+	summary.Jobs = int(count.Count)
+	header := backupHeader{Store: identity, Taken: time.Now().UTC().Truncate(time.Second), Jobs: summary.Jobs}
+	err = writeBackup(out, header, s.linesAt(ctx, revision, &summary))
+	return summary, err
 }
 
-func (s *Store) jobsAt(ctx context.Context, revision int64) iter.Seq2[json.RawMessage, error] {
+// linesAt yields each job's line of a backup, and adds the unreadable ones to a summary.
+func (s *Store) linesAt(ctx context.Context, revision int64, summary *Summary) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		end := clientv3.GetPrefixRangeEnd(s.jobsPrefix())
 		for from, more := s.jobsPrefix(), true; more; {
@@ -51,10 +67,15 @@ func (s *Store) jobsAt(ctx context.Context, revision int64) iter.Seq2[json.RawMe
 				return
 			}
 			for _, entry := range page.Kvs {
-				if !json.Valid(entry.Value) {
-					err = fmt.Errorf("%q is not JSON; a store that is encrypted at rest must be backed up with etcd's own tools", entry.Key)
+				if bytes.HasPrefix(entry.Value, []byte(encryptedPrefix)) {
+					yield(nil, fmt.Errorf("%q is not JSON; a store that is encrypted at rest must be backed up with etcd's own tools", entry.Key))
+					return
 				}
-				if !yield(entry.Value, err) || err != nil {
+				record := newRecord(strings.TrimPrefix(string(entry.Key), s.jobsPrefix()), entry.Value)
+				if stored.IsPlaceholder(record.job) {
+					summary.Unreadable = append(summary.Unreadable, record.job)
+				}
+				if !yield(record.line()) {
 					return
 				}
 				from = string(entry.Key) + "\x00"
@@ -66,7 +87,7 @@ func (s *Store) jobsAt(ctx context.Context, revision int64) iter.Seq2[json.RawMe
 
 // Restore gives the store a backup's jobs and identity. Unless replace is set, it must have no jobs.
 func (s *Store) Restore(ctx context.Context, backup *Backup, replace bool) error {
-	jobs, err := backup.Decode()
+	records, err := backup.records()
 	if err != nil {
 		return err
 	}
@@ -83,13 +104,20 @@ func (s *Store) Restore(ctx context.Context, backup *Backup, replace bool) error
 		if count > 0 && !replace && !present.Loading {
 			return fmt.Errorf("the store has %d jobs already; back it up, and give --replace to put the backup's in their place", count)
 		}
-		return s.Load(ctx, identity, jobs)
+		var unreadable []clientv3.Op
+		for _, record := range records {
+			if stored.IsPlaceholder(record.job) {
+				unreadable = append(unreadable, clientv3.OpPut(s.jobsPrefix()+stored.Key(record.job), string(record.data)))
+			}
+		}
+		return s.Load(ctx, identity, jobsOf(records), unreadable...)
 	})
 }
 
 // Load makes the store hold these jobs and no others. The identity comes last, so no server takes
-// a store that is half done for whole. The caller must hold the store Exclusively.
-func (s *Store) Load(ctx context.Context, identity Identity, jobs []*v1.AscendJob) error {
+// a store that is half done for whole. The caller must hold the store Exclusively. unreadable
+// writes the record of each placeholder.
+func (s *Store) Load(ctx context.Context, identity Identity, jobs []*v1.AscendJob, unreadable ...clientv3.Op) error {
 	_, _, err := s.ChangeIdentity(ctx, func(present *Identity) error {
 		present.Loading = true
 		return present.CheckFormat()
@@ -97,30 +125,37 @@ func (s *Store) Load(ctx context.Context, identity Identity, jobs []*v1.AscendJo
 	if err != nil {
 		return err
 	}
+	if err := s.commit(ctx, unreadable); err != nil {
+		return err
+	}
 	return s.Rewrite(ctx, identity, jobs)
 }
 
-// Rewrite is Load for the jobs that the store has already, so that it is whole at every moment.
+// Rewrite is Load for the jobs that the store has already, so that it is whole at every moment. The
+// record of a placeholder stays as it is.
 func (s *Store) Rewrite(ctx context.Context, identity Identity, jobs []*v1.AscendJob) error {
-	stored, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	present, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	if err != nil {
 		return err
 	}
 	surplus := sets.New[string]()
-	for _, entry := range stored.Kvs {
+	for _, entry := range present.Kvs {
 		surplus.Insert(string(entry.Key))
 	}
 
 	var writes []clientv3.Op
 	for _, job := range jobs {
+		key := s.jobsPrefix() + stored.Key(job)
+		surplus.Delete(key)
+		if stored.IsPlaceholder(job) {
+			continue
+		}
 		unversioned := *job
 		unversioned.ResourceVersion = ""
 		encoded, err := json.Marshal(&unversioned)
 		if err != nil {
 			return err
 		}
-		key := s.jobsPrefix() + keyOf(job)
-		surplus.Delete(key)
 		writes = append(writes, clientv3.OpPut(key, string(encoded)))
 	}
 	for key := range surplus {

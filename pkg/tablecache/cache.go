@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
 
@@ -38,6 +40,7 @@ type Cache struct {
 	stale       workqueue.TypedDelayingInterface[Key]
 	filled      chan struct{}
 	subscribers []func(Key)
+	jobs        *cluster.Informer[*v1.AscendJob]
 
 	mu      sync.Mutex
 	entries map[Key]*entry

@@ -2,11 +2,14 @@ package tablecache
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // backupPollInterval is how often a backup's table is computed while it waits. It is one pod's
@@ -53,6 +56,17 @@ func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (ta
 	soon := make(chan struct{})
 	time.AfterFunc(backupPollInterval, func() { close(soon) })
 	return newSnapshot(table.Workload, future, nil, time.Now()), soon, nil
+}
+
+// JobIsUnreadable reports whether a pod may belong to a job that cannot be read. It asks the cache of jobs, which
+// knows before any table changes.
+func (c *Cache) JobIsUnreadable(namespace string, pod types.UID) bool {
+	c.mu.Lock()
+	controller := c.owners[pod]
+	c.mu.Unlock()
+	return slices.ContainsFunc(c.jobs.InNamespace(namespace), func(job *v1.AscendJob) bool {
+		return stored.IsPlaceholder(job) && job.UID == controller.uid || stored.UIDIsLost(job)
+	})
 }
 
 func (e *entry) nextRewrite() <-chan struct{} {

@@ -68,6 +68,7 @@ func (w *Workload) owner() owner { return owner{w.Namespace, w.UID} }
 
 // Follow feeds the cache from the cluster's caches.
 func (c *Cache) Follow(caches *cluster.Caches) {
+	c.jobs = caches.Jobs
 	caches.Jobs.OnChange(c.jobChanged)
 	caches.VolcanoJobs.OnChange(following(c, VolcanoJob, describeVolcanoJob))
 	caches.Deployments.OnChange(following(c, Deployment, describeDeployment))

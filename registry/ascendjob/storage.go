@@ -52,17 +52,18 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 		DefaultQualifiedResource:  v1.Resource("ascendjobs"),
 		SingularQualifiedResource: v1.Resource("ascendjob"),
 		CreateStrategy:            jobs,
-		UpdateStrategy:            jobs,
+		UpdateStrategy:            deleteOnlyPlaceholders{jobs},
 		DeleteStrategy:            jobs,
 		ResetFieldsStrategy:       jobs,
 		TableConvertor:            columns,
 	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: selectable}); err != nil {
+	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: withPlaceholders{options}, AttrFunc: selectable}); err != nil {
 		return nil, nil, err
 	}
-	store.Storage.Storage = guardedStorage{store.Storage.Storage, guard}
+	store.Storage.Storage = guardedStorage{lostUIDStorage{store.Storage.Storage}, guard}
 	statusStore := *store
-	statusStore.UpdateStrategy, statusStore.ResetFieldsStrategy = statusStrategy{jobs}, statusStrategy{jobs}
+	statusStore.UpdateStrategy = deleteOnlyPlaceholders{statusStrategy{jobs}}
+	statusStore.ResetFieldsStrategy = statusStrategy{jobs}
 	return &REST{store}, &StatusREST{&statusStore}, nil
 }
 

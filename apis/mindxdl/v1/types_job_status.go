@@ -129,6 +129,10 @@ const (
 	JobFailed     JobConditionType = "Failed"
 )
 
+// JobUnreadable is the state of a job whose stored record cannot be read. Such a job is served with an empty spec,
+// and can only be deleted. No condition has this type.
+const JobUnreadable JobConditionType = "Unreadable"
+
 // JobCondition records a state that a job is or was in.
 type JobCondition struct {
 	// type is Created, Running, Restarting, Suspended, Succeeded or Failed.

@@ -1,0 +1,88 @@
+package ascendjob
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage/value"
+	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
+	"k8s.io/utils/lru"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
+)
+
+// writesRemembered is how many of its latest writes the server reads back without checking them.
+const writesRemembered = 4096
+
+// withPlaceholders configures a storage that reads a placeholder for each record that cannot be served.
+type withPlaceholders struct{ generic.RESTOptionsGetter }
+
+func (g withPlaceholders) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+	options, err := g.RESTOptionsGetter.GetRESTOptions(resource, example)
+	if err == nil {
+		options.StorageConfig.Transformer = newRecordChecker(options.StorageConfig.Transformer)
+	}
+	return options, err
+}
+
+// recordChecker checks each record on its way from and to etcd. It is a transformer and not a codec, because a codec
+// is not told the record's key.
+type recordChecker struct {
+	encryption value.Transformer
+	written    *lru.Cache
+}
+
+func newRecordChecker(encryption value.Transformer) recordChecker {
+	if encryption == nil {
+		encryption = identity.NewEncryptCheckTransformer()
+	}
+	return recordChecker{encryption: encryption, written: lru.New(writesRemembered)}
+}
+
+// recordID identifies a record under one job's key.
+type recordID struct {
+	key    string
+	digest [sha256.Size]byte
+}
+
+func identify(record []byte, etcdKey value.Context) recordID {
+	directory, name := path.Split(string(etcdKey.AuthenticatedData()))
+	return recordID{key: path.Base(directory) + "/" + name, digest: sha256.Sum256(record)}
+}
+
+func (c recordChecker) TransformFromStorage(ctx context.Context, data []byte, etcdKey value.Context) ([]byte, bool, error) {
+	record, stale, err := c.encryption.TransformFromStorage(ctx, data, etcdKey)
+	if err != nil {
+		return nil, false, err // A wrong encryption key says nothing about the job.
+	}
+	id := identify(record, etcdKey)
+	if _, ours := c.written.Get(id); ours {
+		return record, stale, nil
+	}
+	job, readable := stored.Read(id.key, record)
+	if readable {
+		return record, stale, nil
+	}
+	// An update that changes nothing is not written if it encodes to these bytes, unless they are stale. The codec
+	// ends them with a newline. lostUIDStorage.Delete says why an empty record is stale.
+	placeholder, err := json.Marshal(job)
+	return append(placeholder, '\n'), len(data) == 0, err
+}
+
+func (c recordChecker) TransformToStorage(ctx context.Context, record []byte, etcdKey value.Context) ([]byte, error) {
+	// Validation should have refused such a job already. The controller makes no request, and writes only a status.
+	if _, requested := request.RequestInfoFrom(ctx); requested {
+		if _, err := stored.Decode(record); err != nil {
+			return nil, fmt.Errorf("the job is not stored, because it could not be read again: %.300w", err)
+		}
+	}
+	c.written.Add(identify(record, etcdKey), nil)
+	return c.encryption.TransformToStorage(ctx, record, etcdKey)
+}

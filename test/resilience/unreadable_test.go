@@ -1,0 +1,203 @@
+//go:build resilience
+
+package resilience
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// damagedSite is a namespace with one running job for each of the Damages, in an external etcd.
+type damagedSite struct {
+	*harness.Namespace
+	etcd *harness.Etcd
+	// records are the damaged ones, by the name of their job.
+	records map[string]string
+	pods    map[string]types.UID
+}
+
+func (s *damagedSite) key(job string) string {
+	return storage.DefaultPrefix + "/" + v1.GroupName + "/ascendjobs/" + s.Name + "/" + job
+}
+
+func (s *damagedSite) record(t *testing.T, job string) string {
+	answer, err := s.etcd.Get(t.Context(), s.key(job))
+	require.NoError(t, err)
+	require.Len(t, answer.Kvs, 1, job)
+	return string(answer.Kvs[0].Value)
+}
+
+func (s *damagedSite) tool(t *testing.T, stdin string, args ...string) harness.Output {
+	return harness.Run(s.Tool(t.Context(), append(args, s.etcd.Flags...)...), stdin)
+}
+
+func (s *damagedSite) tableFile(job string) string {
+	return filepath.Join(s.Dir, "ranktable", s.Name+"."+job, "hccl.json")
+}
+
+func (s *damagedSite) awaitTableFile(t *testing.T, job string) {
+	harness.Eventually(t, func(t *assert.CollectT) {
+		table, _ := os.ReadFile(s.tableFile(job))
+		assert.Contains(t, string(table), "completed")
+	})
+}
+
+func jobWithTableVolume(name string) *v1.AscendJob {
+	return Job(Named(name), Size(0, 2), Pod(func(pod *corev1.PodSpec) {
+		source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/tables"}}
+		pod.Volumes = []corev1.Volume{{Name: "ranktable", VolumeSource: source}}
+	}))
+}
+
+func startDamagedSite(t *testing.T) *damagedSite {
+	etcd := harness.StartEtcd(t, 1)
+	cluster := harness.Start(t, append(harness.ServerArgs(etcd.Flags...), "--simulate", "none")...)
+	s := &damagedSite{Namespace: cluster.NewNamespace(t), etcd: etcd, records: map[string]string{}}
+	for _, damage := range Damages {
+		job := jobWithTableVolume(damage.Name)
+		job.Finalizers = []string{"example.com/never-removed"}
+		s.Admit(job)
+	}
+	s.RunPods(len(Damages))
+	s.pods = s.LivePods()
+	for _, damage := range Damages {
+		s.AwaitReady(damage.Name, 1)
+		s.awaitTableFile(t, damage.Name)
+		s.records[damage.Name] = damage.Apply(s.record(t, damage.Name))
+		_, err := etcd.Put(t.Context(), s.key(damage.Name), s.records[damage.Name])
+		require.NoError(t, err)
+	}
+	return s
+}
+
+// assertUnharmed checks that the jobs are reported and untouched, and that another job runs beside them.
+func (s *damagedSite) assertUnharmed(t *testing.T) {
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		list, err := s.Jobs.List(t.Context(), metav1.ListOptions{FieldSelector: "status.state=Unreadable"})
+		require.NoError(ct, err)
+		assert.Len(ct, list.Items, len(Damages))
+	})
+	assert.Len(t, strings.Fields(s.Kubectl("get", "acjob", "-A", "-o", "name")), len(Damages))
+
+	s.Admit(jobWithTableVolume("healthy"))
+	s.RunPod("healthy-master-0", Place(s.AwaitPod("healthy-master-0", nil), len(Damages)))
+	s.AwaitReady("healthy", 1)
+	s.awaitTableFile(t, "healthy")
+	s.Kubectl("delete", "acjob", "healthy", "--cascade=foreground")
+
+	s.AwaitCollector(s.pods)
+	assert.Equal(t, s.pods, s.LivePods())
+	assert.Len(t, s.Services(t), len(Damages))
+	assert.Len(t, s.PodGroups(t), len(Damages))
+	for job, record := range s.records {
+		assert.True(t, record == s.record(t, job), "the record of %s has changed", job)
+		s.awaitTableFile(t, job)
+	}
+}
+
+func TestAStoreWithUnreadableJobs(t *testing.T) {
+	s := startDamagedSite(t)
+	steps := []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"under a running server", s.assertUnharmed},
+		{"they are reported", s.reported},
+		{"no request changes one or forges one", s.unchangeable},
+		{"after a restart, a restore and accept-store", s.restored},
+		{"one command removes each", s.removed},
+	}
+	for _, step := range steps {
+		t.Log(step.name)
+		step.run(t)
+		require.False(t, t.Failed())
+	}
+}
+
+func (s *damagedSite) reported(t *testing.T) {
+	table := s.Kubectl("get", "acjob", "-o", "wide")
+	doctor := s.Plugin("doctor").Exits(1).Stdout.String()
+	for _, damage := range Damages {
+		assert.Regexp(t, damage.Name+` +Unreadable .*`+damage.Cause, table)
+		assert.Regexp(t, `error +unreadable-jobs .*`+s.Name+"/"+damage.Name+":.*"+damage.Cause, doctor)
+		assert.Contains(t, doctor, "kubectl -n "+s.Name+" delete acjob "+damage.Name)
+	}
+	assert.Contains(t, s.Plugin("why", "deep").Exits(3).Stdout.String(), "max depth")
+	assert.Contains(t, s.Plugin("why", "garbage").Exits(2).Stderr.String(), "can only be listed and deleted")
+	s.AwaitTable("deep", "JobUnreadable")
+	assert.EqualValues(t, len(Damages), s.Server(t).Metric(t, `ascendjob_jobs{state="Unreadable"}`))
+}
+
+func (s *damagedSite) unchangeable(t *testing.T) {
+	const running = `{"status":{"state":"Running","conditions":[{"type":"Running","status":"True"}]}}`
+	for _, job := range []string{"deep", "garbage"} {
+		for _, change := range []struct{ patch, subresource string }{
+			{`{"metadata":{"labels":{"a":"b"}}}`, ""}, {`{}`, ""}, {running, "status"}, {`{"spec":{"replicas":0}}`, "scale"},
+		} {
+			err := s.Ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).Namespace(s.Name).Resource("ascendjobs").
+				Name(job).Suffix(change.subresource).Body([]byte(change.patch)).Do(t.Context()).Error()
+			assert.ErrorContains(t, err, "can only be deleted", "%s %v", job, change)
+		}
+	}
+	assert.Contains(t, s.Try("", "delete", "acjob", "garbage", "--cascade=orphan").Failed(t), "--cascade=background")
+
+	s.Create(Job(Named("forger")))
+	forged := strings.ReplaceAll(running, "Running", "Unreadable")
+	job, err := s.Jobs.Patch(t.Context(), "forger", types.MergePatchType, []byte(forged), metav1.PatchOptions{}, "status")
+	require.NoError(t, err)
+	assert.Equal(t, v1.JobCreated, job.Status.State)
+	s.Kubectl("delete", "acjob", "forger", "--cascade=foreground")
+}
+
+func (s *damagedSite) restored(t *testing.T) {
+	saved := s.tool(t, "", "backup")
+	backup := saved.Succeeded(t)
+	header, _, _ := strings.Cut(backup, "\n")
+	// Another identity makes the server exit, refuse the store, and start again once that is accepted.
+	backup = strings.Replace(backup, `"id":"`, `"id":"another-`, 1)
+	require.Contains(t, header, `"id":"`)
+	restored := s.tool(t, backup, "restore", "--replace")
+	assert.Contains(t, restored.Succeeded(t), "Restored "+strconv.Itoa(len(Damages))+" jobs")
+	s.AwaitRefusal(t, "The store is foreign")
+	accepted := s.tool(t, "", "accept-store").Succeeded(t)
+	for job, record := range s.records {
+		assert.Contains(t, backup, base64.StdEncoding.EncodeToString([]byte(record)))
+		assert.Contains(t, saved.Stderr, "Warning: "+s.Name+"/"+job+":")
+		assert.Contains(t, restored.Stderr, "Warning: "+s.Name+"/"+job+":")
+		assert.Contains(t, accepted, "left as it is: "+s.Name+"/"+job+"\n")
+	}
+	s.AwaitServing(t)
+	s.assertUnharmed(t)
+}
+
+func (s *damagedSite) removed(t *testing.T) {
+	s.Kubectl("delete", "acjob", "deep", "--cascade=orphan")
+	assert.Empty(t, s.AwaitPod("deep-master-0", nil).OwnerReferences)
+	s.Kubectl("delete", "acjob", "cut-short", "--cascade=foreground")
+	s.Kubectl("delete", "acjob", "year-10000", "garbage")
+	s.AwaitGone("year-10000-master-0")
+	assert.Equal(t, s.pods["deep-master-0"], s.LivePods()["deep-master-0"])
+
+	// The namespace controller deletes the rest as a collection.
+	require.NoError(t, s.Jobs.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		list, err := s.Jobs.List(t.Context(), metav1.ListOptions{})
+		require.NoError(ct, err)
+		assert.Empty(ct, list.Items)
+	})
+}
