@@ -14,11 +14,16 @@ import (
 	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/limits"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // envelopeDepth is more than the levels that a list, a table, a watch event or an admission review puts around a job.
 const envelopeDepth = 8
+
+// maxQuantityDigits bounds a quantity's length and exponent. It is far above the limit for new jobs, so that a stored
+// job runs on unless its quantities take too long to parse or to compare.
+const maxQuantityDigits = 10_000
 
 var jobKind = v1.SchemeGroupVersion.WithKind("AscendJob")
 
@@ -66,6 +71,9 @@ func Decode(record []byte) (*v1.AscendJob, error) {
 }
 
 func decode(record []byte) (*v1.AscendJob, error) {
+	if err := limits.CheckQuantities(record, maxQuantityDigits); err != nil {
+		return nil, err
+	}
 	object, err := runtime.Decode(decoder, record)
 	if err != nil {
 		return nil, err

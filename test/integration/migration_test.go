@@ -150,6 +150,8 @@ func TestMigration(t *testing.T) {
 	playOperator(t, ns, Job(Named("over"), Role("Worker", 2_000_000_000, 1)), []v1.JobConditionType{created, failed})
 	playOperator(t, ns, Job(Named("nameless"), Container(func(c *corev1.Container) { c.Name = "main" })), []v1.JobConditionType{created})
 
+	assertUnreadableJobsStopAMigration(t, ns)
+
 	// The garbage collector is watching the CRD, and so is a client such as ClusterD.
 	pods := ns.LivePods()
 	playOperator(t, ns, Job(Named("collected"), Size(0, 1)), []v1.JobConditionType{created}, 0)

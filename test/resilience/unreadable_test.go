@@ -4,6 +4,7 @@ package resilience
 
 import (
 	"encoding/base64"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,9 +16,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -55,6 +59,37 @@ func (s *damagedSite) awaitTableFile(t *testing.T, job string) {
 		table, _ := os.ReadFile(s.tableFile(job))
 		assert.Contains(t, string(table), "completed")
 	})
+}
+
+// awaitDeletionOf waits until a pod is being deleted, and then plays its kubelet.
+func (s *damagedSite) awaitDeletionOf(pod string) {
+	s.AwaitPod(pod, func(t *assert.CollectT, pod *corev1.Pod) { assert.NotNil(t, pod.DeletionTimestamp) })
+	s.DeletePod(pod)
+}
+
+func (s *damagedSite) deleteInForeground(job string) {
+	s.Kubectl("delete", "acjob", job, "--cascade=foreground", "--wait=false")
+	s.awaitDeletionOf(job + "-master-0")
+	s.Kubectl("wait", "--for=delete", "acjob/"+job, "--timeout=2m")
+}
+
+// askAsAgent returns the status code that the agent of a job's pod gets.
+func (s *damagedSite) askAsAgent(t *testing.T, job string) int {
+	settings, err := s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Get(t.Context(), "ranktable-agent", metav1.GetOptions{})
+	require.NoError(t, err)
+	ca, err := base64.StdEncoding.DecodeString(settings.Data[tablefile.EnvCA])
+	require.NoError(t, err)
+	token := s.Kubectl("create", "token", "default", "--audience", tablefile.Audience,
+		"--bound-object-kind=Pod", "--bound-object-name", job+"-master-0")
+	client, err := rest.HTTPClientFor(&rest.Config{
+		BearerToken:     strings.TrimSpace(token),
+		TLSClientConfig: rest.TLSClientConfig{CAData: ca, ServerName: tablefile.ServerName},
+	})
+	require.NoError(t, err)
+	answer, err := client.Get("https://" + settings.Data[tablefile.EnvServers] + tablefile.Path)
+	require.NoError(t, err)
+	require.NoError(t, answer.Body.Close())
+	return answer.StatusCode
 }
 
 func jobWithTableVolume(name string) *v1.AscendJob {
@@ -98,8 +133,11 @@ func (s *damagedSite) assertUnharmed(t *testing.T) {
 	s.RunPod("healthy-master-0", Place(s.AwaitPod("healthy-master-0", nil), len(Damages)))
 	s.AwaitReady("healthy", 1)
 	s.awaitTableFile(t, "healthy")
-	s.Kubectl("delete", "acjob", "healthy", "--cascade=foreground")
+	s.deleteInForeground("healthy")
 
+	// A 403 or a 202 would make an agent withdraw its table.
+	assert.Equal(t, http.StatusServiceUnavailable, s.askAsAgent(t, "deep"))
+	assert.Equal(t, http.StatusServiceUnavailable, s.askAsAgent(t, "garbage"))
 	s.AwaitCollector(s.pods)
 	assert.Equal(t, s.pods, s.LivePods())
 	assert.Len(t, s.Services(t), len(Damages))
@@ -112,24 +150,20 @@ func (s *damagedSite) assertUnharmed(t *testing.T) {
 
 func TestAStoreWithUnreadableJobs(t *testing.T) {
 	s := startDamagedSite(t)
-	steps := []struct {
-		name string
-		run  func(*testing.T)
-	}{
-		{"under a running server", s.assertUnharmed},
-		{"they are reported", s.reported},
-		{"no request changes one or forges one", s.unchangeable},
-		{"after a restart, a restore and accept-store", s.restored},
-		{"one command removes each", s.removed},
-	}
-	for _, step := range steps {
-		t.Log(step.name)
-		step.run(t)
-		require.False(t, t.Failed())
-	}
+	t.Log("Jobs that are damaged under a running server are reported and left alone.")
+	s.assertUnharmed(t)
+	s.assertReported(t)
+	s.assertUnchangeable(t)
+
+	t.Log("So they are after a backup, a restore, accept-store and a restart.")
+	s.backUpAndRestore(t)
+	s.assertUnharmed(t)
+
+	t.Log("One command removes each.")
+	s.removeAll(t)
 }
 
-func (s *damagedSite) reported(t *testing.T) {
+func (s *damagedSite) assertReported(t *testing.T) {
 	table := s.Kubectl("get", "acjob", "-o", "wide")
 	doctor := s.Plugin("doctor").Exits(1).Stdout.String()
 	for _, damage := range Damages {
@@ -143,7 +177,7 @@ func (s *damagedSite) reported(t *testing.T) {
 	assert.EqualValues(t, len(Damages), s.Server(t).Metric(t, `ascendjob_jobs{state="Unreadable"}`))
 }
 
-func (s *damagedSite) unchangeable(t *testing.T) {
+func (s *damagedSite) assertUnchangeable(t *testing.T) {
 	const running = `{"status":{"state":"Running","conditions":[{"type":"Running","status":"True"}]}}`
 	for _, job := range []string{"deep", "garbage"} {
 		for _, change := range []struct{ patch, subresource string }{
@@ -164,13 +198,11 @@ func (s *damagedSite) unchangeable(t *testing.T) {
 	s.Kubectl("delete", "acjob", "forger", "--cascade=foreground")
 }
 
-func (s *damagedSite) restored(t *testing.T) {
+func (s *damagedSite) backUpAndRestore(t *testing.T) {
 	saved := s.tool(t, "", "backup")
 	backup := saved.Succeeded(t)
-	header, _, _ := strings.Cut(backup, "\n")
 	// Another identity makes the server exit, refuse the store, and start again once that is accepted.
 	backup = strings.Replace(backup, `"id":"`, `"id":"another-`, 1)
-	require.Contains(t, header, `"id":"`)
 	restored := s.tool(t, backup, "restore", "--replace")
 	assert.Contains(t, restored.Succeeded(t), "Restored "+strconv.Itoa(len(Damages))+" jobs")
 	s.AwaitRefusal(t, "The store is foreign")
@@ -182,15 +214,14 @@ func (s *damagedSite) restored(t *testing.T) {
 		assert.Contains(t, accepted, "left as it is: "+s.Name+"/"+job+"\n")
 	}
 	s.AwaitServing(t)
-	s.assertUnharmed(t)
 }
 
-func (s *damagedSite) removed(t *testing.T) {
+func (s *damagedSite) removeAll(t *testing.T) {
 	s.Kubectl("delete", "acjob", "deep", "--cascade=orphan")
 	assert.Empty(t, s.AwaitPod("deep-master-0", nil).OwnerReferences)
-	s.Kubectl("delete", "acjob", "cut-short", "--cascade=foreground")
+	s.deleteInForeground("cut-short")
 	s.Kubectl("delete", "acjob", "year-10000", "garbage")
-	s.AwaitGone("year-10000-master-0")
+	s.awaitDeletionOf("year-10000-master-0")
 	assert.Equal(t, s.pods["deep-master-0"], s.LivePods()["deep-master-0"])
 
 	// The namespace controller deletes the rest as a collection.
