@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // mergeEnv adds the injected variables to the user's own.
@@ -14,8 +15,10 @@ import (
 // or else comes last.
 func mergeEnv(own, injected []corev1.EnvVar) []corev1.EnvVar {
 	var merged []corev1.EnvVar
+	added := sets.New[string]()
 	add := func(variable corev1.EnvVar) {
-		if !slices.ContainsFunc(merged, named(variable.Name)) {
+		if !added.Has(variable.Name) {
+			added.Insert(variable.Name)
 			merged = append(merged, variable)
 		}
 	}
@@ -25,10 +28,11 @@ func mergeEnv(own, injected []corev1.EnvVar) []corev1.EnvVar {
 			add(variable)
 		}
 	}
+	hidden := hiddenVariables(own)
 	for i, variable := range own {
 		if j := slices.IndexFunc(injected, named(variable.Name)); j >= 0 {
 			add(injected[j])
-		} else if !hidden(variable.Name, own[i+1:]) {
+		} else if !hidden[i] {
 			merged = append(merged, variable)
 		}
 	}
@@ -38,10 +42,21 @@ func mergeEnv(own, injected []corev1.EnvVar) []corev1.EnvVar {
 	return merged
 }
 
-// hidden reports whether a variable is set again before anything refers to it.
-func hidden(name string, rest []corev1.EnvVar) bool {
-	next := slices.IndexFunc(rest, named(name))
-	return next >= 0 && !referredTo(name, rest[:next+1])
+// hiddenVariables reports for each variable whether it is set again before anything refers to it.
+func hiddenVariables(variables []corev1.EnvVar) []bool {
+	hidden := make([]bool, len(variables))
+	setAgain := sets.New[string]()
+	for i, variable := range slices.Backward(variables) {
+		hidden[i] = setAgain.Has(variable.Name)
+		setAgain.Insert(variable.Name)
+		_, references, _ := strings.Cut(variable.Value, "$(")
+		for text := range strings.SplitSeq(references, "$(") {
+			if name, _, closed := strings.Cut(text, ")"); closed {
+				setAgain.Delete(name)
+			}
+		}
+	}
+	return hidden
 }
 
 func referredTo(name string, variables []corev1.EnvVar) bool {

@@ -10,6 +10,8 @@ import (
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/client-go/discovery"
+
+	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
 // config turns the options into the generic server's configuration. It opens the listener.
@@ -30,6 +32,7 @@ func (o *Options) config(cluster discovery.DiscoveryInterface) (*genericserver.R
 	config.ShutdownWatchTerminationGracePeriod = time.Second
 	config.ShutdownSendRetryAfter = true
 	config.ShutdownDelayDuration = o.shutdownDelay
+	config.JSONPatchMaxCopyBytes = ascendjob.MaxCopiedBytes
 	configureOpenAPI(&config.Config)
 	return config, o.generic.ApplyTo(config)
 }

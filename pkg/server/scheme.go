@@ -44,3 +44,7 @@ func (s groupSerializer) SupportedMediaTypes() []runtime.SerializerInfo {
 func (s groupSerializer) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
 	return ascendjob.NamingFields(s.CodecFactory.DecoderToVersion(decoder, version))
 }
+
+func (s groupSerializer) EncoderForVersion(encoder runtime.Encoder, version runtime.GroupVersioner) runtime.Encoder {
+	return ascendjob.ShorteningErrors(s.CodecFactory.EncoderForVersion(encoder, version))
+}

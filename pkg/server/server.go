@@ -107,10 +107,10 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 		return nil, err
 	}
 	authentication := s.newAuthenticationGate(ctx, &config.Config)
-	patches := &ascendjob.StrategicPatches{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
+	writes := &ascendjob.WriteFilter{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
-		patches.Next = api
-		return authentication.wrap(genericserver.DefaultBuildHandlerChain(s.gate.Withhold(patches), config))
+		writes.Next = api
+		return limitQuery(authentication.wrap(genericserver.DefaultBuildHandlerChain(s.gate.Withhold(writes), config)))
 	}
 	api, err := config.Complete().New(name, genericserver.NewEmptyDelegate())
 	if err != nil {
@@ -148,7 +148,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	if err != nil {
 		return nil, err
 	}
-	patches.Jobs = jobs
+	writes.Jobs = jobs
 	local := ascendjob.Local{Jobs: jobs, Status: status}
 	return api, errors.Join(
 		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),

@@ -25,7 +25,7 @@ type fieldNamer struct{ runtime.Decoder }
 
 func (d fieldNamer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	object, kind, err := d.Decoder.Decode(data, defaults, into)
-	if err == nil || runtime.IsStrictDecodingError(err) || kind == nil || *kind != v1.SchemeGroupVersion.WithKind("AscendJob") {
+	if err == nil || runtime.IsStrictDecodingError(err) || kind == nil || *kind != jobKind {
 		return object, kind, err
 	}
 	if document, convertErr := yaml.ToJSON(data); convertErr == nil {
@@ -47,19 +47,20 @@ func (s *mismatchSearch) visit(value json.RawMessage, into reflect.Type, path *f
 	if len(s.found) >= maxCauses {
 		return
 	}
+	for into.Kind() == reflect.Pointer {
+		into = into.Elem()
+	}
+	decodesItself := reflect.PointerTo(into).Implements(reflect.TypeFor[json.Unmarshaler]())
+	if !decodesItself && s.descend(value, into, path, names) {
+		return
+	}
 	err := json.Unmarshal(value, reflect.New(into).Interface())
 	if err == nil {
 		return
 	}
-	for into.Kind() == reflect.Pointer {
-		into = into.Elem()
-	}
-	detail := fmt.Sprintf("%.200q", err)
-	if !reflect.PointerTo(into).Implements(reflect.TypeFor[json.Unmarshaler]()) {
-		if s.descend(value, into, path, names) {
-			return
-		}
-		detail = expectation(into)
+	detail := expectation(into)
+	if decodesItself {
+		detail = fmt.Sprintf("%.200q", err)
 	}
 	if len(names) > 0 {
 		detail += " (in " + strings.Join(names, ", ") + ")"
@@ -116,5 +117,5 @@ func expectation(of reflect.Type) string {
 
 // printableJSON drops the line breaks of a value that was written over several.
 func printableJSON(value json.RawMessage) string {
-	return strings.Join(strings.Fields(string(value)), " ")
+	return strings.Join(strings.Fields(fmt.Sprintf("%.1000s", value)), " ")
 }

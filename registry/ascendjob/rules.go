@@ -2,7 +2,6 @@ package ascendjob
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 )
-
-// MaxJobBytes bounds a job as JSON. It leaves room for the status in etcd's 1.5 MiB.
-const MaxJobBytes = 1 << 20
 
 // Rules decides which jobs are stored.
 type Rules struct {
@@ -37,12 +33,6 @@ type Rules struct {
 // for which old is set, it objects only to what is new, so that a stored job can always be
 // labelled and have its finalizers removed, however the rules have changed.
 func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorList {
-	if size := sizeOf(gang); size > MaxJobBytes && (old == nil || size > sizeOf(old)) {
-		err := field.TooLong(field.NewPath("spec"), "", MaxJobBytes)
-		err.Detail = fmt.Sprintf("the job is %d bytes as JSON, and may be at most %d; move large scripts to a ConfigMap", size, MaxJobBytes)
-		return field.ErrorList{err}
-	}
-
 	report := r.check(gang)
 	if old != nil {
 		before := r.check(old)
@@ -51,11 +41,17 @@ func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorLis
 		report.Warnings = without(report.Warnings, before.Warnings, func(text string) string { return text })
 	}
 	for _, role := range changedRoles(gang, old) {
+		if len(report.Errors) >= maxCauses || ctx.Err() != nil {
+			break // Nobody would read more errors, and many errors are costly for the cluster too.
+		}
 		errs, err := r.Templates.Check(ctx, render.Probe(role), validation.RolePath(role))
 		if err != nil {
 			report.Warnings = append(report.Warnings, fmt.Sprintf("%s: the cluster could not check the template: %q", validation.RolePath(role), err))
 		}
 		report.Unschedulable = append(report.Unschedulable, without(errs, report.Errors, func(err *field.Error) string { return err.Field })...)
+		if len(errs) >= maxCauses {
+			break
+		}
 	}
 
 	if r.Lenient {
@@ -65,7 +61,7 @@ func (r Rules) judge(ctx context.Context, gang, old *layout.Gang) field.ErrorLis
 		report.Unschedulable = nil
 	}
 	for _, text := range report.Warnings {
-		warning.AddWarning(ctx, "", text)
+		warning.AddWarning(ctx, "", shorten(text, maxCauseBytes))
 	}
 	return append(report.Errors, report.Unschedulable...)
 }
@@ -117,14 +113,6 @@ func changedRoles(gang, old *layout.Gang) []*layout.Role {
 	return slices.DeleteFunc(slices.Clone(gang.Roles), func(role *layout.Role) bool {
 		return old != nil && equality.Semantic.DeepEqual(gang.Job.Spec.ReplicaSpecs[role.Key], old.Job.Spec.ReplicaSpecs[role.Key])
 	})
-}
-
-// sizeOf counts all but the status.
-func sizeOf(gang *layout.Gang) int {
-	// A job that was decoded can be encoded.
-	metadata, _ := json.Marshal(&gang.Job.ObjectMeta)
-	spec, _ := json.Marshal(&gang.Job.Spec)
-	return len(metadata) + len(spec)
 }
 
 func without[S ~[]T, T any](items, unwanted S, key func(T) string) S {

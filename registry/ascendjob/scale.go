@@ -15,6 +15,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -64,8 +65,9 @@ func (r ScaleREST) Update(ctx context.Context, name string, updated rest.Updated
 	return scaleOf(job), false, nil
 }
 
-func scaleOf(object runtime.Object) *autoscalingv1.Scale {
-	job := versioned(object)
+func scaleOf(object runtime.Object) *autoscalingv1.Scale { return scaleOfJob(versioned(object)) }
+
+func scaleOfJob(job *v1.AscendJob) *autoscalingv1.Scale {
 	return &autoscalingv1.Scale{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: job.Name, Namespace: job.Namespace, UID: job.UID, ResourceVersion: job.ResourceVersion, CreationTimestamp: job.CreationTimestamp,

@@ -56,6 +56,8 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 		DeleteStrategy:            jobs,
 		ResetFieldsStrategy:       jobs,
 		TableConvertor:            columns,
+		BeginCreate:               beginCreate,
+		BeginUpdate:               beginUpdate,
 	}
 	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: withPlaceholders{options}, AttrFunc: selectable}); err != nil {
 		return nil, nil, err
@@ -64,6 +66,7 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 	statusStore := *store
 	statusStore.UpdateStrategy = deleteOnlyPlaceholders{statusStrategy{jobs}}
 	statusStore.ResetFieldsStrategy = statusStrategy{jobs}
+	statusStore.BeginUpdate = nil // The spec and the metadata do not change.
 	return &REST{store}, &StatusREST{&statusStore}, nil
 }
 

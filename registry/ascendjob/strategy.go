@@ -2,6 +2,7 @@ package ascendjob
 
 import (
 	"context"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,12 +75,19 @@ func (strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Ob
 }
 
 func (s strategy) Validate(ctx context.Context, object runtime.Object) field.ErrorList {
-	return s.rules.judge(ctx, gangOf(object), nil)
+	gang := gangOf(object)
+	if errs := validateSize(gang.Job, nil); len(errs) > 0 {
+		return errs
+	}
+	return firstErrors(s.rules.judge(ctx, gang, nil))
 }
 
 func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.Object) field.ErrorList {
 	gang, old := gangOf(object), gangOf(oldObject)
-	return append(validation.CheckUpdate(gang, old), s.rules.judge(ctx, gang, old)...)
+	if errs := validateSize(gang.Job, old.Job); len(errs) > 0 {
+		return errs
+	}
+	return firstErrors(append(validation.CheckUpdate(gang, old), s.rules.judge(ctx, gang, old)...))
 }
 
 // Warnings come of the same work as errors, so judge adds them to the request itself.
@@ -96,14 +104,22 @@ func (statusStrategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
 	return resetting("metadata", "spec")
 }
 
-func (statusStrategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
+func (statusStrategy) PrepareForUpdate(ctx context.Context, object, oldObject runtime.Object) {
 	job, old := object.(*mindxdl.AscendJob), oldObject.(*mindxdl.AscendJob)
 	job.Spec = old.Spec
 	metav1.ResetObjectMetaForStatus(job, old)
+	job.GenerateName = old.GenerateName
+	if !reflect.DeepEqual(job.ManagedFields, old.ManagedFields) {
+		fitManagedFields(ctx, job, versioned(old))
+	}
 
 	job.Status.State = mindxdl.JobConditionType(lifecycle.StateCondition(versioned(job).Status.Conditions).Type)
 }
 
 func (statusStrategy) ValidateUpdate(_ context.Context, object, oldObject runtime.Object) field.ErrorList {
-	return validation.CheckStatus(&versioned(object).Status, &versioned(oldObject).Status)
+	status, old := &versioned(object).Status, &versioned(oldObject).Status
+	if err := checkStatusLimits(status, old); err != nil {
+		return field.ErrorList{err}
+	}
+	return firstErrors(validation.CheckStatus(status, old))
 }

@@ -20,8 +20,6 @@ const (
 	// verdictLifetime lets an upgrade of the cluster change a verdict.
 	verdictLifetime = 10 * time.Minute
 	checkTimeout    = 5 * time.Second
-	// maxCauses bounds what is kept and said of one template.
-	maxCauses = 50
 )
 
 // TemplateChecker has the cluster's own validator judge pod templates, by a dry-run create of a
@@ -75,7 +73,7 @@ func (c *TemplateChecker) ask(ctx context.Context, template *corev1.PodTemplateS
 	var causes []metav1.StatusCause
 	for _, cause := range refusal.ErrStatus.Details.Causes {
 		if strings.HasPrefix(cause.Field, "template.") && len(causes) < maxCauses {
-			causes = append(causes, cause)
+			causes = append(causes, shortCause(cause))
 		}
 	}
 	if len(causes) == 0 {

@@ -3,7 +3,9 @@
 package ranktable
 
 import (
+	"cmp"
 	"context"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +17,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -152,23 +155,51 @@ func (*REST) NewList() runtime.Object { return &mindxdl.RankTableList{} }
 func (*REST) NamespaceScoped() bool   { return true }
 func (*REST) GetSingularName() string { return "ranktable" }
 
-// List returns every match at once, as the API allows: the summaries are small and in memory.
+// List returns a page of tables. Earlier versions are not kept, so a later page shows its tables as they are now. Every
+// page has the resourceVersion of the first, so a watch from that version misses no change.
 func (r *REST) List(ctx context.Context, options *metainternalversion.ListOptions) (runtime.Object, error) {
 	tables, version, err := r.current(ctx)
 	if err != nil {
 		return nil, err
 	}
+	options = cmp.Or(options, &metainternalversion.ListOptions{})
+	if options.Continue != "" {
+		if tables, version, err = resume(tables, options); err != nil {
+			return nil, err
+		}
+	}
 	list := &mindxdl.RankTableList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatUint(version, 10)}, Items: []mindxdl.RankTable{}}
-	if options != nil && options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != list.ResourceVersion {
+	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != list.ResourceVersion {
 		return nil, apierrors.NewResourceExpired("earlier versions of rank tables are not kept")
 	}
 	matches := matcher(ctx, options)
 	for _, table := range tables {
-		if matches(table) {
-			list.Items = append(list.Items, *hub(table))
+		if !matches(table) {
+			continue
 		}
+		if options.Limit > 0 && int64(len(list.Items)) == options.Limit {
+			list.Continue, err = storage.EncodeContinue("/"+table.Namespace+"/"+table.Name, "/", int64(version))
+			return list, err
+		}
+		list.Items = append(list.Items, *hub(table))
 	}
 	return list, nil
+}
+
+// resume returns the sorted tables from where a continue token points, and the version of the first page.
+func resume(tables []*v1.RankTable, options *metainternalversion.ListOptions) ([]*v1.RankTable, uint64, error) {
+	if options.ResourceVersion != "" && options.ResourceVersion != "0" {
+		return nil, 0, apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
+	}
+	key, version, err := storage.DecodeContinue(options.Continue, "")
+	if err != nil || version < 0 {
+		return nil, 0, apierrors.NewBadRequest("the continue token is not valid; list again without it")
+	}
+	namespace, name, _ := strings.Cut(key, "/")
+	start := sort.Search(len(tables), func(i int) bool {
+		return cmp.Or(cmp.Compare(tables[i].Namespace, namespace), cmp.Compare(tables[i].Name, name)) >= 0
+	})
+	return tables[start:], uint64(version), nil
 }
 
 func (r *REST) current(ctx context.Context) ([]*v1.RankTable, uint64, error) {

@@ -46,26 +46,51 @@ func (g *Gang) WithWorkers(workers int) *Gang {
 }
 
 // Misfit returns nil if the gang's size fits the blocks and levels that its annotations ask for.
-func (g *Gang) Misfit() error {
-	var pods, npus int64
-	for _, role := range g.Roles {
-		if role.NPUs.Count > 0 {
-			pods, npus = pods+int64(role.Replicas), npus+int64(role.Replicas)*role.NPUs.Count
-		}
-	}
-	blocks := []string{ascend.AnnotationSuperPodBlock}
+func (g *Gang) Misfit() error { return g.sizeRules().check(g) }
+
+// sizeRules are what a gang's size must be a multiple of. A search reads them once, because annotations can be long.
+type sizeRules struct {
+	topLevel int64
+	blocks   []block
+}
+
+type block struct {
+	annotation string
+	npus       int64
+}
+
+func (g *Gang) sizeRules() (rules sizeRules) {
+	annotations := []string{ascend.AnnotationSuperPodBlock}
 	switch g.Annotations[ascend.AnnotationSchedulePolicy] {
 	case ascend.PolicyA5Rack:
-		blocks = append(blocks, ascend.AnnotationRackBlock)
+		annotations = append(annotations, ascend.AnnotationRackBlock)
 	case ascend.PolicyMultilevel:
 		levels, _ := ascend.ParseAffinityConfig(g.Annotations[ascend.AnnotationAffinityConfig])
-		if top := levels["level"+strconv.Itoa(len(levels))]; top > 0 && pods%top != 0 {
-			return fmt.Errorf("%d pods with NPUs are not a multiple of the top level of %s, %d", pods, ascend.AnnotationAffinityConfig, top)
+		rules.topLevel = levels["level"+strconv.Itoa(len(levels))]
+	}
+	for _, key := range annotations {
+		if npus, _ := strconv.ParseInt(g.Annotations[key], 10, 64); npus > 0 {
+			rules.blocks = append(rules.blocks, block{annotation: key, npus: npus})
 		}
 	}
-	for _, key := range blocks {
-		if block, _ := strconv.ParseInt(g.Annotations[key], 10, 64); block > 0 && npus%block != 0 {
-			return fmt.Errorf("%d NPUs are not a multiple of the %s, %d", npus, key, block)
+	return rules
+}
+
+func (r sizeRules) check(gang *Gang) error {
+	var pods, npus int64
+	for _, role := range gang.Roles {
+		if role.NPUs.Count > 0 {
+			pods += int64(role.Replicas)
+			npus += int64(role.Replicas) * role.NPUs.Count
+		}
+	}
+	if r.topLevel > 0 && pods%r.topLevel != 0 {
+		return fmt.Errorf("%d pods with NPUs are not a multiple of the top level of %s, %d",
+			pods, ascend.AnnotationAffinityConfig, r.topLevel)
+	}
+	for _, block := range r.blocks {
+		if npus%block.npus != 0 {
+			return fmt.Errorf("%d NPUs are not a multiple of the %s, %d", npus, block.annotation, block.npus)
 		}
 	}
 	return nil
@@ -73,8 +98,9 @@ func (g *Gang) Misfit() error {
 
 // LargestFit returns the most Workers, from least to most, that are no misfit.
 func (g *Gang) LargestFit(least, most int) (workers int, ok bool) {
+	rules := g.sizeRules()
 	for workers = most; workers >= least; workers-- {
-		if g.WithWorkers(workers).Misfit() == nil {
+		if rules.check(g.WithWorkers(workers)) == nil {
 			return workers, true
 		}
 	}
@@ -83,8 +109,9 @@ func (g *Gang) LargestFit(least, most int) (workers int, ok bool) {
 
 // SmallestFit returns the fewest.
 func (g *Gang) SmallestFit(least, most int) (workers int, ok bool) {
+	rules := g.sizeRules()
 	for workers = least; workers <= most; workers++ {
-		if g.WithWorkers(workers).Misfit() == nil {
+		if rules.check(g.WithWorkers(workers)) == nil {
 			return workers, true
 		}
 	}

@@ -125,4 +125,7 @@ func isSystemPath(folder string) bool {
 }
 
 // within is also true of the folder itself.
-func within(file, folder string) bool { return file == folder || strings.HasPrefix(file, folder+"/") }
+func within(file, folder string) bool {
+	rest, ok := strings.CutPrefix(file, folder)
+	return ok && (rest == "" || rest[0] == '/')
+}

@@ -14,8 +14,11 @@ var ownMinResources = fmt.Sprintf("a job that gives its own %s cannot change siz
 
 // CheckResize refuses a change in the number of Workers that could not run.
 func CheckResize(gang, old *layout.Gang) field.ErrorList {
-	if gang.Worker() == nil || gang.Workers() == old.Workers() || gang.Workers() < 0 || gang.Workers() > layout.MaxReplicas {
+	if gang.Worker() == nil || gang.Workers() == old.Workers() {
 		return nil
+	}
+	if gang.Workers() < 0 || gang.Workers() > layout.MaxReplicas || len(gang.Roles) > MaxRoles {
+		return nil // Check refuses such a job.
 	}
 	path, own := RolePath(gang.Worker()).Child("replicas"), gang.SchedulingPolicy().MinResources
 	switch misfit := gang.Misfit(); {

@@ -12,6 +12,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
+// maxCheckedStrategies bounds the warnings about one annotation, which can hold 250,000 words.
+const maxCheckedStrategies = 20
+
 // labelValues lists the values that mean something, for labels that we or a neighbour interpret.
 var labelValues = map[string][]string{
 	ascend.LabelFaultScheduling:  {"grace", "force", "off", "external-grace", "external-force"},
@@ -48,7 +51,8 @@ func (c *checker) checkSettings() {
 		c.warn(labelsPath.Key(ascend.LabelApp), "together with the label %s, it makes this a MindIE job, which gets none of %s's variables",
 			ascend.LabelJobID, ascend.LabelFramework)
 	}
-	for _, strategy := range c.gang.Strategies() {
+	strategies := c.gang.Strategies()
+	for _, strategy := range strategies[:min(len(strategies), maxCheckedStrategies)] {
 		if !slices.Contains(ascend.RecoverStrategies, strategy) {
 			c.warn(annotationsPath.Key(ascend.AnnotationRecoverStrategy), "%.64q is ignored; %s", strategy, suggest(strategy, ascend.RecoverStrategies))
 		}

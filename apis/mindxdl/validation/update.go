@@ -118,8 +118,10 @@ func changedPlacement(gang, old *layout.Gang) (changed differences) {
 	if gang.Job.Spec.FailurePolicy != nil && old.Job.Spec.FailurePolicy != nil {
 		changed.compare(failurePolicyPath.Child("restartScope"), gang.RestartsAsGang(), old.RestartsAsGang())
 	}
-	for i := 0; sameRoles(gang, old) && i < len(gang.Roles); i++ {
-		changed.compare(RolePath(gang.Roles[i]).Child("template"), gang.Roles[i].Template, old.Roles[i].Template)
+	if sameRoles(gang, old) {
+		for i, role := range gang.Roles {
+			changed.compare(RolePath(role).Child("template"), role.Template, old.Roles[i].Template)
+		}
 	}
 	return changed
 }

@@ -1,0 +1,150 @@
+package limits
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+func noJob() *v1.AscendJob { return nil }
+
+func inTemplate(template string) string {
+	return `{"spec":{"replicaSpecs":{"Worker":{"template":` + template + `}}}}`
+}
+
+func inContainer(fields string) string {
+	return inTemplate(`{"spec":{"containers":[{` + fields + `}]}}`)
+}
+
+func cpu(quantity string) string {
+	return inContainer(`"resources":{"limits":{"cpu":` + quantity + `}}`)
+}
+
+func created(time string) string {
+	return inTemplate(`{"metadata":{"creationTimestamp":"` + time + `"}}`)
+}
+
+func fields(raw string) string {
+	return inTemplate(`{"metadata":{"managedFields":[{"fieldsV1":` + raw + `}]}}`)
+}
+
+// repeat joins copies of an item, in which # is the number of the copy.
+func repeat(count int, item string) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = strings.ReplaceAll(item, "#", fmt.Sprint(i))
+	}
+	return strings.Join(items, ",")
+}
+
+func nested(depth int) string {
+	return strings.Repeat(`{"a":`, depth) + `{}` + strings.Repeat(`}`, depth)
+}
+
+func TestEachLimitIsExact(t *testing.T) {
+	for want, test := range map[string]struct {
+		limit int
+		job   func(amount int) string
+	}{
+		"nested at most 32 levels": {32, func(n int) string { return fields(nested(n - 8)) }},
+		"spec.containers: Forbidden: may have at most 256": {256, func(n int) string {
+			return inTemplate(`{"spec":{"containers":[` + repeat(n, `{}`) + `]}}`)
+		}},
+		"env: Forbidden: may have at most 5000": {5000, func(n int) string {
+			return inContainer(`"env":[` + repeat(n, `{"name":"V#","value":"x"}`) + `]`)
+		}},
+		"env[1999]: Forbidden: the lists and maps": {2000, func(n int) string {
+			return inContainer(`"env":[` + repeat(n-1, `{"name":"=#"}`) + `]`)
+		}},
+		"metadata.labels: Forbidden: the lists and maps": {2000, func(n int) string {
+			return `{"metadata":{"labels":{` + repeat(n, `"l#":""`) + `}}}`
+		}},
+		"spec: Forbidden: may have at most 40000 values": {40000, func(n int) string {
+			return inContainer(repeat(9, `"args":[`+repeat(3999, `""`)+`]`) + `,"args":[` + repeat(n-36008, `""`) + `]`)
+		}},
+		"a key may have at most 512 bytes": {512, func(n int) string {
+			return fields(`{"` + strings.Repeat("<", 80) + strings.Repeat("a", n-480) + `":{}}`)
+		}},
+		"at most 64 characters":   {64, func(n int) string { return cpu("0." + strings.Repeat("1", n-2)) }},
+		"exponent from -64 to 64": {64, func(n int) string { return cpu(fmt.Sprintf(`"1e-%d"`, n)) }},
+	} {
+		assert.Nil(t, Check([]byte(test.job(test.limit)), noJob), want)
+		if err := Check([]byte(test.job(test.limit+1)), noJob); assert.NotNil(t, err, want) {
+			assert.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
+	for job, want := range map[string]string{
+		created("9999-12-31T23:59:59-01:00"): "template.metadata.creationTimestamp",
+		created("0000-01-01T00:00:00+01:00"): "years 0000 to 9999",
+		created("10000-01-01T00:59:59Z"):     "years 0000 to 9999",
+		cpu(`"1000E"`):                       "resources.limits[cpu]",
+		cpu(`1e10000000`):                    "exponent",
+		cpu(`"1e4294967297"`):                "exponent",
+		cpu(`" 1E-1\u00300000000 "`):         "exponent",
+		cpu(`"1e-10000000","cpu":"1"`):       "exponent",
+		fields(`{"a":1e999}`):                "fieldsV1[a]",
+		fields(`{"a":"\ud800"}`):             "YAML",
+		fields(`5`):                          "must be an object",
+		inContainer(`"args":["\u007f"]`):     "U+007F",
+		`{"kind":"AscendJobList","items":[` + cpu(`"1e-10000000"`) + `]}`:       "exponent",
+		inTemplate(`{"spec":{"volumes":[{"emptyDir":{"sizeLimit":"1e-99"}}]}}`): "volumes[0].emptyDir.sizeLimit",
+	} {
+		if err := Check([]byte(job), noJob); assert.NotNil(t, err, job) {
+			assert.ErrorContains(t, err, want)
+		}
+	}
+	for _, job := range []string{
+		created("9999-12-31T23:59:59Z"), cpu(`"8Ei"`), cpu(`0.5`), fields(`null`),
+		inContainer(`"args":["1e-10000000","训练\u001b\n"]`),
+	} {
+		assert.Nil(t, Check([]byte(job), noJob), job)
+	}
+}
+
+func TestAStoredJobMayStayPastALimit(t *testing.T) {
+	stored := &v1.AscendJob{}
+	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + repeat(200, `"\u007f"`) + `]}`
+	require.NoError(t, json.Unmarshal([]byte(inTemplate(`{"spec":{"containers":[`+repeat(300, container)+`]}}`)), stored))
+	check := func(change func(*v1.AscendJob)) error {
+		job := stored.DeepCopy()
+		change(job)
+		document, err := json.Marshal(job)
+		require.NoError(t, err)
+		if err := Check(document, func() *v1.AscendJob { return stored }); err != nil {
+			return err
+		}
+		return nil
+	}
+
+	assert.NoError(t, check(func(job *v1.AscendJob) {
+		job.Spec.RunPolicy.Suspend = ptr.To(true)
+		job.Labels = map[string]string{"team": "red"}
+	}))
+	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.Spec.SchedulerName = "one more" }), "40000 values")
+	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.GenerateName = "\u0080" }), "U+0080")
+}
+
+func TestYAMLIsMeasuredBeforeItIsExpanded(t *testing.T) {
+	document, err := YAMLToJSON([]byte("a: &x [1]\nb: *x\n"), 100)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"a":[1],"b":[1]}`, string(document))
+
+	for _, costly := range []string{
+		"a: &x " + strings.Repeat("x", 100) + "\nb: [" + repeat(20, "*x") + "]",
+		"a: &x [*x]",
+		"[" + repeat(maxYAMLMarks, "[]") + "]",
+	} {
+		_, err := YAMLToJSON([]byte(costly), 1000)
+		assert.ErrorContains(t, err, "at most 100000")
+	}
+}

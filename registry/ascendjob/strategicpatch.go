@@ -1,0 +1,85 @@
+package ascendjob
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/limits"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+)
+
+// maxStrategicValues bounds a strategic merge patch. Merging a list takes time with the square of its length.
+const maxStrategicValues = 2000
+
+// serveStrategicPatch makes strategic merge patches work on jobs. The library's own handler fails
+// inside a map of structs, which replicaSpecs is, and cannot be given another schema. So each is
+// translated into the merge patch that has the same effect on the job as it is now.
+func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo, body []byte) error {
+	if err := limits.CheckSize(body, maxStrategicValues); err != nil {
+		return apierrors.NewRequestEntityTooLargeError(
+			fmt.Sprintf("the strategic merge patch is too large: %v; send a merge patch", err))
+	}
+	if info.Subresource == "scale" {
+		f.Next.ServeHTTP(w, withBody(r, string(types.StrategicMergePatchType), body))
+		return nil
+	}
+	return f.servePinned(w, r, info, types.MergePatchType, func(job v1.AscendJob) ([]byte, error) {
+		merge, err := toMergePatch(&job, body)
+		if err != nil {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+		return merge, nil
+	})
+}
+
+// toMergePatch returns a patch that carries the job's resourceVersion, unless the user's names one.
+func toMergePatch(job *v1.AscendJob, strategic []byte) (merge []byte, err error) {
+	defer func() {
+		// The library compares merge keys with ==, which panics if the patch has an object for one.
+		if recover() != nil {
+			err = errors.New("the patch has a list item whose merge key, such as name, is not a plain value")
+		}
+	}()
+	current, err := json.Marshal(job)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, strategic, schemaOf(reflect.TypeFor[v1.AscendJob]()))
+	if err != nil {
+		return nil, err
+	}
+	job.ResourceVersion = ""
+	if current, err = json.Marshal(job); err != nil {
+		return nil, err
+	}
+	return jsonpatch.CreateMergePatch(current, wanted)
+}
+
+// patchSchema reads patch strategies from struct tags, as the library's does, and sees through maps.
+type patchSchema struct {
+	strategicpatch.PatchMetaFromStruct
+}
+
+func schemaOf(t reflect.Type) patchSchema {
+	return patchSchema{strategicpatch.PatchMetaFromStruct{T: t}}
+}
+
+func (s patchSchema) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+	if s.T.Kind() == reflect.Map {
+		return schemaOf(s.T.Elem()), strategicpatch.PatchMeta{}, nil
+	}
+	field, meta, err := s.PatchMetaFromStruct.LookupPatchMetadataForStruct(key)
+	if err != nil {
+		return nil, meta, err
+	}
+	return schemaOf(field.(strategicpatch.PatchMetaFromStruct).T), meta, nil
+}
