@@ -18,6 +18,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
 // awkwardValues are JSON values at and past the edges of each Go type.
@@ -32,7 +33,7 @@ var awkwardValues = map[string][]string{
 	},
 	"FieldsV1": {
 		`{"a":1e999}`, `{"a":"\ud800"}`, `{"a":"\/"}`, "{\"a\":\"\xff\"}", `5`, `[]`, `{"f:a":{}}`, `null`,
-		strings.Repeat(`{"a":`, 9992) + `{}` + strings.Repeat(`}`, 9992),
+		fixture.Nested(9992),
 		`{"` + strings.Repeat("<", 200) + `":{}}`,
 	},
 	"IntOrString": {`0`, `-1`, `"x"`, `null`},

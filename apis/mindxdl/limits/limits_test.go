@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
 func noJob() *v1.AscendJob { return nil }
@@ -35,39 +36,26 @@ func fields(raw string) string {
 	return inTemplate(`{"metadata":{"managedFields":[{"fieldsV1":` + raw + `}]}}`)
 }
 
-// repeat joins copies of an item, in which # is the number of the copy.
-func repeat(count int, item string) string {
-	items := make([]string, count)
-	for i := range items {
-		items[i] = strings.ReplaceAll(item, "#", fmt.Sprint(i))
-	}
-	return strings.Join(items, ",")
-}
-
-func nested(depth int) string {
-	return strings.Repeat(`{"a":`, depth) + `{}` + strings.Repeat(`}`, depth)
-}
-
 func TestEachLimitIsExact(t *testing.T) {
 	for want, test := range map[string]struct {
 		limit int
 		job   func(amount int) string
 	}{
-		"nested at most 32 levels": {32, func(n int) string { return fields(nested(n - 8)) }},
+		"nested at most 32 levels": {32, func(n int) string { return fields(Nested(n - 8)) }},
 		"spec.containers: Forbidden: may have at most 256": {256, func(n int) string {
-			return inTemplate(`{"spec":{"containers":[` + repeat(n, `{}`) + `]}}`)
+			return inTemplate(`{"spec":{"containers":[` + Repeat(n, `{}`) + `]}}`)
 		}},
 		"env: Forbidden: may have at most 5000": {5000, func(n int) string {
-			return inContainer(`"env":[` + repeat(n, `{"name":"V#","value":"x"}`) + `]`)
+			return inContainer(`"env":[` + Repeat(n, `{"name":"V#","value":"x"}`) + `]`)
 		}},
 		"env[1999]: Forbidden: the lists and maps": {2000, func(n int) string {
-			return inContainer(`"env":[` + repeat(n-1, `{"name":"=#"}`) + `]`)
+			return inContainer(`"env":[` + Repeat(n-1, `{"name":"=#"}`) + `]`)
 		}},
 		"metadata.labels: Forbidden: the lists and maps": {2000, func(n int) string {
-			return `{"metadata":{"labels":{` + repeat(n, `"l#":""`) + `}}}`
+			return `{"metadata":{"labels":{` + Repeat(n, `"l#":""`) + `}}}`
 		}},
 		"spec: Forbidden: may have at most 40000 values": {40000, func(n int) string {
-			return inContainer(repeat(9, `"args":[`+repeat(3999, `""`)+`]`) + `,"args":[` + repeat(n-36008, `""`) + `]`)
+			return inContainer(Repeat(9, `"args":[`+Repeat(3999, `""`)+`]`) + `,"args":[` + Repeat(n-36008, `""`) + `]`)
 		}},
 		"a key may have at most 512 bytes": {512, func(n int) string {
 			return fields(`{"` + strings.Repeat("<", 80) + strings.Repeat("a", n-480) + `":{}}`)
@@ -113,8 +101,8 @@ func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
 
 func TestAStoredJobMayStayPastALimit(t *testing.T) {
 	stored := &v1.AscendJob{}
-	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + repeat(200, `"\u007f"`) + `]}`
-	require.NoError(t, json.Unmarshal([]byte(inTemplate(`{"spec":{"containers":[`+repeat(300, container)+`]}}`)), stored))
+	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + Repeat(200, `"\u007f"`) + `]}`
+	require.NoError(t, json.Unmarshal([]byte(inTemplate(`{"spec":{"containers":[`+Repeat(300, container)+`]}}`)), stored))
 	check := func(change func(*v1.AscendJob)) error {
 		job := stored.DeepCopy()
 		change(job)
@@ -140,9 +128,9 @@ func TestYAMLIsMeasuredBeforeItIsExpanded(t *testing.T) {
 	assert.JSONEq(t, `{"a":[1],"b":[1]}`, string(document))
 
 	for _, costly := range []string{
-		"a: &x " + strings.Repeat("x", 100) + "\nb: [" + repeat(20, "*x") + "]",
+		"a: &x " + strings.Repeat("x", 100) + "\nb: [" + Repeat(20, "*x") + "]",
 		"a: &x [*x]",
-		"[" + repeat(maxYAMLMarks, "[]") + "]",
+		"[" + Repeat(maxYAMLMarks, "[]") + "]",
 	} {
 		_, err := YAMLToJSON([]byte(costly), 1000)
 		assert.ErrorContains(t, err, "at most 100000")
