@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -25,6 +26,10 @@ var jobKind = v1.SchemeGroupVersion.WithKind("AscendJob")
 
 func invalid(name string, errs ...*field.Error) error {
 	return apierrors.NewInvalid(jobKind.GroupKind(), name, firstErrors(errs))
+}
+
+func patchTooLarge(patchType types.PatchType, problem error) error {
+	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the patch of type %s is too large: %v", patchType, problem))
 }
 
 // firstErrors caps a list before the library joins it into one message. That takes time with the square of its length.

@@ -80,6 +80,11 @@ func (f *WriteFilter) serve(w http.ResponseWriter, r *http.Request, info *reques
 	if isPatch(types.StrategicMergePatchType) {
 		return f.serveStrategicPatch(w, r, info, body)
 	}
+	if isPatch(types.MergePatchType) {
+		if err := limits.CheckPatch(body, limits.MaxValues); err != nil {
+			return patchTooLarge(types.MergePatchType, err)
+		}
+	}
 	f.Next.ServeHTTP(w, withBody(r, r.Header.Get("Content-Type"), body))
 	return nil
 }

@@ -25,7 +25,8 @@ const (
 
 // serveJSONPatch checks the result of a JSON patch against the limits. The patch alone does not show that result,
 // because it can copy and move values.
-func (f *WriteFilter) serveJSONPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo, body []byte) error {
+func (f *WriteFilter) serveJSONPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo,
+	body []byte) error {
 	patch, err := decodeJSONPatch(body)
 	if err != nil {
 		return err
@@ -62,18 +63,15 @@ func (f *WriteFilter) serveJSONPatch(w http.ResponseWriter, r *http.Request, inf
 }
 
 func decodeJSONPatch(body []byte) (jsonpatch.Patch, error) {
-	tooLarge := func(problem any) error {
-		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the JSON patch is too large: %v", problem))
-	}
-	if err := limits.CheckSize(body, limits.MaxValues); err != nil {
-		return nil, tooLarge(err)
+	if err := limits.CheckPatch(body, limits.MaxValues); err != nil {
+		return nil, patchTooLarge(types.JSONPatchType, err)
 	}
 	patch, err := jsonpatch.DecodePatch(body)
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
 	}
 	if len(patch) > maxOperations {
-		return nil, tooLarge(fmt.Sprintf("it may have at most %d operations", maxOperations))
+		return nil, patchTooLarge(types.JSONPatchType, fmt.Errorf("it may have at most %d operations", maxOperations))
 	}
 
 	// Applying a patch takes time with the depth of its result, and each move or copy can add to that depth.
@@ -86,7 +84,8 @@ func decodeJSONPatch(body []byte) (jsonpatch.Patch, error) {
 		}
 	}
 	if deepest+added > limits.MaxDepth {
-		return nil, tooLarge(fmt.Sprintf("its paths, moves and copies may reach at most %d levels deep", limits.MaxDepth))
+		return nil, patchTooLarge(types.JSONPatchType,
+			fmt.Errorf("its paths, moves and copies may reach at most %d levels deep", limits.MaxDepth))
 	}
 	return patch, nil
 }

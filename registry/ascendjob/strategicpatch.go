@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
@@ -23,10 +25,17 @@ const maxStrategicValues = 2000
 // serveStrategicPatch makes strategic merge patches work on jobs. The library's own handler fails
 // inside a map of structs, which replicaSpecs is, and cannot be given another schema. So each is
 // translated into the merge patch that has the same effect on the job as it is now.
-func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo, body []byte) error {
-	if err := limits.CheckSize(body, maxStrategicValues); err != nil {
-		return apierrors.NewRequestEntityTooLargeError(
-			fmt.Sprintf("the strategic merge patch is too large: %v; send a merge patch", err))
+func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo,
+	body []byte) error {
+	if err := limits.CheckPatch(body, maxStrategicValues); err != nil {
+		return patchTooLarge(types.StrategicMergePatchType, err)
+	}
+	var document any
+	if err := json.Unmarshal(body, &document); err != nil {
+		return apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
+	}
+	if repeatsContainer(document) {
+		return apierrors.NewBadRequest("a strategic merge patch may name each container only once")
 	}
 	if info.Subresource == "scale" {
 		f.Next.ServeHTTP(w, withBody(r, string(types.StrategicMergePatchType), body))
@@ -39,6 +48,28 @@ func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request
 		}
 		return merge, nil
 	})
+}
+
+// repeatsContainer reports whether a patch names a container twice. Each time would merge its long lists again.
+func repeatsContainer(patch any) bool {
+	object, _ := patch.(map[string]any)
+	for key, value := range object {
+		if containers, ok := value.([]any); ok && strings.HasSuffix(strings.ToLower(key), "containers") {
+			names := sets.New[string]()
+			for _, item := range containers {
+				container, _ := item.(map[string]any)
+				name, _ := container["name"].(string)
+				if names.Has(name) {
+					return true
+				} else if container["$patch"] == nil { // An item with a directive is not merged.
+					names.Insert(name)
+				}
+			}
+		} else if repeatsContainer(value) {
+			return true
+		}
+	}
+	return false
 }
 
 // toMergePatch returns a patch that carries the job's resourceVersion, unless the user's names one.

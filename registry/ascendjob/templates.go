@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -37,6 +40,9 @@ func NewTemplateChecker(client coreclient.PodTemplateInterface) *TemplateChecker
 // Check returns what the cluster finds wrong with the field "template" under parent. An error
 // means that the cluster gave no verdict.
 func (c *TemplateChecker) Check(ctx context.Context, template *corev1.PodTemplateSpec, parent *field.Path) (field.ErrorList, error) {
+	if errs := validateKeys(template, parent.Child("template")); len(errs) >= maxCauses {
+		return errs, nil // The cluster would take seconds to report thousands of these.
+	}
 	encoded, err := template.Marshal()
 	if err != nil {
 		return nil, err
@@ -58,6 +64,14 @@ func (c *TemplateChecker) Check(ctx context.Context, template *corev1.PodTemplat
 		errs = append(errs, &field.Error{Type: kind, Field: parent.String() + "." + rerooted(cause.Field), BadValue: field.OmitValueType{}, Detail: detail})
 	}
 	return errs, nil
+}
+
+func validateKeys(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorList {
+	return slices.Concat(
+		metavalidation.ValidateLabels(template.Labels, path.Child("metadata", "labels")),
+		apivalidation.ValidateAnnotations(template.Annotations, path.Child("metadata", "annotations")),
+		metavalidation.ValidateLabels(template.Spec.NodeSelector, path.Child("spec", "nodeSelector")),
+	)
 }
 
 func (c *TemplateChecker) ask(ctx context.Context, template *corev1.PodTemplateSpec) ([]metav1.StatusCause, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -24,13 +25,29 @@ type Request struct {
 
 // Answer is the response to a Request.
 type Answer struct {
-	Code     int
-	Body     string
-	Warnings []string
+	Code int
+	Body string
 }
 
-// Send makes a request through kube-apiserver.
+// currentVersion stands for the resourceVersion of the job "j" in the body of an update.
+const currentVersion = "CURRENT-VERSION"
+
+// Send makes a request through kube-apiserver. An update is repeated if the job changes meanwhile.
 func (n *Namespace) Send(request Request) Answer {
+	n.t.Helper()
+	for request.Method == http.MethodPut {
+		job, err := n.Jobs.Get(n.ctx, "j", metav1.GetOptions{})
+		require.NoError(n.t, err)
+		update := request
+		update.Body = strings.Replace(request.Body, currentVersion, job.ResourceVersion, 1)
+		if answer := n.send(update); answer.Code != http.StatusConflict {
+			return answer
+		}
+	}
+	return n.send(request)
+}
+
+func (n *Namespace) send(request Request) Answer {
 	n.t.Helper()
 	client, err := rest.HTTPClientFor(n.Config)
 	require.NoError(n.t, err)
@@ -43,12 +60,12 @@ func (n *Namespace) Send(request Request) Answer {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(n.t, err)
-	return Answer{Code: response.StatusCode, Body: string(body), Warnings: response.Header.Values("Warning")}
+	return Answer{Code: response.StatusCode, Body: string(body)}
 }
 
 // Writes returns a request of each kind that gives the job "j" a Worker with this template, which is JSON. All are dry
-// runs. The job must exist at this resourceVersion.
-func Writes(template, resourceVersion string) map[string]Request {
+// runs.
+func Writes(template string) map[string]Request {
 	master, _ := json.Marshal(fixture.Job().Spec.ReplicaSpecs["Master"]) // The fixture can be encoded.
 	job := func(metadata string) string {
 		return fmt.Sprintf(`{"apiVersion":"mindxdl.gitee.com/v1","kind":"AscendJob",`+
@@ -59,7 +76,7 @@ func Writes(template, resourceVersion string) map[string]Request {
 	// The template first goes where it means nothing.
 	operations := `[{"op":"add","path":"/x","value":` + template + `},` +
 		`{"op":"move","from":"/x","path":"/spec/replicaSpecs/Worker/template"}]`
-	updated := job(fmt.Sprintf(`"name":"j","resourceVersion":%q`, resourceVersion))
+	updated := job(fmt.Sprintf(`"name":"j","resourceVersion":%q`, currentVersion))
 	const dryRun, apply = "?dryRun=All", "?dryRun=All&fieldManager=test&force=true"
 	return map[string]Request{
 		"create":          {http.MethodPost, dryRun, "application/json", job(`"name":"new"`)},

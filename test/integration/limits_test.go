@@ -29,27 +29,29 @@ const (
 func TestNoWriteStoresWhatCannotBeRead(t *testing.T) {
 	ns := manual(t)
 	ns.Create(Job(Suspended(true)))
-	version := ns.AwaitState("j", v1.JobSuspended).ResourceVersion
+	ns.AwaitState("j", v1.JobSuspended)
 	withMetadata := func(metadata string) string { return `{"metadata":{` + metadata + `},"spec":{` + plainContainer + `}}` }
 
-	for kind, write := range harness.Writes(withMetadata(`"creationTimestamp":"9999-12-31T23:59:59Z"`), version) {
+	for kind, write := range harness.Writes(withMetadata(`"creationTimestamp":"9999-12-31T23:59:59Z"`)) {
 		answer := ns.Send(write)
 		assert.Less(t, answer.Code, 300, "%s: %s", kind, answer.Body)
 	}
 	for field, template := range map[string]string{
 		"template.metadata.creationTimestamp":         withMetadata(`"creationTimestamp":` + year10000),
 		"template.metadata.managedFields[0].fieldsV1": withMetadata(`"managedFields":[{"fieldsV1":{"a":1e999}}]`),
-		"32":                          withMetadata(`"managedFields":[{"fieldsV1":` + Nested(9992) + `}]`),
-		"template.spec.overhead[cpu]": `{"spec":{"overhead":{"cpu":"1000E"},` + plainContainer + `}}`,
+		"at most 32 levels":                           withMetadata(`"managedFields":[{"fieldsV1":` + Nested(9990) + `}]`),
+		"template.spec.overhead[cpu]":                 `{"spec":{"overhead":{"cpu":"1000E"},` + plainContainer + `}}`,
 		"volumeClaimTemplate.metadata.deletionTimestamp": `{"spec":{"volumes":[{"name":"v","ephemeral":{"volumeClaimTemplate":` +
 			`{"metadata":{"deletionTimestamp":"0000-01-01T00:00:00+01:00"}}}}],` + plainContainer + `}}`,
 	} {
-		for kind, write := range harness.Writes(template, version) {
+		for kind, write := range harness.Writes(template) {
 			answer := ns.Send(write)
 			assert.Equal(t, 4, answer.Code/100, "%s, %s", field, kind)
 			assert.Contains(t, answer.Body, field, kind)
 		}
 	}
+	tooDeepForAList := harness.Writes(withMetadata(`"managedFields":[{"fieldsV1":` + Nested(9991) + `}]`))["create"]
+	assert.Contains(t, ns.Send(tooDeepForAList).Body, "template.metadata.managedFields[0].fieldsV1")
 	for field, patch := range map[string]struct{ path, body string }{
 		"status.startTime":               {"/j/status", `{"status":{"startTime":` + year10000 + `}}`},
 		"status: Too long":               {"/j/status", `{"status":{"waitingFor":"` + strings.Repeat("x", 300<<10) + `"}}`},

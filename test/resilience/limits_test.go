@@ -82,9 +82,9 @@ func assertRefusedCheaply(t *testing.T, ns *harness.Namespace, name string, requ
 	assert.Less(t, len(answer.Body), 128<<10, name)
 }
 
-func idleJob(ns *harness.Namespace) (resourceVersion string) {
+func idleJob(ns *harness.Namespace) {
 	ns.Create(Job(Suspended(true)))
-	return ns.AwaitState("j", v1.JobSuspended).ResourceVersion
+	ns.AwaitState("j", v1.JobSuspended)
 }
 
 func withContainer(fields string) string {
@@ -92,7 +92,7 @@ func withContainer(fields string) string {
 }
 
 func costlyTemplates(t *testing.T, ns *harness.Namespace) {
-	version := idleJob(ns)
+	idleJob(ns)
 	for name, template := range map[string]string{
 		"10,000 finalizers":    `{"metadata":{"finalizers":[` + Repeat(10_000, `"!#"`) + `]}}`,
 		"a million containers": `{"spec":{"containers":[` + Repeat(1_000_000, `{}`) + `]}}`,
@@ -101,10 +101,11 @@ func costlyTemplates(t *testing.T, ns *harness.Namespace) {
 		"a long quantity":      withContainer(`"resources":{"limits":{"cpu":"` + strings.Repeat("7", 900_000) + `"}}`),
 		"1,900 bad variables":  withContainer(`"env":[` + Repeat(1900, `{"name":"=#"}`) + `]`),
 		"4,000 bad variables":  withContainer(`"env":[` + Repeat(4000, `{"name":"=#"}`) + `]`),
+		"1,900 bad labels":     `{"metadata":{"labels":{` + Repeat(1900, `"!#":"!"`) + `}},` + withContainer(`"args":[]`)[1:],
 		"unknown fields":       withContainer(Repeat(100_000, `"x#":0`)),
 		"a long script":        withContainer(`"args":["` + strings.Repeat("x", 3_000_000) + `"]`),
 	} {
-		for kind, write := range harness.Writes(template, version) {
+		for kind, write := range harness.Writes(template) {
 			assertRefusedCheaply(t, ns, name+", "+kind, write)
 		}
 	}
@@ -134,14 +135,18 @@ func costlyRequests(t *testing.T, ns *harness.Namespace) {
 			`{"metadata":{"name":"`+long+`"},"spec":{"replicaSpecs":{`+Repeat(1900, `"r#":{}`)+`}}}`),
 		"a deep and long patch": patch("?fieldValidation=Strict", types.MergePatchType,
 			strings.Replace(Nested(31), "{}", `"`+long+long+long+`"`, 1)),
+		"a patch just within that": patch("?fieldValidation=Strict", types.MergePatchType,
+			strings.Replace(Nested(31), "{}", `"`+long[:640_000]+`"`, 1)),
 		"copies":            patch("", types.JSONPatchType, doubling),
 		"copies in a scale": patch("/scale", types.JSONPatchType, doubling),
 		"operations":        patch("", types.JSONPatchType, "["+Repeat(1_000_000, "{}")+"]"),
-		"huge replicas":     patch("/scale", types.MergePatchType, `{"spec":{"replicas":2147483647}}`),
-		"conditions":        patch("/status", types.MergePatchType, `{"status":{"conditions":[`+Repeat(1900, `{}`)+`]}}`),
-		"labels":            metadata(`"labels":{` + Repeat(1900, `"!#":"!"`) + `}`),
-		"finalizers":        metadata(`"finalizers":[` + Repeat(10_000, `"!#"`) + `]`),
-		"owners":            metadata(`"ownerReferences":[` + Repeat(250, `{"controller":true,"name":"#`+long[:3000]+`"}`) + `]`),
+		"a repeated container": patch("", types.StrategicMergePatchType, `{"spec":{"replicaSpecs":{"Worker":{"template":`+
+			`{"spec":{"containers":[`+Repeat(400, `{"name":"ascend","env":[{"name":"V#"}]}`)+`]}}}}}}`),
+		"huge replicas": patch("/scale", types.MergePatchType, `{"spec":{"replicas":2147483647}}`),
+		"conditions":    patch("/status", types.MergePatchType, `{"status":{"conditions":[`+Repeat(1900, `{}`)+`]}}`),
+		"labels":        metadata(`"labels":{` + Repeat(1900, `"!#":"!"`) + `}`),
+		"finalizers":    metadata(`"finalizers":[` + Repeat(10_000, `"!#"`) + `]`),
+		"owners":        metadata(`"ownerReferences":[` + Repeat(250, `{"controller":true,"name":"#`+long[:3000]+`"}`) + `]`),
 		"a manager": metadata(`"managedFields":[{"operation":"Update","apiVersion":"mindxdl.gitee.com/v1","fieldsType":"FieldsV1",` +
 			`"fieldsV1":{"f:spec":{}},"manager":"` + strings.Repeat(`\n`, 100_000) + `"}]`),
 		"a fieldManager": patch("?fieldManager="+strings.Repeat("%01", 20_000), types.MergePatchType, `{}`),
@@ -152,12 +157,12 @@ func costlyRequests(t *testing.T, ns *harness.Namespace) {
 }
 
 func largestJobs(t *testing.T, ns *harness.Namespace) {
-	version := idleJob(ns)
+	idleJob(ns)
 	env := `"env":[` + Repeat(5000, `{"name":"V#","value":"x"}`) + `]`
 	template := `{"spec":{"containers":[{"name":"other","image":"i",` + env + `},{"name":"ascend","image":"i",` + env + `}]}}`
-	for kind, write := range harness.Writes(template, version) {
+	for kind, write := range harness.Writes(template) {
 		if kind != "strategic patch" {
-			answer := sendWithin(t, ns, 5, "10,000 variables, "+kind, write)
+			answer := sendWithin(t, ns, 3, "10,000 variables, "+kind, write)
 			assert.Less(t, answer.Code, 300, "%s: %.500s", kind, answer.Body)
 		}
 	}

@@ -29,6 +29,8 @@ const (
 	maxHeavyLength = 256
 	// maxKeyBytes bounds a key as JSON writes it. YAML parsers give up at 1,024, and each error repeats its keys.
 	maxKeyBytes = 512
+	// maxNestedBytes bounds the sum of the sizes of all values in a patch. Applying it copies each level again.
+	maxNestedBytes = 20 << 20
 )
 
 // managedFieldsPath is the path of a job's own managedFields, which the server keeps.
@@ -60,19 +62,32 @@ func Check(document []byte, stored func() *v1.AscendJob) *field.Error {
 	})
 }
 
-// CheckSize limits only the depth and the number of values of any JSON document.
-func CheckSize(document []byte, maxValues int) error {
-	values := 0
-	err := walker{enter: func(n *node) *field.Error {
-		if values++; values > maxValues || n.depth > MaxDepth {
+// CheckPatch limits the size of a patch of any shape.
+func CheckPatch(patch []byte, maxValues int) error {
+	values, nestedBytes := 0, 0
+	stopIf := func(tooLarge bool) *field.Error {
+		if tooLarge {
 			return field.Forbidden(nil, "")
 		}
 		return nil
-	}}.walk(document, nil)
-	if err != nil {
-		return fmt.Errorf("it may have at most %d values, in at most %d levels", maxValues, MaxDepth)
 	}
-	return nil
+	enter := func(n *node) *field.Error {
+		values++
+		return stopIf(values > maxValues || n.depth > MaxDepth)
+	}
+	leave := func(n *node) *field.Error {
+		nestedBytes += len(n.source)
+		return stopIf(nestedBytes > maxNestedBytes)
+	}
+	switch {
+	case (walker{enter: enter, leave: leave}).walk(patch, nil) == nil:
+		return nil
+	case values > maxValues:
+		return fmt.Errorf("it may have at most %d values", maxValues)
+	case nestedBytes > maxNestedBytes:
+		return fmt.Errorf("its size times its depth may be at most %d MiB", maxNestedBytes>>20)
+	}
+	return fmt.Errorf("it may be nested at most %d levels deep", MaxDepth)
 }
 
 // usage has an amount for the name of each limit.
