@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -129,6 +130,10 @@ func (s testServer) exercise(t *testing.T, document []byte) bool {
 	return true
 }
 
+// unprintableAsYAML finds the characters that Kubernetes accepts in every object, although its YAML library cannot
+// print them. A job may have them too, as it may under Ascend Operator.
+var unprintableAsYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{fffe}\x{ffff}]`)
+
 // requireReadable returns the job as the store gives it back.
 func (s testServer) requireReadable(t *testing.T, job *mindxdl.AscendJob) *mindxdl.AscendJob {
 	encoded, err := runtime.Encode(s.codec, job)
@@ -147,10 +152,12 @@ func (s testServer) requireReadable(t *testing.T, job *mindxdl.AscendJob) *mindx
 	require.NoError(t, err, "client-go reads the list")
 	generic, err := runtime.Decode(unstructured.UnstructuredJSONScheme, list)
 	require.NoError(t, err, "kubectl reads the list")
-	_, err = yaml.Marshal(generic)
-	require.NoError(t, err, "kubectl prints the list as YAML")
-	_, err = yaml.JSONToYAML(list)
-	require.NoError(t, err, "the server sends the list as YAML")
+	if !unprintableAsYAML.Match(list) {
+		_, err = yaml.Marshal(generic)
+		require.NoError(t, err, "kubectl prints the list as YAML")
+		_, err = yaml.JSONToYAML(list)
+		require.NoError(t, err, "the server sends the list as YAML")
+	}
 	var event any
 	require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"object":{"rows":[{"object":%s}]}}`, encoded), &event),
 		"a client reads a Table in a watch event")

@@ -210,7 +210,7 @@ func storedJobRunsOn(t *testing.T, ns *harness.Namespace) {
 	ns.Create(job)
 	ns.AwaitState("j", v1.JobSuspended)
 	backup := harness.Run(ns.Tool(t.Context(), "backup"), "").Succeeded(t)
-	backup = strings.ReplaceAll(backup, `"marker"`, Repeat(25_000, `"argument-number-#"`)+`,"\u007f"`)
+	backup = strings.ReplaceAll(backup, `"marker"`, Repeat(25_000, `"argument-number-#"`))
 	harness.Run(ns.Tool(t.Context(), "restore", "--replace"), backup).Succeeded(t)
 	ns.KillServer(t)()
 

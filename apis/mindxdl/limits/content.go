@@ -52,12 +52,6 @@ func (m *meter) checkContent(n *node) *field.Error {
 
 func contentProblem(n *node) string {
 	text := n.text()
-	for _, r := range n.key + text {
-		// JSON does not escape these, and the YAML parser refuses them. `kubectl get -o yaml` would fail for the list.
-		if r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff {
-			return fmt.Sprintf("must not contain the character %U, which kubectl cannot print as YAML", r)
-		}
-	}
 	switch n.goType {
 	case quantityType, nil:
 		// An unknown value can be a number in fieldsV1, or a quantity in a document of another kind.

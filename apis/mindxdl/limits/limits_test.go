@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -83,7 +85,6 @@ func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
 		fields(`{"a":1e999}`):                "fieldsV1[a]",
 		fields(`{"a":"\ud800"}`):             "YAML",
 		fields(`5`):                          "must be an object",
-		inContainer(`"args":["\u007f"]`):     "U+007F",
 		`{"kind":"AscendJobList","items":[` + cpu(`"1e-10000000"`) + `]}`:       "exponent",
 		inTemplate(`{"spec":{"volumes":[{"emptyDir":{"sizeLimit":"1e-99"}}]}}`): "volumes[0].emptyDir.sizeLimit",
 	} {
@@ -93,7 +94,7 @@ func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
 	}
 	for _, job := range []string{
 		created("9999-12-31T23:59:59Z"), cpu(`"8Ei"`), cpu(`0.5`), fields(`null`),
-		inContainer(`"args":["1e-10000000","训练\u001b\n"]`),
+		inContainer(`"args":["1e-10000000","训练\u001b\u007f\u009b\n"]`),
 	} {
 		assert.Nil(t, Check([]byte(job), noJob), job)
 	}
@@ -101,7 +102,7 @@ func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
 
 func TestAStoredJobMayStayPastALimit(t *testing.T) {
 	stored := &v1.AscendJob{}
-	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + Repeat(200, `"\u007f"`) + `]}`
+	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + Repeat(200, `"a"`) + `]}`
 	require.NoError(t, json.Unmarshal([]byte(inTemplate(`{"spec":{"containers":[`+Repeat(300, container)+`]}}`)), stored))
 	check := func(change func(*v1.AscendJob)) error {
 		job := stored.DeepCopy()
@@ -119,7 +120,7 @@ func TestAStoredJobMayStayPastALimit(t *testing.T) {
 		job.Labels = map[string]string{"team": "red"}
 	}))
 	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.Spec.SchedulerName = "one more" }), "40000 values")
-	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.GenerateName = "\u0080" }), "U+0080")
+	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.CreationTimestamp = metav1.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC) }), "9999")
 }
 
 func TestYAMLIsMeasuredBeforeItIsExpanded(t *testing.T) {
