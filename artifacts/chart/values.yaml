@@ -10,6 +10,10 @@ image:
 # Install beside Ascend Operator's CRD, and leave the APIService to `ascendjob-apiserver migrate`.
 migration: false
 
+controller:
+  # false serves the API, but creates and deletes no pod. It is for repairs.
+  enabled: true
+
 # One replica, with the store on a volume. Kubernetes lets neither value change after the install.
 embeddedEtcd:
   size: 8Gi
@@ -71,8 +75,8 @@ podAnnotations: {}
 # Priority and fairness for the server's requests to the cluster, from Kubernetes 1.20 on.
 flowControl:
   enabled: true
-  # The weight of writes to pods among the cluster's priority levels, which have 245 by default. With
-  # fewer, a large job starts more slowly, and others' requests are answered sooner meanwhile.
+  # The weight of writes in tenants' namespaces among the cluster's priority levels, which have 245 by default.
+  # With fewer, a large job starts more slowly, and others' requests are answered sooner meanwhile.
   podShares: 50
 
 monitoring:

@@ -15,7 +15,8 @@ spec:
         name: ascendjob-apiserver
         namespace: ascendjob-system
     resourceRules:
-    - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete], namespaces: ["*"]}
+    - {apiGroups: [""], resources: [pods, services, configmaps, events], verbs: [create, patch, delete], namespaces: ["*"]}
+    - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [create, patch, delete], namespaces: ["*"]}
 ---
 # A late renewal would cost the controller its Lease.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -56,8 +57,9 @@ spec:
     nonResourceRules:
     - {nonResourceURLs: ["*"], verbs: ["*"]}
 ---
-# Writes to pods wait in a level of their own, so that a large job neither starves the cluster nor is
-# starved. A queue holds all 128 that the server has in flight, so none is rejected for want of room.
+# Writes in tenants' namespaces wait in a level of their own. So a large job neither starves the cluster nor is
+# starved, and requests that hang in a tenant's webhook hold no seat that others need. A queue holds all that the
+# server has in flight for one namespace, so none is rejected for want of room.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
 metadata:

@@ -90,9 +90,13 @@ func newInformer[T Object, L runtime.Object](client client[L], from source[T]) *
 	}
 	informer.shared = cache.NewSharedIndexInformer(listThenWatch{listWatch}, from.example, 0, indexers)
 	utilruntime.Must(informer.shared.SetTransform(func(object any) (any, error) {
-		if typed, ok := object.(T); ok {
-			return from.trim(typed), nil
-		}
+		// An error would stop the whole cache, so an object that cannot be trimmed is kept as it is.
+		_ = Contain(context.Background(), func() error {
+			if typed, ok := object.(T); ok {
+				object = from.trim(typed)
+			}
+			return nil
+		})
 		return object, nil
 	}))
 	return informer
@@ -139,9 +143,15 @@ func typedSlice[T Object](objects []any) []T {
 
 // OnChange has every change reported, in order. old is nil for a new object and now for a deleted
 // one; an object that is replaced by another of its name is reported as both. It must be called
-// before the caches run.
-func (i *Informer[T]) OnChange(changed func(old, now T)) {
+// before the caches run. If handle panics, it misses that one change.
+func (i *Informer[T]) OnChange(handle func(old, now T)) {
 	var none T
+	changed := func(old, now T) {
+		_ = Contain(context.Background(), func() error {
+			handle(old, now)
+			return nil
+		})
+	}
 	registration, err := i.shared.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) { changed(none, object.(T)) },
 		UpdateFunc: func(oldObject, newObject any) {

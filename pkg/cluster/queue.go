@@ -2,61 +2,87 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
 )
 
-// passTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
-const passTimeout = time.Minute
+const (
+	// passTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
+	passTimeout = time.Minute
+	// reserveWorkers give namespaces their shares while other namespaces still hold more than theirs.
+	reserveWorkers = 128
+)
 
-type workQueue = workqueue.TypedRateLimitingInterface[types.NamespacedName]
-
-// Queue holds the names of things that need work. No two workers have one name at a time. It holds
-// nothing while it is not served, as on a replica that is not the leader.
+// Queue holds the names of things that need work. No two workers have one name at a time, and namespaces share the
+// workers fairly. It holds nothing while it is not served, as on a replica that is not the leader.
 type Queue struct {
-	name   string
-	served atomic.Pointer[workQueue]
+	name     string
+	courtesy *courtesy
+	served   atomic.Pointer[serving]
 }
 
 // NewQueue returns a queue that is known by name in logs and metrics.
-func NewQueue(name string) *Queue { return &Queue{name: name} }
+func NewQueue(name string) *Queue { return &Queue{name: name, courtesy: newCourtesy()} }
 
 // Add asks for work on a name.
 func (q *Queue) Add(key types.NamespacedName) { q.AddAfter(key, 0) }
 
 // AddAfter asks for it after a delay.
 func (q *Queue) AddAfter(key types.NamespacedName, delay time.Duration) {
-	if queue := q.served.Load(); queue == nil {
+	if s := q.served.Load(); s == nil {
 		return
 	} else if delay <= 0 {
-		(*queue).Add(key)
+		s.queue.Add(key)
 	} else {
-		(*queue).AddAfter(key, delay)
+		s.queue.AddAfter(key, delay)
 	}
 }
 
-// Serve does the work until ctx ends, and tries again, with back-off, what fails. It begins with
+// MakeWayFor pauses the work of busy namespaces for a moment, unless the name's own namespace is busy too.
+func (q *Queue) MakeWayFor(key types.NamespacedName) {
+	if s := q.served.Load(); s != nil && !s.order.isBusy(key.Namespace) {
+		q.courtesy.claim(key)
+	}
+}
+
+// MustMakeWay reports whether the work on a name should keep to few requests, for the sake of another name.
+func (q *Queue) MustMakeWay(key types.NamespacedName) bool { return q.courtesy.owedByJob(key) }
+
+// Serve does the work until ctx ends, and tries again, with back-off, what fails or panics. It begins with
 // every name that backlog gives. It may be called again after it has returned.
 func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second)
-	queue := workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: q.name})
-	q.served.Store(&queue)
+	order := newFairOrder(workers)
+	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: q.name, Queue: order})
+	queue := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Name: q.name, Queue: ready})
+	s := &serving{
+		name:    q.name,
+		queue:   queue,
+		order:   order,
+		work:    work,
+		backOff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second),
+	}
+	q.served.Store(s)
 	for _, key := range backlog() {
 		queue.Add(key)
 	}
 	var group sync.WaitGroup
-	for range workers {
+	for range workers + reserveWorkers {
 		group.Go(func() {
 			for key, done := queue.Get(); !done; key, done = queue.Get() {
-				if ctx.Err() == nil {
-					q.pass(ctx, queue, key, work)
+				for ctx.Err() == nil && q.courtesy.owedByNamespace(key.Namespace) && order.isBusy(key.Namespace) {
+					time.Sleep(courtesyTime / 10)
 				}
+				if ctx.Err() == nil {
+					s.try(ctx, key)
+				}
+				order.release(key)
 				queue.Done(key)
 			}
 		})
@@ -67,15 +93,39 @@ func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.N
 	group.Wait()
 }
 
-func (q *Queue) pass(ctx context.Context, queue workQueue, key types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
+// serving is the state of one call of Serve.
+type serving struct {
+	name    string
+	queue   workqueue.TypedDelayingInterface[types.NamespacedName]
+	order   *fairOrder
+	work    func(context.Context, types.NamespacedName) error
+	backOff workqueue.TypedRateLimiter[types.NamespacedName]
+	// notBefore has the time of the next try for each name whose work has panicked. No change cuts that wait short,
+	// because reporting the panic is itself a change.
+	notBefore sync.Map
+}
+
+// try does the work on a name, and queues the name again if that fails.
+func (s *serving) try(ctx context.Context, key types.NamespacedName) {
+	if due, ok := s.notBefore.Load(key); ok && time.Now().Before(due.(time.Time)) {
+		s.queue.AddAfter(key, time.Until(due.(time.Time)))
+		return
+	}
+	s.notBefore.Delete(key)
+
 	bounded, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	if err := work(bounded, key); err != nil && ctx.Err() == nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "Work will be retried", "queue", q.name, "key", key)
-		queue.AddRateLimited(key)
-	} else {
-		queue.Forget(key)
+	err := Contain(bounded, func() error { return s.work(bounded, key) })
+	if err == nil || ctx.Err() != nil {
+		s.backOff.Forget(key)
+		return
 	}
+	klog.FromContext(ctx).Error(err, "Work will be retried", "queue", s.name, "key", key)
+	delay := s.backOff.When(key)
+	if errors.Is(err, ErrPanic) {
+		s.notBefore.Store(key, time.Now().Add(delay))
+	}
+	s.queue.AddAfter(key, delay)
 }
 
 // IgnoreStale drops the errors that only say that a cache is behind. It calls for another pass

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +37,8 @@ type pass struct {
 	job    *v1.AscendJob
 	gang   *layout.Gang
 	memory *memory
+	// created counts the objects that the pass has created.
+	created atomic.Int32
 }
 
 func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decision lifecycle.Decision) error {
@@ -65,6 +69,18 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 	return errors.Join(errs...)
 }
 
+// creates reports whether a decision asks for any new object.
+func creates(decision lifecycle.Decision) bool {
+	return decision.CreatePodGroup || decision.CreateService || len(decision.CreatePods) > 0
+}
+
+// startsPromptly is true of a job that creates objects and is in no back-off. Only such a job is worth making way for.
+func startsPromptly(decision lifecycle.Decision, memory *memory) bool {
+	refusal, _ := memory.refusal.get()
+	backsOff := refusal != (lifecycle.Obstacle{}) || memory.quota.delay > 0 || memory.churn.delay > 0
+	return creates(decision) && !backsOff && !decision.BacksOff
+}
+
 // createAll makes what the decision asks for. A refusal is no error of the pass: the next one
 // shows it in the status, and it is tried again after a growing delay.
 func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
@@ -74,33 +90,28 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 	} else if decision.Status.ReadyPods >= int32(p.gang.Quorum()) {
 		*backOff = quotaBackOff{}
 	}
-	if !decision.CreatePodGroup && !decision.CreateService && len(decision.CreatePods) == 0 {
+	if !creates(decision) {
 		if backOff.remaining() == 0 {
 			p.memory.refusal.clear()
 		}
 		return
 	}
+	reason := reasonIfRefused(decision)
+	churn := &p.memory.churn
+	churn.follow(&p.job.Status, time.Now())
+	churnWait := churn.remaining(time.Now())
+	if churnWait > 0 && p.memory.refusal.show(lifecycle.Obstacle{Reason: reason, Message: churn.String()}) {
+		p.queue.Add(p.key)
+	}
 	_, wait := p.memory.refusal.get()
-	if wait = max(wait, backOff.remaining()); wait > 0 {
+	if wait = max(wait, backOff.remaining(), churnWait); wait > 0 {
 		p.queue.AddAfter(p.key, wait)
 		return
 	}
 
-	ns, renderer := p.job.Namespace, render.New(p.gang, p.Schedulers)
-	var reason string
-	var err error
-	switch {
-	case decision.CreatePodGroup:
-		reason = lifecycle.ReasonPodGroupFailed
-		group := render.New(decision.PodGroupMembers, p.Schedulers).PodGroup()
-		err = create(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, group, nil)
-	case decision.CreateService:
-		reason = lifecycle.ReasonServiceFailed
-		err = create(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, renderer.Service(p.job.Status.LeaderIP), nil)
-	default:
-		reason = lifecycle.ReasonPodFailed
-		err = p.createPods(ctx, renderer, decision.CreatePods)
-	}
+	err := p.createNext(ctx, decision)
+	const serviceAndPodGroup = 2
+	churn.noteCreated(int(p.created.Load()), p.gang.Pods()+serviceAndPodGroup, time.Now())
 	if err != nil {
 		refusal := lifecycle.Obstacle{Reason: reason, Message: err.Error(), Lasting: isDenial(err)}
 		p.memory.refusal.record(refusal)
@@ -109,6 +120,38 @@ func (p *pass) createAll(ctx context.Context, decision lifecycle.Decision) {
 		p.memory.refusal.clear()
 	}
 	p.queue.Add(p.key)
+}
+
+func reasonIfRefused(decision lifecycle.Decision) string {
+	switch {
+	case decision.CreatePodGroup:
+		return lifecycle.ReasonPodGroupFailed
+	case decision.CreateService:
+		return lifecycle.ReasonServiceFailed
+	}
+	return lifecycle.ReasonPodFailed
+}
+
+// createNext creates the first kind of object that the job lacks.
+func (p *pass) createNext(ctx context.Context, decision lifecycle.Decision) error {
+	ns, renderer := p.job.Namespace, render.New(p.gang, p.Schedulers)
+	switch {
+	case decision.CreatePodGroup:
+		group := render.New(decision.PodGroupMembers, p.Schedulers).PodGroup()
+		return p.count(create(ctx, p.Clients.Volcano.SchedulingV1beta1().PodGroups(ns), &p.memory.podGroup, group, nil))
+	case decision.CreateService:
+		service := renderer.Service(p.job.Status.LeaderIP)
+		return p.count(create(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, service, nil))
+	}
+	return p.createPods(ctx, renderer, decision.CreatePods)
+}
+
+// count takes the result of a create, counts it if it is a success, and returns it.
+func (p *pass) count(err error) error {
+	if err == nil {
+		p.created.Add(1)
+	}
+	return err
 }
 
 // isDenial is true if the cluster has rejected an object, so that the same request would fail again.
@@ -127,7 +170,7 @@ func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted 
 		if wanted[i].Source != "" {
 			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)
 		}
-		return create(ctx, p.Clients.Kube.CoreV1().Pods(pod.Namespace), &p.memory.pods, pod, cluster.TrimPod)
+		return p.count(create(ctx, p.Clients.Kube.CoreV1().Pods(pod.Namespace), &p.memory.pods, pod, cluster.TrimPod))
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -25,7 +24,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 )
 
-// workers is how many jobs are served at once.
+// workers is how many jobs are synced at once. Namespaces share them fairly.
 const workers = 32
 
 type jobKey = types.NamespacedName
@@ -40,7 +39,7 @@ type Config struct {
 	// Agent is asked for each batch of pods, since the authority in it is rotated.
 	Agent    func() render.Agent
 	Guard    Guard
-	Recorder record.EventRecorder
+	Recorder cluster.Recorder
 	// FairQueuing is whether the cluster has priority and fairness.
 	FairQueuing bool
 }
@@ -69,10 +68,11 @@ func New(config Config) *Controller {
 	if config.FairQueuing {
 		shared = wideLanes
 	}
+	queue := cluster.NewQueue("ascendjob")
 	c := &Controller{
 		Config:   config,
-		queue:    cluster.NewQueue("ascendjob"),
-		lanes:    newLanes(shared),
+		queue:    queue,
+		lanes:    newLanes(shared, queue.MustMakeWay),
 		memories: map[jobKey]*memory{},
 	}
 	c.watch()
@@ -81,13 +81,15 @@ func New(config Config) *Controller {
 }
 
 // Run works until ctx ends. It must be called only once the caches have filled, and may be called
-// again: what it remembers is forgotten, since another replica may have led meanwhile.
+// again.
 func (c *Controller) Run(ctx context.Context) {
-	c.mu.Lock()
-	clear(c.memories)
-	c.mu.Unlock()
 	go wait.Until(func() { c.uptime.beat(time.Now()) }, heartbeatPeriod, ctx.Done())
-	c.queue.Serve(ctx, workers, c.allJobs, c.sync)
+	c.queue.Serve(ctx, workers, c.allJobs, c.syncContained)
+
+	// Another replica leads now. The event handlers would go on adding deleted pods to each job that we remember.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.memories)
 }
 
 func (c *Controller) allJobs() (keys []jobKey) {
@@ -116,11 +118,11 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	}
 	memory.pace.setPods(len(observed.Pods))
 	decision := lifecycle.Decide(observed)
+	if startsPromptly(decision, memory) {
+		c.queue.MakeWayFor(key)
+	}
 	if err := c.checkpointBefore(ctx, observed, decision, memory); err != nil {
 		return errors.Join(err, c.reportStall(ctx, job, memory, "CheckpointFailed", err.Error()))
-	}
-	if decision.Acts() {
-		c.lanes.announce(key)
 	}
 	if attempts := decision.Status.Attempts; decision.NewCause {
 		c.addFaults(ctx, &attempts[len(attempts)-1].Cause)

@@ -1,103 +1,121 @@
 package controller
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 )
 
 const (
-	// wideLanes is how many requests all jobs together may have in flight, beyond one each. At this
-	// width etcd batches the writes. Without priority and fairness it would crowd others out.
+	// wideLanes is how many requests all jobs together may have in flight. At this width etcd batches the writes, and
+	// our priority level, of about 100 seats, still has some free. Without priority and fairness it would crowd others out.
 	wideLanes, unqueuedLanes = 96, 32
-	// A job keeps to courtesyLanes for so long after another has begun to act, since each request in
-	// flight lengthens every step of that one's start.
-	courtesyLanes, courtesyTime = 4, 300 * time.Millisecond
+	// courtesyLanes is how many a namespace keeps to while its job makes way for one that is starting.
+	courtesyLanes = 5
 	// turnLength is how long a pass goes on starting requests before the job is judged again.
 	turnLength = time.Second
 )
 
 // lanes bounds our requests to the cluster. A job always has its worker's own lane, so that none
-// waits for another, and borrows more from a shared pool.
+// waits for another, and borrows more from its namespace's share.
 type lanes struct {
-	pool chan struct{}
+	mustMakeWay func(jobKey) bool
 
-	mu sync.Mutex
-	// last is the job that most recently began to act, and before is the one that did so before it.
-	last, before turnStart
+	mu       sync.Mutex
+	inFlight *cluster.Shares
 }
 
-type turnStart struct {
-	job jobKey
-	at  time.Time
-}
-
-func newLanes(shared int) *lanes { return &lanes{pool: make(chan struct{}, shared)} }
-
-// announce has other jobs make way for this one.
-func (l *lanes) announce(job jobKey) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.last.job != job {
-		l.before = l.last
-	}
-	l.last = turnStart{job, time.Now()}
+func newLanes(limit int, mustMakeWay func(jobKey) bool) *lanes {
+	return &lanes{mustMakeWay: mustMakeWay, inFlight: cluster.NewShares(limit)}
 }
 
 // spare is how many more lanes a job may borrow. Below zero, it must give some back.
 func (l *lanes) spare(job jobKey) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	other := l.last
-	if other.job == job {
-		other = l.before
+	spare := l.inFlight.Spare(job.Namespace)
+	if l.mustMakeWay(job) {
+		return min(spare, courtesyLanes-l.inFlight.Held(job.Namespace))
 	}
-	if time.Since(other.at) < courtesyTime {
-		return courtesyLanes - len(l.pool)
-	}
-	return cap(l.pool) - len(l.pool)
+	return spare
+}
+
+func (l *lanes) take(namespace string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inFlight.Take(namespace)
+}
+
+func (l *lanes) release(namespace string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inFlight.Release(namespace)
 }
 
 // run calls do for 0 to n-1, and starts no more calls after an error or once the turn is over.
 // It begins with one and widens by one with each success, so a bad template costs one request.
 // Of several errors it returns that of the lowest index, which keeps a job's status steady.
+// A panic in any call is passed on to the caller's goroutine.
 func (l *lanes) run(job jobKey, n int, turn time.Duration, do func(i int) error) (finished bool, err error) {
-	var (
-		deadline = time.Now().Add(turn)
-		next     atomic.Int64
-		helpers  sync.WaitGroup
-
-		mu       sync.Mutex
-		failedAt = n
-	)
-	proceed := func(i int, result error) bool {
-		mu.Lock()
-		defer mu.Unlock()
-		if result != nil && i < failedAt {
-			failedAt, err = i, result
-		}
-		return err == nil && time.Now().Before(deadline)
+	b := &batch{lanes: l, job: job, size: n, do: do, deadline: time.Now().Add(turn), failedAt: n}
+	l.take(job.Namespace)
+	b.work(false)
+	b.borrowers.Wait()
+	if errors.Is(b.err, cluster.ErrPanic) {
+		panic(b.err)
 	}
+	return b.err == nil && int(b.next.Load()) >= n, b.err
+}
 
-	var work func(borrowed bool)
-	work = func(borrowed bool) {
-		for i := int(next.Add(1)) - 1; i < n && proceed(i, do(i)); i = int(next.Add(1)) - 1 {
-			if spare := l.spare(job); borrowed && spare < 0 {
-				return
-			} else if spare <= 0 || int(next.Load())+1 >= n {
-				continue
-			}
-			select {
-			case l.pool <- struct{}{}:
-				helpers.Go(func() {
-					defer func() { <-l.pool }()
-					work(true)
-				})
-			default:
-			}
+// batch is the state of one run.
+type batch struct {
+	lanes    *lanes
+	job      jobKey
+	size     int
+	do       func(i int) error
+	deadline time.Time
+
+	next      atomic.Int64
+	borrowers sync.WaitGroup
+
+	mu       sync.Mutex
+	err      error
+	failedAt int
+}
+
+// work makes calls in one lane, which has been taken for it.
+func (b *batch) work(borrowed bool) {
+	defer b.lanes.release(b.job.Namespace)
+	for i := int(b.next.Add(1)) - 1; i < b.size; i = int(b.next.Add(1)) - 1 {
+		result := cluster.Contain(context.Background(), func() error { return b.do(i) })
+		if !b.proceed(i, result, borrowed) {
+			return
 		}
 	}
-	work(false)
-	helpers.Wait()
-	return err == nil && int(next.Load()) >= n, err
+}
+
+// proceed takes the result of a call, opens another lane if it can, and reports whether this lane goes on.
+func (b *batch) proceed(i int, result error, borrowed bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if errors.Is(result, cluster.ErrPanic) {
+		i = -1 // No other error may hide it.
+	}
+	if result != nil && i < b.failedAt {
+		b.failedAt = i
+		b.err = result
+	}
+	if b.err != nil || !time.Now().Before(b.deadline) {
+		return false
+	}
+	spare := b.lanes.spare(b.job)
+	if spare > 0 && int(b.next.Load())+1 < b.size {
+		b.lanes.take(b.job.Namespace)
+		b.borrowers.Go(func() { b.work(true) })
+	}
+	return spare >= 0 || !borrowed
 }

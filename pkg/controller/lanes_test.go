@@ -10,14 +10,18 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 )
+
+func never(jobKey) bool { return false }
 
 func TestLanesDoEachOnceWithinTheirBound(t *testing.T) {
 	const shared, n = 4, 200
 	var inFlight, calls atomic.Int32
 	done, full := make([]atomic.Int32, n), make(chan struct{})
 	reachedFull := sync.OnceFunc(func() { close(full) })
-	finished, err := newLanes(shared).run(jobKey{}, n, time.Hour, func(i int) error {
+	finished, err := newLanes(shared+1, never).run(jobKey{}, n, time.Hour, func(i int) error {
 		now := inFlight.Add(1)
 		defer inFlight.Add(-1)
 		assert.LessOrEqual(t, now, int32(shared+1))
@@ -39,17 +43,17 @@ func TestLanesDoEachOnceWithinTheirBound(t *testing.T) {
 
 func TestLanesStop(t *testing.T) {
 	calls := 0
-	finished, err := newLanes(4).run(jobKey{}, 100, time.Hour, func(int) error { calls++; return errors.New("refused") })
+	finished, err := newLanes(4, never).run(jobKey{}, 100, time.Hour, func(int) error { calls++; return errors.New("refused") })
 	assert.False(t, finished)
 	assert.EqualError(t, err, "refused")
 	assert.Equal(t, 1, calls, "after a first failure")
 
-	finished, err = newLanes(4).run(jobKey{}, 100, 0, func(int) error { calls++; return nil })
+	finished, err = newLanes(4, never).run(jobKey{}, 100, 0, func(int) error { calls++; return nil })
 	assert.False(t, finished)
 	assert.NoError(t, err)
 	assert.Equal(t, 2, calls, "at the end of the turn")
 
-	_, err = newLanes(4).run(jobKey{}, 100, time.Hour, func(i int) error {
+	_, err = newLanes(4, never).run(jobKey{}, 100, time.Hour, func(i int) error {
 		if i < 20 {
 			return nil
 		}
@@ -59,8 +63,8 @@ func TestLanesStop(t *testing.T) {
 }
 
 func TestAJobNeedsNoSharedLane(t *testing.T) {
-	exhausted := newLanes(1)
-	exhausted.pool <- struct{}{}
+	exhausted := newLanes(1, never)
+	exhausted.take("")
 	finished, err := exhausted.run(jobKey{}, 10, time.Hour, func(int) error { return nil })
 	assert.True(t, finished)
 	assert.NoError(t, err)
@@ -69,17 +73,16 @@ func TestAJobNeedsNoSharedLane(t *testing.T) {
 func TestLanesMakeWayForAnotherJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const latency, n = 10 * time.Millisecond, 20_000
-		large, small := jobKey{Name: "large"}, jobKey{Name: "small"}
-		lanes := newLanes(wideLanes)
+		var otherStarts atomic.Bool
+		lanes := newLanes(wideLanes, func(jobKey) bool { return otherStarts.Load() })
 		var inFlight, calls atomic.Int32
 		inFlightAfter := func(d time.Duration) int {
 			time.Sleep(d)
 			return int(inFlight.Load())
 		}
 		var running sync.WaitGroup
-		lanes.announce(large)
 		running.Go(func() {
-			finished, err := lanes.run(large, n, time.Hour, func(int) error {
+			finished, err := lanes.run(jobKey{}, n, time.Hour, func(int) error {
 				calls.Add(1)
 				inFlight.Add(1)
 				defer inFlight.Add(-1)
@@ -90,12 +93,58 @@ func TestLanesMakeWayForAnotherJob(t *testing.T) {
 			assert.NoError(t, err)
 		})
 
-		assert.Equal(t, wideLanes+1, inFlightAfter(20*latency+latency/2))
-		lanes.announce(small)
-		lanes.announce(large)
-		assert.LessOrEqual(t, inFlightAfter(2*latency), courtesyLanes+1)
-		assert.Equal(t, wideLanes+1, inFlightAfter(courtesyTime+20*latency))
+		assert.Equal(t, wideLanes, inFlightAfter(20*latency+latency/2))
+		otherStarts.Store(true)
+		assert.LessOrEqual(t, inFlightAfter(2*latency), courtesyLanes)
+		otherStarts.Store(false)
+		assert.Equal(t, wideLanes, inFlightAfter(20*latency))
 		running.Wait()
 		assert.EqualValues(t, n, calls.Load())
 	})
+}
+
+// callsInOneTurn counts the requests, of 10 ms each, that a job gets done in a turn.
+func callsInOneTurn(l *lanes, job jobKey) int {
+	var calls atomic.Int32
+	_, _ = l.run(job, 1e6, turnLength, func(int) error { // Nothing fails.
+		calls.Add(1)
+		time.Sleep(10 * time.Millisecond)
+		return nil
+	})
+	return int(calls.Load())
+}
+
+func TestHangingRequestsLeaveAnotherNamespaceItsShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		healthy := jobKey{Namespace: "healthy"}
+		undisturbed := callsInOneTurn(newLanes(wideLanes, never), healthy)
+
+		hung := newLanes(wideLanes, never)
+		for range wideLanes {
+			hung.take("hung")
+		}
+		assert.Greater(t, callsInOneTurn(hung, healthy), undisturbed*2/5)
+	})
+}
+
+func TestAPanicInABorrowedLaneReachesTheWorker(t *testing.T) {
+	l := newLanes(4, never)
+	panicking := make(chan struct{})
+	err := cluster.Contain(t.Context(), func() error {
+		_, err := l.run(jobKey{}, 100, time.Hour, func(i int) error {
+			switch i {
+			case 1:
+				<-panicking
+				return errors.New("refused")
+			case 2:
+				close(panicking)
+				panic("a bug")
+			}
+			return nil
+		})
+		t.Errorf("the run returned %v", err)
+		return nil
+	})
+	assert.ErrorIs(t, err, cluster.ErrPanic)
+	assert.Equal(t, 4, l.spare(jobKey{}), "every lane is free again")
 }

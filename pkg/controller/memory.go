@@ -44,6 +44,9 @@ type memory struct {
 	podGroup expectations[*scheduling.PodGroup]
 	refusal  refusal
 	quota    quotaBackOff
+	churn    churnBackOff
+	// lastPanic is when a sync of the job last panicked.
+	lastPanic time.Time
 
 	pace       *pace
 	departures departures
@@ -171,6 +174,15 @@ func (r *refusal) record(obstacle lifecycle.Obstacle) {
 	r.obstacle, r.delay = obstacle, min(max(2*r.delay, firstRetry), slowestRetry)
 	r.obstacle.Lasting = obstacle.Lasting || r.delay >= lastingRetry
 	r.retryAt = time.Now().Add(r.delay)
+}
+
+// show has an obstacle shown in the status, without a delay of its own. It reports whether that is a change.
+func (r *refusal) show(obstacle lifecycle.Obstacle) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	changed := r.obstacle != obstacle
+	r.obstacle = obstacle
+	return changed
 }
 
 func (r *refusal) clear() {

@@ -36,7 +36,10 @@ func NewRanker(clients cluster.Clients, caches *cluster.Caches, tables *tablecac
 }
 
 // Run works until ctx ends.
-func (r *Ranker) Run(ctx context.Context) { r.queue.Serve(ctx, rankerWorkers, r.tables.Keys, r.sync) }
+func (r *Ranker) Run(ctx context.Context) {
+	r.queue.Serve(ctx, rankerWorkers, r.tables.Keys, r.sync)
+	clear(r.unseen) // The workers have stopped.
+}
 
 func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	if r.isBehind(key) {

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
@@ -42,7 +41,7 @@ type Config struct {
 	Kube     kubernetes.Interface
 	Caches   *cluster.Caches
 	Tables   *tablecache.Cache
-	Recorder record.EventRecorder
+	Recorder cluster.Recorder
 	// SharedStorage is the folder that holds each workload's own.
 	SharedStorage string
 }
@@ -115,7 +114,10 @@ func nameOf(key tablecache.Key) workloadName {
 }
 
 // Run works until ctx ends.
-func (c *Courier) Run(ctx context.Context) { c.queue.Serve(ctx, workers, c.allNames, c.sync) }
+func (c *Courier) Run(ctx context.Context) {
+	c.queue.Serve(ctx, workers, c.allNames, c.sync)
+	clear(c.memories) // The workers have stopped, and the next leader may deliver other tables.
+}
 
 func (c *Courier) allNames() (names []workloadName) {
 	for _, key := range c.Tables.Keys() {
@@ -207,7 +209,8 @@ func (r *round) deliver(ctx context.Context, place destination, tables []*tablec
 	if owner.Workload.Deleting {
 		return next
 	}
-	switch err := place.put(ctx, owner, incumbent.allReplacedIn(owner.Table)); {
+	err := cluster.Contain(ctx, func() error { return place.put(ctx, owner, incumbent.allReplacedIn(owner.Table)) })
+	switch {
 	case err == nil && owner.Table.Completed():
 		next.pods = owner.Table.Seated
 	case err != nil && !errors.Is(err, errStale):

@@ -65,6 +65,7 @@ var checks = slices.Concat(
 		{"ownerless-pods", checkOwnerlessPods},
 		{"apiservice", checkAPIService},
 		{"server", checkServer},
+		{"controller", checkController},
 		{"certificates", checkCertificates},
 		{"store", checkStore},
 		{"unreadable-jobs", checkUnreadableJobs},

@@ -96,6 +96,13 @@ func checkServer(s *survey) []Finding {
 		"Install it again on its data. If it is gone for good, delete the APIService "+installation.APIService+".")
 }
 
+func checkController(s *survey) []Finding {
+	if !s.controllerOff {
+		return nil
+	}
+	return found(Error, installation.ControllerOffWarning, "When the repair is done, remove the flag, or set the chart's value controller.enabled to true.")
+}
+
 func checkStore(s *survey) []Finding {
 	record, registered := s.record.value, s.registration() != nil
 	switch err := cmp.Or(s.record.err, s.apiServices.err); {

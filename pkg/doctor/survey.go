@@ -69,6 +69,8 @@ type survey struct {
 	record                            reading[installation.Record]
 	apiSecret, tlsSecret, agentSecret reading[*corev1.Secret]
 	unreadableJobs                    reading[[]v1.AscendJob]
+	// controllerOff is whether the server says that it runs without its controller.
+	controllerOff bool
 	// ownedPods is read only where nothing else knows of the jobs that own them.
 	ownedPods reading[[]string]
 }
@@ -131,8 +133,12 @@ func (s *survey) readInstallation(ctx context.Context, c clients) {
 	s.crd = read(installation.ReadCRD(ctx, c.dynamic))
 	if ours := s.registration(); ours != nil {
 		s.namespace = ours.Spec.Service.Namespace
-		s.serving = c.kube.Discovery().RESTClient().Get().AbsPath("apis", v1.SchemeGroupVersion.String(), "namespaces", s.namespace, "ascendjobs").
-			Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+		answer := c.kube.Discovery().RESTClient().Get().AbsPath("apis", v1.SchemeGroupVersion.String(), "namespaces", s.namespace, "ascendjobs").
+			Param("limit", "1").MaxRetries(0).Do(ctx)
+		s.serving = answer.Error()
+		for _, warning := range answer.Warnings() {
+			s.controllerOff = s.controllerOff || warning.Text == installation.ControllerOffWarning
+		}
 		if s.serving == nil {
 			s.unreadableJobs = read(listUnreadableJobs(ctx, c))
 		}

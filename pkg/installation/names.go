@@ -39,3 +39,6 @@ var (
 	// NPUClusterPolicies are NPU Operator's, which can install Ascend Operator and keep it running.
 	NPUClusterPolicies = schema.GroupVersionResource{Group: "npu.openfuyao.com", Version: "v1", Resource: "npuclusterpolicies"}
 )
+
+// ControllerOffWarning is on every response of a server that runs without its controller.
+const ControllerOffWarning = Name + " runs with --enable-controller=false: no pod is created or replaced, and no job's status is updated"

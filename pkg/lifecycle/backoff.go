@@ -14,7 +14,17 @@ const (
 	firstBackOff, lastBackOff = time.Second, time.Minute
 )
 
-// awaitedOfBackOff delays the next attempt if the last two, or more, have died young.
+// BackOffPrefix starts status.waitingFor of a job in back-off.
+const BackOffPrefix = "a back-off of "
+
+// How many restarts in a row are immediate although their attempts died young. Ascend Operator never waits, so a job
+// without a failurePolicy gets more.
+const (
+	immediateRestartsWithPolicy    = 1
+	immediateRestartsWithoutPolicy = 4
+)
+
+// awaitedOfBackOff delays the next attempt if too many in a row have died young.
 func (p *pass) awaitedOfBackOff() string {
 	young := 0
 	for _, attempt := range slices.Backward(p.Status.Attempts) {
@@ -23,13 +33,28 @@ func (p *pass) awaitedOfBackOff() string {
 		}
 		young++
 	}
-	if young < 2 {
+	delayed := young - immediateRestartsWithPolicy
+	if p.job.Spec.FailurePolicy == nil {
+		delayed = young - immediateRestartsWithoutPolicy
+	}
+	if delayed <= 0 {
 		return ""
 	}
-	if delay := min(firstBackOff<<(young-2), lastBackOff); !p.due(p.lastAttempt().EndTime.Add(delay)) {
-		return fmt.Sprintf("a back-off of %v, since %d attempts in a row have died young", delay, young)
+	p.BacksOff = true
+	delay := min(firstBackOff<<(delayed-1), lastBackOff)
+	if young >= attemptsKept {
+		delay = lastBackOff // The record cannot count further.
 	}
-	return ""
+	if p.due(p.lastAttempt().EndTime.Add(delay)) {
+		return ""
+	}
+	return fmt.Sprintf("%s%v, since %d attempts in a row have died young", BackOffPrefix, delay, young)
+}
+
+// awaitsReplacement is true of a job without a failurePolicy that has counted a restart, and has no pod of the new
+// attempt yet. Its state does not tell: the job is Running as long as any other pod runs.
+func (p *pass) awaitsReplacement() bool {
+	return p.job.Spec.FailurePolicy == nil && p.Status.State != v1.JobSuspended && p.Status.CurrentPods == 0
 }
 
 func diedYoung(attempt v1.Attempt) bool {

@@ -40,7 +40,7 @@ var causeTable = []causeTraits{
 	},
 	{Type: v1.CausePodDeleted, verb: "was deleted", action: v1.ActionRestartUncounted, backOffWithin: infancy, correctable: true},
 	{Type: v1.CausePodFailed, verb: "failed", action: v1.ActionRestart, backOffWithin: youth, correctable: true},
-	{Type: v1.CauseStartTimeout, action: v1.ActionRestart},
+	{Type: v1.CauseStartTimeout, action: v1.ActionRestart, backOffWithin: infancy},
 	{Type: v1.CauseResized, action: v1.ActionRestartUncounted},
 	{Type: v1.CauseRequested, action: v1.ActionRestartUncounted},
 }

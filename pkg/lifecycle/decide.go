@@ -74,6 +74,8 @@ type Decision struct {
 	PodGroupMembers *layout.Gang
 	// YieldsQuota is set if the pods are deleted because their gang could not be completed.
 	YieldsQuota bool
+	// BacksOff is set if the restart is subject to back-off, even if the delay has passed.
+	BacksOff bool
 
 	// Revisit, if set, is when to decide again though nothing else has changed.
 	Revisit time.Time

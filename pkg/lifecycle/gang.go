@@ -92,6 +92,9 @@ func (p *pass) awaitedOfRestart() string {
 		// By name, so that the status changes seldom. In the end it is the one that is stuck.
 		return terminating(slices.MaxFunc(p.census.former, func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }))
 	}
+	if p.awaitsReplacement() {
+		return p.awaitedOfBackOff()
+	}
 	if p.Status.State != v1.JobRestarting || p.job.Spec.FailurePolicy == nil {
 		return ""
 	}

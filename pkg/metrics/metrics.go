@@ -19,6 +19,11 @@ var (
 	DeliveryErrors      = counter("delivery_errors_total", "Failures to hand a rank table over.", "destination")
 )
 
+// Panics is counted by every replica.
+var Panics = registered(metrics.NewCounter(&metrics.CounterOpts{
+	Namespace: namespace, Name: "panics_total", Help: "Panics in the work on one object, which the server has survived.",
+}))
+
 // The values of DeliveryErrors' label.
 const (
 	ToAgent     = "agent"

@@ -3,6 +3,7 @@ package plugin
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -63,7 +64,9 @@ func (e *evidence) betweenAttempts() *diagnosis {
 	status := &e.job.Status
 	// Once the old pods have gone, the job may wait for room or quota like a new one.
 	blocked := status.WaitingFor != "" && status.WaitingFor == e.obstacle().Message || e.awaitsAdmission() && len(e.pods) == 0
-	if stateOf(e.job) != v1.JobRestarting || status.AttemptStartTime != nil || blocked {
+	// A job without a failurePolicy is Running during a back-off, if any of its pods is.
+	restarts := stateOf(e.job) == v1.JobRestarting || strings.HasPrefix(status.WaitingFor, lifecycle.BackOffPrefix)
+	if !restarts || status.AttemptStartTime != nil || blocked {
 		return nil
 	}
 	return &diagnosis{

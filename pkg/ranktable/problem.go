@@ -31,6 +31,7 @@ const (
 	ReasonServerIDInvalid     = "ServerIDInvalid"
 	ReasonSuperPodInvalid     = "SuperPodInvalid"
 	ReasonNetworkInvalid      = "NetworkLevelInvalid"
+	ReasonInternalError       = "InternalError"
 )
 
 // maxFindings bounds both the awaited pods and the warnings that a table lists.

@@ -3,19 +3,18 @@ package server
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	genericserver "k8s.io/apiserver/pkg/server"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/record"
+	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
@@ -26,8 +25,7 @@ import (
 func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
 	caches := cluster.NewCaches(clients, local)
 	tables.Follow(caches)
-	events := record.NewBroadcaster()
-	recorder := events.NewRecorder(scheme, corev1.EventSource{Component: ascend.OperatorName})
+	recorder := cluster.NewEvents(clients.Kube.CoreV1(), scheme)
 	jobs := controller.New(controller.Config{
 		Clients: clients, Statuses: local, Caches: caches, Tables: tables,
 		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder, FairQueuing: s.fairQueuing,
@@ -43,6 +41,7 @@ func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, 
 	control := func(ctx context.Context) {
 		handedOver := func(context.Context) (bool, error) { return !s.guard.Migrating(), nil }
 		switch {
+		case !s.enableController:
 		case wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, handedOver) != nil:
 		case s.store.Embedded != nil:
 			lead(ctx) // The lock on the folder is election enough, and a restart waits for no Lease.
@@ -54,12 +53,22 @@ func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, 
 		}
 	}
 	return func(ctx context.Context) {
-		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: clients.Kube.CoreV1().Events("")})
-		defer events.Shutdown()
+		defer recorder.Shutdown()
 		if caches.Start(ctx) {
 			together(ctx, tables.Run, agents.Run, s.gate.Run, control)
 		}
 	}
+}
+
+// warnIfControllerIsOff adds a warning to every response, because a job's status would otherwise mislead.
+func (s *server) warnIfControllerIsOff(api http.Handler) http.Handler {
+	if s.enableController {
+		return api
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		warning.AddWarning(request.Context(), "", installation.ControllerOffWarning)
+		api.ServeHTTP(w, request)
+	})
 }
 
 func together(ctx context.Context, loops ...func(context.Context)) {

@@ -35,6 +35,8 @@ type Options struct {
 	certificates  certificateOptions
 	snapshots     snapshotOptions
 	logging       *logsapi.LoggingConfiguration
+
+	enableController bool
 }
 
 // NewOptions returns the defaults.
@@ -52,7 +54,7 @@ func NewOptions() *Options {
 
 	return &Options{
 		generic: generic, namespace: installation.DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable",
-		schedulers: layout.DefaultSchedulers(), logging: logsapi.NewLoggingConfiguration(),
+		schedulers: layout.DefaultSchedulers(), logging: logsapi.NewLoggingConfiguration(), enableController: true,
 	}
 }
 
@@ -75,6 +77,8 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 		"The server's own namespace, with its Service, authorities, Lease and the record of its store. Pod templates are checked there too.")
 	flags.StringVar(&o.rankTableDir, "ranktable-dir", o.rankTableDir,
 		"Where the shared storage is mounted, for workloads with a volume named ranktable. Each gets the folder NAMESPACE.NAME in it.")
+	flags.BoolVar(&o.enableController, "enable-controller", o.enableController,
+		"Run the controller. If false, the server only serves jobs and rank tables: it creates and deletes no pod, and updates no status.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,
 		"Give jobs a Volcano PodGroup, and make their pods only once it is admitted. If false, spec.schedulerName is ignored.")
 	flags.StringSliceVar(&o.schedulers.Volcano, "volcano-scheduler-names", o.schedulers.Volcano,

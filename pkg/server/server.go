@@ -109,7 +109,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	authentication := s.newAuthenticationGate(ctx, &config.Config)
 	writes := &ascendjob.WriteFilter{Serializer: groupSerializer{codecs}, MaxBytes: config.MaxRequestBodyBytes}
 	config.BuildHandlerChainFunc = func(api http.Handler, config *genericserver.Config) http.Handler {
-		writes.Next = api
+		writes.Next = s.warnIfControllerIsOff(api)
 		return limitQuery(authentication.wrap(genericserver.DefaultBuildHandlerChain(s.gate.Withhold(writes), config)))
 	}
 	api, err := config.Complete().New(name, genericserver.NewEmptyDelegate())

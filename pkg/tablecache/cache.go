@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
@@ -37,7 +36,7 @@ type owner struct {
 
 // Cache holds the tables. Its zero value is not usable.
 type Cache struct {
-	stale       workqueue.TypedDelayingInterface[Key]
+	stale       *cluster.Queue
 	filled      chan struct{}
 	subscribers []func(Key)
 	jobs        *cluster.Informer[*v1.AscendJob]
@@ -72,7 +71,7 @@ type entry struct {
 // New returns an empty cache, to be fed by Follow and started by Run.
 func New() *Cache {
 	return &Cache{
-		stale:       workqueue.NewTypedDelayingQueue[Key](),
+		stale:       cluster.NewQueue("ranktable"),
 		filled:      make(chan struct{}),
 		entries:     map[Key]*entry{},
 		keys:        map[owner]Key{},
@@ -97,18 +96,10 @@ func (c *Cache) Run(ctx context.Context) {
 	}
 	close(c.filled)
 
-	var workers sync.WaitGroup
-	for range builders {
-		workers.Go(func() {
-			for key, done := c.stale.Get(); !done; key, done = c.stale.Get() {
-				c.refresh(key)
-				c.stale.Done(key)
-			}
-		})
-	}
-	<-ctx.Done()
-	c.stale.ShutDown()
-	workers.Wait()
+	c.stale.Serve(ctx, builders, c.Keys, func(_ context.Context, key Key) error {
+		c.refresh(key)
+		return nil
+	})
 }
 
 // Keys names every table.
@@ -205,7 +196,7 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	members := c.membersOf(workload)
 	c.mu.Unlock()
 
-	table := ranktable.Build(workload.Spec, members)
+	table := build(workload.Spec, members)
 	table.Status.DeliveryError = undelivered
 	next := newSnapshot(workload, table, previous, time.Now())
 
@@ -219,6 +210,24 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	}
 	e.snapshot = next
 	return next
+}
+
+// build is ranktable.Build, except that a panic gives an incomplete table that says so. An earlier table may be wrong
+// by now. The same pods would cause the same panic, so only their next change brings another try.
+func build(spec ranktable.Spec, members []*ranktable.Member) (table *ranktable.Table) {
+	err := cluster.Contain(context.Background(), func() error {
+		table = ranktable.Build(spec, members)
+		return nil
+	})
+	if err == nil {
+		return table
+	}
+	return &ranktable.Table{
+		Status:  v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format)},
+		Reason:  ranktable.ReasonInternalError,
+		Message: err.Error(),
+		JSON:    []byte(ranktable.Initializing),
+	}
 }
 
 func (c *Cache) publish(key Key, before, after *Snapshot) {

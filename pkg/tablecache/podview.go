@@ -49,7 +49,7 @@ func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (ta
 	if member == nil || members == nil {
 		return nil, nil, nil
 	}
-	future := ranktable.Build(table.Workload.Spec, members)
+	future := build(table.Workload.Spec, members)
 	if !future.Seated.Has(pod) {
 		return nil, nil, nil
 	}

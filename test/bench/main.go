@@ -29,6 +29,7 @@ var trials = []trial{
 	{rows: []string{"cpu", "memory", "replace", "table"}, measure: (*bench).runningJob},
 	{rows: []string{"create"}, measure: (*bench).createPods, needsFloor: true},
 	{rows: []string{"fairness"}, measure: (*bench).fairness},
+	{rows: []string{"webhook"}, measure: (*bench).hangingWebhook},
 	{rows: []string{"many"}, measure: (*bench).manyJobs, needsFloor: true},
 	{rows: []string{"restart"}, measure: (*bench).gangRestart, needsFloor: true},
 	{rows: []string{"agents"}, measure: (*bench).waitingAgents},

@@ -76,6 +76,8 @@ func checkFlows(t *testing.T, ns *harness.Namespace) {
 	for request, schema := range map[string]string{
 		"POST /api/v1/namespaces/team/pods":                                                       "ascendjob-pods",
 		"DELETE /api/v1/namespaces/team/pods/p":                                                   "ascendjob-pods",
+		"POST /api/v1/namespaces/team/services":                                                   "ascendjob-pods",
+		"POST /apis/scheduling.volcano.sh/v1beta1/namespaces/team/podgroups":                      "ascendjob-pods",
 		"PUT /apis/coordination.k8s.io/v1/namespaces/" + ns.Name + "/leases/" + installation.Name: "ascendjob-lease",
 		"POST /apis/authentication.k8s.io/v1/tokenreviews":                                        "ascendjob-apiserver",
 		"GET /api/v1/pods": "ascendjob-apiserver",

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -141,21 +142,19 @@ func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
 	}
 }
 
-func TestAStalledJobBlocksNoOther(t *testing.T) {
-	ns := manual(t)
-	stalled, release := make(chan struct{}, 1), make(chan struct{})
-	interceptPods(t, ns, func(name string) metav1.Status {
-		if name == "slow-master-0" {
-			stalled <- struct{}{}
-			<-release
-		}
-		return metav1.Status{}
-	})
-	defer close(release)
+func TestAHangingWebhookBlocksNoOtherNamespace(t *testing.T) {
+	const workers, jobs = 32, 70
+	stuck := manual(t)
+	webhook := stuck.Hang(registrationv1.Create, "pods")
+	for i := range jobs {
+		stuck.Create(Job(Named("j"+strconv.Itoa(i)), Scheduler(corev1.DefaultSchedulerName)))
+	}
+	require.NoError(t, webhook.AwaitRequests(t.Context(), workers))
 
-	ns.Admit(Job(Named("slow")))
-	<-stalled
-	ns.Admit(Job(Named("quick")))
-	ns.AwaitPods(3)
-	assert.NotContains(t, ns.AwaitState("slow", v1.JobCreated).Status.WaitingFor, "webhook", "the first request has not timed out yet")
+	healthy := stuck.NewNamespace(t)
+	healthy.Admit(Job(Restart(v1.RestartPolicyExitCode)))
+	healthy.RunPods(3)
+	healthy.Exit("j-worker-0", 137)
+	healthy.AwaitPod("j-worker-0", hasVersion("1"))
+	assert.Less(t, webhook.Requests(), jobs, "the healthy job has not waited for each of the others to have its turn")
 }

@@ -23,7 +23,13 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No replica of ascendjob-apiserver runs the controller.
-      description: Jobs are stored, but get no pods. Finish the migration if one is under way, or look at the Lease ascendjob-apiserver.
+      description: Jobs are stored, but get no pods. Finish the migration if one is under way, or look at the flag --enable-controller and the Lease ascendjob-apiserver.
+  - alert: AscendJobInternalError
+    expr: sum(increase(ascendjob_panics_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: A job or its rank table triggers a bug in ascendjob-apiserver.
+      description: Other jobs are not affected. The server's log has the stack, after "Observed a panic".
   - alert: AscendJobRequestsFailing
     expr: |
       sum(rate(apiserver_request_total{job="ascendjob-apiserver", code=~"5.."}[5m]))

@@ -51,6 +51,9 @@ spec:
     args:
     - --agent-image={{ .Values.image.registry }}/ranktable-agent:{{ include "ascendjob.tag" . }}
     - --logging-format={{ .Values.logFormat }}
+    {{- if eq (toString (.Values.controller | default dict).enabled) "false" }}
+    - --enable-controller=false
+    {{- end }}
     {{- if $ownCertificate }}
     - --manage-certificates
     {{- else }}
