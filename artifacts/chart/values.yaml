@@ -28,6 +28,12 @@ externalEtcd:
   tlsSecret: ""
   replicas: 2
 
+# The size that the embedded etcd's database may reach. "" is 2Gi. Give the volume at least three times as much. Set it
+# too for an external etcd older than 3.6 whose quota is not 2Gi.
+storeQuota: ""
+# How many bytes of jobs one namespace may store, such as 512Mi. "" is an eighth of the store's capacity.
+namespaceStorageLimit: ""
+
 snapshots:
   interval: 1h
   kept: 24

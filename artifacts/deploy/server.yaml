@@ -63,8 +63,9 @@ spec:
         ports:
         - {name: api, containerPort: 8443}
         - {name: agent, containerPort: 8444}
+        # A server whose store is full must stay in its Service, so that jobs can be deleted.
         readinessProbe:
-          httpGet: {scheme: HTTPS, port: api, path: /readyz}
+          httpGet: {scheme: HTTPS, port: api, path: "/readyz?exclude=store-not-full"}
           periodSeconds: 2
           timeoutSeconds: 5
         # A restart would not mend etcd. The patience covers a start, as 1.17 has no startupProbe.

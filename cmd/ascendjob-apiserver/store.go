@@ -18,22 +18,29 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
-// onStore completes a command that works on the store, with or without a server running on it.
-func onStore(command *cobra.Command, run func(context.Context, *storage.Store) error) *cobra.Command {
+// withLocation completes a command that is told where the store is, as the server is.
+func withLocation(command *cobra.Command, run func(context.Context, storage.Location) error) *cobra.Command {
 	var location storage.Location
 	location.AddFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := storage.FlagsFromEnvironment(command.Flags()); err != nil {
 			return err
 		}
-		store, err := location.Join(command.Context(), command.Name() == "restore")
+		return run(command.Context(), location)
+	}
+	return command
+}
+
+// onStore completes a command that works on an existing store, with or without a server running on it.
+func onStore(command *cobra.Command, run func(context.Context, *storage.Store) error) *cobra.Command {
+	return withLocation(command, func(ctx context.Context, location storage.Location) error {
+		store, err := location.Join(ctx, false)
 		if err != nil {
 			return err
 		}
 		defer store.Close()
-		return run(command.Context(), store)
-	}
-	return command
+		return run(ctx, store)
+	})
 }
 
 func backupCommand() *cobra.Command {
@@ -61,8 +68,9 @@ func backupCommand() *cobra.Command {
 func restoreCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restore", Short: "Put a backup or a snapshot into a store", Args: cobra.NoArgs}
 	file := command.Flags().String("file", "", "The file to read. Defaults to standard input.")
-	replace := command.Flags().Bool("replace", false, "Restore even if the store has jobs, which are then lost.")
-	return onStore(command, func(ctx context.Context, store *storage.Store) (err error) {
+	replace := command.Flags().Bool("replace", false, "Restore even if the store has jobs, which are then lost. "+
+		"A damaged store's files are set aside.")
+	return withLocation(command, func(ctx context.Context, location storage.Location) (err error) {
 		in := os.Stdin
 		// The image has no ls.
 		if names := (&storage.Snapshots{Dir: *file}).Names(); len(names) > 0 {
@@ -76,6 +84,16 @@ func restoreCommand() *cobra.Command {
 		if err = errors.Join(err, in.Close()); err != nil {
 			return err
 		}
+		if *replace {
+			location.SetAsideDamaged = func(movedTo string) {
+				fmt.Printf("The store's files are damaged, and have been set aside in %s.\n", movedTo)
+			}
+		}
+		store, err := location.Join(ctx, true)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
 		if err := store.Restore(ctx, backup, *replace); err != nil {
 			return err
 		}

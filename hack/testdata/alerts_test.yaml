@@ -17,6 +17,9 @@ tests:
   - {series: 'ascendjob_delivery_errors_total{destination="configmap"}', values: 0+0x45 3+0x14}
   - {series: ascendjob_store_size_bytes, values: 70+0x60}
   - {series: ascendjob_store_quota_bytes, values: 100+0x60}
+  - {series: ascendjob_store_used_ratio, values: 0.7+0x60}
+  - {series: ascendjob_store_full, values: 0+0x60}
+  - {series: ascendjob_snapshots_short_of_space, values: 0+0x60}
   - {series: ascendjob_snapshot_timestamp_seconds, values: 0+0x60}
   - {series: 'ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}', values: 1296000+0x60}
   promql_expr_test:
@@ -36,6 +39,8 @@ tests:
   - {series: 'ascendjob_delivery_errors_total{destination="configmap"}', values: 0+1x60}
   - {series: ascendjob_store_size_bytes, values: 90+0x60}
   - {series: ascendjob_store_quota_bytes, values: 100+0x60}
+  - {series: ascendjob_store_full, values: 1+0x60}
+  - {series: ascendjob_snapshots_short_of_space, values: 1+0x60}
   - {series: ascendjob_snapshot_timestamp_seconds, values: -86400+0x60}
   - {series: 'ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}', values: 86400+0x60}
   promql_expr_test:
@@ -48,6 +53,8 @@ tests:
     - {labels: '{alertname="AscendJobControllerBehind"}', value: 1}
     - {labels: '{alertname="AscendJobDeliveryFailing"}', value: 1}
     - {labels: '{alertname="AscendJobStoreNearlyFull"}', value: 1}
+    - {labels: '{alertname="AscendJobStoreFull"}', value: 1}
+    - {labels: '{alertname="AscendJobSnapshotsShortOfSpace"}', value: 1}
     - {labels: '{alertname="AscendJobSnapshotOld"}', value: 1}
     - {labels: '{alertname="AscendJobCertificateExpiring"}', value: 1}
 

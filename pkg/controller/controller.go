@@ -18,6 +18,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
@@ -146,14 +147,19 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 		c.queue.Add(key)
 		return nil
 	}
+	return c.apply(ctx, job, observed, decision, memory)
+}
 
+// apply acts on a decision whose status the job has, and says when to sync the job again.
+func (c *Controller) apply(ctx context.Context, job *v1.AscendJob, observed lifecycle.Observed, decision lifecycle.Decision, memory *memory) error {
+	key := keyOf(job)
 	if decision.Acts() {
 		if err := c.Guard.Verify(ctx); err != nil {
 			return err
 		}
 	}
 	pass := &pass{Controller: c, key: key, job: job, gang: layout.Current(job), memory: memory}
-	err = pass.carryOut(ctx, observed, decision)
+	err := pass.carryOut(ctx, observed, decision)
 
 	if !decision.Revisit.IsZero() {
 		c.queue.AddAfter(key, time.Until(decision.Revisit))
@@ -174,13 +180,16 @@ func (c *Controller) storeStatus(ctx context.Context, job *v1.AscendJob, status 
 	stored, err := c.Statuses.UpdateStatus(ctx, job, &status)
 	if err == nil {
 		memory.stored = stored
+	} else if apierrors.ReasonForError(err) == installation.ReasonStoreFull {
+		c.Recorder.Event(job, corev1.EventTypeWarning, installation.ReasonStoreFull, "the job's status is out of date, because "+err.Error())
 	}
 	return stored, err
 }
 
 // reportStall says in a job's status, and in an event, which fault of the server holds the job up.
 func (c *Controller) reportStall(ctx context.Context, job *v1.AscendJob, memory *memory, reason, message string) error {
-	decision := lifecycle.Stalled(job, reason, message, time.Now())
+	memory.lastStall = time.Now()
+	decision := lifecycle.Stalled(job, reason, message, memory.lastStall)
 	if _, err := c.storeStatus(ctx, job, decision.Status, memory); err != nil {
 		return cluster.IgnoreStale(err)
 	}

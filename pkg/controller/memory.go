@@ -45,8 +45,8 @@ type memory struct {
 	refusal  refusal
 	quota    quotaBackOff
 	churn    churnBackOff
-	// lastPanic is when a sync of the job last panicked.
-	lastPanic time.Time
+	// lastStall is when a fault of the server last held the job up.
+	lastStall time.Time
 
 	pace       *pace
 	departures departures

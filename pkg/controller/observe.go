@@ -54,8 +54,8 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 	observed.Scaling, err = c.observeScaling(ctx, job, &memory.rule)
 	observed.Now = time.Now()
 	observed.ActiveSince = c.uptime.beat(observed.Now)
-	if memory.lastPanic.After(observed.ActiveSince) {
-		observed.ActiveSince = memory.lastPanic // For this job, that was an outage. It must not cause a timeout.
+	if memory.lastStall.After(observed.ActiveSince) {
+		observed.ActiveSince = memory.lastStall // For this job, that was an outage. It must not cause a timeout.
 	}
 	return observed, err
 }

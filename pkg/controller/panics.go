@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 )
@@ -16,7 +15,6 @@ func (c *Controller) syncContained(ctx context.Context, key jobKey) error {
 		return err
 	}
 	memory := c.remember(key, job)
-	memory.lastPanic = time.Now()
 	message := err.Error() + "; the job is retried with back-off, and the server's log has the details"
 	return errors.Join(err, c.reportStall(ctx, memory.latest(job), memory, "InternalError", message))
 }

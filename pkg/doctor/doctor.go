@@ -68,6 +68,7 @@ var checks = slices.Concat(
 		{"controller", checkController},
 		{"certificates", checkCertificates},
 		{"store", checkStore},
+		{"store-space", checkSpace},
 		{"unreadable-jobs", checkUnreadableJobs},
 		{"queue", checkQueue},
 	},

@@ -25,6 +25,13 @@ const (
 	TLSSecret = Name + "-tls"
 )
 
+const (
+	// StoreFullCheck is the check of /readyz that fails while the store is full.
+	StoreFullCheck = "store-not-full"
+	// ReasonStoreFull is the reason of the errors and events that tell of it.
+	ReasonStoreFull = "StoreFull"
+)
+
 // Ascend Operator, as MindCluster ships it.
 const (
 	CRD               = "ascendjobs." + v1.GroupName

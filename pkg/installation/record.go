@@ -30,6 +30,12 @@ type Record struct {
 	Migration Migration
 	// Imported identifies the jobs that a migration is carrying over.
 	Imported string
+	Shortage Shortage
+}
+
+// Shortage says what lacks room, and what to do. It is empty while there is room.
+type Shortage struct {
+	Store, Snapshots string
 }
 
 // Migration is how far a move from the CRD, or back to it, has come. It is empty if there is none.
@@ -60,6 +66,7 @@ func ReadRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface) (
 func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 	data := configMap.Data
 	record = Record{ID: data["id"], Refusal: data["refusal"], Migration: Migration(data["migration"]), Imported: data["imported"]}
+	record.Shortage = Shortage{Store: data["full"], Snapshots: data["snapshots"]}
 	if record.ID != "" {
 		if record.Mark, err = strconv.ParseUint(data["mark"], 10, 64); err != nil {
 			return record, fmt.Errorf("the ConfigMap %s has the mark %.64q, which is not a number", RecordName, data["mark"])
@@ -73,6 +80,8 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 
 func (r Record) data() map[string]string {
 	data := map[string]string{"id": r.ID, "refusal": r.Refusal, "migration": string(r.Migration), "imported": r.Imported}
+	data["full"] = r.Shortage.Store
+	data["snapshots"] = r.Shortage.Snapshots
 	if r.ID != "" {
 		data["mark"] = strconv.FormatUint(r.Mark, 10)
 	}

@@ -42,6 +42,13 @@ var (
 	CertificateExpiry = gaugeVec("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
 )
 
+// A lack of room.
+var (
+	StoreUsedRatio        = gauge("store_used_ratio", "How much of the store's room for jobs is taken. At 1 it is full.")
+	StoreFull             = gauge("store_full", "1 while the store takes no new jobs.")
+	SnapshotsShortOfSpace = gauge("snapshots_short_of_space", "1 while snapshots are removed early or not taken, for lack of room.")
+)
+
 func init() {
 	for _, destination := range []string{ToAgent, ToConfigMap, ToFolder} {
 		DeliveryErrors.WithLabelValues(destination) // So that the first error is an increase.

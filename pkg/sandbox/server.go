@@ -116,7 +116,7 @@ func (s *sandbox) checkServer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return direct.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
+	return direct.RESTClient().Get().AbsPath("/readyz").Param("exclude", installation.StoreFullCheck).MaxRetries(0).Do(ctx).Error()
 }
 
 func (s *sandbox) serverAuthority(ctx context.Context) ([]byte, error) {

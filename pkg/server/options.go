@@ -34,6 +34,7 @@ type Options struct {
 	agents        agentOptions
 	certificates  certificateOptions
 	snapshots     snapshotOptions
+	spaceLimits   spaceOptions
 	logging       *logsapi.LoggingConfiguration
 
 	enableController bool
@@ -62,6 +63,7 @@ func NewOptions() *Options {
 func (o *Options) Flags() cliflag.NamedFlagSets {
 	var sets cliflag.NamedFlagSets
 	o.addOwnFlags(sets.FlagSet("ascendjob"))
+	o.spaceLimits.addFlags(sets.FlagSet("ascendjob"))
 	o.snapshots.addFlags(sets.FlagSet("snapshots"))
 	o.certificates.addFlags(sets.FlagSet("certificates"))
 	o.agents.addFlags(sets.FlagSet("ranktable-agent"))
@@ -104,10 +106,10 @@ func (o *Options) complete() error {
 	if media := o.generic.Etcd.DefaultStorageMediaType; media != runtime.ContentTypeJSON {
 		return fmt.Errorf("--storage-media-type is %q, but jobs are stored as %s only", media, runtime.ContentTypeJSON)
 	}
-	return errors.Join(o.certificates.check(), o.snapshots.complete(o.dataDir), logsapi.ValidateAndApply(o.logging, nil))
+	return errors.Join(o.certificates.check(), o.spaceLimits.check(), o.snapshots.complete(o.dataDir), logsapi.ValidateAndApply(o.logging, nil))
 }
 
 func (o *Options) location() storage.Location {
 	etcd := o.generic.Etcd.StorageConfig
-	return storage.Location{DataDir: o.dataDir, External: etcd.Transport, Prefix: etcd.Prefix}
+	return storage.Location{DataDir: o.dataDir, External: etcd.Transport, Prefix: etcd.Prefix, Quota: o.spaceLimits.quota.Value()}
 }

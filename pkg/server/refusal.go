@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,19 +21,55 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/migrate"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
 
-const admitInterval = time.Second
+const (
+	admitInterval = time.Second
+	// maxReopenInterval bounds the wait between two trials of a damaged store.
+	maxReopenInterval = 15 * time.Second
+)
 
-// awaitStore returns once the guard admits the store. Until then the process stays alive, so that
-// its pod can be used to restore the store, and refuses every request. Discovery is refused too:
-// with that up and lists failing, the garbage collectors of older clusters stall for everyone.
+// awaitDisk returns once the embedded etcd has started, which it could not at first.
+func (s *server) awaitDisk(ctx context.Context, unusable storage.Unusable) error {
+	records := s.clients.Kube.CoreV1().ConfigMaps(s.namespace)
+	nextTry := time.Now().Add(admitInterval)
+	return s.refuseUntil(ctx, guard.Refusal(unusable), func(ctx context.Context) error {
+		if start := time.Now(); start.After(nextTry) {
+			if err := s.openStore(ctx); !errors.As(err, &unusable) {
+				return err
+			}
+			// A trial is costly, and holds the lock that restore needs.
+			nextTry = time.Now().Add(min(10*time.Since(start), maxReopenInterval))
+		}
+		err := installation.ChangeRecord(ctx, records, func(record *installation.Record) error {
+			record.Refusal = string(unusable)
+			return nil
+		})
+		return cmp.Or(err, error(guard.Refusal(unusable)))
+	})
+}
+
+// awaitStore returns once the guard admits the store.
 func (s *server) awaitStore(ctx context.Context) error {
 	var refusal guard.Refusal
 	if err := s.guard.Admit(ctx); !errors.As(err, &refusal) {
 		return err
 	}
+	return s.refuseUntil(ctx, refusal, func(ctx context.Context) error {
+		if err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace); err != nil {
+			return err
+		}
+		return s.guard.Admit(ctx)
+	})
+}
+
+// refuseUntil refuses every request until try succeeds. The process stays alive, so that its pod can be used to restore
+// the store. Discovery is refused too: with that up and lists failing, the garbage collectors of older clusters stall
+// for everyone.
+func (s *server) refuseUntil(ctx context.Context, refusal guard.Refusal, try func(context.Context) error) error {
 	refuser := &refuser{}
 	refuser.giveReason(refusal)
 	stop, err := s.listenWith(refuser)
@@ -42,10 +79,7 @@ func (s *server) awaitStore(ctx context.Context) error {
 	defer stop()
 	s.gate.Leave(ctx) // A server that was killed may hold it.
 	return wait.PollUntilContextCancel(ctx, admitInterval, true, func(ctx context.Context) (bool, error) {
-		err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace)
-		if err == nil {
-			err = s.guard.Admit(ctx)
-		}
+		err := try(ctx)
 		if errors.As(err, &refusal) {
 			refuser.giveReason(refusal)
 		} else if err != nil && ctx.Err() == nil {

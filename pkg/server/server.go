@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/klog/v2"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
@@ -34,6 +35,9 @@ type server struct {
 	store   *storage.Store
 	guard   *guard.Guard
 	gate    *uninstall.Gate
+	space   *storage.Space
+	// snapshotFiles is used even if no snapshots are taken, so that earlier ones give way to the store.
+	snapshotFiles *storage.Snapshots
 	// fairQueuing is whether the cluster has priority and fairness.
 	fairQueuing bool
 	// apiKeys is nil unless we manage the API's certificate.
@@ -62,26 +66,30 @@ func Run(ctx context.Context, options *Options) error {
 }
 
 func (s *server) run(ctx context.Context) (err error) {
-	if s.store, err = s.location().Open(ctx); err != nil {
+	s.snapshotFiles = &storage.Snapshots{Dir: s.snapshots.dir, Kept: s.snapshots.kept, DataDir: s.dataDir}
+	var unusable storage.Unusable
+	if err := s.openStore(ctx); err != nil && !errors.As(err, &unusable) {
 		return err
 	}
-	defer s.store.Close()
-	defer func() { s.fail(err) }() // Before the closing of etcd can pass for the cause.
-	s.generic.Etcd.StorageConfig.Transport.ServerList = s.store.Endpoints()
-	if etcd := s.store.Embedded; etcd != nil {
-		go func() {
-			<-etcd.Stopped()
-			s.fail(errEtcdStopped)
-		}()
-	}
+	defer func() {
+		s.fail(err) // Before the closing of etcd can pass for the cause.
+		if s.store != nil {
+			s.store.Close()
+		}
+	}()
 	if s.clients, err = cluster.Connect(s.generic.CoreAPI.CoreAPIKubeconfigPath); err != nil {
 		return err
 	}
-	s.guard = guard.New(s.store, s.clients, s.namespace)
 	s.gate = uninstall.NewGate(s.clients)
 	if err := s.keepCertificates(ctx); err != nil {
 		return err
 	}
+	if unusable != "" {
+		if err := s.awaitDisk(ctx, unusable); err != nil {
+			return err
+		}
+	}
+	s.guard = guard.New(s.store, s.clients, s.namespace)
 	if err := s.awaitStore(ctx); err != nil {
 		return err
 	}
@@ -90,7 +98,9 @@ func (s *server) run(ctx context.Context) (err error) {
 			s.fail(refusal)
 		}
 	}()
-	go s.lookAfterStore(ctx)
+	if err := s.maintainStore(ctx); err != nil {
+		return err
+	}
 
 	api, err := s.newAPIServer(ctx)
 	if err != nil {
@@ -99,6 +109,23 @@ func (s *server) run(ctx context.Context) (err error) {
 	prepared := api.PrepareRun()
 	withdrawSharedDocuments(api)
 	return prepared.RunWithContext(ctx)
+}
+
+func (s *server) openStore(ctx context.Context) (err error) {
+	if err := s.snapshotFiles.MakeRoom(); err != nil {
+		klog.V(1).InfoS("Snapshots could not be removed", "err", err) // Open says what is wrong with the volume.
+	}
+	if s.store, err = s.location().Open(ctx); err != nil {
+		return err
+	}
+	s.generic.Etcd.StorageConfig.Transport.ServerList = s.store.Endpoints()
+	if etcd := s.store.Embedded; etcd != nil {
+		go func() {
+			<-etcd.Stopped()
+			s.fail(errEtcdStopped)
+		}()
+	}
+	return nil
 }
 
 func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPIServer, error) {
@@ -138,7 +165,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 		return nil, fmt.Errorf("the listener for ranktable-agent: %w", err)
 	}
 
-	jobs, status, err := ascendjob.NewREST(scheme, config.RESTOptionsGetter, ascendjob.Rules{
+	jobs, status, err := ascendjob.NewREST(scheme, ascendjob.WithinSpace(config.RESTOptionsGetter, s.space), ascendjob.Rules{
 		Schedulers:     s.schedulers,
 		Templates:      ascendjob.NewTemplateChecker(clients.Kube.CoreV1().PodTemplates(s.namespace)),
 		Lenient:        s.lenient,
@@ -153,7 +180,7 @@ func (s *server) newAPIServer(ctx context.Context) (*genericserver.GenericAPISer
 	return api, errors.Join(
 		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),
 		runInBackground(api, s.backgroundWork(clients, local, tables, agents)),
-		api.AddReadyzChecks(authentication, tablesFilled(tables)),
+		api.AddReadyzChecks(authentication, tablesFilled(tables), storeNotFull(s.space)),
 	)
 }
 

@@ -2,11 +2,13 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -16,9 +18,30 @@ import (
 
 const (
 	gaugeInterval = 15 * time.Second
-	// defragmentInterval is the library's interval between compactions, which free the space.
-	defragmentInterval = 5 * time.Minute
+	spaceInterval = time.Second
+	// minStoreQuota leaves room for a few of the largest jobs.
+	minStoreQuota = 16 << 20
 )
+
+type spaceOptions struct {
+	quota, namespaceLimit resource.QuantityValue
+}
+
+func (o *spaceOptions) addFlags(flags *pflag.FlagSet) {
+	o.quota.Quantity = *resource.NewQuantity(storage.DefaultQuota, resource.BinarySI)
+	flags.Var(&o.quota, "store-quota", "The size that the embedded etcd's database may reach. "+
+		"It is also assumed for an external etcd older than 3.6, which does not tell its own.")
+	flags.Var(&o.namespaceLimit, "namespace-storage-limit", "How many bytes of jobs one namespace may store, such as 512Mi. "+
+		"0 is an eighth of the store's capacity.")
+}
+
+func (o *spaceOptions) check() error {
+	if o.quota.Value() < minStoreQuota || o.namespaceLimit.Sign() < 0 {
+		return fmt.Errorf("--store-quota is %v and --namespace-storage-limit %v; they must be at least %dMi and 0",
+			&o.quota, &o.namespaceLimit, minStoreQuota>>20)
+	}
+	return nil
+}
 
 type snapshotOptions struct {
 	dir      string
@@ -29,7 +52,7 @@ type snapshotOptions struct {
 func (o *snapshotOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dir, "snapshot-dir", "", "Folder for periodic backups. Defaults to snapshots under --data-dir, and with an external etcd to none.")
 	flags.DurationVar(&o.interval, "snapshot-interval", time.Hour, "How often one is taken, if the store has changed. 0 takes none.")
-	flags.IntVar(&o.kept, "snapshots-kept", 24, "How many are kept.")
+	flags.IntVar(&o.kept, "snapshots-kept", 24, "How many are kept, if the volume has room for them.")
 }
 
 func (o *snapshotOptions) complete(dataDir string) error {
@@ -42,39 +65,68 @@ func (o *snapshotOptions) complete(dataDir string) error {
 	return nil
 }
 
-// lookAfterStore measures the store, defragments it and takes its snapshots, until ctx ends.
-func (s *server) lookAfterStore(ctx context.Context) {
-	every := func(interval time.Duration, what string, do func(context.Context) error) {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := do(ctx); err != nil && ctx.Err() == nil {
-				utilruntime.HandleErrorWithContext(ctx, err, "Upkeep of the store failed", "task", what)
-			}
-		}, interval)
-	}
-	go every(defragmentInterval, "defragment", s.store.Defragment)
-	go every(gaugeInterval, "measure", func(ctx context.Context) error {
-		usage, err := s.store.Usage(ctx)
-		if err == nil {
-			metrics.StoreSize.Set(float64(usage.Size))
-			metrics.StoreQuota.Set(float64(usage.Quota))
-		}
-		return err
+// maintainStore starts to measure the store, to free room in it and to take its snapshots, until ctx ends.
+func (s *server) maintainStore(ctx context.Context) (err error) {
+	s.space, err = storage.NewSpace(ctx, s.store, storage.SpaceOptions{
+		Quota:           s.spaceLimits.quota.Value(),
+		NamespaceLimit:  s.spaceLimits.namespaceLimit.Value(),
+		CompactExternal: s.generic.Etcd.StorageConfig.CompactionInterval > 0,
 	})
-	if s.snapshots.dir == "" || s.snapshots.interval == 0 {
-		return
+	if err != nil {
+		return err
 	}
+	go repeat(ctx, spaceInterval, "free room", s.freeRoom)
+	go repeat(ctx, spaceInterval, "watch the volume", s.watchVolume)
+	go repeat(ctx, spaceInterval, "report", (&spaceReporter{server: s}).report)
+	if s.snapshots.dir != "" && s.snapshots.interval > 0 {
+		go s.takeSnapshots(ctx)
+	}
+	return nil
+}
 
-	snapshots := &storage.Snapshots{Store: s.store, Dir: s.snapshots.dir, Kept: s.snapshots.kept}
-	newest := snapshots.Newest()
+// repeat logs a failure once, however often it recurs in a row.
+func repeat(ctx context.Context, interval time.Duration, task string, do func(context.Context) error) {
+	var last string
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		err := do(ctx)
+		if err != nil && err.Error() != last && ctx.Err() == nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Maintenance of the store failed", "task", task)
+		}
+		last = fmt.Sprint(err)
+	}, interval)
+}
+
+func (s *server) freeRoom(ctx context.Context) error {
+	usage, err := s.space.Maintain(ctx)
+	if usage.Size > 0 {
+		metrics.StoreSize.Set(float64(usage.Size))
+		metrics.StoreQuota.Set(float64(usage.Quota))
+	}
+	return err
+}
+
+// watchVolume ends the server before a full volume makes etcd do so. The next server refuses until there is room.
+func (s *server) watchVolume(context.Context) error {
+	err := s.snapshotFiles.MakeRoom()
+	if etcd := s.store.Embedded; etcd != nil {
+		if full := etcd.CheckVolume(); errors.As(full, new(storage.Unusable)) {
+			s.fail(full)
+		}
+	}
+	return err
+}
+
+func (s *server) takeSnapshots(ctx context.Context) {
+	newest := s.snapshotFiles.Newest()
 	metrics.SnapshotTime.WithLabelValues().Set(float64(max(newest.Unix(), 0)))
 	select {
 	case <-time.After(time.Until(newest.Add(s.snapshots.interval))): // Or a crash loop would push out every good one.
 	case <-ctx.Done():
 	}
-	every(s.snapshots.interval, "snapshot", func(ctx context.Context) error {
+	repeat(ctx, s.snapshots.interval, "snapshot", func(ctx context.Context) error {
 		err := s.guard.Verify(ctx)
 		if err == nil {
-			err = snapshots.Take(ctx)
+			err = s.snapshotFiles.Take(ctx, s.store)
 		}
 		if err == nil {
 			metrics.SnapshotTime.WithLabelValues().SetToCurrentTime()

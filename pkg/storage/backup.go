@@ -105,10 +105,12 @@ func ReadBackup(in io.Reader) (*Backup, error) {
 	return backup, err
 }
 
+const partialFile = ".ascendjob-backup.partial"
+
 // WriteFile makes a private file appear whole or not at all, and compresses one whose name ends in .gz.
 func WriteFile(path string, write func(io.Writer) error) error {
 	// Always the same name, so that what a crash leaves is cleared away by the next try.
-	partial := filepath.Join(filepath.Dir(path), ".ascendjob-backup.partial")
+	partial := filepath.Join(filepath.Dir(path), partialFile)
 	if err := os.Remove(partial); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}

@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 )
@@ -21,6 +23,16 @@ import (
 const maxSocketPath = 100
 
 const etcdFolder = "etcd"
+
+// etcd's defaults suit small values, and members that must catch up. With jobs of 1 MiB they would keep gigabytes of
+// the raft log in memory and on the volume, and read them again at each start.
+const (
+	raftEntriesKept  = 32
+	walSegmentBytes  = 4 << 20
+	walPurgeInterval = time.Second
+)
+
+func init() { wal.SegmentSizeBytes = walSegmentBytes }
 
 var errInUse = errors.New("another process is using the folder")
 
@@ -33,6 +45,7 @@ type Etcd struct {
 	// Endpoint is the address to give to clients.
 	Endpoint string
 
+	dir       string
 	server    *embed.Etcd
 	lock      *fileutil.LockedFile
 	socketDir string
@@ -45,54 +58,71 @@ type Option func(*embed.Config)
 // WithoutFsync trades surviving a power cut for speed. Writes still survive the death of the process.
 func WithoutFsync(config *embed.Config) { config.UnsafeNoFsync = true }
 
-// StartEtcd opens or creates the store in dir, and returns once it serves.
+// withShortLog keeps only the end of the raft log, which a single member never needs to send.
+func withShortLog(config *embed.Config) {
+	config.SnapshotCount = raftEntriesKept
+	config.SnapshotCatchUpEntries = 1
+}
+
+// StartEtcd opens or creates the store in dir, and returns once it serves. It does not look for damage first.
 func StartEtcd(ctx context.Context, dir string, options ...Option) (*Etcd, error) {
+	return startEtcd(ctx, dir, func(context.Context, string) error { return nil }, options...)
+}
+
+// startEtcd calls prepare once it has the directory to itself.
+func startEtcd(ctx context.Context, dir string, prepare func(context.Context, string) error, options ...Option) (*Etcd, error) {
 	e := &Etcd{logLevel: zap.NewAtomicLevelAt(zap.ErrorLevel)}
-	if err := e.start(ctx, dir, options); err != nil {
+	err := e.lockDir(dir)
+	if err == nil {
+		err = prepare(ctx, e.dir)
+	}
+	if err == nil {
+		err = e.start(ctx, options)
+	}
+	if err != nil {
 		e.Close()
-		return nil, fmt.Errorf("embedded etcd in %q: %w", dir, err)
+		return nil, fmt.Errorf("embedded etcd in %q: %w", dir, explainVolumeError(err))
 	}
 	return e, nil
 }
 
-func (e *Etcd) start(ctx context.Context, dir string, options []Option) error {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
+func (e *Etcd) lockDir(dir string) (err error) {
+	if e.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(e.dir, 0o700); err != nil {
 		return err
 	}
 	// etcd itself would wait for the lock on its database for ever, and without a word.
-	e.lock, err = fileutil.TryLockFile(filepath.Join(dir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	e.lock, err = fileutil.TryLockFile(filepath.Join(e.dir, "lock"), os.O_WRONLY|os.O_CREATE, 0o600)
 	if errors.Is(err, fileutil.ErrLocked) {
 		return errInUse
-	} else if err != nil {
-		return err
 	}
-	socket, err := e.makeSocketPath(dir)
+	return err
+}
+
+func (e *Etcd) start(ctx context.Context, options []Option) error {
+	socket, err := e.makeSocketPath(e.dir)
 	if err != nil {
 		return err
 	}
 	e.Endpoint = "unix://" + socket
-	if err := os.WriteFile(endpointFile(dir), []byte(e.Endpoint), 0o600); err != nil {
+	if err := os.WriteFile(endpointFile(e.dir), []byte(e.Endpoint), 0o600); err != nil {
 		return err
 	}
 
-	config := embed.NewConfig()
-	config.Dir = filepath.Join(dir, etcdFolder)
+	encoder := zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig())
+	logger := zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), e.logLevel)).Named("etcd")
+	config := newEtcdConfig(e.dir, logger)
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket}}
 	config.AdvertiseClientUrls = config.ListenClientUrls
-	config.ListenPeerUrls = nil
-	config.EnableGRPCGateway = false
-	logger := zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.Lock(os.Stderr), e.logLevel)
-	config.LogLevel, config.ZapLoggerBuilder = "error", embed.NewZapLoggerBuilder(zap.New(logger).Named("etcd"))
 	for _, option := range options {
 		option(config)
 	}
 	if e.server, err = embed.StartEtcd(config); err != nil {
 		return err
 	}
+	go e.purgeWAL(logger)
 	select {
 	case <-e.server.Server.ReadyNotify():
 		return nil
@@ -100,6 +130,31 @@ func (e *Etcd) start(ctx context.Context, dir string, options []Option) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// newEtcdConfig returns the configuration of a single member that listens nowhere.
+func newEtcdConfig(dir string, logger *zap.Logger) *embed.Config {
+	config := embed.NewConfig()
+	config.Dir = filepath.Join(dir, etcdFolder)
+	config.ListenClientUrls = nil
+	config.ListenPeerUrls = nil
+	config.EnableGRPCGateway = false
+	config.ElectionMs = 5 * config.TickMs // The shortest that etcd accepts. A start waits for an election.
+	config.MaxWalFiles = 0                // purgeWAL does this.
+	config.LogLevel = "error"
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
+	return config
+}
+
+// purgeWAL removes the segments that etcd has released. etcd would do so only every 30 seconds, which is time enough to
+// fill a small volume.
+func (e *Etcd) purgeWAL(logger *zap.Logger) {
+	done, failed := fileutil.PurgeFileWithDoneNotify(logger, e.server.Server.Cfg.WALDir(), "wal", 1, walPurgeInterval, e.Stopped())
+	<-done
+	if len(failed) > 0 {
+		logger.Error("Stopping, because the WAL cannot be purged", zap.Error(<-failed))
+		e.server.Server.Stop()
 	}
 }
 

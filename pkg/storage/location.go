@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,7 +15,9 @@ import (
 	"github.com/spf13/pflag"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -23,7 +27,14 @@ import (
 const DefaultPrefix = "/registry/" + v1.GroupName
 
 const (
-	dialTimeout = 20 * time.Second
+	// DefaultQuota is etcd's own.
+	DefaultQuota = 2 << 30
+	noQuota      = -1
+)
+
+const (
+	dialTimeout  = 20 * time.Second
+	joinInterval = 100 * time.Millisecond
 	// A member that has died without a word is given up after about these two together.
 	keepAliveTime, keepAliveTimeout = 10 * time.Second, 5 * time.Second
 )
@@ -33,6 +44,11 @@ type Location struct {
 	DataDir  string
 	External storagebackend.TransportConfig
 	Prefix   string
+	// Quota is the size in bytes at which the embedded etcd takes no more writes. Zero is DefaultQuota.
+	Quota int64
+	// SetAsideDamaged is called with the new place of a damaged store's files. If it is set, such a store is replaced
+	// by an empty one.
+	SetAsideDamaged func(movedTo string)
 }
 
 // AddFlags gives a tool the flags that the server has.
@@ -74,7 +90,8 @@ func (l Location) check() error {
 	return nil
 }
 
-// Open opens the store for a server, which has an embedded etcd to itself.
+// Open opens the store for a server, which has an embedded etcd to itself. If the volume or etcd's files are at fault,
+// the error is an Unusable.
 func (l Location) Open(ctx context.Context) (*Store, error) {
 	if err := l.check(); err != nil {
 		return nil, err
@@ -82,7 +99,8 @@ func (l Location) Open(ctx context.Context) (*Store, error) {
 	if l.DataDir == "" {
 		return l.connect(ctx, l.External.ServerList...)
 	}
-	etcd, err := StartEtcd(ctx, l.DataDir)
+	withQuota := func(config *embed.Config) { config.QuotaBackendBytes = l.Quota }
+	etcd, err := startEtcd(ctx, l.DataDir, l.checkDisk, withShortLog, withQuota)
 	if err != nil {
 		return nil, err
 	}
@@ -95,22 +113,55 @@ func (l Location) Open(ctx context.Context) (*Store, error) {
 	return store, nil
 }
 
+// checkDisk returns nil if etcd can start in dir.
+func (l Location) checkDisk(ctx context.Context, dir string) error {
+	if err := checkFreeSpace(dir, minFreeToStart); err != nil {
+		return err
+	}
+	err := runTrial(ctx, dir, l.newStore().identityKey())
+	if l.SetAsideDamaged == nil || !errors.As(err, new(Unusable)) {
+		return err
+	}
+	aside := filepath.Join(dir, "damaged-"+time.Now().UTC().Format(fileTimeFormat))
+	if err := os.Rename(filepath.Join(dir, etcdFolder), aside); err != nil {
+		return err
+	}
+	l.SetAsideDamaged(aside)
+	return nil
+}
+
 // Join opens the store for a tool, which shares an embedded etcd with the server if one is running.
 // Unless create is set, a folder without an etcd is a mistake.
-func (l Location) Join(ctx context.Context, create bool) (*Store, error) {
+func (l Location) Join(ctx context.Context, create bool) (store *Store, err error) {
 	if _, err := os.Stat(filepath.Join(l.DataDir, etcdFolder)); err != nil && l.DataDir != "" && !create {
 		return nil, fmt.Errorf("there is no store in %q: %w", l.DataDir, err)
 	}
-	store, err := l.Open(ctx)
-	if !errors.Is(err, errInUse) {
-		return store, err
-	}
-	endpoint, readErr := os.ReadFile(endpointFile(l.DataDir))
-	if readErr != nil {
-		return nil, errors.Join(err, readErr)
-	}
-	return l.connect(ctx, string(endpoint))
+	l.Quota = noQuota // The server's is not known here.
+	// A server that is starting, or is checking a damaged store again, has the lock but does not listen.
+	waitErr := wait.PollUntilContextTimeout(ctx, joinInterval, 2*trialTimeout, true, func(ctx context.Context) (bool, error) {
+		if store, err = l.Open(ctx); !errors.Is(err, errInUse) {
+			return true, nil
+		}
+		endpoint, listening := runningEndpoint(l.DataDir)
+		if listening {
+			store, err = l.connect(ctx, endpoint)
+		}
+		return listening, nil
+	})
+	return store, cmp.Or(err, waitErr)
 }
+
+// runningEndpoint returns the address of the etcd that runs on dir, if there is one.
+func runningEndpoint(dir string) (endpoint string, listening bool) {
+	text, err := os.ReadFile(endpointFile(dir))
+	if err != nil {
+		return "", false
+	}
+	connection, err := net.Dial("unix", strings.TrimPrefix(string(text), "unix://"))
+	return string(text), err == nil && connection.Close() == nil
+}
+
+func (l Location) newStore() *Store { return &Store{prefix: path.Join("/", l.Prefix)} }
 
 func (l Location) connect(ctx context.Context, endpoints ...string) (*Store, error) {
 	config := clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialKeepAliveTime: keepAliveTime, DialKeepAliveTimeout: keepAliveTimeout}
@@ -121,7 +172,7 @@ func (l Location) connect(ctx context.Context, endpoints ...string) (*Store, err
 			return nil, fmt.Errorf("the certificates for etcd: %w", err)
 		}
 	}
-	store := &Store{prefix: path.Join("/", l.Prefix)}
+	store := l.newStore()
 	if store.client, err = clientv3.New(config); err != nil {
 		return nil, err
 	}

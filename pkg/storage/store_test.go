@@ -102,13 +102,13 @@ func TestBadBackupsAreRefused(t *testing.T) {
 
 func TestSnapshotsFollowChangesAndAreBounded(t *testing.T) {
 	store, _ := openStore(t)
-	snapshots := &Snapshots{Store: store, Dir: t.TempDir(), Kept: 2}
+	snapshots := &Snapshots{Dir: t.TempDir(), Kept: 2}
 	foreign := filepath.Join(snapshots.Dir, "notes.txt")
 	require.NoError(t, os.WriteFile(foreign, nil, 0o600))
 	for jobs := 1; jobs <= 3; jobs++ {
 		require.NoError(t, store.Restore(t.Context(), backupOf(jobs, 0), true))
-		require.NoError(t, snapshots.Take(t.Context()))
-		require.NoError(t, snapshots.Take(t.Context()))
+		require.NoError(t, snapshots.Take(t.Context(), store))
+		require.NoError(t, snapshots.Take(t.Context(), store))
 	}
 	files, err := filepath.Glob(filepath.Join(snapshots.Dir, "*.gz"))
 	require.NoError(t, err)
@@ -129,7 +129,6 @@ func TestDefragmentingGivesSpaceBack(t *testing.T) {
 	require.NoError(t, err)
 	_, err = store.client.Compact(t.Context(), revision, clientv3.WithCompactPhysical())
 	require.NoError(t, err)
-	store.Embedded.server.Server.Backend().ForceCommit()
 
 	before, err := store.Usage(t.Context())
 	require.NoError(t, err)
@@ -160,7 +159,7 @@ func TestAFullStoreRecovers(t *testing.T) {
 		err = rewrite()
 	}
 	require.ErrorContains(t, err, "space exceeded")
-	require.NoError(t, store.Defragment(t.Context()))
+	require.NoError(t, store.reclaim(t.Context()))
 	assert.NoError(t, rewrite())
 }
 

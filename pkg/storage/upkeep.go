@@ -3,150 +3,125 @@ package storage
 import (
 	"context"
 	"errors"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 )
 
 // minWastedBytes is the least that is worth stopping etcd for, however briefly.
 const minWastedBytes = 16 << 20
 
-// Usage is the size of etcd's database, in bytes.
+// Usage is the state of etcd's database.
 type Usage struct {
+	// These are in bytes. etcd before 3.6 does not tell its Quota.
 	Size, InUse, Quota int64
+	Revision           int64
+	// NoSpace is etcd's alarm. While it is raised, etcd takes deletions but no other writes.
+	NoSpace bool
 }
 
 // Usage asks the first member that answers.
 func (s *Store) Usage(ctx context.Context) (Usage, error) {
+	isNoSpace := func(alarm string) bool { return strings.Contains(alarm, etcdserverpb.AlarmType_NOSPACE.String()) }
 	var errs []error
 	for _, member := range s.Endpoints() {
-		bounded, cancel := context.WithTimeout(ctx, keepAliveTimeout)
-		status, err := s.client.Status(bounded, member)
-		cancel()
+		status, err := s.status(ctx, member)
 		if err == nil {
-			return Usage{Size: status.DbSize, InUse: status.DbSizeInUse, Quota: status.DbSizeQuota}, nil
+			return Usage{
+				Size: status.DbSize, InUse: status.DbSizeInUse, Quota: status.DbSizeQuota,
+				Revision: status.Header.Revision, NoSpace: slices.ContainsFunc(status.Errors, isNoSpace),
+			}, nil
 		}
 		errs = append(errs, err)
 	}
 	return Usage{}, errors.Join(errs...)
 }
 
+func (s *Store) status(ctx context.Context, member string) (*clientv3.StatusResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, keepAliveTimeout)
+	defer cancel()
+	return s.client.Status(ctx, member)
+}
+
 // Defragment gives back the space that compaction has freed in an embedded etcd, once that is most
-// of it. An external etcd is its administrator's to look after.
+// of it. An external etcd is its administrator's to look after, until it is full.
 func (s *Store) Defragment(ctx context.Context) error {
 	if s.Embedded == nil {
 		return nil
 	}
+	s.Embedded.countFreePages(ctx)
+	usage, err := s.Usage(ctx)
+	if err != nil || usage.Size-usage.InUse < max(minWastedBytes, usage.InUse) {
+		return err
+	}
+	return s.defragment(ctx)
+}
+
+// countFreePages brings Usage.InUse up to date. bbolt frees a page only when a commit begins after the page's last
+// reader has ended, and counts it only when that commit ends. etcd ends its readers in the background, and an idle etcd
+// does not commit.
+func (e *Etcd) countFreePages(ctx context.Context) {
+	backend := e.server.Server.Backend()
+	// A store that always has readers has commits too, so a timeout is no failure.
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, keepAliveTimeout, true, func(context.Context) (bool, error) {
+		backend.ForceCommit()
+		return backend.OpenReadTxN() <= 1, nil // Each commit starts a reader of its own.
+	})
+	backend.ForceCommit()
+	backend.ForceCommit()
+}
+
+func (s *Store) defragment(ctx context.Context) error {
+	if s.Embedded != nil {
+		s.Embedded.countFreePages(ctx)
+		// etcd writes a copy of the database beside it.
+		if checkFreeSpace(s.Embedded.dir, s.Embedded.server.Server.Backend().SizeInUse()+minFreeToRun) != nil {
+			return errors.New("the volume has no room to defragment the store")
+		}
+	}
+	var errs []error
+	for _, member := range s.Endpoints() {
+		before, err := s.status(ctx, member) // A member that is down would hold the next request for ever.
+		if err == nil {
+			klog.InfoS("Defragmenting the store", "member", member, "bytes", before.DbSize, "bytesInUse", before.DbSizeInUse)
+			_, err = s.client.Defragment(ctx, member)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// compact drops the history before a revision.
+func (s *Store) compact(ctx context.Context, revision int64) error {
+	if _, err := s.client.Compact(ctx, revision, clientv3.WithCompactPhysical()); !errors.Is(err, rpctypes.ErrCompacted) {
+		return err
+	}
+	return nil
+}
+
+// reclaim frees all the room that can be freed. The API server's own compaction cannot: it begins with a write.
+func (s *Store) reclaim(ctx context.Context) error {
 	alarms, err := s.client.AlarmList(ctx)
 	if err != nil {
 		return err
 	}
-	full := len(alarms.Alarms) > 0
-	if full {
-		// The API server's compaction begins with a write, which a full etcd refuses.
-		if _, err := s.client.Compact(ctx, alarms.Header.Revision, clientv3.WithCompactPhysical()); err != nil && !errors.Is(err, rpctypes.ErrCompacted) {
-			return err
+	if err := s.compact(ctx, alarms.Header.Revision); err != nil {
+		return err
+	}
+	errs := []error{s.defragment(ctx)}
+	// An etcd that has once been full takes no writes until it is told that there is room. If there is none, the next
+	// write raises the alarm again.
+	for _, alarm := range alarms.Alarms {
+		if alarm.Alarm == etcdserverpb.AlarmType_NOSPACE {
+			_, err := s.client.AlarmDisarm(ctx, (*clientv3.AlarmMember)(alarm))
+			errs = append(errs, err)
 		}
 	}
-	usage, err := s.Usage(ctx)
-	if wasted := usage.Size - usage.InUse; err != nil || !full && wasted < max(minWastedBytes, usage.InUse) {
-		return err
-	}
-	if _, err := s.client.Defragment(ctx, s.Embedded.Endpoint); err != nil {
-		return err
-	}
-	klog.InfoS("Defragmented the store", "bytesBefore", usage.Size, "bytesInUse", usage.InUse)
-	// An etcd that has once been full takes no writes until it is told that there is room.
-	_, err = s.client.AlarmDisarm(ctx, &clientv3.AlarmMember{})
-	return err
-}
-
-const snapshotPrefix, snapshotSuffix = "ascendjobs-", ".jsonl.gz"
-
-// Snapshots keeps the latest few backups of a store in a folder.
-type Snapshots struct {
-	Store *Store
-	Dir   string
-	Kept  int
-
-	// taken is the state of the store in the last one.
-	taken snapshotState
-}
-
-type snapshotState struct {
-	identity         Identity
-	jobs, lastChange int64
-}
-
-// Take adds a snapshot, unless the store is as it was in the last, and removes the oldest.
-func (s *Snapshots) Take(ctx context.Context) error {
-	state, err := s.state(ctx)
-	if err != nil || state == s.taken {
-		return err
-	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return err
-	}
-	name := snapshotPrefix + time.Now().UTC().Format("20060102T150405.000Z") + snapshotSuffix
-	err = WriteFile(filepath.Join(s.Dir, name), func(out io.Writer) error {
-		_, err := s.Store.Dump(ctx, out)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	s.taken = state
-	files, err := s.files()
-	for _, old := range files[:max(len(files)-s.Kept, 0)] {
-		err = errors.Join(err, os.Remove(filepath.Join(s.Dir, old.Name())))
-	}
-	return err
-}
-
-// Newest is when the last snapshot was written, or the zero time.
-func (s *Snapshots) Newest() time.Time {
-	if files, _ := s.files(); len(files) > 0 {
-		if info, err := files[len(files)-1].Info(); err == nil {
-			return info.ModTime()
-		}
-	}
-	return time.Time{}
-}
-
-// Names lists the snapshots, oldest first.
-func (s *Snapshots) Names() (names []string) {
-	files, _ := s.files()
-	for _, file := range files {
-		names = append(names, file.Name())
-	}
-	return names
-}
-
-// files returns the snapshots, oldest first.
-func (s *Snapshots) files() ([]os.DirEntry, error) {
-	files, err := os.ReadDir(s.Dir)
-	return slices.DeleteFunc(files, func(file os.DirEntry) bool {
-		return !strings.HasPrefix(file.Name(), snapshotPrefix) || !strings.HasSuffix(file.Name(), snapshotSuffix)
-	}), err
-}
-
-func (s *Snapshots) state(ctx context.Context) (state snapshotState, err error) {
-	if state.identity, err = s.Store.Identity(ctx); err != nil {
-		return state, err
-	}
-	keys, err := s.Store.client.Get(ctx, s.Store.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithKeysOnly())
-	if err != nil {
-		return state, err
-	}
-	for _, entry := range keys.Kvs {
-		state.jobs, state.lastChange = state.jobs+1, max(state.lastChange, entry.ModRevision)
-	}
-	return state, nil
+	return errors.Join(errs...)
 }

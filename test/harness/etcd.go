@@ -36,10 +36,12 @@ type member struct {
 }
 
 // StartEtcd runs so many members, for the length of a test.
-func StartEtcd(t *testing.T, size int) *Etcd { return StartEtcdAt(t, "127.0.0.1", size) }
+func StartEtcd(t *testing.T, size int, options ...func(*embed.Config)) *Etcd {
+	return StartEtcdAt(t, "127.0.0.1", size, options...)
+}
 
 // StartEtcdAt is StartEtcd for clients that cannot reach loopback.
-func StartEtcdAt(t *testing.T, host string, size int) *Etcd {
+func StartEtcdAt(t *testing.T, host string, size int, options ...func(*embed.Config)) *Etcd {
 	dir := t.TempDir()
 	file := func(name string, data []byte) string {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
@@ -69,6 +71,9 @@ func StartEtcdAt(t *testing.T, host string, size int) *Etcd {
 	etcd := &Etcd{User: asUser}
 	for _, config := range configs {
 		config.InitialCluster = strings.Join(peers, ",")
+		for _, option := range options {
+			option(config)
+		}
 		server, err := embed.StartEtcd(config)
 		require.NoError(t, err)
 		member := member{server, sync.OnceFunc(server.Close)}

@@ -55,12 +55,26 @@ groups:
       summary: Rank tables are not reaching their pods.
       description: Delivery by {{ $labels.destination }} keeps failing. The workloads' events and the server's log say why.
   - alert: AscendJobStoreNearlyFull
-    expr: max(ascendjob_store_size_bytes / (ascendjob_store_quota_bytes > 0)) > 0.8
+    expr: max(ascendjob_store_size_bytes / (ascendjob_store_quota_bytes > 0)) > 0.8 or max(ascendjob_store_used_ratio) > 0.8
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: The store of AscendJobs is over 80% full.
-      description: A full one takes no writes. Delete finished jobs, and give new ones ttlSecondsAfterFinished.
+      description: A full one takes no new jobs. Delete finished jobs, and give new ones ttlSecondsAfterFinished.
+  - alert: AscendJobStoreFull
+    expr: max(ascendjob_store_full) == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: The store of AscendJobs is full.
+      description: New jobs are refused, and failed pods may not be replaced. Run kubectl acjob doctor, and delete jobs.
+  - alert: AscendJobSnapshotsShortOfSpace
+    expr: max(ascendjob_snapshots_short_of_space) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Snapshots of AscendJobs are removed early, or are not taken.
+      description: Their volume is short of space. Enlarge it, or keep fewer snapshots.
   - alert: AscendJobSnapshotOld
     expr: time() - max(ascendjob_snapshot_timestamp_seconds) > 6 * 3600
     for: 15m

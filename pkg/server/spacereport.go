@@ -1,0 +1,87 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/klog/v2"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+const snapshotWarning = "The volume is short of space, so snapshots are removed early or are not taken. " +
+	"Enlarge the volume, lower --snapshots-kept, or give --snapshot-dir a volume of its own."
+
+// storeNotFull is a check of /readyz that the pod's readiness probe must exclude. A server that left its Service could
+// not be asked to delete jobs, which is the cure.
+func storeNotFull(space *storage.Space) healthz.HealthChecker {
+	return healthz.NamedCheck(installation.StoreFullCheck, func(*http.Request) error { return space.Full() })
+}
+
+// spaceReporter tells of a lack of room in the metrics, the log, an event, and the record that doctor reads.
+type spaceReporter struct {
+	*server
+	// recorded is nil until the record has been brought up to date once.
+	recorded *installation.Shortage
+}
+
+func (r *spaceReporter) report(ctx context.Context) error {
+	var shortage installation.Shortage
+	if err := r.space.Full(); err != nil {
+		shortage.Store = err.Error()
+	}
+	if r.snapshotFiles.ShortOfSpace() {
+		shortage.Snapshots = snapshotWarning
+	}
+	metrics.StoreUsedRatio.Set(r.space.UsedRatio())
+	metrics.StoreFull.Set(oneIfSet(shortage.Store))
+	metrics.SnapshotsShortOfSpace.Set(oneIfSet(shortage.Snapshots))
+	if r.recorded != nil && *r.recorded == shortage {
+		return nil
+	}
+
+	var before installation.Shortage
+	err := installation.ChangeRecord(ctx, r.clients.Kube.CoreV1().ConfigMaps(r.namespace), func(record *installation.Record) error {
+		before = record.Shortage
+		record.Shortage = shortage
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	r.recorded = &shortage
+	switch shortage.Store {
+	case before.Store:
+		return nil
+	case "":
+		klog.InfoS("The store has room again")
+		return nil
+	}
+	klog.ErrorS(nil, "The store is full", "cause", shortage.Store)
+	return r.createEvent(ctx, shortage.Store)
+}
+
+func (r *spaceReporter) createEvent(ctx context.Context, message string) error {
+	now := metav1.Now()
+	_, err := r.clients.Kube.CoreV1().Events(r.namespace).Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: installation.RecordName + "."},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: "v1", Kind: "ConfigMap", Namespace: r.namespace, Name: installation.RecordName,
+		},
+		Type: corev1.EventTypeWarning, Reason: installation.ReasonStoreFull, Message: message,
+		Source: corev1.EventSource{Component: name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func oneIfSet(text string) float64 {
+	if text == "" {
+		return 0
+	}
+	return 1
+}

@@ -1,0 +1,148 @@
+package ascendjob
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/registry/generic"
+	apistorage "k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+)
+
+// maxWindDownGrowth is what a suspension or a deletion may add to a job: its own fields, and their field manager.
+const maxWindDownGrowth = 2 << 10
+
+// WithinSpace returns options for a storage that takes users' writes only while their namespace and the store have room.
+func WithinSpace(options generic.RESTOptionsGetter, space *storage.Space) generic.RESTOptionsGetter {
+	return spaceOptions{options, space}
+}
+
+type spaceOptions struct {
+	next  generic.RESTOptionsGetter
+	space *storage.Space
+}
+
+func (o spaceOptions) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+	options, err := o.next.GetRESTOptions(resource, example)
+	decorate := options.Decorator
+	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
+		newJob, newList func() runtime.Object, attributes apistorage.AttrFunc, triggers apistorage.IndexerFuncs,
+		indexers *cache.Indexers) (apistorage.Interface, factory.DestroyFunc, error) {
+		sharing := *config
+		sharing.Codec = newSharingCodec(config.Codec)
+		jobs, destroy, err := decorate(&sharing, prefix, key, newJob, newList, attributes, triggers, indexers)
+		return spaceLimited{jobs, o.space}, destroy, err
+	}
+	return options, err
+}
+
+// spaceLimited sits where every write passes, and sees each job as it will be stored.
+type spaceLimited struct {
+	apistorage.Interface
+	space *storage.Space
+}
+
+func (s spaceLimited) Create(ctx context.Context, key string, job, out runtime.Object, ttl uint64) error {
+	write := &write{space: s.space}
+	defer write.finish(out)
+	if err := write.admit(ctx, footprint{}, job); err != nil {
+		return err
+	}
+	return storage.ExplainNoSpace(s.Interface.Create(ctx, key, job, out, ttl))
+}
+
+func (s spaceLimited) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
+	preconditions *apistorage.Preconditions, update apistorage.UpdateFunc, cached runtime.Object) error {
+	// The reserve is for status writes. The controller's come with no request, and tenants may not write a status.
+	if info, ok := request.RequestInfoFrom(ctx); ok && info.Subresource != "status" {
+		write := &write{space: s.space}
+		defer write.finish(out)
+		update = write.admitting(ctx, update)
+	}
+	return storage.ExplainNoSpace(s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached))
+}
+
+// footprint is what the limits need to know of one version of a job.
+type footprint struct {
+	size                int64
+	suspended, deleting bool
+	finalizers          int
+}
+
+func footprintOf(object runtime.Object) footprint {
+	job := versioned(object)
+	job.ResourceVersion = ""
+	encoded, _ := json.Marshal(job) // The storage reports a job that cannot be encoded.
+	return footprint{
+		size:       int64(len(encoded)),
+		suspended:  lifecycle.WantsSuspension(job),
+		deleting:   job.DeletionTimestamp != nil,
+		finalizers: len(job.Finalizers),
+	}
+}
+
+// windsDown reports whether a write does little but suspend a stored job, or take its deletion a step further.
+func windsDown(old, next footprint) bool {
+	suspends := next.suspended && !old.suspended
+	deletes := next.deleting && (!old.deleting || next.finalizers < old.finalizers)
+	return old.size > 0 && (suspends || deletes) && next.size-old.size <= maxWindDownGrowth
+}
+
+// write is one request, which the storage may try several times.
+type write struct {
+	space     *storage.Space
+	throttled bool
+	release   func(revision int64)
+}
+
+func (w *write) admitting(ctx context.Context, update apistorage.UpdateFunc) apistorage.UpdateFunc {
+	return func(stored runtime.Object, meta apistorage.ResponseMeta) (runtime.Object, *uint64, error) {
+		w.finish(&mindxdl.AscendJob{}) // An earlier try has met a conflict.
+		old := footprintOf(stored)     // A deletion changes the job in place.
+		job, ttl, err := update(stored, meta)
+		if err == nil {
+			err = w.admit(ctx, old, job)
+		}
+		return job, ttl, err
+	}
+}
+
+func (w *write) admit(ctx context.Context, old footprint, object runtime.Object) (err error) {
+	job, next := object.(*mindxdl.AscendJob), footprintOf(object)
+	if windsDown(old, next) {
+		return nil
+	}
+	growth := storage.Growth(old.size, next.size)
+	if old.suspended && !next.suspended {
+		growth = max(growth, 1) // Or suspending and resuming in turns could grow a job past any limit.
+	}
+	if growth > 0 {
+		if w.release, err = w.space.Reserve(job.Namespace, job.Name, growth); err != nil {
+			return err
+		}
+	}
+	if !w.throttled {
+		err = w.space.Throttle(ctx, job.Namespace, next.size)
+		w.throttled = err == nil
+	}
+	return err
+}
+
+// finish ends the reservation. The job has no resource version if the write has failed.
+func (w *write) finish(written runtime.Object) {
+	if w.release != nil {
+		revision, _ := strconv.ParseInt(written.(*mindxdl.AscendJob).ResourceVersion, 10, 64)
+		w.release(revision)
+		w.release = nil
+	}
+}
