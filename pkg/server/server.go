@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -25,6 +27,9 @@ import (
 )
 
 const name = installation.Name
+
+// gcPercent is half of Go's default. Each write of a large job leaves many copies of it behind as garbage.
+const gcPercent = 50
 
 var errEtcdStopped = errors.New("the embedded etcd has stopped")
 
@@ -52,6 +57,9 @@ func Run(ctx context.Context, options *Options) error {
 		return err
 	}
 	cluster.DisableStreamingLists()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

@@ -19,6 +19,8 @@ import (
 const (
 	gaugeInterval = 15 * time.Second
 	spaceInterval = time.Second
+	// snapshotRetryInterval is how soon a snapshot that has failed is tried again.
+	snapshotRetryInterval = time.Minute
 	// minStoreQuota leaves room for a few of the largest jobs.
 	minStoreQuota = 16 << 20
 )
@@ -123,12 +125,18 @@ func (s *server) takeSnapshots(ctx context.Context) {
 	case <-time.After(time.Until(newest.Add(s.snapshots.interval))): // Or a crash loop would push out every good one.
 	case <-ctx.Done():
 	}
-	repeat(ctx, s.snapshots.interval, "snapshot", func(ctx context.Context) error {
+	var due time.Time
+	repeat(ctx, min(s.snapshots.interval, snapshotRetryInterval), "snapshot", func(ctx context.Context) error {
+		start := time.Now()
+		if start.Before(due) {
+			return nil
+		}
 		err := s.guard.Verify(ctx)
 		if err == nil {
 			err = s.snapshotFiles.Take(ctx, s.store)
 		}
 		if err == nil {
+			due = start.Add(s.snapshots.interval)
 			metrics.SnapshotTime.WithLabelValues().SetToCurrentTime()
 		}
 		return err

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -38,28 +37,15 @@ type backupHeader struct {
 
 // Write writes the backup's file.
 func (b *Backup) Write(out io.Writer) error {
-	return writeBackup(out, backupHeader{Store: b.Store, Taken: b.Taken, Jobs: len(b.Jobs)}, func(yield func(json.RawMessage, error) bool) {
-		for _, job := range b.Jobs {
-			if !yield(job, nil) {
-				return
-			}
-		}
-	})
-}
-
-func writeBackup(out io.Writer, header backupHeader, jobs iter.Seq2[json.RawMessage, error]) error {
 	buffered := bufio.NewWriter(out)
 	lines := json.NewEncoder(buffered)
 	lines.SetEscapeHTML(false)
-	header.Kind = backupKind
+	header := backupHeader{Kind: backupKind, Store: b.Store, Taken: b.Taken, Jobs: len(b.Jobs)}
 	if err := lines.Encode(header); err != nil {
 		return err
 	}
-	for job, err := range jobs {
-		if err == nil {
-			err = lines.Encode(job)
-		}
-		if err != nil {
+	for _, job := range b.Jobs {
+		if err := lines.Encode(job); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ const etcdFolder = "etcd"
 // etcd's defaults suit small values, and members that must catch up. With jobs of 1 MiB they would keep gigabytes of
 // the raft log in memory and on the volume, and read them again at each start.
 const (
-	raftEntriesKept  = 32
+	raftEntriesKept  = 24
 	walSegmentBytes  = 4 << 20
 	walPurgeInterval = time.Second
 )

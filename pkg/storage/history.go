@@ -13,6 +13,8 @@ const (
 	// volumeShares is how many times the database must fit on its volume: itself, the copy that defragmentation
 	// makes, and the WAL and the snapshots.
 	volumeShares = 3
+	// minHistoryBytes is how much history the embedded etcd keeps at least.
+	minHistoryBytes = 4 << 20
 	// defragmentInterval is the library's interval between compactions, which free the space.
 	defragmentInterval = 5 * time.Minute
 	// reclaimPause is how much longer etcd runs undisturbed than it is stopped for defragmentation, while it is full.
@@ -74,7 +76,8 @@ func (s *Space) assess(usage Usage) (capacity int64, shortage error) {
 	if etcd := s.store.Embedded; etcd != nil {
 		if volume, err := statVolume(etcd.dir); err == nil {
 			capacity = min(capacity, volume.size/volumeShares)
-			if volume.free < minFreeToGrow {
+			// Deleting jobs frees pages inside the database, even if the volume has no room to defragment it.
+			if volume.free+usage.Size-usage.InUse < minFreeToGrow || volume.free < minFreeToStart {
 				shortage = errVolumeLow
 			}
 		}
@@ -108,19 +111,20 @@ func (s *Space) worthReclaiming(usage Usage, now checkpoint, capacity int64) boo
 func (s *Space) trimHistory(ctx context.Context, now checkpoint, capacity, jobs int64) error {
 	step := capacity / 16
 	if s.store.Embedded != nil {
-		step = min(step, minWastedBytes+jobs/8) // Its database is mapped, and so counts as our memory.
+		step = min(step, minHistoryBytes+jobs/8) // Its database is mapped, and so counts as our memory.
 	}
 	last := s.history.compactTo
 	switch {
 	case last.revision == 0:
 		s.history.compactTo = now
+		s.history.nextDefragment = time.Now().Add(defragmentInterval)
 		// The history from before this process has not been counted.
-		if s.store.Embedded != nil && databaseSize(s.store.Embedded.dir) > jobs+2*step {
+		if s.store.Embedded != nil && databaseSize(s.store.Embedded.dir) > jobs+2*step+minWastedBytes {
 			return errors.Join(s.store.compact(ctx, now.revision), s.store.Defragment(ctx))
 		}
 	case now.replaced-last.replaced >= step:
 		s.history.compactTo = now
-		return errors.Join(s.store.compact(ctx, last.revision), s.store.Defragment(ctx))
+		return s.store.compact(ctx, last.revision) // The next writes reuse the freed pages.
 	case time.Now().After(s.history.nextDefragment):
 		s.history.nextDefragment = time.Now().Add(defragmentInterval)
 		return s.store.Defragment(ctx)

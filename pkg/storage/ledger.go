@@ -1,12 +1,12 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -34,20 +34,11 @@ type ledger struct {
 // load reads every job's size.
 func (l *ledger) load(ctx context.Context) error {
 	sizes := map[string]int64{}
-	prefix := l.store.jobsPrefix()
-	var revision int64
-	for from, more := prefix, true; more; {
-		page, err := l.store.client.Get(ctx, from,
-			clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(jobsPerRequest))
-		if err != nil {
-			return err
-		}
-		for _, entry := range page.Kvs {
-			sizes[string(entry.Key)] = int64(len(entry.Value))
-			from = string(entry.Key) + "\x00"
-		}
-		revision = cmp.Or(revision, page.Header.Revision)
-		more = page.More
+	revision, err := l.store.eachJob(ctx, 0, func(entry *mvccpb.KeyValue) {
+		sizes[string(entry.Key)] = int64(len(entry.Value))
+	})
+	if err != nil {
+		return err
 	}
 
 	l.mu.Lock()

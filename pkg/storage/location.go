@@ -119,7 +119,7 @@ func (l Location) checkDisk(ctx context.Context, dir string) error {
 		return err
 	}
 	err := runTrial(ctx, dir, l.newStore().identityKey())
-	if l.SetAsideDamaged == nil || !errors.As(err, new(Unusable)) {
+	if l.SetAsideDamaged == nil || !errors.As(err, new(damaged)) {
 		return err
 	}
 	aside := filepath.Join(dir, "damaged-"+time.Now().UTC().Format(fileTimeFormat))

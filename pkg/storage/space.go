@@ -25,6 +25,10 @@ const (
 	jobsPercent = 75
 	// namespaceShares is how many namespaces at their default limit make up the capacity.
 	namespaceShares = 8
+	// A small edit of an existing job may exceed both limits by a fraction. So a full store does not keep a user from
+	// raising a deadline, which would cost the job its pods.
+	MaxSmallEdit     = 2 << 10
+	overdraftDivisor = 8
 
 	// Each version of a job stays in the watch cache for over a minute, so a namespace's writes are throttled.
 	writeBytesPerSecond = 1 << 20
@@ -145,7 +149,12 @@ func (s *Space) Reserve(namespace, name string, growth int64) (done func(revisio
 			used += other.bytes
 		}
 	}
-	if limit := s.namespaceLimit(); used+growth > limit {
+	withOverdraft := func(limit int64) int64 { return limit + limit/overdraftDivisor }
+	limit := s.namespaceLimit()
+	if growth <= MaxSmallEdit && used < withOverdraft(limit) && s.total+reserved < withOverdraft(s.jobsLimit()) {
+		return s.reserve(namespace, growth), nil
+	}
+	if used+growth > limit {
 		return nil, apierrors.NewForbidden(v1.Resource("ascendjobs"), name, fmt.Errorf(
 			"exceeded the storage limit of the namespace %s: its jobs take %d of %d bytes, and this write needs %d more. "+
 				"Delete jobs that are no longer needed", namespace, used, limit, growth))
@@ -153,13 +162,17 @@ func (s *Space) Reserve(namespace, name string, growth int64) (done func(revisio
 	if err := s.full(reserved); err != nil {
 		return nil, err
 	}
+	return s.reserve(namespace, growth), nil
+}
+
+func (s *Space) reserve(namespace string, growth int64) (done func(revision int64)) {
 	own := &reservation{namespace: namespace, bytes: growth, revision: math.MaxInt64}
 	s.reservations = append(s.reservations, own)
 	return func(revision int64) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		own.revision = revision
-	}, nil
+	}
 }
 
 // Throttle waits until a namespace may write so many bytes, or fails at once if that would take long.

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -39,4 +40,46 @@ func TestTenThousandJobsFitInANamespaceByDefault(t *testing.T) {
 	require.NoError(t, err)
 	_, err = space.Reserve("n", "j", 10_000*Growth(0, 20_000))
 	assert.NoError(t, err)
+}
+
+func TestSmallEditsHaveALimitedOverdraft(t *testing.T) {
+	const limit = 16 * minJobBytes
+	store, _ := openStore(t)
+	require.NoError(t, store.Restore(t.Context(), backupOf(16, 0), false))
+	space, err := NewSpace(t.Context(), store, SpaceOptions{Quota: DefaultQuota, NamespaceLimit: limit})
+	require.NoError(t, err)
+
+	_, err = space.Reserve("n", "j", MaxSmallEdit+1)
+	assert.True(t, apierrors.IsForbidden(err), "%v", err)
+	for range limit / overdraftDivisor / MaxSmallEdit {
+		_, err = space.Reserve("n", "j", MaxSmallEdit)
+		require.NoError(t, err)
+	}
+	_, err = space.Reserve("n", "j", 1)
+	assert.True(t, apierrors.IsForbidden(err), "%v", err)
+}
+
+// compactingWriter drops the store's history at each write, as a busy server would while a slow reader waits.
+type compactingWriter struct {
+	bytes.Buffer
+	t     *testing.T
+	store *Store
+}
+
+func (w *compactingWriter) Write(data []byte) (int, error) {
+	_, revision, err := w.store.ChangeIdentity(w.t.Context(), func(*Identity) error { return nil })
+	require.NoError(w.t, err)
+	require.NoError(w.t, w.store.compact(w.t.Context(), revision))
+	return w.Buffer.Write(data)
+}
+
+func TestABackupOutlastsCompaction(t *testing.T) {
+	store, _ := openStore(t)
+	require.NoError(t, store.Restore(t.Context(), backupOf(2*jobsPerRequest, 0), false))
+	out := &compactingWriter{t: t, store: store}
+	_, err := store.Dump(t.Context(), out)
+	require.NoError(t, err)
+	backup, err := ReadBackup(&out.Buffer)
+	require.NoError(t, err)
+	assert.Len(t, backup.Jobs, 2*jobsPerRequest)
 }

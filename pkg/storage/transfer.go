@@ -2,17 +2,20 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/retry"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
@@ -34,55 +37,72 @@ type Summary struct {
 	Unreadable []*v1.AscendJob
 }
 
-// Dump writes a backup of the store as it is at one moment.
+// Dump writes a backup of the store as it is at one moment. It reads all jobs first, because a slow reader of the
+// backup could otherwise outlast the history of that moment.
 func (s *Store) Dump(ctx context.Context, out io.Writer) (summary Summary, err error) {
-	identity, _, revision, err := s.readIdentity(ctx)
+	var identity Identity
+	var entries []*mvccpb.KeyValue
+	isCompacted := func(err error) bool { return errors.Is(err, rpctypes.ErrCompacted) }
+	err = retry.OnError(retry.DefaultBackoff, isCompacted, func() error {
+		identity, entries, err = s.readAll(ctx)
+		return err
+	})
 	if err != nil {
 		return summary, err
 	}
-	if err := identity.CheckFormat(); err != nil {
-		return summary, fmt.Errorf("the store cannot be read: %w", err)
+	backup := Backup{Store: identity, Taken: time.Now().UTC().Truncate(time.Second)}
+	for _, entry := range entries {
+		if bytes.HasPrefix(entry.Value, []byte(encryptedPrefix)) {
+			const format = "%q is not JSON; a store that is encrypted at rest must be backed up with etcd's own tools"
+			return summary, fmt.Errorf(format, entry.Key)
+		}
+		record := newRecord(strings.TrimPrefix(string(entry.Key), s.jobsPrefix()), entry.Value)
+		if stored.IsPlaceholder(record.job) {
+			summary.Unreadable = append(summary.Unreadable, record.job)
+		}
+		line, err := record.line()
+		if err != nil {
+			return summary, err
+		}
+		backup.Jobs = append(backup.Jobs, line)
 	}
-	if identity.Loading {
-		return summary, errors.New("the store has only a part of its jobs: a restore is under way, or was interrupted and must be run again")
-	}
-	count, err := s.client.Get(ctx, s.jobsPrefix(), clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithRev(revision))
-	if err != nil {
-		return summary, err
-	}
-	summary.Jobs = int(count.Count)
-	header := backupHeader{Store: identity, Taken: time.Now().UTC().Truncate(time.Second), Jobs: summary.Jobs}
-	err = writeBackup(out, header, s.linesAt(ctx, revision, &summary))
-	return summary, err
+	summary.Jobs = len(backup.Jobs)
+	return summary, backup.Write(out)
 }
 
-// linesAt yields each job's line of a backup, and adds the unreadable ones to a summary.
-func (s *Store) linesAt(ctx context.Context, revision int64, summary *Summary) iter.Seq2[json.RawMessage, error] {
-	return func(yield func(json.RawMessage, error) bool) {
-		end := clientv3.GetPrefixRangeEnd(s.jobsPrefix())
-		for from, more := s.jobsPrefix(), true; more; {
-			page, err := s.client.Get(ctx, from, clientv3.WithRange(end), clientv3.WithRev(revision), clientv3.WithLimit(jobsPerRequest))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, entry := range page.Kvs {
-				if bytes.HasPrefix(entry.Value, []byte(encryptedPrefix)) {
-					yield(nil, fmt.Errorf("%q is not JSON; a store that is encrypted at rest must be backed up with etcd's own tools", entry.Key))
-					return
-				}
-				record := newRecord(strings.TrimPrefix(string(entry.Key), s.jobsPrefix()), entry.Value)
-				if stored.IsPlaceholder(record.job) {
-					summary.Unreadable = append(summary.Unreadable, record.job)
-				}
-				if !yield(record.line()) {
-					return
-				}
-				from = string(entry.Key) + "\x00"
-			}
-			more = page.More
-		}
+// readAll returns the identity, and every job as of the same revision.
+func (s *Store) readAll(ctx context.Context) (identity Identity, entries []*mvccpb.KeyValue, err error) {
+	identity, _, revision, err := s.readIdentity(ctx)
+	if err != nil {
+		return identity, nil, err
 	}
+	if err := identity.CheckFormat(); err != nil {
+		return identity, nil, fmt.Errorf("the store cannot be read: %w", err)
+	}
+	if identity.Loading {
+		return identity, nil, errors.New("the store has only a part of its jobs: " +
+			"a restore is under way, or was interrupted and must be run again")
+	}
+	_, err = s.eachJob(ctx, revision, func(entry *mvccpb.KeyValue) { entries = append(entries, entry) })
+	return identity, entries, err
+}
+
+// eachJob reads the jobs page by page, as of a revision. For zero it uses the current revision, and returns it.
+func (s *Store) eachJob(ctx context.Context, revision int64, visit func(*mvccpb.KeyValue)) (int64, error) {
+	toEnd := clientv3.WithRange(clientv3.GetPrefixRangeEnd(s.jobsPrefix()))
+	for from, more := s.jobsPrefix(), true; more; {
+		page, err := s.client.Get(ctx, from, toEnd, clientv3.WithRev(revision), clientv3.WithLimit(jobsPerRequest))
+		if err != nil {
+			return 0, err
+		}
+		for _, entry := range page.Kvs {
+			visit(entry)
+			from = string(entry.Key) + "\x00"
+		}
+		revision = cmp.Or(revision, page.Header.Revision)
+		more = page.More
+	}
+	return revision, nil
 }
 
 // Restore gives the store a backup's jobs and identity. Unless replace is set, it must have no jobs.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -46,7 +47,9 @@ func init() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	time.AfterFunc(trialTimeout, func() { fail(fmt.Errorf("etcd did not start within %v", trialTimeout)) })
+	time.AfterFunc(trialTimeout, func() {
+		fail(fmt.Errorf("etcd did not start within %v, which a very slow disk can cause too", trialTimeout))
+	})
 	if err := tryEtcd(dir, os.Args[1]); err != nil {
 		fail(err)
 	}
@@ -72,8 +75,29 @@ func runTrial(ctx context.Context, dir, identityKey string) error {
 	if cause == "" {
 		cause = err.Error()
 	}
-	return Unusable(fmt.Sprintf("The store's files are damaged: %.400s. Running pods are not affected. Run `%s restore "+
-		"--replace` with the newest backup or snapshot. It sets the damaged files aside.", cause, installation.Name))
+	return explainTrial(cause)
+}
+
+// damaged is an Unusable that only a restore cures.
+type damaged struct{ Unusable }
+
+func (d damaged) Unwrap() error { return d.Unusable }
+
+// machineFaults are the failures of a trial that say nothing about the files' contents. They are matched as text,
+// because etcd reports most of them in a panic.
+var machineFaults = []string{
+	syscall.EACCES.Error(), syscall.EPERM.Error(), syscall.EROFS.Error(), syscall.EIO.Error(), syscall.ENOSPC.Error(),
+	syscall.EDQUOT.Error(), syscall.ENOMEM.Error(), syscall.EMFILE.Error(), "signal: " + syscall.SIGKILL.String(),
+}
+
+func explainTrial(cause string) error {
+	if slices.ContainsFunc(machineFaults, func(fault string) bool { return strings.Contains(cause, fault) }) {
+		return Unusable(fmt.Sprintf("The store's files cannot be opened: %.400s. Running pods are not affected. "+
+			"Remove that cause. The server then starts to serve by itself.", cause))
+	}
+	return damaged{Unusable(fmt.Sprintf("The store's files are damaged: %.400s. Running pods are not affected. "+
+		"Run `%s restore --replace` with the newest backup or snapshot. It sets the damaged files aside.",
+		cause, installation.Name))}
 }
 
 // tryEtcd is the work of the child. It verifies first, because a start cuts the WAL off where it is damaged.

@@ -24,7 +24,7 @@ func TestDamageIsFoundAndSetAside(t *testing.T) {
 	sound := Location{DataDir: t.TempDir(), Prefix: DefaultPrefix}
 	store, err := sound.Open(t.Context())
 	require.NoError(t, err)
-	for range raftEntriesKept / 4 { // So that the database cannot be rebuilt from the WAL.
+	for range 8 { // So that the database cannot be rebuilt from the WAL.
 		require.NoError(t, store.Restore(t.Context(), backupOf(5, 2000), true))
 	}
 	store.Close()
@@ -91,5 +91,18 @@ func TestASoundStoreIsNotSetAside(t *testing.T) {
 		assert.Equal(t, 10*run, count)
 		require.NoError(t, store.Restore(t.Context(), backupOf(10, 500_000), true)) // Over a segment of the WAL.
 		store.Close()
+	}
+}
+
+func TestAFaultOfTheMachineIsNotTakenForDamage(t *testing.T) {
+	for _, cause := range []string{
+		"the database: open db: permission denied",
+		`failed to open database {"error": "no space left on device"}`,
+		"signal: killed",
+	} {
+		err := explainTrial(cause)
+		assert.ErrorAs(t, err, new(Unusable))
+		assert.NotErrorAs(t, err, new(damaged))
+		assert.NotContains(t, err.Error(), "restore")
 	}
 }

@@ -19,9 +19,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
 )
 
-// maxWindDownGrowth is what a suspension or a deletion may add to a job: its own fields, and their field manager.
-const maxWindDownGrowth = 2 << 10
-
 // WithinSpace returns options for a storage that takes users' writes only while their namespace and the store have room.
 func WithinSpace(options generic.RESTOptionsGetter, space *storage.Space) generic.RESTOptionsGetter {
 	return spaceOptions{options, space}
@@ -91,11 +88,13 @@ func footprintOf(object runtime.Object) footprint {
 	}
 }
 
-// windsDown reports whether a write does little but suspend a stored job, or take its deletion a step further.
+// windsDown reports whether a write does little but suspend a stored job, or take its deletion a step further. A job
+// can have many finalizers, so the removal of one may not make it grow.
 func windsDown(old, next footprint) bool {
-	suspends := next.suspended && !old.suspended
-	deletes := next.deleting && (!old.deleting || next.finalizers < old.finalizers)
-	return old.size > 0 && (suspends || deletes) && next.size-old.size <= maxWindDownGrowth
+	growth := next.size - old.size
+	begins := next.suspended && !old.suspended || next.deleting && !old.deleting
+	removesFinalizer := next.deleting && next.finalizers < old.finalizers
+	return old.size > 0 && (begins && growth <= storage.MaxSmallEdit || removesFinalizer && growth <= 0)
 }
 
 // write is one request, which the storage may try several times.

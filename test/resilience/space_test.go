@@ -143,9 +143,9 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 	}
 	creating.Wait()
 	assert.LessOrEqual(t, int(created.Load()), jobsInLimit-1)
-	other.Create(Job(Named("unaffected"), Suspended(true)))
+	other.Create(Job(Named("padded"), Suspended(true), Annotation("padding", strings.Repeat("x", 20_000))))
 
-	t.Log("A job in a full namespace cannot grow, but can be suspended and deleted.")
+	t.Log("A job in a full namespace cannot grow, but can be edited a little, suspended and deleted.")
 	tenant.Create(Job(Named("queued"), Annotation("padding", strings.Repeat("x", 20_000))))
 	for size := 200_000; size > 100; size /= 2 {
 		for i := 0; createJob(tenant, Job(Named(fmt.Sprint("filler-", size, "-", i)), Suspended(true), Annotation("padding", strings.Repeat("x", size)))) == nil; i++ {
@@ -156,17 +156,19 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 	assert.ErrorContains(t, patchJob(tenant, "queued", grow), "exceeded the storage limit")
 	assert.NoError(t, patchJob(tenant, "queued", `{"spec":{"runPolicy":{"suspend":true}}}`))
 	tenant.AwaitState("queued", v1.JobSuspended)
+	assert.NoError(t, patchJob(tenant, "queued", `{"spec":{"runPolicy":{"suspend":false,"activeDeadlineSeconds":86400}}}`))
 	tenant.Kubectl("delete", "acjob", "queued", "--cascade=foreground")
 
 	t.Log("Many tenants do fill it. The reserve keeps jobs running, and deleting jobs cures it.")
-	for full := false; !full; {
+	harness.Eventually(t, func(ct *assert.CollectT) {
 		next := cluster.NewNamespace(t)
-		for i := 0; i < jobsInLimit && !full; i++ {
-			err := createJob(next, largeJob(fmt.Sprint("large-", i)))
-			full = err != nil && cluster.Server(t).Metric(t, "ascendjob_store_used_ratio") > 0.8
+		for i := range jobsInLimit {
+			_ = createJob(next, largeJob(fmt.Sprint("large-", i))) // History can fill the store for a moment too.
 		}
-	}
+		assert.GreaterOrEqual(ct, cluster.Server(t).Metric(ct, "ascendjob_store_used_ratio"), 1.0)
+	})
 	assertReportsFull(t, other)
+	assert.NoError(t, patchJob(other, "padded", `{"spec":{"runPolicy":{"activeDeadlineSeconds":86400}}}`))
 	other.Exit("j-master-0", 137)
 	awaitReplacement()
 	tenant.Kubectl("delete", "acjob", "--all", "--cascade=foreground")

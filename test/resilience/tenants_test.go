@@ -98,6 +98,10 @@ func TestLoopsOfOneJobBackOff(t *testing.T) {
 		peak := serverPeakMiB(t, cluster)
 		t.Logf("the server's peak is %d MiB", peak)
 		assert.Less(t, peak, 250)
+
+		ns.Kubectl("delete", "acjob", "j")
+		cluster.KillServer(t)()
+		assert.Less(t, serverPeakMiB(t, cluster), 250)
 	})
 
 	t.Run("a Service that keeps being deleted", func(t *testing.T) {
