@@ -119,6 +119,8 @@ func (w *write) admitting(ctx context.Context, update apistorage.UpdateFunc) api
 func (w *write) admit(ctx context.Context, old footprint, object runtime.Object) (err error) {
 	job, next := object.(*mindxdl.AscendJob), footprintOf(object)
 	if windsDown(old, next) {
+		// Such a write is never refused. It is slowed down, or its history could fill a store that is nearly full.
+		_ = w.space.Throttle(ctx, job.Namespace, next.size)
 		return nil
 	}
 	growth := storage.Growth(old.size, next.size)
