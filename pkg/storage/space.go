@@ -23,6 +23,8 @@ import (
 const (
 	// Jobs may take jobsPercent of the store's capacity. The rest is for history, status writes and the guard's mark.
 	jobsPercent = 75
+	// minReserve matters in a small store. One write of a large job can take several MiB of new pages.
+	minReserve = 16 << 20
 	// namespaceShares is how many namespaces at their default limit make up the capacity.
 	namespaceShares = 8
 	// A small edit of an existing job may exceed both limits by a fraction. So a full store does not keep a user from
@@ -114,7 +116,9 @@ func (s *Space) UsedRatio() float64 {
 	return float64(s.total) / float64(s.jobsLimit())
 }
 
-func (s *Space) jobsLimit() int64 { return s.capacity / 100 * jobsPercent }
+func (s *Space) jobsLimit() int64 {
+	return min(s.capacity/100*jobsPercent, max(s.capacity-minReserve, s.capacity/2))
+}
 
 func (s *Space) full(reserved int64) error {
 	if s.shortage == nil && s.total+reserved >= s.jobsLimit() {
