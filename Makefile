@@ -38,7 +38,7 @@ test: build control-plane
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 	@# Ten thousand histories take too long under the race detector, and have one goroutine.
-	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/lifecycle)
+	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/controller/lifecycle)
 	go -C hack/image test $(ARGS) ./...
 
 # Hostile tenants, old backups and bad disks. Each test has a sandbox of its own.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 func main() {

@@ -6,22 +6,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/migrate"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/migrate"
 )
 
 func migrateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "migrate", Short: "Move running jobs over from Ascend Operator's CRD, or back", Args: cobra.NoArgs}
-	var options migrate.Options
+	options := migrate.Options{
+		Controller: migrate.Controller{TakeOver: lifecycle.TakeOver, LosesRunningPods: lifecycle.LosesRunningPods},
+	}
 	flags := command.Flags()
 	kubeconfig := flags.String("kubeconfig", "", "The cluster, as its administrator. Defaults to kubectl's.")
 	context := flags.String("context", "", "The context in the kubeconfig.")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Check the cluster and the jobs, and only say what would be done.")
 	flags.BoolVar(&options.Back, "back", false, "Give the jobs back to the CRD, or abandon a migration that is unfinished.")
 	flags.StringVar(&options.BackupFile, "backup", "", "The file for the jobs. Defaults to ascendjobs-from-crd.jsonl, or with --back ascendjobs-to-crd.jsonl.")
-	flags.StringVar(&options.Namespace, "namespace", installation.DefaultNamespace, "The server's namespace.")
-	flags.StringVar(&options.Operator, "operator", installation.OperatorNamespace+"/"+installation.OperatorName,
+	flags.StringVar(&options.Namespace, "namespace", names.DefaultNamespace, "The server's namespace.")
+	flags.StringVar(&options.Operator, "operator", names.OperatorNamespace+"/"+names.OperatorDeployment,
 		"NAMESPACE/NAME of Ascend Operator's Deployment, or "+migrate.NoOperator+".")
 	flags.StringVar(&options.CAFile, "ca-file", "", "The authority of the server's certificate, if its Secret has no ca.crt.")
 	flags.BoolVar(&options.ReplaceStore, "replace-store", false, "Go on even if the server's store has been in use. Its jobs are lost.")
@@ -33,7 +36,7 @@ func migrateCommand() *cobra.Command {
 		} else if options.BackupFile == "" {
 			options.BackupFile = "ascendjobs-from-crd.jsonl"
 		}
-		clients, err := cluster.ConnectAsUser(*kubeconfig, *context)
+		clients, err := kube.ConnectAsUser(*kubeconfig, *context)
 		if err != nil {
 			return err
 		}

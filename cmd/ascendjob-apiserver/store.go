@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 )
 
 // withLocation completes a command that is told where the store is, as the server is.
@@ -99,7 +100,7 @@ func restoreCommand() *cobra.Command {
 		}
 		jobs, _ := backup.Salvage() // ReadBackup has checked them.
 		warnOfUnreadable(jobs)
-		fmt.Printf("Restored %d jobs. If the server does not serve them within seconds, see `%s accept-store --dry-run`.\n", len(backup.Jobs), installation.Name)
+		fmt.Printf("Restored %d jobs. If the server does not serve them within seconds, see `%s accept-store --dry-run`.\n", len(backup.Jobs), names.Server)
 		return nil
 	})
 }
@@ -114,17 +115,18 @@ func warnOfUnreadable(jobs []*v1.AscendJob) {
 
 func acceptCommand() *cobra.Command {
 	command := &cobra.Command{Use: "accept-store", Short: "Have the server serve a store that it refuses as empty, foreign or stale", Args: cobra.NoArgs}
-	var override guard.Override
+	var restorer controller.Restorer
+	override := guard.Override{CorrectJob: restorer.CorrectJob}
 	flags := command.Flags()
 	flags.BoolVar(&override.DryRun, "dry-run", false, "Only say what would happen.")
 	flags.BoolVar(&override.OrphanPods, "orphan-pods", false, "Leave the pods whose job the store lacks running, without an owner.")
 	flags.BoolVar(&override.DeletePods, "delete-pods", false, "Let the garbage collector delete them.")
-	flags.BoolVar(&override.RunUnfinished, "run-unfinished", false, "Run the unfinished jobs of which the cluster has no trace, as after the loss of a cluster.")
+	flags.BoolVar(&restorer.RunUnfinished, "run-unfinished", false, "Run the unfinished jobs of which the cluster has no trace, as after the loss of a cluster.")
 	command.MarkFlagsMutuallyExclusive("orphan-pods", "delete-pods")
 	kubeconfig := flags.String("kubeconfig", "", "The cluster. Defaults to kubectl's, or the one that this runs in.")
-	namespace := flags.String("namespace", installation.DefaultNamespace, "The server's namespace.")
+	namespace := flags.String("namespace", names.DefaultNamespace, "The server's namespace.")
 	return onStore(command, func(ctx context.Context, store *storage.Store) error {
-		clients, err := cluster.ConnectAsUser(*kubeconfig, "")
+		clients, err := kube.ConnectAsUser(*kubeconfig, "")
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The same ways to log in as kubectl.
 	"k8s.io/klog/v2"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/plugin"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
 )
 
 const (
@@ -33,7 +33,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	// The commands say what goes wrong. client-go's log would repeat it, across the line of progress.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	command := plugin.NewCommand(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	command := cli.NewCommand(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	// kubectl completes a plugin's arguments by running kubectl_complete-acjob, which is a link to us.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		command.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
@@ -48,12 +48,12 @@ func run() int {
 		return exitInterrupted
 	case err == nil:
 		return exitYes
-	case errors.Is(err, plugin.ErrNo):
+	case errors.Is(err, cli.ErrNo):
 		return exitNo
-	case errors.Is(err, plugin.ErrUndecided):
+	case errors.Is(err, cli.ErrUndecided):
 		return exitUndecided
 	default:
-		fmt.Fprintln(os.Stderr, "error:", plugin.Printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "error:", cli.Printable(err.Error()))
 		return exitError
 	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/pki"
 )
 
 // These give the agent a server that misbehaves. test/integration gives it the real one.
@@ -32,13 +32,13 @@ func serveTable(w http.ResponseWriter, body string) {
 	_, _ = io.WriteString(w, body)
 }
 
-func newAuthority(t *testing.T) *certs.Authority {
-	authority, err := certs.NewAuthority("test")
+func newAuthority(t *testing.T) *pki.CA {
+	authority, err := pki.NewCA("test", 10*365*24*time.Hour)
 	require.NoError(t, err)
 	return authority
 }
 
-func serve(t *testing.T, authority *certs.Authority, handler http.HandlerFunc) (address string) {
+func serve(t *testing.T, authority *pki.CA, handler http.HandlerFunc) (address string) {
 	server := httptest.NewUnstartedServer(handler)
 	pair, err := authority.IssueServer(time.Hour, tablefile.ServerName)
 	require.NoError(t, err)
@@ -51,7 +51,7 @@ func serve(t *testing.T, authority *certs.Authority, handler http.HandlerFunc) (
 	return server.Listener.Addr().String()
 }
 
-func newOptions(t *testing.T, trusted *certs.Authority, args ...string) *Options {
+func newOptions(t *testing.T, trusted *pki.CA, args ...string) *Options {
 	options, flags, dir := &Options{}, flag.NewFlagSet("", flag.ContinueOnError), t.TempDir()
 	options.AddFlags(flags)
 	token := filepath.Join(t.TempDir(), "token")

@@ -16,7 +16,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
 // Options is everything that can be set from the command line or the environment.

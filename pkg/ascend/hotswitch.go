@@ -27,8 +27,8 @@ const BackupInfix = "-hot-"
 
 var backupSuffixes = regexp.MustCompile(`(` + BackupInfix + `\d{4})+$`)
 
-// SeatName is the name of the pod whose place a pod fills: its own, unless it began as a backup.
-func SeatName(podName string) string {
+// ReplicaName is the name of the pod whose place a pod fills: its own, unless it began as a backup.
+func ReplicaName(podName string) string {
 	if !strings.Contains(podName, BackupInfix) {
 		return podName // As nearly every pod's, in every pass.
 	}

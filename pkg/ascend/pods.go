@@ -11,6 +11,9 @@ import (
 // holds the job's status.gangGeneration.
 const AnnotationGang = "mindxdl.gitee.com/gang-generation"
 
+// AnnotationProbe is on the second PodGroup of a job, its capacity probe. The value tells one probe from the next.
+const AnnotationProbe = "mindxdl.gitee.com/probe"
+
 // GangGeneration says which of its job's gangs a pod belongs to.
 func GangGeneration(pod *corev1.Pod) int32 { return number(pod.Annotations[AnnotationGang]) }
 

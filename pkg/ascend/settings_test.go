@@ -13,7 +13,7 @@ func TestSeatName(t *testing.T) {
 		"j-worker-1-hot-0042-hot-9000": "j-worker-1",
 		"j-hot-1234-worker-1":          "j-hot-1234-worker-1",
 	} {
-		assert.Equal(t, seat, SeatName(pod))
+		assert.Equal(t, seat, ReplicaName(pod))
 	}
 }
 

@@ -17,13 +17,14 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 )
 
 // resourceClient is the part of a typed client that makes and deletes a job's objects.
-type resourceClient[T cluster.Object] interface {
+type resourceClient[T kube.Object] interface {
 	Get(context.Context, string, metav1.GetOptions) (T, error)
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 	Delete(context.Context, string, metav1.DeleteOptions) error
@@ -51,7 +52,7 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 		p.tendProbe(ctx, decision.Probe, observed.Volcano.Probe),
 	}
 	if decision.ResizePodGroup {
-		errs = append(errs, cluster.IgnoreStale(p.resizePodGroup(ctx, observed.Volcano.PodGroup, decision.PodGroupMembers)))
+		errs = append(errs, kube.IgnoreStale(p.resizePodGroup(ctx, observed.Volcano.PodGroup, decision.PodGroupMembers)))
 	}
 	if decision.DeleteService {
 		errs = append(errs, remove(ctx, p.Clients.Kube.CoreV1().Services(ns), &p.memory.service, observed.Service, nil))
@@ -61,7 +62,7 @@ func (p *pass) carryOut(ctx context.Context, observed lifecycle.Observed, decisi
 	}
 	if decision.DeleteJob {
 		// The version guards against a TTL that has just been raised.
-		errs = append(errs, cluster.IgnoreStale(p.Clients.Jobs.MindxdlV1().AscendJobs(ns).Delete(ctx, p.job.Name, metav1.DeleteOptions{
+		errs = append(errs, kube.IgnoreStale(p.Clients.Jobs.MindxdlV1().AscendJobs(ns).Delete(ctx, p.job.Name, metav1.DeleteOptions{
 			Preconditions:     &metav1.Preconditions{UID: &p.job.UID, ResourceVersion: &p.job.ResourceVersion},
 			PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
 		})))
@@ -161,16 +162,16 @@ func isDenial(err error) bool {
 
 func (p *pass) createPods(ctx context.Context, renderer render.Renderer, wanted []lifecycle.PodToCreate) error {
 	status := &p.job.Status
-	facts := render.Facts{Version: status.Attempt, GangGeneration: status.GangGeneration, LeaderIP: status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent()}
+	facts := render.PodOptions{Version: status.Attempt, GangGeneration: status.GangGeneration, LeaderIP: status.LeaderIP, ClusterDIP: p.clusterDIP(), Agent: p.Agent()}
 	return p.inParallel(len(wanted), func(i int) error {
 		if job := p.Caches.Jobs.Get(p.key.Namespace, p.key.Name); job == nil || job.UID != p.job.UID || job.DeletionTimestamp != nil {
 			return nil
 		}
-		pod := renderer.Pod(wanted[i].Seat, facts)
+		pod := renderer.Pod(wanted[i].Replica, facts)
 		if wanted[i].Source != "" {
 			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)
 		}
-		return p.count(create(ctx, p.Clients.Kube.CoreV1().Pods(pod.Namespace), &p.memory.pods, pod, cluster.TrimPod))
+		return p.count(create(ctx, p.Clients.Kube.CoreV1().Pods(pod.Namespace), &p.memory.pods, pod, informers.TrimPod))
 	})
 }
 
@@ -204,10 +205,10 @@ func (p *pass) resizePodGroup(ctx context.Context, group *scheduling.PodGroup, m
 
 // annotate patches a pod only as the decision saw it.
 func (p *pass) annotate(ctx context.Context, change lifecycle.PodToAnnotate) error {
-	return cluster.IgnoreStale(annotatePod(ctx, p.Clients, change.Pod, change.Annotations))
+	return kube.IgnoreStale(annotatePod(ctx, p.Clients, change.Pod, change.Annotations))
 }
 
-func annotatePod(ctx context.Context, clients cluster.Clients, pod *corev1.Pod, annotations map[string]*string) error {
+func annotatePod(ctx context.Context, clients kube.Clients, pod *corev1.Pod, annotations map[string]*string) error {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion"`
@@ -232,7 +233,7 @@ func (p *pass) inParallel(n int, do func(i int) error) error {
 }
 
 // create makes an object and expects it in its cache. trim may be nil.
-func create[T cluster.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, trim func(T) T) error {
+func create[T kube.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, trim func(T) T) error {
 	made, err := client.Create(ctx, object, metav1.CreateOptions{})
 	// A Service that comes back to its old address is refused for that before it is for its name.
 	if apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err) {
@@ -259,12 +260,12 @@ func create[T cluster.Object](ctx context.Context, client resourceClient[T], exp
 
 // remove deletes an object, and never another that has taken its name. It asks only once, unless
 // to shorten the grace period.
-func remove[T cluster.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, grace *int64) error {
+func remove[T kube.Object](ctx context.Context, client resourceClient[T], expected *expectations[T], object T, grace *int64) error {
 	uid := object.GetUID()
 	if grace == nil && expected.wasDeleted(uid) {
 		return nil
 	}
-	err := cluster.IgnoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))
+	err := kube.IgnoreStale(client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: grace}))
 	if err == nil {
 		expected.markDeleted(uid)
 	}

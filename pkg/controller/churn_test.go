@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
 func TestObjectsThatKeepDisappearingBackOff(t *testing.T) {

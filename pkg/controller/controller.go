@@ -16,13 +16,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/events"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/fairqueue"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
 // workers is how many jobs are synced at once. Namespaces share them fairly.
@@ -32,15 +35,15 @@ type jobKey = types.NamespacedName
 
 // Config is what a Controller works with.
 type Config struct {
-	Clients    cluster.Clients
+	Clients    kube.Clients
 	Statuses   StatusWriter
-	Caches     *cluster.Caches
+	Caches     *informers.Caches
 	Tables     *tablecache.Cache
 	Schedulers layout.Schedulers
 	// Agent is asked for each batch of pods, since the authority in it is rotated.
 	Agent    func() render.Agent
 	Guard    Guard
-	Recorder cluster.Recorder
+	Recorder events.Recorder
 	// FairQueuing is whether the cluster has priority and fairness.
 	FairQueuing bool
 }
@@ -53,7 +56,7 @@ type StatusWriter interface {
 // Controller runs AscendJobs.
 type Controller struct {
 	Config
-	queue    *cluster.Queue
+	queue    *fairqueue.Queue
 	lanes    *lanes
 	retries  retryRecord
 	hardware hardware
@@ -69,7 +72,7 @@ func New(config Config) *Controller {
 	if config.FairQueuing {
 		shared = wideLanes
 	}
-	queue := cluster.NewQueue("ascendjob")
+	queue := fairqueue.New("ascendjob")
 	c := &Controller{
 		Config:   config,
 		queue:    queue,
@@ -165,7 +168,7 @@ func (c *Controller) apply(ctx context.Context, job *v1.AscendJob, observed life
 		c.queue.AddAfter(key, time.Until(decision.Revisit))
 	}
 	if !observed.Volcano.Installed && decision.Status.CompletionTime == nil && len(c.Schedulers.Grouped(observed.Gang)) > 0 {
-		c.queue.AddAfter(key, cluster.InstallPollInterval)
+		c.queue.AddAfter(key, informers.InstallPollInterval)
 	}
 	if memory.awaitsCaches() {
 		c.queue.AddAfter(key, cachePatience)
@@ -180,8 +183,8 @@ func (c *Controller) storeStatus(ctx context.Context, job *v1.AscendJob, status 
 	stored, err := c.Statuses.UpdateStatus(ctx, job, &status)
 	if err == nil {
 		memory.stored = stored
-	} else if apierrors.ReasonForError(err) == installation.ReasonStoreFull {
-		c.Recorder.Event(job, corev1.EventTypeWarning, installation.ReasonStoreFull, "the job's status is out of date, because "+err.Error())
+	} else if apierrors.ReasonForError(err) == names.ReasonStoreFull {
+		c.Recorder.Event(job, corev1.EventTypeWarning, names.ReasonStoreFull, "the job's status is out of date, because "+err.Error())
 	}
 	return stored, err
 }
@@ -191,7 +194,7 @@ func (c *Controller) reportStall(ctx context.Context, job *v1.AscendJob, memory 
 	memory.lastStall = time.Now()
 	decision := lifecycle.Stalled(job, reason, message, memory.lastStall)
 	if _, err := c.storeStatus(ctx, job, decision.Status, memory); err != nil {
-		return cluster.IgnoreStale(err)
+		return kube.IgnoreStale(err)
 	}
 	c.recordEvents(job, decision.Events)
 	return nil

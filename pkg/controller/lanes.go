@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/fairqueue"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
 )
 
 const (
@@ -26,11 +27,11 @@ type lanes struct {
 	mustMakeWay func(jobKey) bool
 
 	mu       sync.Mutex
-	inFlight *cluster.Shares
+	inFlight *fairqueue.Shares
 }
 
 func newLanes(limit int, mustMakeWay func(jobKey) bool) *lanes {
-	return &lanes{mustMakeWay: mustMakeWay, inFlight: cluster.NewShares(limit)}
+	return &lanes{mustMakeWay: mustMakeWay, inFlight: fairqueue.NewShares(limit)}
 }
 
 // spare is how many more lanes a job may borrow. Below zero, it must give some back.
@@ -65,7 +66,7 @@ func (l *lanes) run(job jobKey, n int, turn time.Duration, do func(i int) error)
 	l.take(job.Namespace)
 	b.work(false)
 	b.borrowers.Wait()
-	if errors.Is(b.err, cluster.ErrPanic) {
+	if errors.Is(b.err, panics.ErrPanic) {
 		panic(b.err)
 	}
 	return b.err == nil && int(b.next.Load()) >= n, b.err
@@ -91,7 +92,7 @@ type batch struct {
 func (b *batch) work(borrowed bool) {
 	defer b.lanes.release(b.job.Namespace)
 	for i := int(b.next.Add(1)) - 1; i < b.size; i = int(b.next.Add(1)) - 1 {
-		result := cluster.Contain(context.Background(), func() error { return b.do(i) })
+		result := panics.Contain(context.Background(), func() error { return b.do(i) })
 		if !b.proceed(i, result, borrowed) {
 			return
 		}
@@ -102,7 +103,7 @@ func (b *batch) work(borrowed bool) {
 func (b *batch) proceed(i int, result error, borrowed bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if errors.Is(result, cluster.ErrPanic) {
+	if errors.Is(result, panics.ErrPanic) {
 		i = -1 // No other error may hide it.
 	}
 	if result != nil && i < b.failedAt {

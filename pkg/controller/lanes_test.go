@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
 )
 
 func never(jobKey) bool { return false }
@@ -130,7 +130,7 @@ func TestHangingRequestsLeaveAnotherNamespaceItsShare(t *testing.T) {
 func TestAPanicInABorrowedLaneReachesTheWorker(t *testing.T) {
 	l := newLanes(4, never)
 	panicking := make(chan struct{})
-	err := cluster.Contain(t.Context(), func() error {
+	err := panics.Contain(t.Context(), func() error {
 		_, err := l.run(jobKey{}, 100, time.Hour, func(i int) error {
 			switch i {
 			case 1:
@@ -145,6 +145,6 @@ func TestAPanicInABorrowedLaneReachesTheWorker(t *testing.T) {
 		t.Errorf("the run returned %v", err)
 		return nil
 	})
-	assert.ErrorIs(t, err, cluster.ErrPanic)
+	assert.ErrorIs(t, err, panics.ErrPanic)
 	assert.Equal(t, 4, l.spare(jobKey{}), "every lane is free again")
 }

@@ -15,8 +15,8 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 )
 
 // cachePatience is how long an object that we made may stay out of its cache before we ask the
@@ -70,7 +70,7 @@ func (m *memory) awaitsCaches() bool {
 
 // expectations covers the time between a write of ours and its arrival in a cache, so that
 // nothing is made twice, deleted twice or taken for lost.
-type expectations[T cluster.Object] struct {
+type expectations[T kube.Object] struct {
 	mu      sync.Mutex
 	made    map[types.UID]T
 	deleted sets.Set[types.UID]

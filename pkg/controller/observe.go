@@ -17,9 +17,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 )
 
 // observe gathers what is known of a job. It asks the cluster only for a scaling rule that has
@@ -32,7 +33,7 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 	pods, podsErr := memory.pods.complete(ctx, c.Caches.Pods.Group(ns, job.Name), getter(c.Clients.Kube.CoreV1().Pods(ns)))
 	services, serviceErr := memory.service.complete(ctx, present(c.Caches.Services.Get(ns, render.ServiceName(gang))),
 		getter(c.Clients.Kube.CoreV1().Services(ns)))
-	groups, groupErr := memory.podGroup.complete(ctx, present(c.Caches.PodGroups.Get(ns, render.PodGroupName(job))),
+	groups, groupErr := memory.podGroup.complete(ctx, present(c.Caches.PodGroups.Get(ns, layout.PodGroupName(job))),
 		getter(c.Clients.Volcano.SchedulingV1beta1().PodGroups(ns)))
 	snapshot, tableErr := c.Tables.Latest(ctx, keyOf(job))
 	if err := errors.Join(podsErr, serviceErr, groupErr, tableErr); err != nil {
@@ -63,7 +64,7 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, memory *mem
 func (c *Controller) observeVolcano(job *v1.AscendJob, group *scheduling.PodGroup) lifecycle.Volcano {
 	volcano := lifecycle.Volcano{Installed: c.Caches.PodGroups.Served(), PodGroup: group, RetriesLeft: c.retries.left(job)}
 	volcano.Reschedule = c.hardware.rescheduleOf(job)
-	if probe := c.Caches.PodGroups.Get(job.Namespace, render.ProbeName(job)); probe != nil && cluster.JobProbing(probe) != nil {
+	if probe := c.Caches.PodGroups.Get(job.Namespace, render.ProbeName(job)); probe != nil && kube.JobProbing(probe) != nil {
 		volcano.Probe = probe
 	}
 	if group != nil {
@@ -118,8 +119,8 @@ type retryRecord struct {
 // load takes the plugin's ConfigMap, or nil. One that cannot be read changes nothing.
 func (r *retryRecord) load(configMap *corev1.ConfigMap) {
 	var counts map[string]struct{ Times int }
-	if configMap != nil && configMap.Data[cluster.RetryRecordKey] != "" {
-		if err := json.Unmarshal([]byte(configMap.Data[cluster.RetryRecordKey]), &counts); err != nil {
+	if configMap != nil && configMap.Data[informers.RetryRecordKey] != "" {
+		if err := json.Unmarshal([]byte(configMap.Data[informers.RetryRecordKey]), &counts); err != nil {
 			utilruntime.HandleErrorWithContext(context.Background(), err, "Volcano's record of retries cannot be read")
 			return
 		}
@@ -135,18 +136,18 @@ func (r *retryRecord) left(job *v1.AscendJob) *int {
 }
 
 // pluginKey is the name of a job in the records of Ascend's Volcano plugin.
-func pluginKey(job *v1.AscendJob) string { return job.Namespace + "/" + render.PodGroupName(job) }
+func pluginKey(job *v1.AscendJob) string { return job.Namespace + "/" + layout.PodGroupName(job) }
 
-func getter[T cluster.Object](client resourceClient[T]) func(context.Context, string) (T, error) {
+func getter[T kube.Object](client resourceClient[T]) func(context.Context, string) (T, error) {
 	return func(ctx context.Context, name string) (T, error) { return client.Get(ctx, name, metav1.GetOptions{}) }
 }
 
-func controlledBy[T cluster.Object](job *v1.AscendJob, objects []T) []T {
+func controlledBy[T kube.Object](job *v1.AscendJob, objects []T) []T {
 	return slices.DeleteFunc(objects, func(object T) bool { return !metav1.IsControlledBy(object, job) })
 }
 
 // present makes a list of an object that may be nil.
-func present[T cluster.Object](object T) []T {
+func present[T kube.Object](object T) []T {
 	var none T
 	if object == none {
 		return nil
@@ -155,7 +156,7 @@ func present[T cluster.Object](object T) []T {
 }
 
 // last returns nil for an empty list.
-func last[T cluster.Object](objects []T) (object T) {
+func last[T kube.Object](objects []T) (object T) {
 	if len(objects) > 0 {
 		object = objects[len(objects)-1]
 	}

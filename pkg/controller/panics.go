@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
 )
 
 // syncContained is sync, except that a panic is reported on the job. The queue retries it with back-off.
 func (c *Controller) syncContained(ctx context.Context, key jobKey) error {
-	err := cluster.Contain(ctx, func() error { return c.sync(ctx, key) })
+	err := panics.Contain(ctx, func() error { return c.sync(ctx, key) })
 	job := c.Caches.Jobs.Get(key.Namespace, key.Name)
-	if !errors.Is(err, cluster.ErrPanic) || job == nil {
+	if !errors.Is(err, panics.ErrPanic) || job == nil {
 		return err
 	}
 	memory := c.remember(key, job)

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 )
 
 // filling is which of a probe's pods have been made. They are not watched: its phase says enough.
@@ -42,7 +42,7 @@ func (p *pass) tendProbe(ctx context.Context, step lifecycle.ProbeStep, probe *s
 			p.queue.Add(p.key)
 		}
 	case lifecycle.ProbeDelete:
-		err = cluster.IgnoreStale(groups.Delete(ctx, probe.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &probe.UID}}))
+		err = kube.IgnoreStale(groups.Delete(ctx, probe.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &probe.UID}}))
 	}
 	if apierrors.IsAlreadyExists(err) || isDenial(err) {
 		return nil

@@ -9,8 +9,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/fairqueue"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
 const rankerWorkers = 4
@@ -18,10 +20,10 @@ const rankerWorkers = 4
 // Ranker gives a rank index to pods that have none, such as a Deployment's. The index is kept on
 // the pod, so the ranks of the others stay as they are when one is replaced or we restart.
 type Ranker struct {
-	clients cluster.Clients
-	caches  *cluster.Caches
+	clients kube.Clients
+	caches  *informers.Caches
 	tables  *tablecache.Cache
-	queue   *cluster.Queue
+	queue   *fairqueue.Queue
 
 	mu sync.Mutex
 	// unseen holds, by table, the last pod that we ranked, as it was before, until the cache shows it.
@@ -29,8 +31,8 @@ type Ranker struct {
 }
 
 // NewRanker returns a Ranker. It must be called before the caches run.
-func NewRanker(clients cluster.Clients, caches *cluster.Caches, tables *tablecache.Cache) *Ranker {
-	r := &Ranker{clients: clients, caches: caches, tables: tables, queue: cluster.NewQueue("ranker"), unseen: map[tablecache.Key]*corev1.Pod{}}
+func NewRanker(clients kube.Clients, caches *informers.Caches, tables *tablecache.Cache) *Ranker {
+	r := &Ranker{clients: clients, caches: caches, tables: tables, queue: fairqueue.New("ranker"), unseen: map[tablecache.Key]*corev1.Pod{}}
 	tables.Subscribe(r.queue.Add)
 	return r
 }
@@ -62,7 +64,7 @@ func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	for i, rank := range snapshot.Table.Unranked {
 		pod := pods[i]
 		if err := annotatePod(ctx, r.clients, pod, map[string]*string{ascend.AnnotationRankIndex: ptr.To(strconv.Itoa(rank.Index))}); err != nil {
-			if err = cluster.IgnoreStale(err); err == nil {
+			if err = kube.IgnoreStale(err); err == nil {
 				r.queue.AddAfter(key, progressDelay) // Not every change to a pod changes its table.
 			}
 			return err

@@ -23,10 +23,11 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	jobsfake "github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned/fake"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -50,11 +51,11 @@ func newRig(t *testing.T) *rig {
 		return false, nil, nil
 	})
 	jobs := jobsfake.NewSimpleClientset()
-	clients := cluster.Clients{
+	clients := kube.Clients{
 		Kube: r.kube, Jobs: jobs, Volcano: volcanofake.NewSimpleClientset(),
 		Metadata: metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme()),
 	}
-	caches, tables := cluster.NewCaches(clients, jobs.MindxdlV1().AscendJobs("")), tablecache.New()
+	caches, tables := informers.NewCaches(clients, jobs.MindxdlV1().AscendJobs("")), tablecache.New()
 	tables.Follow(caches)
 	r.Controller = New(Config{
 		Clients: clients, Statuses: r, Caches: caches, Tables: tables, Schedulers: layout.Schedulers{},

@@ -13,7 +13,7 @@ import (
 	"k8s.io/component-base/metrics/testutil"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
@@ -59,7 +59,7 @@ func TestAPanicIsReportedOnItsJobAndCostsNoPod(t *testing.T) {
 		require.NoError(t, err)
 		assert.GreaterOrEqual(t, panics, panicsBefore+2, "it is retried")
 	})
-	assert.Contains(t, r.job(key).Status.WaitingFor, cluster.ErrPanic.Error()+`: "a bug"`)
+	assert.Contains(t, r.job(key).Status.WaitingFor, panics.ErrPanic.Error()+`: "a bug"`)
 	assert.Equal(t, pods, r.pods(key.Namespace))
 	var events []string
 	for len(r.events.Events) > 0 {

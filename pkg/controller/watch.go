@@ -10,7 +10,8 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 )
 
 // watch says which change calls for a pass over which jobs.
@@ -55,7 +56,7 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 			memory.pods.gone(pod.UID)
 			memory.refusal.hurry()
 		}
-		if owner := cluster.JobOwning(pod); owner != nil && owner.UID == memory.uid {
+		if owner := kube.JobOwning(pod); owner != nil && owner.UID == memory.uid {
 			memory.departures.podChanged(old, now)
 		}
 	}
@@ -81,14 +82,14 @@ func (c *Controller) serviceChanged(old, now *corev1.Service) {
 
 func (c *Controller) podGroupChanged(old, now *scheduling.PodGroup) {
 	group := cmp.Or(now, old)
-	if owner := cluster.JobOwning(group); owner != nil {
+	if owner := kube.JobOwning(group); owner != nil {
 		key := jobKey{Namespace: group.Namespace, Name: owner.Name}
 		if memory := c.recall(key); now == nil && memory != nil {
 			memory.podGroup.gone(group.UID)
 		}
 		c.queue.Add(key)
 	}
-	if owner := cluster.JobProbing(group); owner != nil {
+	if owner := kube.JobProbing(group); owner != nil {
 		c.queue.Add(jobKey{Namespace: group.Namespace, Name: owner.Name})
 	}
 	if rule := group.Labels[ascend.LabelScalingRule]; rule != "" && (old == nil || now == nil || old.Status.Phase != now.Status.Phase) {
@@ -100,8 +101,8 @@ func (c *Controller) podGroupEventChanged(old, now *corev1.Event) {
 	if now == nil || old != nil && old.Message == now.Message && len(c.Caches.PodGroupEvents.Group(now.Namespace, now.InvolvedObject.Name)) == 1 {
 		return
 	}
-	if group := c.Caches.PodGroups.Get(now.Namespace, now.InvolvedObject.Name); group != nil && cluster.JobOwning(group) != nil {
-		c.progressed(jobKey{Namespace: group.Namespace, Name: cluster.JobOwning(group).Name})
+	if group := c.Caches.PodGroups.Get(now.Namespace, now.InvolvedObject.Name); group != nil && kube.JobOwning(group) != nil {
+		c.progressed(jobKey{Namespace: group.Namespace, Name: kube.JobOwning(group).Name})
 	}
 }
 
@@ -121,7 +122,7 @@ func (c *Controller) queueChanged(old, now *scheduling.Queue) {
 }
 
 func (c *Controller) retryRecordChanged(old, now *corev1.ConfigMap) {
-	if old != nil && now != nil && old.Data[cluster.RetryRecordKey] == now.Data[cluster.RetryRecordKey] {
+	if old != nil && now != nil && old.Data[informers.RetryRecordKey] == now.Data[informers.RetryRecordKey] {
 		return
 	}
 	c.retries.load(now)

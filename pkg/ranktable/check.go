@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 )
 
 // MaxFileBytes is the most that HCCL reads.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 )
 
 // serverFile is what has been read so far of a file that lists servers and their devices.

@@ -3,7 +3,7 @@ package ranktable
 import (
 	"slices"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 )
 
 // checkSuperPods demands that super_pod_list, if there is one, hold each server exactly once.

@@ -2,7 +2,7 @@ package ranktable
 
 import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 )
 
 // spareLocalID is the local_id of a spare chip that stands in for the one in replaced_local_id.

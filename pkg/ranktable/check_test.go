@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 )
 
 const (

@@ -1,6 +1,6 @@
 package ranktable
 
-import "github.com/ascendjob/ascendjob-apiserver/pkg/jsonfile"
+import "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
 
 // groupFile is what has been read so far of a file in the group_list layout. That has two forms.
 // Without the key deploy_mode, an instance is a pod, and HCCL numbers the ranks itself. With it, an

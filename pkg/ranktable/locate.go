@@ -40,7 +40,7 @@ func Locate(gang *layout.Gang, pods []*corev1.Pod, rank int) (Location, error) {
 		index, ranks int
 	}
 	var holders []holder
-	for i, seat := range slices.Collect(gang.Seats()) {
+	for i, seat := range slices.Collect(gang.Replicas()) {
 		next := holder{
 			Member: cmp.Or(places[i].member, &Member{podFacts: podFacts{name: seat.Name()}}),
 			index:  seat.Rank(),

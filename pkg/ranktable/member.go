@@ -41,19 +41,13 @@ type podFacts struct {
 	annotation string
 }
 
-// Annotations lists the pod annotations that NewMember reads.
-var Annotations = []string{
-	ascend.AnnotationDevices910, ascend.AnnotationDevicesA5, ascend.AnnotationRankIndex, ascend.AnnotationPodType,
-	ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID, ascend.AnnotationHardwareType, ascend.AnnotationGang,
-}
-
 // NewMember reads a pod. previous, which may be nil, is its result for an earlier state of the
 // pod, and is returned if nothing that a table depends on has changed.
 func NewMember(pod *corev1.Pod, previous *Member) *Member {
 	facts := podFacts{
 		uid:          pod.UID,
 		name:         pod.Name,
-		seat:         ascend.SeatName(pod.Name),
+		seat:         ascend.ReplicaName(pod.Name),
 		node:         pod.Spec.NodeName,
 		podIP:        pod.Status.PodIP,
 		terminating:  pod.DeletionTimestamp != nil,

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
 )
 
 // MaxPods bounds the work that the mere size of a workload can cause.

@@ -15,7 +15,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -28,8 +28,8 @@ type gang struct {
 func newGang(options ...Option) *gang {
 	job := layout.Of(Job(options...))
 	g := &gang{spec: SpecOf(job)}
-	for seat := range job.Seats() {
-		pod := render.New(job, layout.DefaultSchedulers()).Pod(seat, render.Facts{})
+	for seat := range job.Replicas() {
+		pod := render.New(job, layout.DefaultSchedulers()).Pod(seat, render.PodOptions{})
 		Run(pod, len(g.pods))
 		pod.Annotations[ascend.AnnotationSuperPodRank], pod.Annotations[ascend.AnnotationSuperPodID] = "0", "0"
 		g.pods = append(g.pods, pod)

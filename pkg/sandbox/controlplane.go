@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 const serviceRange, kubernetesServiceIP = "10.96.0.0/16", "10.96.0.1"
@@ -64,7 +64,7 @@ func (s *sandbox) startControlPlane(ctx context.Context) error {
 	}
 	s.onStop(etcd.Close)
 	s.removeFile("kubeconfig")
-	if s.pki, err = newPKI(s.path("pki"), cmp.Or(s.realNodeIP, loopback)); err != nil {
+	if s.credentials, err = newCredentials(s.path("pki"), cmp.Or(s.realNodeIP, loopback)); err != nil {
 		return err
 	}
 	return s.startKubeAPIServer(ctx, etcd.Endpoint)
@@ -77,46 +77,46 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 	}
 	// The Service "kubernetes" cannot have an endpoint on loopback.
 	endpoints := "lease"
-	if s.pki.host == loopback {
+	if s.credentials.host == loopback {
 		endpoints = "none"
 	}
 	// Old releases can dial a socket only in their own folder.
 	folder, socket := filepath.Split(strings.TrimPrefix(etcd, "unix://"))
 	command := exec.Command(s.programs.kubeAPIServer,
 		"--etcd-servers=unix://"+socket,
-		"--bind-address="+s.pki.host,
-		"--advertise-address="+s.pki.host,
+		"--bind-address="+s.credentials.host,
+		"--advertise-address="+s.credentials.host,
 		"--endpoint-reconciler-type="+endpoints,
 		"--secure-port="+strconv.Itoa(port),
-		"--tls-cert-file="+s.pki.path("kube-apiserver.crt"),
-		"--tls-private-key-file="+s.pki.path("kube-apiserver.key"),
-		"--client-ca-file="+s.pki.path("ca.crt"),
+		"--tls-cert-file="+s.credentials.path("kube-apiserver.crt"),
+		"--tls-private-key-file="+s.credentials.path("kube-apiserver.key"),
+		"--client-ca-file="+s.credentials.path("ca.crt"),
 		"--authorization-mode=RBAC",
 		"--allow-privileged=true",
 		"--service-cluster-ip-range="+serviceRange,
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file="+s.pki.path("tokens.key"),
-		"--service-account-signing-key-file="+s.pki.path("tokens.key"),
-		"--requestheader-client-ca-file="+s.pki.path("front-proxy-ca.crt"),
+		"--service-account-key-file="+s.credentials.path("tokens.key"),
+		"--service-account-signing-key-file="+s.credentials.path("tokens.key"),
+		"--requestheader-client-ca-file="+s.credentials.path("front-proxy-ca.crt"),
 		"--requestheader-allowed-names="+frontProxyUser,
 		"--requestheader-username-headers=X-Remote-User",
 		"--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
-		"--proxy-client-cert-file="+s.pki.path("front-proxy.crt"),
-		"--proxy-client-key-file="+s.pki.path("front-proxy.key"),
+		"--proxy-client-cert-file="+s.credentials.path("front-proxy.crt"),
+		"--proxy-client-key-file="+s.credentials.path("front-proxy.key"),
 		// The first keeps it from dialling a simulated node. The second is for `kubectl exec` on a
 		// real one, whose name is in no DNS. Any client certificate does.
 		"--kubelet-preferred-address-types=InternalDNS,InternalIP",
-		"--kubelet-client-certificate="+s.pki.path("front-proxy.crt"),
-		"--kubelet-client-key="+s.pki.path("front-proxy.key"),
+		"--kubelet-client-certificate="+s.credentials.path("front-proxy.crt"),
+		"--kubelet-client-key="+s.credentials.path("front-proxy.key"),
 	)
 	command.Dir = folder
 	if err := s.startEssential("kube-apiserver.log", withoutPlainHTTP(command, "--insecure-port")); err != nil {
 		return err
 	}
 
-	s.admin = s.pki.client(port)
-	s.admin.CertData, s.admin.KeyData = s.pki.admin.CertPEM, s.pki.admin.KeyPEM
+	s.admin = s.credentials.client(port)
+	s.admin.CertData, s.admin.KeyData = s.credentials.admin.CertPEM, s.credentials.admin.KeyPEM
 	if s.kube, err = kubernetes.NewForConfig(s.admin); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 }
 
 func (s *sandbox) startControllerManager(ctx context.Context) error {
-	kubeconfig := s.pki.path("kube-controller-manager.kubeconfig")
+	kubeconfig := s.credentials.path("kube-controller-manager.kubeconfig")
 	if err := writeKubeconfig(kubeconfig, s.admin); err != nil {
 		return err
 	}
@@ -140,8 +140,8 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 		"--controllers="+strings.Join(wanted, ","),
 		"--secure-port=0",
 		"--leader-elect=false",
-		"--root-ca-file="+s.pki.path("ca.crt"),
-		"--service-account-private-key-file="+s.pki.path("tokens.key"),
+		"--root-ca-file="+s.credentials.path("ca.crt"),
+		"--service-account-private-key-file="+s.credentials.path("tokens.key"),
 		"--kube-api-qps=500",
 		"--kube-api-burst=500",
 	)

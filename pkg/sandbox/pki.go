@@ -13,43 +13,44 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/pki"
 )
 
 const (
+	caLifetime         = 10 * credentialLifetime
 	credentialLifetime = 365 * 24 * time.Hour
 	frontProxyUser     = "front-proxy-client"
 )
 
-// pki is the sandbox's keys and certificates. They are made anew at each start.
-type pki struct {
+// credentials is the sandbox's keys and certificates. They are made anew at each start.
+type credentials struct {
 	dir string
 	// host is where the servers listen.
 	host  string
-	ca    *certs.Authority
-	admin certs.Pair
+	ca    *pki.CA
+	admin pki.Pair
 }
 
-func newPKI(dir, host string) (*pki, error) {
-	ca, caErr := certs.NewAuthority("sandbox")
+func newCredentials(dir, host string) (*credentials, error) {
+	ca, caErr := pki.NewCA("sandbox", caLifetime)
 	// kube-apiserver vouches for users to our server with a certificate of a separate authority.
-	proxyCA, proxyErr := certs.NewAuthority("sandbox-front-proxy")
+	proxyCA, proxyErr := pki.NewCA("sandbox-front-proxy", caLifetime)
 	tokenKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	if err := errors.Join(caErr, proxyErr, keyErr, os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
 
-	p := &pki{dir: dir, host: host, ca: ca}
+	p := &credentials{dir: dir, host: host, ca: ca}
 	var errs []error
 	write := func(name string, data []byte) { errs = append(errs, os.WriteFile(p.path(name), data, 0o600)) }
-	issued := func(pair certs.Pair, err error) certs.Pair {
+	issued := func(pair pki.Pair, err error) pki.Pair {
 		errs = append(errs, err)
 		return pair
 	}
 	write("ca.crt", ca.CertPEM)
 	write("front-proxy-ca.crt", proxyCA.CertPEM)
 	write("tokens.key", tokenKey)
-	for name, pair := range map[string]certs.Pair{
+	for name, pair := range map[string]pki.Pair{
 		"kube-apiserver": issued(ca.IssueServer(credentialLifetime, "localhost", host, kubernetesServiceIP)),
 		"front-proxy":    issued(proxyCA.IssueClient(credentialLifetime, frontProxyUser)),
 	} {
@@ -60,10 +61,10 @@ func newPKI(dir, host string) (*pki, error) {
 	return p, errors.Join(errs...)
 }
 
-func (p *pki) path(name string) string { return filepath.Join(p.dir, name) }
+func (p *credentials) path(name string) string { return filepath.Join(p.dir, name) }
 
 // client returns the configuration of an anonymous client of one of the sandbox's servers.
-func (p *pki) client(port int) *rest.Config {
+func (p *credentials) client(port int) *rest.Config {
 	return &rest.Config{Host: "https://" + net.JoinHostPort(p.host, strconv.Itoa(port)), TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM}, QPS: -1}
 }
 

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
@@ -32,8 +32,8 @@ type sandbox struct {
 	out      io.Writer
 	programs programs
 	// realNodeIP, if set, is where the nodes of a RealCluster reach kube-apiserver.
-	realNodeIP string
-	pki        *pki
+	realNodeIP  string
+	credentials *credentials
 
 	admin   *rest.Config
 	kube    kubernetes.Interface
@@ -66,7 +66,7 @@ func Run(ctx context.Context, options *Options, out io.Writer) error {
 
 // run keeps up what start starts, until ctx ends or something essential fails.
 func (s *sandbox) run(ctx context.Context, start func(context.Context) error) error {
-	cluster.DisableStreamingLists()
+	kube.DisableStreamingLists()
 	running, fail := context.WithCancelCause(ctx)
 	s.fail = fail
 	defer s.stop()

@@ -22,12 +22,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 // The names in the shipped manifests.
-const serverName, serverNamespace = installation.Name, installation.DefaultNamespace
+const serverName, serverNamespace = names.Server, names.DefaultNamespace
 
 const (
 	restartDelay = time.Second
@@ -43,7 +43,7 @@ spec: {type: ExternalName, externalName: ` + loopback + `, ports: [{name: api, p
 ---
 apiVersion: apiregistration.k8s.io/v1
 kind: APIService
-metadata: {name: ` + installation.APIService + `}
+metadata: {name: ` + names.APIService + `}
 spec:
   group: ` + v1.GroupName + `
   version: v1
@@ -57,7 +57,7 @@ spec:
 func (s *sandbox) startServer(ctx context.Context) (err error) {
 	// kube-apiserver fetches the OpenAPI of a new APIService at once, but that of a changed one
 	// only after a minute. So the one from the last start goes, while no garbage collector runs.
-	if err := s.dynamic.Resource(installation.APIServices).Delete(ctx, installation.APIService, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	if err := s.dynamic.Resource(names.APIServices).Delete(ctx, names.APIService, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	if s.serverPort, err = freePort(); err != nil {
@@ -95,7 +95,7 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	var refusal string
 	err = await(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
 		err := s.checkServer(ctx)
-		if record, _ := installation.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace)); err != nil && record.Refusal != refusal {
+		if record, _ := state.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace)); err != nil && record.Refusal != refusal {
 			refusal = record.Refusal
 			s.sayf("%s", refusal)
 		}
@@ -107,7 +107,7 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 
 // checkServer asks the server itself whether it is ready.
 func (s *sandbox) checkServer(ctx context.Context) (err error) {
-	config := s.pki.client(s.serverPort)
+	config := s.credentials.client(s.serverPort)
 	config.ServerName = serverName + "." + serverNamespace + ".svc"
 	if config.CAData, err = s.serverAuthority(ctx); err != nil {
 		return err
@@ -116,12 +116,12 @@ func (s *sandbox) checkServer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return direct.RESTClient().Get().AbsPath("/readyz").Param("exclude", installation.StoreFullCheck).MaxRetries(0).Do(ctx).Error()
+	return direct.RESTClient().Get().AbsPath("/readyz").Param("exclude", names.StoreFullCheck).MaxRetries(0).Do(ctx).Error()
 }
 
 func (s *sandbox) serverAuthority(ctx context.Context) ([]byte, error) {
-	secret, err := s.kube.CoreV1().Secrets(serverNamespace).Get(ctx, installation.APISecret, metav1.GetOptions{})
-	return secret.Data[certs.BundleKey], err
+	secret, err := s.kube.CoreV1().Secrets(serverNamespace).Get(ctx, names.APISecret, metav1.GetOptions{})
+	return secret.Data[names.BundleKey], err
 }
 
 // agentPort is the last start's if that is free, because pods carry it in their spec.
@@ -145,7 +145,7 @@ func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err e
 	}
 	config := rest.AnonymousClientConfig(s.admin)
 	config.BearerToken = token.Status.Token
-	path = s.pki.path("server.kubeconfig")
+	path = s.credentials.path("server.kubeconfig")
 	return path, writeKubeconfig(path, config)
 }
 

@@ -26,12 +26,12 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/delivery"
 )
 
 const (
@@ -145,7 +145,7 @@ func (s *server) keepAgentSettings(ctx context.Context, agent func() render.Agen
 	if err := publishAgentSettings(ctx, configMaps, published); err != nil {
 		return err
 	}
-	upkeep := installation.NewUpkeep(configMaps, agentSettings)
+	upkeep := informers.NewUpkeep(configMaps, agentSettings)
 	s.agentKeys.AddListener(upkeep)
 	go upkeep.Run(ctx, func(ctx context.Context) (next time.Time, err error) {
 		if now := agent(); now.CA != published.CA {

@@ -11,32 +11,34 @@ import (
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/delivery"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/events"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/delivery"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
 // backgroundWork returns all that goes on beside the API. Every replica computes tables and serves
 // agents. Only the leader writes to the cluster.
-func (s *server) backgroundWork(clients cluster.Clients, local ascendjob.Local, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
-	caches := cluster.NewCaches(clients, local)
+func (s *server) backgroundWork(clients kube.Clients, local ascendjob.Local, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
+	caches := informers.NewCaches(clients, local)
 	tables.Follow(caches)
-	recorder := cluster.NewEvents(clients.Kube.CoreV1(), scheme)
+	recorder := events.New(clients.Kube.CoreV1(), scheme)
 	jobs := controller.New(controller.Config{
 		Clients: clients, Statuses: local, Caches: caches, Tables: tables,
 		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder, FairQueuing: s.fairQueuing,
 	})
 	ranker := controller.NewRanker(clients, caches, tables)
-	courier := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})
+	publisher := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})
 
 	lead := func(ctx context.Context) {
 		metrics.Leader.Set(1)
 		defer metrics.Leader.Set(0)
-		together(ctx, jobs.Run, ranker.Run, courier.Run)
+		together(ctx, jobs.Run, ranker.Run, publisher.Run)
 	}
 	control := func(ctx context.Context) {
 		handedOver := func(context.Context) (bool, error) { return !s.guard.Migrating(), nil }
@@ -66,7 +68,7 @@ func (s *server) warnIfControllerIsOff(api http.Handler) http.Handler {
 		return api
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		warning.AddWarning(request.Context(), "", installation.ControllerOffWarning)
+		warning.AddWarning(request.Context(), "", names.ControllerOffWarning)
 		api.ServeHTTP(w, request)
 	})
 }

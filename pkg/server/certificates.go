@@ -14,11 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/certs"
 )
 
 // minLifetime leaves a few seconds to renew in, given that a certificate's times are in whole ones.
@@ -31,7 +32,7 @@ type certificateOptions struct {
 
 func (o *certificateOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.manage, "manage-certificates", false,
-		"Make and rotate the API's certificate and its authority, keep them in the Secret "+installation.APISecret+", and set the APIService's caBundle.")
+		"Make and rotate the API's certificate and its authority, keep them in the Secret "+names.APISecret+", and set the APIService's caBundle.")
 	flags.DurationVar(&o.lifetimes.Authority, "authority-lifetime", certs.DefaultLifetimes.Authority,
 		"How long a new authority lasts. It is replaced at half of that, and the other half must outlast any pod with ranktable-agent.")
 	flags.DurationVar(&o.lifetimes.Serving, "certificate-lifetime", certs.DefaultLifetimes.Serving, "How long a new certificate lasts. It is replaced at half of that.")
@@ -49,18 +50,18 @@ func (o *certificateOptions) check() error {
 func (s *server) keepCertificates(ctx context.Context) (err error) {
 	secrets, serving := s.clients.Kube.CoreV1().Secrets(s.namespace), s.generic.SecureServing
 	// Pods carry their authority in their spec for as long as they run, so it is not the API's.
-	if s.agentKeys, err = certs.Keep(ctx, secrets, installation.AgentSecret, tablefile.ServerName, s.certificates.lifetimes); err != nil {
+	if s.agentKeys, err = certs.StartRotator(ctx, secrets, names.AgentSecret, tablefile.ServerName, s.certificates.lifetimes); err != nil {
 		return err
 	}
 	if s.certificates.manage {
-		if s.apiKeys, err = certs.Keep(ctx, secrets, installation.APISecret, name+"."+s.namespace+".svc", s.certificates.lifetimes); err != nil {
+		if s.apiKeys, err = certs.StartRotator(ctx, secrets, names.APISecret, name+"."+s.namespace+".svc", s.certificates.lifetimes); err != nil {
 			return err
 		}
 		serving.ServerCert.GeneratedCert = s.apiKeys
-		upkeep := installation.NewUpkeep(s.clients.Dynamic.Resource(installation.APIServices), installation.APIService)
+		upkeep := informers.NewUpkeep(s.clients.Dynamic.Resource(names.APIServices), names.APIService)
 		s.apiKeys.AddListener(upkeep)
 		go upkeep.Run(ctx, func(ctx context.Context) (time.Time, error) {
-			return time.Time{}, cluster.IgnoreStale(s.publishBundle(ctx))
+			return time.Time{}, kube.IgnoreStale(s.publishBundle(ctx))
 		})
 	} else if err := serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
 		return fmt.Errorf("making a serving certificate: %w", err)
@@ -72,8 +73,8 @@ func (s *server) keepCertificates(ctx context.Context) (err error) {
 
 // publishBundle sets the APIService's caBundle, if that sends its requests to us.
 func (s *server) publishBundle(ctx context.Context) error {
-	apiServices := s.clients.Dynamic.Resource(installation.APIServices)
-	apiService, err := apiServices.Get(ctx, installation.APIService, metav1.GetOptions{})
+	apiServices := s.clients.Dynamic.Resource(names.APIServices)
+	apiService, err := apiServices.Get(ctx, names.APIService, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,7 @@ func (s *server) publishBundle(ctx context.Context) error {
 	bundle, err := s.apiKeys.Bundle(ctx)
 	if encoded := base64.StdEncoding.EncodeToString(bundle); err == nil && encoded != present {
 		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"caBundle":%q}}`, apiService.GetResourceVersion(), encoded)
-		_, err = apiServices.Patch(ctx, installation.APIService, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = apiServices.Patch(ctx, names.APIService, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return err
 }

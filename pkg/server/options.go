@@ -17,8 +17,8 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 // Options is everything that can be set from the command line.
@@ -54,7 +54,7 @@ func NewOptions() *Options {
 	generic.Admission.RecommendedPluginOrder = append(generic.Admission.RecommendedPluginOrder, resourcequota.PluginName)
 
 	return &Options{
-		generic: generic, namespace: installation.DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable",
+		generic: generic, namespace: names.DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable",
 		schedulers: layout.DefaultSchedulers(), logging: logsapi.NewLoggingConfiguration(), enableController: true,
 	}
 }

@@ -20,10 +20,11 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/migrate"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/migrate"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 const (
@@ -44,7 +45,7 @@ func (s *server) awaitDisk(ctx context.Context, unusable storage.Unusable) error
 			// A trial is costly, and holds the lock that restore needs.
 			nextTry = time.Now().Add(min(10*time.Since(start), maxReopenInterval))
 		}
-		err := installation.ChangeRecord(ctx, records, func(record *installation.Record) error {
+		err := state.ChangeRecord(ctx, records, func(record *state.Record) error {
 			record.Refusal = string(unusable)
 			return nil
 		})
@@ -59,7 +60,7 @@ func (s *server) awaitStore(ctx context.Context) error {
 		return err
 	}
 	return s.refuseUntil(ctx, refusal, func(ctx context.Context) error {
-		if err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace); err != nil {
+		if err := migrate.ImportIfAsked(ctx, s.store, s.clients, s.namespace, lifecycle.TakeOver); err != nil {
 			return err
 		}
 		return s.guard.Admit(ctx)

@@ -15,18 +15,18 @@ import (
 	"k8s.io/klog/v2"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cluster"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/guard"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/uninstall"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ranktable"
 )
 
-const name = installation.Name
+const name = names.Server
 
 // gcPercent is half of Go's default. Each write of a large job leaves many copies of it behind as garbage.
 const gcPercent = 50
@@ -36,7 +36,7 @@ var errEtcdStopped = errors.New("the embedded etcd has stopped")
 // server is what the parts of a running server share.
 type server struct {
 	*Options
-	clients cluster.Clients
+	clients kube.Clients
 	store   *storage.Store
 	guard   *guard.Guard
 	gate    *uninstall.Gate
@@ -46,7 +46,7 @@ type server struct {
 	// fairQueuing is whether the cluster has priority and fairness.
 	fairQueuing bool
 	// apiKeys is nil unless we manage the API's certificate.
-	apiKeys, agentKeys *certs.Keeper
+	apiKeys, agentKeys *certs.Rotator
 	// fail ends the server with an error.
 	fail context.CancelCauseFunc
 }
@@ -56,7 +56,7 @@ func Run(ctx context.Context, options *Options) error {
 	if err := options.complete(); err != nil {
 		return err
 	}
-	cluster.DisableStreamingLists()
+	kube.DisableStreamingLists()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
@@ -85,7 +85,7 @@ func (s *server) run(ctx context.Context) (err error) {
 			s.store.Close()
 		}
 	}()
-	if s.clients, err = cluster.Connect(s.generic.CoreAPI.CoreAPIKubeconfigPath); err != nil {
+	if s.clients, err = kube.Connect(s.generic.CoreAPI.CoreAPIKubeconfigPath); err != nil {
 		return err
 	}
 	s.gate = uninstall.NewGate(s.clients)

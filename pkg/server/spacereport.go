@@ -9,9 +9,10 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/klog/v2"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 const snapshotWarning = "The volume is short of space, so snapshots are removed early or are not taken. " +
@@ -20,18 +21,18 @@ const snapshotWarning = "The volume is short of space, so snapshots are removed 
 // storeNotFull is a check of /readyz that the pod's readiness probe must exclude. A server that left its Service could
 // not be asked to delete jobs, which is the cure.
 func storeNotFull(space *storage.Space) healthz.HealthChecker {
-	return healthz.NamedCheck(installation.StoreFullCheck, func(*http.Request) error { return space.Full() })
+	return healthz.NamedCheck(names.StoreFullCheck, func(*http.Request) error { return space.Full() })
 }
 
 // spaceReporter tells of a lack of room in the metrics, the log, an event, and the record that doctor reads.
 type spaceReporter struct {
 	*server
 	// recorded is nil until the record has been brought up to date once.
-	recorded *installation.Shortage
+	recorded *state.Shortage
 }
 
 func (r *spaceReporter) report(ctx context.Context) error {
-	var shortage installation.Shortage
+	var shortage state.Shortage
 	if err := r.space.Full(); err != nil {
 		shortage.Store = err.Error()
 	}
@@ -45,8 +46,8 @@ func (r *spaceReporter) report(ctx context.Context) error {
 		return nil
 	}
 
-	var before installation.Shortage
-	err := installation.ChangeRecord(ctx, r.clients.Kube.CoreV1().ConfigMaps(r.namespace), func(record *installation.Record) error {
+	var before state.Shortage
+	err := state.ChangeRecord(ctx, r.clients.Kube.CoreV1().ConfigMaps(r.namespace), func(record *state.Record) error {
 		before = record.Shortage
 		record.Shortage = shortage
 		return nil
@@ -69,11 +70,11 @@ func (r *spaceReporter) report(ctx context.Context) error {
 func (r *spaceReporter) createEvent(ctx context.Context, message string) error {
 	now := metav1.Now()
 	_, err := r.clients.Kube.CoreV1().Events(r.namespace).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: installation.RecordName + "."},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: state.RecordName + "."},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: "v1", Kind: "ConfigMap", Namespace: r.namespace, Name: installation.RecordName,
+			APIVersion: "v1", Kind: "ConfigMap", Namespace: r.namespace, Name: state.RecordName,
 		},
-		Type: corev1.EventTypeWarning, Reason: installation.ReasonStoreFull, Message: message,
+		Type: corev1.EventTypeWarning, Reason: names.ReasonStoreFull, Message: message,
 		Source: corev1.EventSource{Component: name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{})
 	return err

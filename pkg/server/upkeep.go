@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 const (

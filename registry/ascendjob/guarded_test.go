@@ -23,7 +23,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/install"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 

@@ -30,9 +30,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/limits"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -173,7 +173,7 @@ func run(t *testing.T, job *v1.AscendJob) {
 	var members []*ranktable.Member
 	for round := range 8 {
 		observed.Gang = layout.Current(job)
-		require.NoError(t, observed.Gang.Defect())
+		require.NoError(t, observed.Gang.Validate())
 		observed.Table = ranktable.Build(ranktable.SpecOf(observed.Gang), members)
 		decision := lifecycle.Decide(observed)
 		require.Nil(t, checkStatusLimits(&decision.Status, &job.Status), "the controller can write its status")
@@ -192,10 +192,10 @@ func run(t *testing.T, job *v1.AscendJob) {
 			renderer.Placeholder(renderer.ProbeGroup(probing), 0)
 		}
 		for _, wanted := range decision.CreatePods[:min(len(decision.CreatePods), maxPods-len(members))] {
-			pod := renderer.Pod(wanted.Seat, render.Facts{Version: job.Status.Attempt, LeaderIP: "10.96.0.1"})
+			pod := renderer.Pod(wanted.Replica, render.PodOptions{Version: job.Status.Attempt, LeaderIP: "10.96.0.1"})
 			pod.UID = types.UID(fmt.Sprint(len(members)))
 			pod.Spec.NodeName = fmt.Sprint("node-", len(members))
-			maps.Copy(pod.Annotations, fixture.Reported(fixture.Chips(len(members), int(min(wanted.Seat.Role.NPUs.Count, 16)))))
+			maps.Copy(pod.Annotations, fixture.Reported(fixture.Chips(len(members), int(min(wanted.Replica.Role.NPUs.Count, 16)))))
 			fixture.Start(pod, "172.16.0.1")
 			observed.Pods = append(observed.Pods, pod)
 			members = append(members, ranktable.NewMember(pod, nil))

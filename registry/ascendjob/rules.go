@@ -13,7 +13,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
 // Rules decides which jobs are stored.
@@ -88,7 +88,7 @@ func (r Rules) check(gang *layout.Gang) validation.Report {
 func (r Rules) overriddenVariables(gang *layout.Gang) []string {
 	var warnings []string
 	for _, role := range gang.Roles {
-		injected := render.New(gang, r.Schedulers).Env(layout.Seat{Role: role}, render.Facts{})
+		injected := render.New(gang, r.Schedulers).Env(layout.Replica{Role: role}, render.PodOptions{})
 		for i, own := range role.Template.Spec.Containers[role.Container].Env {
 			if slices.ContainsFunc(injected, func(ours corev1.EnvVar) bool { return ours.Name == own.Name && valueOf(ours) != valueOf(own) }) {
 				warnings = append(warnings, fmt.Sprintf("%s: the controller sets %s, and its value wins", validation.ContainerPath(role).Child("env").Index(i), own.Name))

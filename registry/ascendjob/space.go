@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/lifecycle"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 // WithinSpace returns options for a storage that takes users' writes only while their namespace and the store have room.
@@ -82,7 +82,7 @@ func footprintOf(object runtime.Object) footprint {
 	encoded, _ := json.Marshal(job) // The storage reports a job that cannot be encoded.
 	return footprint{
 		size:       int64(len(encoded)),
-		suspended:  lifecycle.WantsSuspension(job),
+		suspended:  layout.WantsSuspension(job),
 		deleting:   job.DeletionTimestamp != nil,
 		finalizers: len(job.Finalizers),
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/utils/lru"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/stored"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 )
 
 // writesRemembered is how many of its latest writes the server reads back without checking them.

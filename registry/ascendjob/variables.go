@@ -11,7 +11,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
 // unexpandedVariables warns of each variable that refers to an injected one from a container that
@@ -19,7 +19,7 @@ import (
 func (r Rules) unexpandedVariables(gang *layout.Gang) []string {
 	var warnings []string
 	for _, role := range gang.Roles {
-		injected := render.New(gang, r.Schedulers).Env(layout.Seat{Role: role}, render.Facts{})
+		injected := render.New(gang, r.Schedulers).Env(layout.Replica{Role: role}, render.PodOptions{})
 		pod := &role.Template.Spec
 		path := validation.RolePath(role).Child("template", "spec")
 		for i := range pod.InitContainers {

@@ -22,7 +22,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablecache"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
 // bookmarkInterval is how often a watcher that sees few changes is told how far the journal has got.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
 // endpoint is a server that speaks the protocol of package tablefile.

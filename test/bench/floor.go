@@ -18,7 +18,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
 var contentTypes = map[string]string{"protobuf": runtime.ContentTypeProtobuf, "json": runtime.ContentTypeJSON}
@@ -93,8 +93,8 @@ func renderPods(job *v1.AscendJob) (pods []*corev1.Pod) {
 	job.UID = "00000000-0000-0000-0000-000000000000" // For its length: it is part of each pod.
 	v1.SetObjectDefaults_AscendJob(job)
 	renderer := rendererOf(job)
-	for seat := range layout.Of(job).Seats() {
-		pods = append(pods, renderer.Pod(seat, render.Facts{LeaderIP: "10.96.100.100"}))
+	for seat := range layout.Of(job).Replicas() {
+		pods = append(pods, renderer.Pod(seat, render.PodOptions{LeaderIP: "10.96.100.100"}))
 	}
 	return pods
 }

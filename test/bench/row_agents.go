@@ -19,8 +19,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 )
 
 // waitingAgents times from the last annotation until every pod's agent holds the table. That includes
@@ -79,7 +79,7 @@ func (s *site) agentEndpoint(ctx context.Context) (endpoint, error) {
 	if !s.servesTables {
 		return endpoint{}, impossible("there is no endpoint for agents")
 	}
-	settings, err := s.kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Get(ctx, "ranktable-agent", metav1.GetOptions{})
+	settings, err := s.kube.CoreV1().ConfigMaps(names.DefaultNamespace).Get(ctx, "ranktable-agent", metav1.GetOptions{})
 	if err != nil {
 		return endpoint{}, err
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -54,32 +54,32 @@ func TestChart(t *testing.T) {
 	}
 
 	const bundle = "YnVuZGxl"
-	ns.Kubectl("patch", "apiservice", installation.APIService, "-p", `{"spec": {"caBundle": "`+bundle+`"}}`)
+	ns.Kubectl("patch", "apiservice", names.APIService, "-p", `{"spec": {"caBundle": "`+bundle+`"}}`)
 	ns.Helm(append(upgrade, "--values", harness.Path("hack", "testdata", "everything.yaml"))...)
 	ns.AwaitPods(3)
-	assert.Equal(t, "1", ns.Kubectl("get", "poddisruptionbudget", installation.Name, "-o", "jsonpath={.spec.maxUnavailable}"))
+	assert.Equal(t, "1", ns.Kubectl("get", "poddisruptionbudget", names.Server, "-o", "jsonpath={.spec.maxUnavailable}"))
 	assert.Equal(t, "yes\n", ns.Kubectl("auth", "can-i", "get", "/metrics", "--as", "system:serviceaccount:monitoring:prometheus"))
 	ns.Helm("rollback", "ascendjob")
-	assert.Equal(t, bundle, ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}"))
+	assert.Equal(t, bundle, ns.Kubectl("get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}"))
 
 	ns.Helm("uninstall", "ascendjob", "--wait")
-	assert.Empty(t, ns.Kubectl("get", "apiservice", installation.APIService, "--ignore-not-found"))
+	assert.Empty(t, ns.Kubectl("get", "apiservice", names.APIService, "--ignore-not-found"))
 	assert.Empty(t, ns.Kubectl("get", "pvc", "data-ascendjob-apiserver-0", "-o", "jsonpath={.metadata.deletionTimestamp}"))
 }
 
 // checkFlows asks the cluster which FlowSchema takes each of the server's requests.
 func checkFlows(t *testing.T, ns *harness.Namespace) {
 	config := rest.CopyConfig(ns.Config)
-	config.Impersonate.UserName = "system:serviceaccount:" + ns.Name + ":" + installation.Name
+	config.Impersonate.UserName = "system:serviceaccount:" + ns.Name + ":" + names.Server
 	client, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)
 	for request, schema := range map[string]string{
-		"POST /api/v1/namespaces/team/pods":                                                       "ascendjob-pods",
-		"DELETE /api/v1/namespaces/team/pods/p":                                                   "ascendjob-pods",
-		"POST /api/v1/namespaces/team/services":                                                   "ascendjob-pods",
-		"POST /apis/scheduling.volcano.sh/v1beta1/namespaces/team/podgroups":                      "ascendjob-pods",
-		"PUT /apis/coordination.k8s.io/v1/namespaces/" + ns.Name + "/leases/" + installation.Name: "ascendjob-lease",
-		"POST /apis/authentication.k8s.io/v1/tokenreviews":                                        "ascendjob-apiserver",
+		"POST /api/v1/namespaces/team/pods":                                                  "ascendjob-pods",
+		"DELETE /api/v1/namespaces/team/pods/p":                                              "ascendjob-pods",
+		"POST /api/v1/namespaces/team/services":                                              "ascendjob-pods",
+		"POST /apis/scheduling.volcano.sh/v1beta1/namespaces/team/podgroups":                 "ascendjob-pods",
+		"PUT /apis/coordination.k8s.io/v1/namespaces/" + ns.Name + "/leases/" + names.Server: "ascendjob-lease",
+		"POST /apis/authentication.k8s.io/v1/tokenreviews":                                   "ascendjob-apiserver",
 		"GET /api/v1/pods": "ascendjob-apiserver",
 	} {
 		uid := ns.Kubectl("get", "flowschema", schema, "-o", "jsonpath={.metadata.uid}")
@@ -96,7 +96,7 @@ func checkFlows(t *testing.T, ns *harness.Namespace) {
 }
 
 func TestPlainManifests(t *testing.T) {
-	ns, minor := emptyCluster(t, installation.DefaultNamespace)
+	ns, minor := emptyCluster(t, names.DefaultNamespace)
 	kubectl := func(verb, file string) {
 		ns.Cluster.Kubectl(t.Context(), "", verb, "-f", file).Succeeded(t)
 	}

@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
 func moveToExternalEtcd(t *testing.T, ns *harness.Namespace, etcd *harness.Etcd) {
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
-	const deployment = "deployment/" + installation.Name
+	const deployment = "deployment/" + names.Server
 	backup := system.Kubectl("exec", serverPod, "--", "/program", "backup")
 
 	system.Kubectl("create", "secret", "generic", "etcd",

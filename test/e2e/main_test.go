@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
@@ -15,7 +15,7 @@ func TestOnARealKubelet(t *testing.T) {
 	cluster := startCluster(t)
 
 	t.Run("install", func(t *testing.T) {
-		system := prepareNamespace(t, cluster, installation.DefaultNamespace)
+		system := prepareNamespace(t, cluster, names.DefaultNamespace)
 		system.Helm("install", release, harness.Chart, "--wait")
 		awaitServer(t, cluster)
 		etcd := harness.StartEtcdAt(t, nodeIP, 1)

@@ -15,8 +15,8 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -30,14 +30,14 @@ func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 	ns.Kubectl("delete", "ascendjob", "canary", "--cascade=orphan", "--timeout=3m")
 	job := ns.Create(Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")))
 	gang := layout.Of(job)
-	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Seat{Role: gang.Roles[0]}, render.Facts{}), metav1.CreateOptions{})
+	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Replica{Role: gang.Roles[0]}, render.PodOptions{}), metav1.CreateOptions{})
 	require.NoError(t, err)
 	ns.AwaitPod(pod.Name, func(t *assert.CollectT, pod *corev1.Pod) { assert.Equal(t, corev1.PodRunning, pod.Status.Phase) })
 	return job
 }
 
 func migrate(t *testing.T, system *harness.Namespace, args ...string) {
-	command := exec.CommandContext(t.Context(), harness.Path(".tools", "linux-"+runtime.GOARCH, installation.Name), append([]string{
+	command := exec.CommandContext(t.Context(), harness.Path(".tools", "linux-"+runtime.GOARCH, names.Server), append([]string{
 		"migrate", "--kubeconfig", filepath.Join(runDir, "kubeconfig"), "--namespace", system.Name, "--operator=none",
 	}, args...)...)
 	command.Dir = runDir // For the backup.
@@ -60,14 +60,14 @@ func migration(t *testing.T, cluster *harness.Cluster) {
 	assert.Empty(t, system.Kubectl("get", "services,statefulsets", "-o", "name"))
 
 	assert.Contains(t, system.Helm("install", release, harness.Chart, "--set", "migration=true"), "migrate --namespace npu-system")
-	system.Kubectl("wait", "--for=create", "secret/"+installation.APISecret, "--timeout=2m")
+	system.Kubectl("wait", "--for=create", "secret/"+names.APISecret, "--timeout=2m")
 	migrate(t, system, "--dry-run")
 	migrate(t, system)
 	checkUnharmed()
 
 	// Neither adopting the APIService nor going back to the revision that lacked it may remove it.
 	registration := func() string {
-		return ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.metadata.uid} {.spec.caBundle}")
+		return ns.Kubectl("get", "apiservice", names.APIService, "-o", "jsonpath={.metadata.uid} {.spec.caBundle}")
 	}
 	before := registration()
 	upgrade(system, "--reuse-values", "--set", "migration=false", "--wait")

@@ -18,13 +18,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/pki"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/certs"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-const release, serverPod = "ascendjob", installation.Name + "-0"
+const release, serverPod = "ascendjob", names.Server + "-0"
 
 // prepareNamespace makes a restricted namespace for the server, and a volume for its claim.
 func prepareNamespace(t *testing.T, cluster *harness.Cluster, name string) *harness.Namespace {
@@ -37,7 +38,7 @@ func prepareNamespace(t *testing.T, cluster *harness.Cluster, name string) *harn
 }
 
 func systemOf(t *testing.T, ns *harness.Namespace) *harness.Namespace {
-	return ns.Namespace(t, installation.DefaultNamespace)
+	return ns.Namespace(t, names.DefaultNamespace)
 }
 
 func upgrade(system *harness.Namespace, args ...string) {
@@ -45,7 +46,7 @@ func upgrade(system *harness.Namespace, args ...string) {
 }
 
 func caBundle(ns *harness.Namespace) string {
-	return ns.Kubectl("get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}")
+	return ns.Kubectl("get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}")
 }
 
 // runningPods gives the UIDs of the pods that run and are not being deleted.
@@ -102,11 +103,11 @@ func rotation(t *testing.T, ns *harness.Namespace) {
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	served := func(name string) string {
 		secret, _ := ns.Kube.CoreV1().Secrets(system.Name).Get(t.Context(), name, metav1.GetOptions{})
-		return string(secret.Data[installation.ServingCertKey])
+		return string(secret.Data[names.ServingCertKey])
 	}
 	withoutAFailedRequest(t, ns, func() {
 		bundle := caBundle(ns)
-		for _, name := range []string{installation.APISecret, installation.AgentSecret} {
+		for _, name := range []string{names.APISecret, names.AgentSecret} {
 			before := served(name)
 			system.Kubectl("annotate", "secret", name, certs.AnnotationRotate+"=true")
 			harness.Eventually(t, func(t *assert.CollectT) { assert.NotContains(t, []string{"", before}, served(name)) })
@@ -134,7 +135,7 @@ func upgradeAndRollback(t *testing.T, ns *harness.Namespace) {
 func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
 	upgrade(system, "--set", "image.tag=missing,image.pullPolicy=Never")
-	ns.Kubectl("wait", "apiservice", installation.APIService, "--for=condition=Available=False", "--timeout=2m")
+	ns.Kubectl("wait", "apiservice", names.APIService, "--for=condition=Available=False", "--timeout=2m")
 	system.AwaitPod(serverPod, func(t *assert.CollectT, pod *corev1.Pod) { assert.Contains(t, pod.Spec.Containers[0].Image, "missing") })
 
 	system.Helm("rollback", release)
@@ -144,11 +145,11 @@ func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
 
 func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
-	ca, err := certs.NewAuthority("site")
+	ca, err := pki.NewCA("site", 10*365*24*time.Hour)
 	require.NoError(t, err)
-	serving, err := ca.IssueServer(time.Hour, installation.Name+"."+system.Name+".svc")
+	serving, err := ca.IssueServer(time.Hour, names.Server+"."+system.Name+".svc")
 	require.NoError(t, err)
-	createTLSSecret(t, system, installation.TLSSecret, ca, serving)
+	createTLSSecret(t, system, names.TLSSecret, ca, serving)
 
 	// While the server runs, it would put its own caBundle back.
 	system.Helm("uninstall", release, "--wait")
@@ -161,7 +162,7 @@ func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	checkUnharmed()
 }
 
-func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *certs.Authority, pair certs.Pair) {
+func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *pki.CA, pair pki.Pair) {
 	_, err := ns.Kube.CoreV1().Secrets(ns.Name).Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Data:       map[string][]byte{"ca.crt": ca.CertPEM, "tls.crt": pair.CertPEM, "tls.key": pair.KeyPEM},
@@ -184,9 +185,9 @@ func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
 }
 
 func checkUninstalled(t *testing.T, system *harness.Namespace) {
-	system.Kubectl("wait", "--for=delete", "apiservice/"+installation.APIService, "--timeout=2m")
+	system.Kubectl("wait", "--for=delete", "apiservice/"+names.APIService, "--timeout=2m")
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, system.ListPods(t)) })
-	assert.Empty(t, system.Kubectl("get", "clusterrole", installation.UninstallGate, "--ignore-not-found"))
+	assert.Empty(t, system.Kubectl("get", "clusterrole", names.UninstallGate, "--ignore-not-found"))
 	system.Kubectl("create", "namespace", "passing")
 	system.Kubectl("delete", "namespace", "passing", "--timeout=2m")
 }

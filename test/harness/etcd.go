@@ -17,7 +17,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/pki"
 )
 
 // Etcd is a real etcd cluster that asks for client certificates.
@@ -47,7 +47,7 @@ func StartEtcdAt(t *testing.T, host string, size int, options ...func(*embed.Con
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 		return filepath.Join(dir, name)
 	}
-	ca, err := certs.NewAuthority("etcd")
+	ca, err := pki.NewCA("etcd", 10*365*24*time.Hour)
 	require.NoError(t, err)
 	serving, err := ca.IssueServer(time.Hour, host)
 	require.NoError(t, err)

@@ -18,17 +18,17 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 func serverProgram() string {
-	return cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", installation.Name))
+	return cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", names.Server))
 }
 
 // Tool prepares one of the server's commands, to be run by the administrator on the sandbox's store.
 func (c *Cluster) Tool(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, Path("bin", installation.Name), args...)
+	command := exec.CommandContext(ctx, Path("bin", names.Server), args...)
 	command.Dir = c.Dir
 	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "ASCENDJOB_DATA_DIR="+filepath.Join(c.Dir, "server-data"))
 	return command
@@ -68,7 +68,7 @@ func (c *Cluster) WhileServerIsAway(t *testing.T, change func()) (awaitReturn fu
 func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
 	t.Helper()
 	Eventually(t, func(ct *assert.CollectT) {
-		record, err := installation.ReadRecord(t.Context(), c.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+		record, err := state.ReadRecord(t.Context(), c.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 		require.NoError(ct, err)
 		assert.Contains(ct, record.Refusal, words)
 	})
@@ -94,16 +94,16 @@ type Replica struct {
 
 // Server returns the sandbox's own.
 func (c *Cluster) Server(t *testing.T) *Replica {
-	service, err := c.Kube.CoreV1().Services(installation.DefaultNamespace).Get(t.Context(), installation.Name, metav1.GetOptions{})
+	service, err := c.Kube.CoreV1().Services(names.DefaultNamespace).Get(t.Context(), names.Server, metav1.GetOptions{})
 	require.NoError(t, err)
 	return c.replicaAt(t, strconv.Itoa(int(service.Spec.Ports[0].Port)))
 }
 
 func (c *Cluster) replicaAt(t *testing.T, port string) *Replica {
-	secret, err := c.Kube.CoreV1().Secrets(installation.DefaultNamespace).Get(t.Context(), installation.APISecret, metav1.GetOptions{})
+	secret, err := c.Kube.CoreV1().Secrets(names.DefaultNamespace).Get(t.Context(), names.APISecret, metav1.GetOptions{})
 	require.NoError(t, err)
 	config := rest.CopyConfig(c.Config)
-	config.Host, config.ServerName, config.CAData = "https://127.0.0.1:"+port, installation.Name+"."+installation.DefaultNamespace+".svc", secret.Data[certs.BundleKey]
+	config.Host, config.ServerName, config.CAData = "https://127.0.0.1:"+port, names.Server+"."+names.DefaultNamespace+".svc", secret.Data[names.BundleKey]
 	return &Replica{Clientset: versioned.NewForConfigOrDie(config), Config: config}
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/doctor"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/doctor"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -114,13 +114,13 @@ func TestDoctorAfterAnInstallAndBeforeOne(t *testing.T) {
 	installed := examine(n, exitYes)
 	installed.has(t, "aggregation ok", "set up")
 	installed.has(t, "store ok", "knows the store")
-	installed.has(t, "certificates ok", installation.APISecret)
-	installed.has(t, "certificates ok", installation.AgentSecret)
+	installed.has(t, "certificates ok", names.APISecret)
+	installed.has(t, "certificates ok", names.AgentSecret)
 	installed.has(t, "device-plugin ok", "v26.1.0, 1 of 1 ready")
 	installed.has(t, "ascend-docker-runtime ok", kubelet.node)
 	installed.has(t, "chips warning", "Ascend910-1 on "+kubelet.node)
 
-	n.Kubectl("create", "deployment", installation.OperatorName, "--image=ascend-operator:v6.0.0")
+	n.Kubectl("create", "deployment", names.OperatorDeployment, "--image=ascend-operator:v6.0.0")
 	n.Kubectl("wait", "--for=condition=Established", "crd/npuclusterpolicies.npu.openfuyao.com")
 	n.Apply(managingPolicy)
 	contested := examine(n, exitNo)
@@ -129,7 +129,7 @@ func TestDoctorAfterAnInstallAndBeforeOne(t *testing.T) {
 	contested.has(t, "npu-operator warning", "noded is deploying")
 
 	n.Apply(strayPod)
-	n.Kubectl("delete", "apiservice", installation.APIService)
+	n.Kubectl("delete", "apiservice", names.APIService)
 	bare := examine(n, exitYes, "--server-namespace="+n.Name)
 	bare.has(t, "apiservice note", "not registered")
 	bare.has(t, "ownerless-pods warning", n.Name+"/stray")

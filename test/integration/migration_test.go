@@ -22,8 +22,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 	"github.com/ascendjob/ascendjob-apiserver/generated/informers/externalversions"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -53,13 +54,13 @@ spec:
 // onTheCRD turns a sandbox into a cluster that runs Ascend Operator, with our server newly installed.
 func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
 	cluster := harness.Start(t, "--simulate", "none")
-	ns, operator = cluster.Namespace(t, "default"), cluster.Namespace(t, installation.OperatorNamespace)
+	ns, operator = cluster.Namespace(t, "default"), cluster.Namespace(t, names.OperatorNamespace)
 	ns.Kubectl("create", "namespace", operator.Name)
 	operator.Apply(oldOperator)
-	ns.Kubectl("delete", "apiservice", installation.APIService)
+	ns.Kubectl("delete", "apiservice", names.APIService)
 	ns.Kubectl("create", "--validate=false", "-f", filepath.Join("testdata", "crd.yaml"))
 	cluster.WhileServerIsAway(t, func() {
-		require.NoError(t, cluster.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Delete(t.Context(), installation.RecordName, metav1.DeleteOptions{}))
+		require.NoError(t, cluster.Kube.CoreV1().ConfigMaps(names.DefaultNamespace).Delete(t.Context(), state.RecordName, metav1.DeleteOptions{}))
 		require.NoError(t, os.RemoveAll(filepath.Join(cluster.Dir, "server-data")))
 	})
 	cluster.AwaitRefusal(t, "ascendjob-apiserver migrate")
@@ -87,8 +88,8 @@ func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, condit
 	ns.SetPhase(job, scheduling.PodGroupRunning)
 	_, err = ns.Kube.CoreV1().Services(ns.Name).Create(ctx, renderer.Service(""), metav1.CreateOptions{})
 	require.NoError(t, err)
-	for seat := range gang.Seats() {
-		pod, err := ns.Pods.Create(ctx, renderer.Pod(seat, render.Facts{Version: versions[seat.Rank()]}), metav1.CreateOptions{})
+	for seat := range gang.Replicas() {
+		pod, err := ns.Pods.Create(ctx, renderer.Pod(seat, render.PodOptions{Version: versions[seat.Rank()]}), metav1.CreateOptions{})
 		require.NoError(t, err)
 		ns.RunPod(pod.Name, Place(pod, seat.Rank()))
 	}
@@ -262,12 +263,12 @@ func TestMigration(t *testing.T) {
 	for _, pod := range ns.ListPods(t) {
 		if job := byName[pod.Labels[ascend.LabelJobName]]; job != nil {
 			assert.True(t, metav1.IsControlledBy(&pod, job), pod.Name)
-			assert.Equal(t, render.PodGroupName(job), pod.Annotations[ascend.AnnotationPodGroup])
+			assert.Equal(t, layout.PodGroupName(job), pod.Annotations[ascend.AnnotationPodGroup])
 		}
 	}
 	groups = ns.PodGroups(t)
 	require.Len(t, groups, 2)
-	assert.Equal(t, render.PodGroupName(byName["young"]), groups[1].Name)
+	assert.Equal(t, layout.PodGroupName(byName["young"]), groups[1].Name)
 	assert.Equal(t, scheduling.PodGroupInqueue, groups[1].Status.Phase)
 
 	t.Log("And over again, in one go.")

@@ -13,14 +13,14 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/plugin"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-func why(n *harness.Namespace, code int, args ...string) plugin.Explanation {
-	return harness.Result[plugin.Explanation](n.Plugin(append([]string{"why", "-o", "json"}, args...)...).Exits(code))
+func why(n *harness.Namespace, code int, args ...string) cli.Explanation {
+	return harness.Result[cli.Explanation](n.Plugin(append([]string{"why", "-o", "json"}, args...)...).Exits(code))
 }
 
 // addNode registers a ready node of 8 NPUs, labelled with the test's namespace as its pool.
@@ -67,8 +67,8 @@ func TestWhyAJobIsNotAdmitted(t *testing.T) {
 	n.Create(fixture.Job(fixture.Named("capped")))
 	for _, test := range []struct {
 		job, waitingFor string
-		cause           plugin.Cause
-	}{{"lost", "does not exist", plugin.CauseQueue}, {"huge", "overused", plugin.CauseCapacity}, {"capped", "exceeded quota", plugin.CauseQuota}} {
+		cause           cli.Cause
+	}{{"lost", "does not exist", cli.CauseQueue}, {"huge", "overused", cli.CauseCapacity}, {"capped", "exceeded quota", cli.CauseQuota}} {
 		n.AwaitWaitingFor(test.job, test.waitingFor)
 		answer := why(n, exitUndecided, test.job)
 		assert.Equal(t, test.cause, answer.Cause)
@@ -91,15 +91,15 @@ func TestWhyAJobsPodsDoNotRun(t *testing.T) {
 	n.AwaitPods(5)
 	n.AwaitWaitingFor("j", "has no node")
 	answer := why(n, exitUndecided, "j")
-	assert.Equal(t, plugin.CauseFragmentation, answer.Cause)
+	assert.Equal(t, cli.CauseFragmentation, answer.Cause)
 	assert.Contains(t, answer.Details, "it needs 16 more huawei.com/Ascend910; the nodes that it can use have 21 free, of 24")
 
 	n.RunPod("j-master-0", fixture.Placement{Node: nodes[0], PodIP: "172.16.0.1", Annotations: fixture.Reported(fixture.Chips(0, 8))})
 	n.RunPod("j-worker-0", fixture.Placement{Node: nodes[1], PodIP: "172.16.0.2"})
 	n.AwaitTable("j", ranktable.ReasonDevicesNotReported)
 	answer = why(n, exitUndecided, "j")
-	assert.Equal(t, plugin.CauseDeviceAnnotation, answer.Cause)
-	assert.Equal(t, &plugin.Suspect{Name: "j-worker-0", Node: nodes[1], Reason: ranktable.ReasonDevicesNotReported}, answer.Pod)
+	assert.Equal(t, cli.CauseDeviceAnnotation, answer.Cause)
+	assert.Equal(t, &cli.Suspect{Name: "j-worker-0", Node: nodes[1], Reason: ranktable.ReasonDevicesNotReported}, answer.Pod)
 
 	setContainer(t, n, "j-worker-0", corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no\x1b[2J such image"}})
 	text := n.Plugin("why", "j").Exits(exitUndecided).Stdout.String()
@@ -137,8 +137,8 @@ func TestWhyAJobFailed(t *testing.T) {
 	n.Exit("j-master-0", 1)
 
 	answer := why(n, exitNo, "j", "--tail=2")
-	assert.Equal(t, plugin.CausePodFailed, answer.Cause)
-	assert.Equal(t, &plugin.Suspect{Name: "j-worker-1", Node: kubelet.node, Container: "ascend", ExitCode: ptr.To[int32](7), Log: []string{"90%", "HCCL \x1b[31mtimeout"}}, answer.Pod)
+	assert.Equal(t, cli.CausePodFailed, answer.Cause)
+	assert.Equal(t, &cli.Suspect{Name: "j-worker-1", Node: kubelet.node, Container: "ascend", ExitCode: ptr.To[int32](7), Log: []string{"90%", "HCCL \x1b[31mtimeout"}}, answer.Pod)
 	assert.Equal(t, []ascend.Fault{{Node: kubelet.node, Device: "Ascend910-1", Kind: "CardUnhealthy", Level: "SeparateNPU", Codes: []string{"80E01801"}}}, answer.Faults)
 	assert.Empty(t, answer.Unknown)
 	text := n.Plugin("why", "j").Exits(exitNo).Stdout.String()

@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/plugin"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -76,7 +76,7 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	assert.Contains(t, job.Status.Attempts[0].Cause.Faults[0], "Ascend910-3 on "+node)
 	assert.Len(t, ns.ListPods(t), 1, "no pod is made while an old one is there")
 	ns.AwaitTable("j", ranktable.ReasonPodMissing)
-	assert.Equal(t, plugin.CauseRestarting, harness.Result[plugin.Explanation](ns.Plugin("why", "j", "-o", "json").Exits(3)).Cause)
+	assert.Equal(t, cli.CauseRestarting, harness.Result[cli.Explanation](ns.Plugin("why", "j", "-o", "json").Exits(3)).Cause)
 
 	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p", `{"spec":{"failurePolicy":{"terminationTimeoutSeconds":1}}}`)
 	run()

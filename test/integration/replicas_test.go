@@ -31,10 +31,10 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/certs"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/certs"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -65,7 +65,7 @@ func TestReplicasOnAnExternalEtcd(t *testing.T) {
 	s := &site{etcd: harness.StartEtcd(t, 3)}
 
 	// The site begins on an embedded etcd, and is moved.
-	release, embedded, program := filepath.Join("testdata", "stores", "format-1"), t.TempDir(), harness.Path("bin", installation.Name)
+	release, embedded, program := filepath.Join("testdata", "stores", "format-1"), t.TempDir(), harness.Path("bin", names.Server)
 	unpackStore(t, release, embedded)
 	backup := harness.Run(exec.Command(program, "backup", "--data-dir", filepath.Join(embedded, "server-data")), "").Succeeded(t)
 	harness.Run(exec.Command(program, append([]string{"restore"}, s.etcd.Flags...)...), backup).Succeeded(t)
@@ -110,7 +110,7 @@ func (s *site) sameTable(t *testing.T) {
 }
 
 func (s *site) rotation(t *testing.T) {
-	ns, system := s.NewNamespace(t), s.Namespace(t, installation.DefaultNamespace)
+	ns, system := s.NewNamespace(t), s.Namespace(t, names.DefaultNamespace)
 	ns.Create(Job(Named("before"), Delivered(briefly)))
 	ns.AwaitTable("before", "")
 	stop := repeatedly(t, func(ctx context.Context) {
@@ -120,19 +120,19 @@ func (s *site) rotation(t *testing.T) {
 		return system.Try("", "get", "secret", name, "-o", `go-template={{index .data "`+key+`"}}`).Stdout
 	}
 	for range 2 {
-		for _, name := range []string{installation.APISecret, installation.AgentSecret} {
+		for _, name := range []string{names.APISecret, names.AgentSecret} {
 			before := secret(name, "tls.crt")
 			system.Kubectl("annotate", "secret", name, certs.AnnotationRotate+"=true")
 			harness.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, before, secret(name, "tls.crt")) })
 		}
 	}
-	authority := secret(installation.AgentSecret, "tls.crt")
+	authority := secret(names.AgentSecret, "tls.crt")
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.Equal(t, secret(installation.APISecret, "ca.crt"), system.Try("", "get", "apiservice", installation.APIService, "-o", "jsonpath={.spec.caBundle}").Stdout)
+		assert.Equal(t, secret(names.APISecret, "ca.crt"), system.Try("", "get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}").Stdout)
 		assert.Equal(t, authority, system.Try("", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data.RANKTABLE_CA}").Stdout)
 	})
-	system.Kubectl("delete", "secret", installation.AgentSecret, "--wait=false")
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, authority, secret(installation.AgentSecret, "tls.crt")) })
+	system.Kubectl("delete", "secret", names.AgentSecret, "--wait=false")
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, authority, secret(names.AgentSecret, "tls.crt")) })
 
 	ns.Create(Job(Named("after"), Delivered(briefly)))
 	ns.AwaitTable("after", "")
@@ -146,7 +146,7 @@ func (s *site) rotation(t *testing.T) {
 
 // handOver leaves the second server leading.
 func (s *site) handOver(t *testing.T) {
-	leases := s.Kube.CoordinationV1().Leases(installation.DefaultNamespace)
+	leases := s.Kube.CoordinationV1().Leases(names.DefaultNamespace)
 	for s.second.Metric(t, "ascendjob_leader") == 0 {
 		history, err := leases.Watch(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
@@ -183,7 +183,7 @@ func (s *site) failOver(t *testing.T) {
 	})
 
 	// A candidate must see the last renewal, let the Lease run out, and look again. Each look takes up to 2.2 seconds.
-	lease, err := s.Kube.CoordinationV1().Leases(installation.DefaultNamespace).Get(t.Context(), installation.Name, metav1.GetOptions{})
+	lease, err := s.Kube.CoordinationV1().Leases(names.DefaultNamespace).Get(t.Context(), names.Server, metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Less(t, float64(*lease.Spec.LeaseDurationSeconds)+2*2.2, 20.0)
 

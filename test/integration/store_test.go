@@ -16,7 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -106,10 +107,10 @@ func TestStoreGuard(t *testing.T) {
 	assert.Equal(t, pods, ns.LivePods(), "every pod lives, and the finished job has not run again")
 
 	t.Log("A deleted record comes back.")
-	system := cluster.Namespace(t, installation.DefaultNamespace)
-	system.Kubectl("delete", "configmap", installation.RecordName, "--wait=false")
+	system := cluster.Namespace(t, names.DefaultNamespace)
+	system.Kubectl("delete", "configmap", state.RecordName, "--wait=false")
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.NoError(t, system.Try("", "get", "configmap", installation.RecordName).Err)
+		assert.NoError(t, system.Try("", "get", "configmap", state.RecordName).Err)
 	})
 }
 

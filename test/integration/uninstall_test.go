@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -24,12 +24,12 @@ func TestUninstallOutlastsTheGarbageCollectorsMemory(t *testing.T) {
 	ns.Kubectl("delete", "ascendjob", "known", "--cascade=orphan", "--timeout=3m")
 
 	harness.Eventually(t, func(ct *assert.CollectT) {
-		gate, err := cluster.Kube.RbacV1().ClusterRoles().Get(t.Context(), installation.UninstallGate, metav1.GetOptions{})
+		gate, err := cluster.Kube.RbacV1().ClusterRoles().Get(t.Context(), names.UninstallGate, metav1.GetOptions{})
 		require.NoError(ct, err)
 		assert.NotEmpty(ct, gate.Finalizers)
 	})
-	ns.Kubectl("delete", "clusterrole", installation.UninstallGate, "--timeout=3m")
-	ns.Kubectl("delete", "apiservice", installation.APIService)
+	ns.Kubectl("delete", "clusterrole", names.UninstallGate, "--timeout=3m")
+	ns.Kubectl("delete", "apiservice", names.APIService)
 	ns.AwaitCollector(pods)
 
 	ns.Kubectl("create", "namespace", "passing")

@@ -18,7 +18,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -40,8 +41,8 @@ func (s backupSite) patch(name, patch string) {
 	require.NoError(s.t, err)
 }
 
-func (s backupSite) record() installation.Record {
-	record, err := installation.ReadRecord(s.t.Context(), s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+func (s backupSite) record() state.Record {
+	record, err := state.ReadRecord(s.t.Context(), s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 	require.NoError(s.t, err)
 	return record
 }
@@ -107,14 +108,14 @@ func (s backupSite) denyRecordWrites() (allow func()) {
 				Operations: []registrationv1.OperationType{registrationv1.Update},
 				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
 			}},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: installation.DefaultNamespace}},
+			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: names.DefaultNamespace}},
 			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
 	}, metav1.CreateOptions{})
 	require.NoError(s.t, err)
 	harness.Eventually(s.t, func(t *assert.CollectT) {
-		_, err := s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Patch(s.t.Context(), installation.RecordName,
+		_, err := s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace).Patch(s.t.Context(), state.RecordName,
 			types.MergePatchType, []byte(`{"data":{"a":"b"}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		assert.ErrorContains(t, err, "down.example.com")
 	})
@@ -185,7 +186,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Greater(t, s.record().Mark, mark, "it is tried again") })
 	allow = s.denyRecordWrites()
 	s.Create(Job(Named("new")))
-	s.AwaitWaitingFor("new", "cannot record the state of its store in the ConfigMap "+installation.RecordName)
+	s.AwaitWaitingFor("new", "cannot record the state of its store in the ConfigMap "+state.RecordName)
 	allow()
 	s.awaitAttempt("new", 0, 3)
 

@@ -24,7 +24,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -56,7 +57,7 @@ func rewriteStatus(t *testing.T, ns *harness.Namespace, name string, times int) 
 func awaitDoctor(t *testing.T, ns *harness.Namespace, words string) {
 	t.Helper()
 	harness.Eventually(t, func(ct *assert.CollectT) {
-		record, err := installation.ReadRecord(t.Context(), ns.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+		record, err := state.ReadRecord(t.Context(), ns.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 		require.NoError(ct, err)
 		assert.NotZero(ct, record.Shortage)
 	})
@@ -84,7 +85,7 @@ func assertReportsFull(t *testing.T, ns *harness.Namespace) {
 	probe := server.Discovery().RESTClient().Get().AbsPath("/readyz").Param("exclude", "store-not-full")
 	assert.NoError(t, probe.Do(t.Context()).Error(), "the pod stays in its Service")
 	awaitDoctor(t, ns, "the store is full")
-	awaitStoreFullEvent(t, ns.Cluster, installation.DefaultNamespace)
+	awaitStoreFullEvent(t, ns.Cluster, names.DefaultNamespace)
 
 	var refusal *apierrors.StatusError
 	require.ErrorAs(t, createJob(ns, Job(Named("refused"))), &refusal)
@@ -98,7 +99,7 @@ func awaitRoom(t *testing.T, ns *harness.Namespace) {
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		_, err := server.Get(t.Context(), "/readyz")
 		require.NoError(ct, err)
-		record, err := installation.ReadRecord(t.Context(), ns.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace))
+		record, err := state.ReadRecord(t.Context(), ns.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 		require.NoError(ct, err)
 		require.Zero(ct, record.Shortage)
 		assert.NoError(ct, createJob(ns, Job(Named("accepted"), Suspended(true))))

@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/installation"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/storage"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -75,7 +75,7 @@ func (s *damagedSite) deleteInForeground(job string) {
 
 // askAsAgent returns the status code that the agent of a job's pod gets.
 func (s *damagedSite) askAsAgent(t *testing.T, job string) int {
-	settings, err := s.Kube.CoreV1().ConfigMaps(installation.DefaultNamespace).Get(t.Context(), "ranktable-agent", metav1.GetOptions{})
+	settings, err := s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace).Get(t.Context(), "ranktable-agent", metav1.GetOptions{})
 	require.NoError(t, err)
 	ca, err := base64.StdEncoding.DecodeString(settings.Data[tablefile.EnvCA])
 	require.NoError(t, err)

@@ -61,8 +61,8 @@ type Role struct {
 	firstRank int
 }
 
-// Seat is the place of one pod in a gang.
-type Seat struct {
+// Replica is the place of one pod in a gang.
+type Replica struct {
 	Role  *Role
 	Index int
 }
@@ -129,10 +129,10 @@ func (r *Role) order() int {
 }
 
 // Name is the name of the seat's pod.
-func (s Seat) Name() string { return s.Role.PodPrefix + strconv.Itoa(s.Index) }
+func (s Replica) Name() string { return s.Role.PodPrefix + strconv.Itoa(s.Index) }
 
 // Rank is the position of the seat's pod among those of the job.
-func (s Seat) Rank() int { return s.Role.firstRank + s.Index }
+func (s Replica) Rank() int { return s.Role.firstRank + s.Index }
 
 // Leader returns the leader's role, or nil.
 func (g *Gang) Leader() *Role {
@@ -149,9 +149,9 @@ const (
 	MaxNPUsPerPod = 1024
 )
 
-// Defect returns nil if the job's pods can be made. Validation lets no other job in, but one that
+// Validate returns nil if the job's pods can be made. Validation lets no other job in, but one that
 // was carried over from Ascend Operator has not been through it.
-func (g *Gang) Defect() error {
+func (g *Gang) Validate() error {
 	leader, known := Leaders[g.Framework]
 	if !known {
 		return fmt.Errorf("its label %s is %.64q", ascend.LabelFramework, g.Framework)
@@ -172,12 +172,12 @@ func (g *Gang) Defect() error {
 	return nil
 }
 
-// Seats yields every seat in rank order.
-func (g *Gang) Seats() iter.Seq[Seat] {
-	return func(yield func(Seat) bool) {
+// Replicas yields every seat in rank order.
+func (g *Gang) Replicas() iter.Seq[Replica] {
+	return func(yield func(Replica) bool) {
 		for _, role := range g.Roles {
 			for index := range role.Replicas {
-				if !yield(Seat{Role: role, Index: index}) {
+				if !yield(Replica{Role: role, Index: index}) {
 					return
 				}
 			}
@@ -185,7 +185,7 @@ func (g *Gang) Seats() iter.Seq[Seat] {
 	}
 }
 
-// PositionOf returns where among Seats the seat of a name is.
+// PositionOf returns where among Replicas the seat of a name is.
 func (g *Gang) PositionOf(name string) (position int, ok bool) {
 	for _, role := range g.Roles {
 		if digits, found := strings.CutPrefix(name, role.PodPrefix); found {
@@ -278,3 +278,9 @@ func (g *Gang) RestartsAsGang() bool {
 	policy := g.Job.Spec.FailurePolicy
 	return policy != nil && policy.RestartScope != v1.RestartScopePod
 }
+
+// PodGroupName is the name of a job's PodGroup.
+func PodGroupName(job *v1.AscendJob) string { return job.Name + "-" + string(job.UID) }
+
+// WantsSuspension is true of a job whose spec says that it is not to run.
+func WantsSuspension(job *v1.AscendJob) bool { return ptr.Deref(job.Spec.RunPolicy.Suspend, false) }

@@ -45,8 +45,8 @@ func (g *Gang) WithWorkers(workers int) *Gang {
 	return &resized
 }
 
-// Misfit returns nil if the gang's size fits the blocks and levels that its annotations ask for.
-func (g *Gang) Misfit() error { return g.sizeRules().check(g) }
+// ValidateSize returns nil if the gang's size fits the blocks and levels that its annotations ask for.
+func (g *Gang) ValidateSize() error { return g.sizeRules().check(g) }
 
 // sizeRules are what a gang's size must be a multiple of. A search reads them once, because annotations can be long.
 type sizeRules struct {

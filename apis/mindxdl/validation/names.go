@@ -21,8 +21,8 @@ func (c *checker) checkName() {
 		if len(name) > validation.LabelValueMaxLength {
 			c.refuse(field.TooLong(namePath, name, validation.LabelValueMaxLength))
 		}
-	case len(validation.IsDNS1035Label(layout.Seat{Role: leader}.Name())) > 0:
-		suffix := layout.Seat{Role: leader}.Name()[len(name):]
+	case len(validation.IsDNS1035Label(layout.Replica{Role: leader}.Name())) > 0:
+		suffix := layout.Replica{Role: leader}.Name()[len(name):]
 		c.refuse(field.Invalid(namePath, name, fmt.Sprintf(
 			"must start with a letter and have at most %d lower-case letters, digits and hyphens, "+
 				"because <name>%s names a Service", validation.DNS1035LabelMaxLength-len(suffix), suffix)))
@@ -41,7 +41,7 @@ func (c *checker) warnOfHostnames() {
 			"all Workers get the same hostname, %.64q; remove it, and each pod gets its own name", hostname)
 		return
 	}
-	last := layout.Seat{Role: worker, Index: worker.Replicas - 1}.Name()
+	last := layout.Replica{Role: worker, Index: worker.Replicas - 1}.Name()
 	if excess := len(last) - validation.DNS1123LabelMaxLength; excess > 0 {
 		// The message has the count, so that each later scale-up is warned of too.
 		c.warn(namePath, "some of the %d Workers share a hostname, because the kubelet cuts a hostname at %d "+

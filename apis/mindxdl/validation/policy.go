@@ -171,7 +171,7 @@ func (c *checker) checkElastic() {
 	case worker.Replicas > layout.MaxReplicas:
 	default:
 		if fit, ok := c.gang.SmallestFit(least, worker.Replicas); ok && fit > least {
-			c.warn(path, "the job shrinks no further than %d: %v", fit, c.gang.WithWorkers(least).Misfit())
+			c.warn(path, "the job shrinks no further than %d: %v", fit, c.gang.WithWorkers(least).ValidateSize())
 		}
 	}
 }

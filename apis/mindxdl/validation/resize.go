@@ -21,7 +21,7 @@ func CheckResize(gang, old *layout.Gang) field.ErrorList {
 		return nil // Check refuses such a job.
 	}
 	path, own := RolePath(gang.Worker()).Child("replicas"), gang.SchedulingPolicy().MinResources
-	switch misfit := gang.Misfit(); {
+	switch misfit := gang.ValidateSize(); {
 	case old.Job.Status.CompletionTime != nil:
 		return field.ErrorList{field.Forbidden(path, "the job has finished")}
 	case own != nil && equality.Semantic.DeepEqual(own, old.SchedulingPolicy().MinResources):

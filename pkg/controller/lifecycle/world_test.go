@@ -1,0 +1,257 @@
+package lifecycle
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
+)
+
+// world is a cluster with one job, in which every decision is carried out at once. Nothing but
+// stored objects passes from one decision to the next, as if the controller restarted each time.
+type world struct {
+	t testing.TB
+	Observed
+	job     *v1.AscendJob
+	pods    map[string]*corev1.Pod
+	made    int
+	deleted bool
+	// lingers makes a running pod that is deleted stay, as Terminating, until finishDeletions.
+	lingers bool
+	last    Decision
+	events  []Event
+}
+
+func newWorld(t testing.TB, options ...fixture.Option) *world {
+	w := &world{t: t, job: fixture.Job(options...), pods: map[string]*corev1.Pod{}}
+	w.Now, w.Schedulers = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), layout.DefaultSchedulers()
+	w.Volcano = Volcano{Installed: true, Queue: &scheduling.Queue{}}
+	w.job.UID, w.job.Generation, w.job.Status = "uid", 1, InitialStatus(metav1.NewTime(w.Now))
+	w.settle()
+	return w
+}
+
+// running returns a world whose job has been admitted and has all its pods running.
+func running(t testing.TB, options ...fixture.Option) *world {
+	w := newWorld(t, options...)
+	w.setPhase(scheduling.PodGroupInqueue)
+	w.runAll()
+	return w
+}
+
+// settle decides and acts until nothing changes.
+func (w *world) settle() {
+	w.t.Helper()
+	for range 10 {
+		w.Gang, w.Pods = layout.Current(w.job), nil
+		var members []*ranktable.Member
+		for _, pod := range w.pods {
+			w.Pods, members = append(w.Pods, informers.TrimPod(pod)), append(members, ranktable.NewMember(informers.TrimPod(pod), nil))
+		}
+		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), members)
+		w.last, w.Departed = Decide(w.Observed), nil
+		unchanged := equality.Semantic.DeepEqual(w.job.Status, w.last.Status)
+		require.False(w.t, unchanged && len(w.last.Events) > 0, "events would repeat: %v", w.last.Events)
+		w.job.Status, w.events = w.last.Status, append(w.events, w.last.Events...)
+		if acted := w.act(w.last); unchanged && !acted || w.deleted {
+			return
+		}
+	}
+	require.FailNow(w.t, "the job does not settle", "%+v", w.last)
+}
+
+func (w *world) act(d Decision) (acted bool) {
+	if w.Refusal != (Obstacle{}) {
+		return false
+	}
+	renderer := render.New(layout.Current(w.job), w.Schedulers)
+	w.Volcano.PodGroup, w.Volcano.Probe = actOnGroups(d, renderer, w.Volcano.PodGroup, w.Volcano.Probe)
+	switch {
+	case d.CreateService:
+		w.made++
+		w.Service = renderer.Service(d.Status.LeaderIP)
+		if d.Status.LeaderIP == "" {
+			w.Service.Spec.ClusterIP = fmt.Sprint("10.96.0.", w.made)
+		}
+	case d.DeleteService:
+		w.Service = nil
+	}
+	for _, wanted := range d.CreatePods {
+		pod := renderer.Pod(wanted.Replica, render.PodOptions{Version: d.Status.Attempt, GangGeneration: d.Status.GangGeneration, LeaderIP: d.Status.LeaderIP})
+		if wanted.Source != "" {
+			render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
+		}
+		require.NotContains(w.t, w.pods, pod.Name)
+		w.made++
+		pod.UID, pod.Status.Phase, w.pods[pod.Name] = types.UID(fmt.Sprint(w.made)), corev1.PodPending, pod
+	}
+	for _, change := range d.AnnotatePods {
+		for key, value := range change.Annotations {
+			if delete(w.pods[change.Pod.Name].Annotations, key); value != nil {
+				w.pods[change.Pod.Name].Annotations[key] = *value
+			}
+		}
+	}
+	for _, deletion := range d.DeletePods {
+		if pod := w.pods[deletion.Pod.Name]; w.lingers && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
+			w.markDeleted(pod, w.Now)
+		} else {
+			delete(w.pods, deletion.Pod.Name)
+		}
+	}
+	w.deleted = d.DeleteJob
+	if d.Probe == ProbeFill {
+		d.Probe = ProbeNone // The controller remembers that it has.
+	}
+	return d.Acts()
+}
+
+func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.PodGroup) (_, _ *scheduling.PodGroup) {
+	switch {
+	case d.CreatePodGroup:
+		group = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup()
+	case d.ResizePodGroup:
+		group.Spec = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup().Spec
+	case d.DeletePodGroup:
+		group = nil
+	}
+	switch d.Probe {
+	case ProbeCreate:
+		probe = renderer.ProbeGroup(&d.Status)
+	case ProbeDelete:
+		probe = nil
+	}
+	return group, probe
+}
+
+func (w *world) markDeleted(pod *corev1.Pod, at time.Time) {
+	pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: at.Add(30 * time.Second)}, ptr.To[int64](30)
+}
+
+func (w *world) finishDeletions() {
+	maps.DeleteFunc(w.pods, func(_ string, pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	w.settle()
+}
+
+func (w *world) edit(options ...fixture.Option) {
+	for _, option := range options {
+		option(w.job)
+	}
+	w.job.Generation++
+	w.settle()
+}
+
+func (w *world) setPhase(phase scheduling.PodGroupPhase) {
+	w.Volcano.PodGroup.Status.Phase = phase
+	w.settle()
+}
+
+// change alters pods, named without the job's prefix, all at one moment.
+func (w *world) change(alter func(*corev1.Pod), names ...string) {
+	w.t.Helper()
+	for _, name := range names {
+		require.Contains(w.t, w.pods, "j-"+name)
+		alter(w.pods["j-"+name])
+	}
+	w.settle()
+}
+
+func (w *world) start(pod *corev1.Pod) {
+	w.made++
+	fixture.Run(pod, w.made)
+}
+
+func (w *world) run(names ...string) { w.change(w.start, names...) }
+
+func (w *world) runAll() {
+	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
+		if w.pods[name].Status.Phase == corev1.PodPending {
+			w.start(w.pods[name])
+		}
+	}
+	w.settle()
+}
+
+func (w *world) exit(code int32, names ...string) {
+	w.change(func(pod *corev1.Pod) { fixture.Exit(pod, code) }, names...)
+}
+
+func (w *world) delete(names ...string) {
+	w.change(func(pod *corev1.Pod) { delete(w.pods, pod.Name) }, names...)
+}
+
+func (w *world) terminate(names ...string) {
+	w.change(func(pod *corev1.Pod) { w.markDeleted(pod, w.Now) }, names...)
+}
+
+func (w *world) annotate(name, key, value string) {
+	w.change(func(pod *corev1.Pod) { pod.Annotations[key] = value }, name)
+}
+
+func (w *world) setRetries(left int) {
+	w.Volcano.RetriesLeft = &left
+	w.settle()
+}
+
+func (w *world) wait(d time.Duration) {
+	w.Now = w.Now.Add(d)
+	w.settle()
+}
+
+// conditions reads "Running/False/JobRunning Failed/True/JobFailed". Created, which is first, is left out.
+func (w *world) conditions() string {
+	require.Equal(w.t, v1.JobCreated, w.job.Status.Conditions[0].Type)
+	var words []string
+	for _, c := range w.job.Status.Conditions[1:] {
+		words = append(words, fmt.Sprintf("%s/%s/%s", c.Type, c.Status, c.Reason))
+	}
+	return strings.Join(words, " ")
+}
+
+// replicas reads "M a1, W a1 f1".
+func (w *world) replicas() string {
+	var roles []string
+	for _, role := range slices.Sorted(maps.Keys(w.job.Status.ReplicaStatuses)) {
+		text, counts := string(role[:1]), w.job.Status.ReplicaStatuses[role]
+		for i, count := range []int32{counts.Active, counts.Succeeded, counts.Failed} {
+			if count > 0 {
+				text += fmt.Sprintf(" %c%d", "asf"[i], count)
+			}
+		}
+		roles = append(roles, text)
+	}
+	return strings.Join(roles, ", ")
+}
+
+// objects reads "master-0:0 worker-0:1 Service PodGroup": each pod with its version, then the rest.
+func (w *world) objects() string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
+		words = append(words, strings.TrimPrefix(name, "j-")+":"+w.pods[name].Labels[ascend.LabelVersion])
+	}
+	if w.Service != nil {
+		words = append(words, "Service")
+	}
+	if w.Volcano.PodGroup != nil {
+		words = append(words, "PodGroup")
+	}
+	return strings.Join(words, " ")
+}

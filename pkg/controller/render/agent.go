@@ -1,0 +1,129 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// agentUser is the user of the agent's image.
+const agentUser = 65532
+
+// The modes of the table's files.
+const groupReadable, worldReadable = "0640", "0644"
+
+// Agent is what a pod needs in order to run ranktable-agent.
+type Agent struct {
+	Image string
+	// Servers and CA are the values of tablefile.EnvServers and tablefile.EnvCA.
+	Servers, CA string
+	// SidecarResources has the CPU and memory of the container that keeps the table current.
+	SidecarResources corev1.ResourceList
+	// RootOnlyTokens is true of Kubernetes before 1.19. There the kubelet lets only root read a projected
+	// token, unless the pod has an fsGroup.
+	RootOnlyTokens bool
+}
+
+// addAgent gives a pod the init container that waits for the table, and its training container the
+// result. It comes after the user's own, whose work then overlaps with that of the other pods.
+func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent) {
+	security, mode := agentSecurity(pod, training)
+	if agent.RootOnlyTokens && (pod.SecurityContext == nil || pod.SecurityContext.FSGroup == nil) {
+		if slices.ContainsFunc(pod.Volumes, isChangedByFSGroup) {
+			// Root owns the token, so it needs no capability to read it.
+			security.RunAsUser = ptr.To[int64](0)
+			security.RunAsNonRoot = ptr.To(false)
+			mode = worldReadable
+		} else {
+			pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
+			pod.SecurityContext.FSGroup = ptr.To[int64](agentUser)
+		}
+	}
+
+	pod.Volumes = append(pod.Volumes,
+		corev1.Volume{Name: ascend.AgentTableVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+		corev1.Volume{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
+				Audience: tablefile.Audience, Path: path.Base(tablefile.DefaultTokenFile),
+			}}},
+		}}},
+	)
+	training.VolumeMounts = append(training.VolumeMounts, corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath})
+
+	container := func(name, task string, amounts corev1.ResourceList) corev1.Container {
+		return corev1.Container{
+			Name:            name,
+			Image:           agent.Image,
+			ImagePullPolicy: corev1.PullIfNotPresent,
+			Args:            []string{"--table=" + r.gang.Job.Namespace + "/" + r.gang.Job.Name, "--mode=" + mode, task},
+			Env:             []corev1.EnvVar{{Name: tablefile.EnvServers, Value: agent.Servers}, {Name: tablefile.EnvCA, Value: agent.CA}},
+			Resources:       keepingQoS(pod, training, amounts),
+			SecurityContext: security,
+			VolumeMounts: []corev1.VolumeMount{
+				{Name: ascend.AgentTableVolume, MountPath: tablefile.DefaultFolder},
+				{Name: ascend.AgentTokenVolume, MountPath: path.Dir(tablefile.DefaultTokenFile), ReadOnly: true},
+			},
+		}
+	}
+	pod.InitContainers = append(pod.InitContainers, container(ascend.AgentContainer, fmt.Sprintf("--timeout=%ds", *delivery.TimeoutSeconds), nil))
+	if delivery.Refresh {
+		// A second container, because a sidecar would not hold the pod back, nor fail it.
+		sidecar := container(ascend.RefreshContainer, "--refresh", agent.SidecarResources)
+		sidecar.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways)
+		pod.InitContainers = append(pod.InitContainers, sidecar)
+	}
+}
+
+// agentSecurity passes the Pod Security level "restricted". If it is known who trains, the agent
+// runs as that user and closes the files to others, as MindIE insists.
+func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *corev1.SecurityContext, fileMode string) {
+	security = &corev1.SecurityContext{
+		RunAsUser:                ptr.To[int64](agentUser),
+		RunAsNonRoot:             ptr.To(true),
+		AllowPrivilegeEscalation: ptr.To(false),
+		ReadOnlyRootFilesystem:   ptr.To(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	own, shared := ptr.Deref(training.SecurityContext, corev1.SecurityContext{}), ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{})
+	if user := cmp.Or(own.RunAsUser, shared.RunAsUser); user != nil && *user != 0 {
+		security.RunAsUser, security.RunAsGroup = user, own.RunAsGroup
+		return security, groupReadable
+	}
+	return security, worldReadable
+}
+
+// isChangedByFSGroup reports whether an fsGroup could do harm to a volume. The kubelet would change the
+// group and mode of every file of a data set, or open a secret key to the group, which ssh then refuses.
+func isChangedByFSGroup(volume corev1.Volume) bool {
+	if configMap := volume.ConfigMap; configMap != nil {
+		hasMode := func(item corev1.KeyToPath) bool { return item.Mode != nil }
+		return configMap.DefaultMode != nil || slices.ContainsFunc(configMap.Items, hasMode)
+	}
+	return volume.HostPath == nil && volume.NFS == nil && volume.EmptyDir == nil && volume.DownwardAPI == nil
+}
+
+// keepingQoS asks for CPU and memory in just the ways that the training container does, which
+// leaves the pod's QoS class as it was and satisfies any quota that insists on them. Without
+// amounts it asks for as much, too: that suits any LimitRange, and costs an init container nothing.
+func keepingQoS(pod *corev1.PodSpec, training *corev1.Container, amounts corev1.ResourceList) corev1.ResourceRequirements {
+	if pod.Resources != nil {
+		return corev1.ResourceRequirements{} // The pod's own decide its class, and may leave no room.
+	}
+	mirror := func(theirs corev1.ResourceList) corev1.ResourceList {
+		ours := quota.RemoveZeros(quota.Mask(theirs, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}))
+		maps.Copy(ours, quota.Mask(amounts, quota.ResourceNames(ours)))
+		return ours
+	}
+	return corev1.ResourceRequirements{Requests: mirror(training.Resources.Requests), Limits: mirror(training.Resources.Limits)}
+}

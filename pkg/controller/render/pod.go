@@ -1,0 +1,116 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+)
+
+// PodOptions is what a pod needs that its job's spec does not say.
+type PodOptions struct {
+	// Version is the value of the label "version".
+	Version int32
+	// GangGeneration is the job's.
+	GangGeneration int32
+	// LeaderIP is the cluster IP of the leader's Service.
+	LeaderIP string
+	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
+	ClusterDIP string
+	// Agent is needed for a job with spec.rankTable.
+	Agent Agent
+}
+
+// Pod makes the pod for a seat.
+func (r Renderer) Pod(seat layout.Replica, facts PodOptions) *corev1.Pod {
+	role := seat.Role
+	template := baseTemplate(role)
+	pod := &corev1.Pod{ObjectMeta: r.objectMeta(seat.Name()), Spec: template.Spec}
+	pod.Finalizers = template.Finalizers
+
+	pod.Labels = labels.Merge(template.Labels, seatLabels(r.gang.Job.Name, seat))
+	pod.Labels[ascend.LabelVersion] = strconv.Itoa(int(facts.Version))
+	if role.IsLeader() {
+		pod.Labels[ascend.LabelJobRole] = "master"
+	}
+
+	pod.Annotations = template.Annotations
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(seat.Rank()))
+	if delete(pod.Annotations, ascend.AnnotationGang); facts.GangGeneration > 0 {
+		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(facts.GangGeneration))
+	}
+	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
+	if r.schedulers.Gang && r.schedulers.IsVolcano(r.gang, role) {
+		pod.Annotations[ascend.AnnotationPodGroup] = layout.PodGroupName(r.gang.Job)
+		pod.Annotations[ascend.AnnotationTaskSpec] = role.Label()
+	}
+
+	container := &pod.Spec.Containers[role.Container]
+	container.Env = mergeEnv(container.Env, r.Env(seat, facts))
+	if delivery := r.gang.Delivery(); delivery != nil {
+		r.addAgent(&pod.Spec, container, delivery, facts.Agent)
+	}
+	return pod
+}
+
+// Probe returns a template that the cluster finds valid if it would the role's pods. It does not
+// depend on the job's name, so that verdicts can be shared. It accepts the roles of an invalid job.
+func Probe(role *layout.Role) *corev1.PodTemplateSpec {
+	probe := baseTemplate(role)
+	for key := range seatLabels("", layout.Replica{Role: role}) {
+		delete(probe.Labels, key)
+	}
+	delete(probe.Labels, ascend.LabelVersion)
+	// The cluster fills in host ports, and then finds any that clash, only for a pod.
+	for _, container := range probe.Spec.Containers {
+		for i, port := range container.Ports {
+			if probe.Spec.HostNetwork && port.HostPort == 0 {
+				container.Ports[i].HostPort = port.ContainerPort
+			}
+		}
+	}
+	return probe
+}
+
+// baseTemplate returns a copy of a role's template with what all its pods share: their restart policy
+// and the leader's port.
+func baseTemplate(role *layout.Role) *corev1.PodTemplateSpec {
+	own := role.Template.DeepCopy()
+	template := &corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: own.Labels, Annotations: own.Annotations, Finalizers: own.Finalizers},
+		Spec:       own.Spec,
+	}
+	template.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if role.RestartPolicy == v1.RestartPolicyAlways || role.RestartPolicy == v1.RestartPolicyOnFailure {
+		template.Spec.RestartPolicy = corev1.RestartPolicy(role.RestartPolicy)
+	}
+	if role.IsLeader() && role.Container >= 0 {
+		template.Spec.Containers[role.Container].Ports = leaderPorts(role)
+	}
+	return template
+}
+
+// leaderPorts are the ports of the leader's container, among them always the one to meet at.
+func leaderPorts(leader *layout.Role) []corev1.ContainerPort {
+	ports := slices.Clone(leader.Template.Spec.Containers[leader.Container].Ports)
+	if !slices.ContainsFunc(ports, isMeetingPort) {
+		ports = append(ports, corev1.ContainerPort{Name: ascend.PortName, ContainerPort: ascend.DefaultPort})
+	}
+	return ports
+}
+
+func isMeetingPort(port corev1.ContainerPort) bool { return port.Name == ascend.PortName }
+
+// MarkAsBackup turns a seat's pod into the backup, of the given name, of the pod in that seat.
+func MarkAsBackup(pod *corev1.Pod, name, source string) {
+	pod.Name = name
+	pod.Annotations[ascend.AnnotationInHotSwitch] = "true"
+	pod.Annotations[ascend.AnnotationPodType] = ascend.PodTypeBackup
+	pod.Annotations[ascend.AnnotationBackupSource] = source
+}

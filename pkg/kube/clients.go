@@ -1,0 +1,76 @@
+// Package kube connects to the cluster. Its subpackages have the informers, work queues and events that the server's
+// controllers share. It is not for use outside this module.
+package kube
+
+import (
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
+
+	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
+)
+
+// Clients reach the cluster, and our own API.
+type Clients struct {
+	Kube     kubernetes.Interface
+	Metadata metadata.Interface
+	Dynamic  dynamic.Interface
+	Volcano  volcano.Interface
+	Jobs     versioned.Interface
+}
+
+// Connect reaches the cluster in a kubeconfig, or without one the cluster that we run in.
+func Connect(kubeconfig string) (Clients, error) {
+	config, err := rest.InClusterConfig()
+	if kubeconfig != "" {
+		config, err = clientcmd.BuildConfigFromFlags("", kubeconfig)
+	}
+	if err != nil {
+		return Clients{}, fmt.Errorf("finding the cluster (outside a pod, give --kubeconfig): %w", err)
+	}
+	return newClients(config)
+}
+
+// ConnectAsUser finds the cluster as kubectl does. Either argument may be empty.
+func ConnectAsUser(kubeconfig, context string) (Clients, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	if err != nil {
+		return Clients{}, fmt.Errorf("finding the cluster: %w", err)
+	}
+	return newClients(config)
+}
+
+// newClients makes clients without a rate limit of their own: callers bound how many requests
+// they have in flight, and the cluster's priority and fairness does the rest.
+func newClients(config *rest.Config) (Clients, error) {
+	var clients Clients
+	var errs [5]error
+	clients.Kube, errs[0] = kubernetes.NewForConfig(as(config, runtime.ContentTypeProtobuf))
+	clients.Metadata, errs[1] = metadata.NewForConfig(as(config, ""))
+	clients.Dynamic, errs[2] = dynamic.NewForConfig(as(config, ""))
+	clients.Volcano, errs[3] = volcano.NewForConfig(as(config, runtime.ContentTypeJSON))
+	clients, errs[4] = clients.WithJobsAt(config)
+	return clients, errors.Join(errs[:]...)
+}
+
+// WithJobsAt returns clients that reach jobs by another way, such as the server's own loopback.
+func (c Clients) WithJobsAt(config *rest.Config) (_ Clients, err error) {
+	c.Jobs, err = versioned.NewForConfig(as(config, runtime.ContentTypeJSON))
+	return c, err
+}
+
+func as(config *rest.Config, contentType string) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.QPS, config.ContentType, config.AcceptContentTypes = -1, contentType, ""
+	config.WarningHandler = rest.NoWarnings{} // The same ones would come back for each pod.
+	return config
+}

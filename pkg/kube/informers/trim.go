@@ -1,0 +1,165 @@
+package informers
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+)
+
+var (
+	podLabels      = []string{ascend.LabelJobName, ascend.LabelVersion}
+	podAnnotations = []string{
+		ascend.AnnotationRequest, ascend.AnnotationBackupName, ascend.AnnotationRealDevices, ascend.AnnotationGang,
+		ascend.AnnotationDevices910, ascend.AnnotationDevicesA5, ascend.AnnotationRankIndex, ascend.AnnotationPodType,
+		ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID, ascend.AnnotationHardwareType,
+	}
+)
+
+// TrimPod returns the part of a pod that decisions and tables depend on.
+func TrimPod(pod *corev1.Pod) *corev1.Pod {
+	trimmed := &corev1.Pod{
+		ObjectMeta: ownedIdentity(pod),
+		Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: npuContainers(&pod.Spec)},
+		Status: corev1.PodStatus{
+			Phase:                 pod.Status.Phase,
+			Reason:                pod.Status.Reason,
+			Message:               pod.Status.Message,
+			PodIP:                 pod.Status.PodIP,
+			InitContainerStatuses: notRunning(pod.Status.InitContainerStatuses),
+			ContainerStatuses:     notRunning(pod.Status.ContainerStatuses),
+		},
+	}
+	trimmed.Labels, trimmed.Annotations = pick(pod.Labels, podLabels), pick(pod.Annotations, podAnnotations)
+	trimmed.CreationTimestamp = pod.CreationTimestamp
+	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, telling(pod.Status.Conditions)
+	return trimmed
+}
+
+// telling leaves out the conditions that follow from Ready, and those of others' that do not hold.
+func telling(conditions []corev1.PodCondition) (kept []corev1.PodCondition) {
+	ready := slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	for _, condition := range conditions {
+		switch kind, holds := condition.Type, condition.Status == corev1.ConditionTrue; {
+		case kind == corev1.PodReady, kind == corev1.PodScheduled && !holds, kind == corev1.ContainersReady && holds && !ready, holds && !ascend.IsRoutineCondition(kind):
+			kept = append(kept, condition)
+		}
+	}
+	return kept
+}
+
+// npuContainers stands one container, with the pod's NPUs, in for all.
+func npuContainers(spec *corev1.PodSpec) []corev1.Container {
+	npus := ascend.PodNPUs(spec)
+	if npus.Count == 0 {
+		return nil
+	}
+	requests := corev1.ResourceList{npus.Resource: *resource.NewQuantity(npus.Count, resource.DecimalSI)}
+	return []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
+}
+
+// notRunning leaves out the containers that run, unless they outlive the container "ascend".
+func notRunning(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	outlived := slices.ContainsFunc(statuses, func(status corev1.ContainerStatus) bool {
+		return status.Name == ascend.ContainerName && status.State.Terminated != nil
+	})
+	var kept []corev1.ContainerStatus
+	for _, status := range statuses {
+		if status.State.Running == nil || outlived {
+			kept = append(kept, corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState})
+		}
+	}
+	return kept
+}
+
+func pick(all map[string]string, keys []string) map[string]string {
+	var picked map[string]string
+	for _, key := range keys {
+		if value, ok := all[key]; ok {
+			if picked == nil {
+				picked = map[string]string{}
+			}
+			picked[key] = value
+		}
+	}
+	return picked
+}
+
+func identity(object metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+	}
+}
+
+func ownedIdentity(object metav1.Object) metav1.ObjectMeta {
+	meta := identity(object)
+	meta.OwnerReferences, meta.DeletionTimestamp = object.GetOwnerReferences(), object.GetDeletionTimestamp()
+	meta.DeletionGracePeriodSeconds = object.GetDeletionGracePeriodSeconds()
+	return meta
+}
+
+func trimToIdentity(object *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	return &metav1.PartialObjectMetadata{ObjectMeta: identity(object)}
+}
+
+func dropManagedFields[T kube.Object](object T) T {
+	object.SetManagedFields(nil)
+	return object
+}
+
+func trimService(service *corev1.Service) *corev1.Service {
+	trimmed := &corev1.Service{ObjectMeta: ownedIdentity(service), Spec: corev1.ServiceSpec{ClusterIP: service.Spec.ClusterIP}}
+	trimmed.Labels = pick(service.Labels, podLabels)
+	return trimmed
+}
+
+func trimPodGroup(group *scheduling.PodGroup) *scheduling.PodGroup {
+	if kube.JobOwning(group) != nil || kube.JobProbing(group) != nil {
+		return dropManagedFields(group)
+	}
+	// Those of other workloads count towards scaling rules.
+	trimmed := &scheduling.PodGroup{ObjectMeta: identity(group), Status: scheduling.PodGroupStatus{Phase: group.Status.Phase}}
+	trimmed.Labels = pick(group.Labels, []string{ascend.LabelJobID, ascend.LabelScalingRule, ascend.LabelScalingGroup})
+	return trimmed
+}
+
+func trimQueue(queue *scheduling.Queue) *scheduling.Queue {
+	return &scheduling.Queue{ObjectMeta: identity(queue), Status: scheduling.QueueStatus{State: queue.Status.State}}
+}
+
+func trimEvent(event *corev1.Event) *corev1.Event {
+	// Events of the two APIs keep their time in different fields.
+	times := []metav1.Time{event.LastTimestamp, event.CreationTimestamp, metav1.Time(event.EventTime)}
+	if event.Series != nil {
+		times = append(times, metav1.Time(event.Series.LastObservedTime))
+	}
+	return &corev1.Event{
+		ObjectMeta:     identity(event),
+		InvolvedObject: corev1.ObjectReference{Name: event.InvolvedObject.Name},
+		Reason:         event.Reason,
+		Message:        event.Message,
+		LastTimestamp:  slices.MaxFunc(times, func(a, b metav1.Time) int { return a.Compare(b.Time) }),
+	}
+}
+
+func trimToKey(key string) func(*corev1.ConfigMap) *corev1.ConfigMap {
+	return func(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+		return &corev1.ConfigMap{ObjectMeta: identity(configMap), Data: pick(configMap.Data, []string{key})}
+	}
+}
+
+// trimDeviceReport keeps a report only if it lists dead chips. One that cannot be read ends no job,
+// and `kubectl acjob doctor` names it.
+func trimDeviceReport(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+	if ascend.HealthNode(configMap) != "" {
+		if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {
+			return trimToKey(ascend.DeviceReportKey)(configMap)
+		}
+	}
+	return &corev1.ConfigMap{ObjectMeta: identity(configMap)}
+}

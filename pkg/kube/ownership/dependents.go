@@ -1,0 +1,150 @@
+// Package ownership lists the objects that jobs own, and changes their owner references. It is not for use outside
+// this module.
+package ownership
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/workqueue"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+)
+
+// The resources that a job owns.
+var (
+	Pods      = corev1.SchemeGroupVersion.WithResource("pods")
+	Services  = corev1.SchemeGroupVersion.WithResource("services")
+	PodGroups = scheduling.SchemeGroupVersion.WithResource("podgroups")
+)
+
+const parallelPatches = 16
+
+// Dependent is an object that a job owns, or did.
+type Dependent struct {
+	Resource schema.GroupVersionResource
+	*metav1.ObjectMeta
+	// Pod is set for a pod, and trimmed.
+	Pod *corev1.Pod
+	// PodGroup is set for a PodGroup.
+	PodGroup *scheduling.PodGroup
+}
+
+// ListDependents reads from the cluster, and not from a cache, the pods, Services and PodGroups
+// that pass a test.
+func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav1.Object) bool) ([]Dependent, error) {
+	var found []Dependent
+	for _, resource := range []schema.GroupVersionResource{Pods, Services, PodGroups} {
+		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			switch resource {
+			case Pods:
+				return clients.Kube.CoreV1().Pods("").List(ctx, options)
+			case PodGroups:
+				return clients.Volcano.SchedulingV1beta1().PodGroups("").List(ctx, options)
+			}
+			return clients.Metadata.Resource(resource).List(ctx, options)
+		})
+		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+			if meta := object.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta); wanted(meta) {
+				dependent := Dependent{Resource: resource, ObjectMeta: meta.DeepCopy()}
+				switch object := object.(type) {
+				case *corev1.Pod:
+					dependent.Pod = informers.TrimPod(object)
+				case *scheduling.PodGroup:
+					dependent.PodGroup = object.DeepCopy()
+				}
+				dependent.ManagedFields, found = nil, append(found, dependent)
+			}
+			return nil
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("listing %s: %w", resource.Resource, err)
+		}
+	}
+	return found, nil
+}
+
+// Belongings is what one job owns.
+type Belongings struct {
+	Pods     []*corev1.Pod
+	PodGroup *scheduling.PodGroup
+	// Grouped is whether its pods name a PodGroup.
+	Grouped bool
+}
+
+// OwnedByJob is a test for ListDependents.
+func OwnedByJob(object metav1.Object) bool { return kube.JobOwning(object) != nil }
+
+// ByJob sorts dependents by the UID of their job, which each must have.
+func ByJob(dependents []Dependent) map[types.UID]Belongings {
+	byJob := map[types.UID]Belongings{}
+	for _, dependent := range dependents {
+		uid := kube.JobOwning(dependent).UID
+		belongings := byJob[uid]
+		if dependent.Pod != nil {
+			belongings.Pods = append(belongings.Pods, dependent.Pod)
+			belongings.Grouped = belongings.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
+		}
+		belongings.PodGroup = cmp.Or(belongings.PodGroup, dependent.PodGroup)
+		byJob[uid] = belongings
+	}
+	return byJob
+}
+
+// Reowning is a change of a dependent's job.
+type Reowning struct {
+	Dependent
+	// Job is nil to leave it without one, which puts it out of the garbage collector's reach.
+	Job *metav1.OwnerReference
+	// Annotate is changed in the same write. A nil value removes one.
+	Annotate map[string]*string
+}
+
+// Reown makes the changes. An object that has gone needs none.
+func Reown(ctx context.Context, clients kube.Clients, changes []Reowning) error {
+	errs := make([]error, len(changes))
+	workqueue.ParallelizeUntil(ctx, parallelPatches, len(changes), func(i int) {
+		if err := changes[i].apply(ctx, clients); kube.IgnoreStale(err) != nil {
+			errs[i] = fmt.Errorf("%s %s/%s: %w", changes[i].Resource.Resource, changes[i].Namespace, changes[i].Name, err)
+		}
+	})
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errors.Join(errs[i], ctx.Err())
+	}
+	return ctx.Err()
+}
+
+func (r Reowning) apply(ctx context.Context, clients kube.Clients) error {
+	var patch struct {
+		Metadata struct {
+			UID         types.UID               `json:"uid"`
+			Owners      []metav1.OwnerReference `json:"ownerReferences"`
+			Annotations map[string]*string      `json:"annotations,omitempty"`
+		} `json:"metadata"`
+	}
+	present := kube.JobOwning(r)
+	owners := slices.DeleteFunc(slices.Clone(r.OwnerReferences), func(owner metav1.OwnerReference) bool { return present != nil && owner.UID == present.UID })
+	if r.Job != nil {
+		owners = slices.Insert(owners, 0, *r.Job) // Ascend's Volcano plugin reads only the first.
+	}
+	patch.Metadata.UID, patch.Metadata.Owners, patch.Metadata.Annotations = r.UID, owners, r.Annotate
+	data, err := json.Marshal(patch)
+	if err == nil {
+		_, err = clients.Metadata.Resource(r.Resource).Namespace(r.Namespace).Patch(ctx, r.Name, types.MergePatchType, data, metav1.PatchOptions{})
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
+)
+
+// maxRequestsPerPod allows for an agent whose earlier connections have died unnoticed.
+const maxRequestsPerPod = 4
+
+// noPlace says the same to every pod, so that it tells a stranger nothing.
+const noPlace = "this pod has no place in that table; `kubectl get ranktables` may say why. A workload other than an AscendJob " +
+	"needs NPUs and the label " + ascend.LabelRingController + ", and the pods of a Deployment or StatefulSet the label " + ascend.LabelDeployName
+
+// Endpoint answers ranktable-agent, as package tablefile describes. It has a listener of its own,
+// because a wait that went through kube-apiserver would hold one of its seats.
+type Endpoint struct {
+	tables *tablecache.Cache
+	tokens *tokenReviewer
+
+	mu       sync.Mutex
+	inFlight map[types.UID]int
+}
+
+// NewEndpoint returns an Endpoint that has the cluster review each pod's token.
+func NewEndpoint(tables *tablecache.Cache, reviews authenticationclient.TokenReviewInterface) *Endpoint {
+	return &Endpoint{tables: tables, tokens: newTokenReviewer(reviews), inFlight: map[types.UID]int{}}
+}
+
+func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodGet || r.URL.Path != tablefile.Path || r.ContentLength != 0 {
+		w.Header().Set("Connection", "close") // Rather than read a body.
+		http.Error(w, "the only request is GET "+tablefile.Path+", without a body", http.StatusBadRequest)
+		return
+	}
+	pod, err := e.tokens.identify(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if refusal := (badToken{}); errors.As(err, &refusal) {
+		w.Header().Set("Connection", "close") // A stranger gets to keep no connection open.
+		http.Error(w, refusal.Error(), http.StatusUnauthorized)
+		return
+	} else if err != nil {
+		metrics.DeliveryErrors.WithLabelValues(metrics.ToAgent).Inc()
+		http.Error(w, "the cluster could not review the token", http.StatusServiceUnavailable)
+		return
+	}
+	if !e.enter(pod.uid) {
+		http.Error(w, "this pod has too many requests open", http.StatusTooManyRequests)
+		return
+	}
+	defer e.leave(pod.uid)
+
+	switch table, err := e.await(r, pod); {
+	case err != nil:
+		http.Error(w, "the server is starting or stopping", http.StatusServiceUnavailable)
+	case table == nil && e.tables.JobIsUnreadable(pod.namespace, pod.uid):
+		// After a refusal, the agent would withdraw the table that the pod has.
+		http.Error(w, "the pod's job is stored, but cannot be read", http.StatusServiceUnavailable)
+	case table == nil:
+		http.Error(w, noPlace, http.StatusForbidden)
+	case !table.Table.Completed():
+		http.Error(w, table.Table.Message, http.StatusAccepted)
+	default:
+		table.ServeHTTP(w, r)
+	}
+}
+
+// await returns the pod's table once it differs from the one that the agent has, or the wait is
+// over. It returns nil if the pod has none, or not the one that it asks for.
+func (e *Endpoint) await(r *http.Request, pod podIdentity) (*tablecache.Snapshot, error) {
+	query := r.URL.Query()
+	seconds, _ := strconv.ParseUint(query.Get(tablefile.ParamWait), 10, 16)
+	waiting, cancel := context.WithTimeout(r.Context(), min(time.Duration(seconds)*time.Second, tablefile.MaxWait))
+	defer cancel()
+	for {
+		table, changed, err := e.tables.ForPod(r.Context(), pod.namespace, pod.uid)
+		if err != nil || table == nil || query.Has(tablefile.ParamTable) && query.Get(tablefile.ParamTable) != table.Workload.Key().String() {
+			return nil, err
+		}
+		if table.ETag() != r.Header.Get("If-None-Match") || waiting.Err() != nil {
+			return table, nil
+		}
+		select {
+		case <-changed:
+		case <-waiting.Done(): // Once more round, for the latest reason.
+		}
+	}
+}
+
+func (e *Endpoint) enter(pod types.UID) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.inFlight[pod] == maxRequestsPerPod {
+		return false
+	}
+	e.inFlight[pod]++
+	metrics.AgentWaiters.Inc()
+	return true
+}
+
+func (e *Endpoint) leave(pod types.UID) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	metrics.AgentWaiters.Dec()
+	if e.inFlight[pod]--; e.inFlight[pod] == 0 {
+		delete(e.inFlight, pod)
+	}
+}

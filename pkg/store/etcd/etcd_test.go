@@ -1,0 +1,47 @@
+package etcd
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+func TestDataOutlastsARestartInAnyFolder(t *testing.T) {
+	for name, folder := range map[string]string{"plain": "d", "odd": "a b,100%?#", "long": strings.Repeat("x", 120)} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(t.TempDir(), folder)
+			for run := range 2 {
+				etcd, err := StartEtcd(t.Context(), dir)
+				require.NoError(t, err)
+				socketDir, err := os.Stat(filepath.Dir(strings.TrimPrefix(etcd.Endpoint, "unix://")))
+				require.NoError(t, err)
+				assert.Equal(t, os.FileMode(0o700), socketDir.Mode().Perm())
+
+				client, err := clientv3.NewFromURL(etcd.Endpoint)
+				require.NoError(t, err)
+				put, err := client.Put(t.Context(), "key", "value", clientv3.WithPrevKV())
+				require.NoError(t, err)
+				assert.Equal(t, run == 1, put.PrevKv != nil)
+				require.NoError(t, client.Close())
+				etcd.Close()
+			}
+		})
+	}
+}
+
+func TestAFolderServesOneEtcd(t *testing.T) {
+	dir := t.TempDir()
+	first, err := StartEtcd(t.Context(), dir)
+	require.NoError(t, err)
+	defer first.Close()
+	_, err = StartEtcd(t.Context(), dir)
+	assert.ErrorContains(t, err, "another process is using the folder")
+	_, err = os.Stat(strings.TrimPrefix(first.Endpoint, "unix://"))
+	assert.NoError(t, err, "the first keeps its socket")
+}

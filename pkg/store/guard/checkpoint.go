@@ -1,0 +1,122 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
+)
+
+// A checkpoint raises the mark in the store and in the cluster. From then on, an earlier state of the store is stale.
+// A checkpoint that was asked for is never dropped: Patrol retries it until it succeeds.
+
+// Checkpoint returns once no store that lacks this version of a job can be admitted any more.
+// Callers that come together share one write.
+func (g *Guard) Checkpoint(ctx context.Context, resourceVersion string) error {
+	g.request(resourceVersion)
+	return g.flush(ctx, func() bool { return revisionOf(resourceVersion) <= g.checkpointed })
+}
+
+// CheckpointEdit is Checkpoint for a job whose spec has changed. It also adds the job to the record's log of edits.
+func (g *Guard) CheckpointEdit(ctx context.Context, job metav1.Object) error {
+	uid, generation := job.GetUID(), job.GetGeneration()
+	g.mu.Lock()
+	if !g.known.Edits.Has(uid, generation) {
+		g.pendingEdits[uid] = max(g.pendingEdits[uid], generation)
+	}
+	g.mu.Unlock()
+	return g.flush(ctx, func() bool { return g.pendingEdits[uid] == 0 })
+}
+
+// CheckpointSoon is Checkpoint for a caller that need not wait.
+func (g *Guard) CheckpointSoon(resourceVersion string) {
+	g.request(resourceVersion)
+	select {
+	case g.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (g *Guard) request(resourceVersion string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.requested = max(g.requested, revisionOf(resourceVersion))
+}
+
+// revisionOf relies on the version being one that our own store has given out.
+func revisionOf(resourceVersion string) int64 {
+	revision, _ := strconv.ParseInt(resourceVersion, 10, 64)
+	return revision
+}
+
+// flushPending makes the checkpoints that nobody waits for, and puts a deleted record back.
+func (g *Guard) flushPending(ctx context.Context) error {
+	return g.flush(ctx, func() bool { return g.requested <= g.checkpointed && len(g.pendingEdits) == 0 && !g.unrecorded })
+}
+
+// flush raises the mark, unless done reports that there is no need. done is called with g.mu held.
+func (g *Guard) flush(ctx context.Context, done func() bool) error {
+	isDone := func() bool {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return done()
+	}
+	if isDone() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkpointTimeout)
+	defer cancel()
+	err := g.raising.Acquire(ctx, 1)
+	if err == nil {
+		defer g.raising.Release(1)
+		if !isDone() {
+			err = g.raise(ctx)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("the server cannot record the state of its store in the ConfigMap %s: %w", state.RecordName, err)
+	}
+	return nil
+}
+
+// raise writes the store first, so that a store is never behind a record of its own.
+func (g *Guard) raise(ctx context.Context) error {
+	g.mu.Lock()
+	known := g.known
+	edits := maps.Clone(g.pendingEdits)
+	g.mu.Unlock()
+
+	identity, revision, err := g.store.ChangeIdentity(ctx, func(identity *storage.Identity) error {
+		defer func() { identity.Mark++ }()
+		return judge(*identity, known)
+	})
+	if err != nil {
+		return err
+	}
+	err = state.ChangeRecord(ctx, g.records, func(record *state.Record) error {
+		if record.ID != "" && record.ID != identity.ID {
+			return judge(identity, *record)
+		}
+		record.ID = identity.ID
+		record.Mark = max(record.Mark, identity.Mark)
+		record.Edits = record.Edits.With(edits, record.Mark)
+		known = *record
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.checkpointed = revision
+	g.learnProgress(known)
+	maps.DeleteFunc(g.pendingEdits, func(uid types.UID, generation int64) bool { return generation <= edits[uid] })
+	return nil
+}

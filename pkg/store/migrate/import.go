@@ -1,0 +1,112 @@
+package migrate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/ownership"
+	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
+)
+
+var jobsResource = v1.SchemeGroupVersion.WithResource("ascendjobs")
+
+// ImportIfAsked is the server's part. It copies the CRD's jobs straight into its store, so the API
+// needs no way for anyone to choose a job's UID or status.
+func ImportIfAsked(ctx context.Context, store *storage.Store, clients kube.Clients, namespace string, takeOver TakeOverFunc) error {
+	records := clients.Kube.CoreV1().ConfigMaps(namespace)
+	if record, err := state.ReadRecord(ctx, records); err != nil || record.Migration != state.Importing {
+		return err
+	}
+	return store.Exclusively(ctx, func(ctx context.Context) error {
+		if record, err := state.ReadRecord(ctx, records); err != nil || record.Migration != state.Importing {
+			return err // Another replica has done it.
+		}
+		backup, listErr := listJobs(ctx, clients)
+		dependents, dependentsErr := ownership.ListDependents(ctx, clients, ownership.OwnedByJob)
+		if err := errors.Join(listErr, dependentsErr); err != nil {
+			return err
+		}
+		jobs, err := backup.Decode()
+		if err != nil {
+			return err
+		}
+		imported, byJob := digest(jobs), ownership.ByJob(dependents)
+		for _, job := range jobs {
+			job.Status = takeOver(job, byJob[job.UID].Pods, time.Now())
+		}
+		identity := storage.NewIdentity()
+		if err := store.Load(ctx, identity, jobs); err != nil {
+			return err
+		}
+		klog.InfoS("Copied the CRD's jobs", "jobs", len(jobs))
+		return state.ChangeRecord(ctx, records, func(record *state.Record) error {
+			if record.Migration == state.Importing {
+				*record = state.Record{ID: identity.ID, Migration: state.Switching, Imported: imported}
+			}
+			return nil
+		})
+	})
+}
+
+// listJobs reads the jobs from whichever serves them, with every field that they have there.
+func listJobs(ctx context.Context, clients kube.Clients) (*storage.Backup, error) {
+	backup := &storage.Backup{Taken: time.Now().UTC().Truncate(time.Second)}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return clients.Dynamic.Resource(jobsResource).List(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(job runtime.Object) error {
+		encoded, err := json.Marshal(job)
+		backup.Jobs = append(backup.Jobs, encoded)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("listing the jobs: %w", err), findUnlistable(ctx, clients))
+	}
+	return backup, nil
+}
+
+// findUnlistable names the jobs that can break a list, such as one that is nested too deeply.
+func findUnlistable(ctx context.Context, clients kube.Clients) (found error) {
+	names, err := clients.Metadata.Resource(jobsResource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil // The list has failed for another reason.
+	}
+	for _, job := range names.Items {
+		record, err := clients.Kube.Discovery().RESTClient().Get().AbsPath("apis", v1.SchemeGroupVersion.String()).
+			Namespace(job.Namespace).Resource(jobsResource.Resource).Name(job.Name).DoRaw(ctx)
+		if err != nil {
+			continue
+		}
+		if _, err := stored.Decode(record); err != nil {
+			found = errors.Join(found, fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err))
+		}
+	}
+	return found
+}
+
+// digest identifies a set of jobs, each in one version.
+func digest(jobs []*v1.AscendJob) string {
+	versions := make([]string, len(jobs))
+	for i, job := range jobs {
+		versions[i] = string(job.UID) + "@" + job.ResourceVersion
+	}
+	slices.Sort(versions)
+	sum := sha256.Sum256([]byte(strings.Join(versions, " ")))
+	return hex.EncodeToString(sum[:])
+}

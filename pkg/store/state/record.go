@@ -1,0 +1,123 @@
+// Package state reads and writes the ConfigMap in which the cluster remembers the state of the store. It is not for
+// use outside this module.
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
+)
+
+// RecordName is the ConfigMap, in the server's namespace, that holds the Record.
+const RecordName = "ascendjob-store"
+
+// Record is what the cluster knows of the server's store. It outlives the store, so that the server
+// can tell when it is given the wrong one. The zero value is that of a cluster that knows none.
+type Record struct {
+	// ID is the store's identity, and Mark how far it has come.
+	ID   string
+	Mark uint64
+	// Edits is nil until the mark is first raised.
+	Edits *EditLog
+	// Refusal says why the server does not serve, and what to do.
+	Refusal   string
+	Migration Migration
+	// Imported identifies the jobs that a migration is carrying over.
+	Imported string
+	Shortage Shortage
+}
+
+// Shortage says what lacks room, and what to do. It is empty while there is room.
+type Shortage struct {
+	Store, Snapshots string
+}
+
+// Migration is how far a move from the CRD, or back to it, has come. It is empty if there is none.
+type Migration string
+
+const (
+	// Importing asks the server to copy the CRD's jobs.
+	Importing Migration = "importing"
+	// Switching is its answer. It serves them, but leaves their pods alone.
+	Switching Migration = "switching"
+	// Reverting stops the server, and Reverted means that the jobs are the CRD's again.
+	Reverting Migration = "reverting"
+	Reverted  Migration = "reverted"
+)
+
+// ReadRecord returns the zero Record if there is none.
+func ReadRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface) (Record, error) {
+	configMap, err := configMaps.Get(ctx, RecordName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Record{}, nil
+	} else if err != nil {
+		return Record{}, err
+	}
+	return ParseRecord(configMap)
+}
+
+// ParseRecord reads the Record's ConfigMap.
+func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
+	data := configMap.Data
+	record = Record{ID: data["id"], Refusal: data["refusal"], Migration: Migration(data["migration"]), Imported: data["imported"]}
+	record.Shortage = Shortage{Store: data["full"], Snapshots: data["snapshots"]}
+	if record.ID != "" {
+		if record.Mark, err = strconv.ParseUint(data["mark"], 10, 64); err != nil {
+			return record, fmt.Errorf("the ConfigMap %s has the mark %.64q, which is not a number", RecordName, data["mark"])
+		}
+	}
+	if json.Unmarshal([]byte(data["edits"]), &record.Edits) != nil {
+		record.Edits = nil // Without a log, every job counts as edited.
+	}
+	return record, nil
+}
+
+func (r Record) data() map[string]string {
+	data := map[string]string{"id": r.ID, "refusal": r.Refusal, "migration": string(r.Migration), "imported": r.Imported}
+	data["full"] = r.Shortage.Store
+	data["snapshots"] = r.Shortage.Snapshots
+	if r.ID != "" {
+		data["mark"] = strconv.FormatUint(r.Mark, 10)
+	}
+	if r.Edits != nil {
+		encoded, _ := json.Marshal(r.Edits) // It has only strings and numbers.
+		data["edits"] = string(encoded)
+	}
+	maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
+	return data
+}
+
+// ChangeRecord applies a change to the Record as it is now. change may be called several times.
+func ChangeRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface, change func(*Record) error) error {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, raced, func() error {
+		configMap, err := configMaps.Get(ctx, RecordName, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			configMap = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: RecordName}}
+		} else if err != nil {
+			return err
+		}
+		record, err := ParseRecord(configMap)
+		if err != nil {
+			return err
+		}
+		before := record
+		if err := change(&record); err != nil || record == before {
+			return err
+		}
+		if configMap.Data = record.data(); configMap.UID == "" {
+			_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
+		} else {
+			_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})
+		}
+		return err
+	})
+}
