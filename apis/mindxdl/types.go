@@ -99,6 +99,7 @@ type SchedulingPolicy struct {
 type AscendJobStatus struct {
 	State              JobConditionType
 	WaitingFor         string
+	WaitingReason      WaitingReason
 	Conditions         []JobCondition
 	ReplicaStatuses    map[ReplicaType]ReplicaStatus
 	ReadyPods          int32
@@ -122,6 +123,8 @@ type AscendJobStatus struct {
 	LastReconcileTime  *metav1.Time
 	ObservedGeneration int64
 }
+
+type WaitingReason string
 
 type Attempt struct {
 	Number    int32

@@ -46,7 +46,7 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   resourceNames: ["ascendjob-apiserver:uninstall"]
-  verbs: [get, watch, create, patch]
+  verbs: [get, list, watch, create, patch]
 # Ascend Operator's CRD and its jobs, which the server copies in a migration.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

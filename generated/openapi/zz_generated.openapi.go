@@ -558,6 +558,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							Format:      "",
 						},
 					},
+					"waitingReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "waitingReason is the kind of thing that waitingFor describes, for programs to read. Later releases can add values.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"conditions": {
 						VendorExtensible: spec.VendorExtensible{
 							Extensions: spec.Extensions{

@@ -81,3 +81,10 @@ func ParseEviction(message string) (Reschedule, bool) {
 	}
 	return Reschedule{}, false
 }
+
+// Where Ascend's Volcano plugin counts the retries that each job has left.
+const (
+	RetryRecordNamespace = "volcano-system"
+	RetryRecordName      = "vcjob-fault-npu-cm"
+	RetryRecordKey       = "remain-retry-times"
+)

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -11,6 +10,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
@@ -85,7 +85,7 @@ func (e *evidence) obstacle() v1.JobCondition {
 }
 
 func (e *evidence) awaitsAdmission() bool {
-	return e.obstacle().Reason == lifecycle.ReasonPodGroupPending || e.obstacle().Reason == lifecycle.ReasonPodGroupNotInitialized
+	return e.obstacle().Reason == ascend.ReasonPodGroupPending || e.obstacle().Reason == ascend.ReasonPodGroupNotInitialized
 }
 
 func (e *evidence) awaitsRoom() bool {
@@ -126,9 +126,9 @@ func (e *evidence) running() *diagnosis {
 func (e *evidence) refused() *diagnosis {
 	obstacle := e.obstacle()
 	switch {
-	case !slices.Contains([]string{lifecycle.ReasonPodGroupFailed, lifecycle.ReasonServiceFailed, lifecycle.ReasonPodFailed}, obstacle.Reason):
+	case !slices.Contains([]string{ascend.ReasonPodGroupFailed, ascend.ReasonServiceFailed, ascend.ReasonPodFailed}, obstacle.Reason):
 		return nil
-	case strings.Contains(obstacle.Message, "exceeded quota") || strings.Contains(obstacle.Message, "failed quota"):
+	case e.job.Status.WaitingReason == v1.WaitingResourceQuota:
 		return &diagnosis{
 			Cause: CauseQuota, Summary: "is held back by a quota of its namespace", Details: []string{obstacle.Message},
 			Advice: fmt.Sprintf("See `kubectl -n %s describe resourcequota`. The job goes on by itself once it fits.", e.job.Namespace),
@@ -145,13 +145,13 @@ func (e *evidence) queued() *diagnosis {
 		return nil
 	}
 	queue, words := layout.Current(e.job).Queue(), e.obstacle().Message
-	switch {
-	case strings.Contains(words, "queue resource quota"):
+	switch e.job.Status.WaitingReason {
+	case v1.WaitingQueueQuota:
 		return &diagnosis{
 			Cause: CauseQuota, Summary: fmt.Sprintf("does not fit in what is left of the queue %q", queue), Details: []string{words},
 			Advice: fmt.Sprintf("Wait for other jobs, or raise the capability that `kubectl get queue %s -o yaml` shows.", queue),
 		}
-	case strings.HasPrefix(words, "the queue "):
+	case v1.WaitingQueueNotOpen:
 		return &diagnosis{
 			Cause: CauseQueue, Summary: "has no open queue", Details: []string{words},
 			Advice: "Create or open the queue, or name another in spec.runPolicy.schedulingPolicy.queue.",

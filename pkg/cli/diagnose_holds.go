@@ -8,11 +8,11 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
-var holdDiagnoses = map[lifecycle.HoldKind]diagnosis{
-	lifecycle.HoldNodeLost:    {Cause: CauseNodeLost, Summary: "has a pod on a node that is lost"},
-	lifecycle.HoldDeviceFault: {Cause: CauseDeviceFault, Summary: "has a pod that holds a dead chip"},
-	lifecycle.HoldSidecar:     {Cause: CauseHeld, Summary: "cannot finish, because a sidecar outlives the program"},
-	lifecycle.HoldWorkers:     {Cause: CauseHeld, Summary: "cannot finish yet, because Workers outlive the leader"},
+var holdDiagnoses = map[v1.WaitingReason]diagnosis{
+	v1.WaitingNodeLost:    {Cause: CauseNodeLost, Summary: "has a pod on a node that is lost"},
+	v1.WaitingDeviceFault: {Cause: CauseDeviceFault, Summary: "has a pod that holds a dead chip"},
+	v1.WaitingSidecar:     {Cause: CauseHeld, Summary: "cannot finish, because a sidecar outlives the program"},
+	v1.WaitingWorkers:     {Cause: CauseHeld, Summary: "cannot finish yet, because Workers outlive the leader"},
 }
 
 // held knows a job whose pods look as if they ran.
@@ -21,7 +21,7 @@ func (e *evidence) held() *diagnosis {
 	if hold == nil {
 		return nil
 	}
-	found := holdDiagnoses[hold.Kind]
+	found := holdDiagnoses[hold.Reason]
 	found.Details, found.Advice = []string{hold.Message}, asSentence(hold.Remedy)
 	found.Pod = &Suspect{Name: hold.Pod, Node: hold.Node}
 	return &found

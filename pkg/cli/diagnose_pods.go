@@ -27,7 +27,7 @@ func (e *evidence) failed() *diagnosis {
 	if held := e.job.Status.HeldNPUs; held > 0 {
 		found.Details = append(found.Details, fmt.Sprintf("pods that it has left running still hold %s", counted(held, "NPU")))
 	}
-	culprit := lifecycle.FindCulprit(&e.job.Status, e.pods)
+	culprit := lifecycle.FindFailedPod(&e.job.Status, e.pods)
 	if culprit == nil {
 		found.Advice = "No pod's exit is to blame. The job's events may say more: `kubectl -n " + e.job.Namespace + " describe acjob " + e.job.Name + "`."
 		return found

@@ -4,20 +4,19 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
 // rejected knows a job that Ascend's Volcano plugin has found invalid.
 func (e *evidence) rejected() *diagnosis {
 	words := e.job.Status.WaitingFor
-	if !e.awaitsRoom() || !strings.HasPrefix(words, lifecycle.RejectionPrefix) {
+	if !e.awaitsRoom() || e.job.Status.WaitingReason != v1.WaitingRejected {
 		return nil
 	}
 	return &diagnosis{

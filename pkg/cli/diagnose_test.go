@@ -95,18 +95,24 @@ func TestExplain(t *testing.T) {
 			change(e)
 		}
 	}
-	const pending = lifecycle.ReasonPodGroupPending
+	because := func(reason v1.WaitingReason, arrange func(*evidence)) func(*evidence) {
+		return func(e *evidence) {
+			arrange(e)
+			e.job.Status.WaitingReason = reason
+		}
+	}
+	const pending = ascend.ReasonPodGroupPending
 
 	for name, test := range map[string]struct {
 		arrange func(*evidence)
 		cause   Cause
 		words   string
 	}{
-		"closed queue":    {held(pending, `the queue "default" is Closed`, roomWith(0)), CauseQueue, "is Closed"},
+		"closed queue":    {because(v1.WaitingQueueNotOpen, held(pending, `the queue "default" is Closed`, roomWith(0))), CauseQueue, "is Closed"},
 		"its turn":        {held(pending, "waiting", roomWith(8, 8)), CauseQueue, `waits in the queue "default"`},
-		"queue quota":     {held(pending, "Volcano: queue resource quota insufficient", nil), CauseQuota, "kubectl get queue default"},
-		"namespace quota": {held(lifecycle.ReasonPodFailed, "forbidden: exceeded quota: q", nil), CauseQuota, "describe resourcequota"},
-		"webhook":         {held(lifecycle.ReasonPodFailed, "denied by policy", nil), CauseRefused, "denied by policy"},
+		"queue quota":     {because(v1.WaitingQueueQuota, held(pending, "Volcano: queue resource quota insufficient", nil)), CauseQuota, "kubectl get queue default"},
+		"namespace quota": {because(v1.WaitingResourceQuota, held(ascend.ReasonPodFailed, "forbidden: exceeded quota: q", nil)), CauseQuota, "describe resourcequota"},
+		"webhook":         {held(ascend.ReasonPodFailed, "denied by policy", nil), CauseRefused, "denied by policy"},
 		"busy cluster":    {held(pending, "overused", roomWith(8, 7)), CauseCapacity, "needs 16 more huawei.com/Ascend910; the nodes that it can use have 15 free, of 16"},
 		"small cluster":   {held(pending, "overused", roomWith(8)), CauseCapacity, "Waiting will not do"},
 		"fragmentation":   {unplaced(roomWith(8, 6, 6)), CauseFragmentation, "only 1 of its 2 waiting pods fit"},
@@ -129,12 +135,12 @@ func TestExplain(t *testing.T) {
 		"a dead chip makes it too large":          {unplaced(roomWith(8, 8), withDeadChip), CauseDeviceFault, "1 dead chip: Ascend910-3 on node-0"},
 		"a dead chip breaks up a node":            {unplaced(roomWith(8, 8, 4), withDeadChip), CauseDeviceFault, "but for dead chips"},
 		"a restart finds no room for a dead chip": {unplaced(roomWith(8, 8), withDeadChip, restarting(pending, "overused")), CauseDeviceFault, "Ascend910-3"},
-		"a restart waits for quota":               {restarting(lifecycle.ReasonPodFailed, "exceeded quota: q"), CauseQuota, "describe resourcequota"},
+		"a restart waits for quota":               {because(v1.WaitingResourceQuota, restarting(ascend.ReasonPodFailed, "exceeded quota: q")), CauseQuota, "describe resourcequota"},
 		"a dead chip is not enough":               {unplaced(roomWith(8), withDeadChip), CauseCapacity, "Ascend910-3 on node-0"},
 		"outgrown its queue":                      {unplaced(roomWith(8, 8), inQueue(8, 0)), CauseQuota, `larger than the capability of the queue "team"`},
 		"its queue is full":                       {unplaced(roomWith(8, 8), inQueue(16, 8)), CauseQuota, `what is left of the queue "team"`},
 		"its queue has room":                      {unplaced(roomWith(8, 8), inQueue(24, 8)), CauseUnschedulable, "given no node"},
-		"invalid":                                 {unplaced(roomWith(8, 0), saying(lifecycle.RejectionPrefix+"bad sp-block")), CauseInvalid, "JobValidateFailed: bad sp-block"},
+		"invalid":                                 {unplaced(roomWith(8, 0), because(v1.WaitingRejected, saying("Volcano: JobValidateFailed: bad sp-block"))), CauseInvalid, "JobValidateFailed: bad sp-block"},
 		"runs on a dead chip": {runs(func(e *evidence) { e.deadChips = lifecycle.DeadChips{"node-1": {{Name: "Ascend910-3", ID: 3}}} }),
 			CauseDeviceFault, "j-worker-0 lost a chip on node-1"},
 		"the same, to a user who may not read reports": {runs(saying("pod j-worker-0 lost a chip")), CauseHeld, "lost a chip"},

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -65,7 +64,7 @@ func (e *evidence) betweenAttempts() *diagnosis {
 	// Once the old pods have gone, the job may wait for room or quota like a new one.
 	blocked := status.WaitingFor != "" && status.WaitingFor == e.obstacle().Message || e.awaitsAdmission() && len(e.pods) == 0
 	// A job without a failurePolicy is Running during a back-off, if any of its pods is.
-	restarts := stateOf(e.job) == v1.JobRestarting || strings.HasPrefix(status.WaitingFor, lifecycle.BackOffPrefix)
+	restarts := stateOf(e.job) == v1.JobRestarting || status.WaitingReason == v1.WaitingBackOff
 	if !restarts || status.AttemptStartTime != nil || blocked {
 		return nil
 	}

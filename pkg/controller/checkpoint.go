@@ -22,7 +22,9 @@ type Guard interface {
 }
 
 // checkpointBefore makes the checkpoints without which a decision must not be stored or applied.
-func (c *Controller) checkpointBefore(ctx context.Context, observed lifecycle.Observed, decision lifecycle.Decision, memory *memory) error {
+func (c *Controller) checkpointBefore(
+	ctx context.Context, observed lifecycle.Observed, decision lifecycle.Decision, state *jobState,
+) error {
 	job := observed.Gang.Job
 	// A store with the earlier spec would undo what the edit leads to. The API has usually made this checkpoint.
 	if job.Generation > 1 && decision.Status.ObservedGeneration != job.Status.ObservedGeneration {
@@ -32,12 +34,12 @@ func (c *Controller) checkpointBefore(ctx context.Context, observed lifecycle.Ob
 	}
 
 	// A store without the job would cost it its dependents. One without its end would run it again.
-	hasDependents := len(observed.Pods) > 0 || observed.Service != nil || observed.Volcano.PodGroup != nil
-	if memory.checkpointed || !decision.Acts() || hasDependents && job.Status.CompletionTime == nil {
+	hasDependents := len(observed.Pods) > 0 || observed.Service != nil || observed.Gate.HasReservation()
+	if state.checkpointed || !decision.HasWrites() || hasDependents && job.Status.CompletionTime == nil {
 		return nil
 	}
 	err := c.Guard.Checkpoint(ctx, job.ResourceVersion)
-	memory.checkpointed = err == nil
+	state.checkpointed = err == nil
 	return err
 }
 

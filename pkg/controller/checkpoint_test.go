@@ -44,7 +44,7 @@ func TestRestartDoesNotWaitForItsCheckpoint(t *testing.T) {
 	before := r.pods(key.Namespace)
 	assert.Empty(t, r.guard.takeDeferred())
 
-	r.forget(key) // As after a restart of the server.
+	r.states.delete(key) // As after a restart of the server.
 	r.guard.fail(errGuard, nil)
 	r.changePod(key.Namespace, "j-worker-0", crash)
 	require.NoError(t, r.sync(t.Context(), key))

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -10,86 +9,70 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
-// hardware is what the device plugin and Ascend's Volcano plugin report, parsed once for each change.
-// Each map is replaced whole, and has one writer: the handler of its informer.
-type hardware struct {
-	deadChips atomic.Pointer[lifecycle.DeadChips]
-	// reschedules is by the namespace and name of a PodGroup.
-	reschedules atomic.Pointer[map[string]ascend.Reschedule]
+// nodeFaultsTimeout bounds how long a restart waits for this detail of its record.
+const nodeFaultsTimeout = 2 * time.Second
+
+// deadChipIndex has the dead chips that the device plugins report. Its only writer is the handler of their ConfigMaps,
+// which replaces the whole map.
+type deadChipIndex struct {
+	byNode atomic.Pointer[lifecycle.DeadChips]
 }
 
-// load returns the zero value until something has been stored.
-func load[T any](pointer *atomic.Pointer[T]) (value T) {
-	if stored := pointer.Load(); stored != nil {
-		return *stored
+func (d *deadChipIndex) get() lifecycle.DeadChips { return ptr.Deref(d.byNode.Load(), nil) }
+
+// set reports whether the node's dead chips have changed.
+func (d *deadChipIndex) set(node string, dead []ascend.DeadChip) bool {
+	if reflect.DeepEqual(dead, d.get()[node]) {
+		return false
 	}
-	return value
-}
-
-func (h *hardware) rescheduleOf(job *v1.AscendJob) *ascend.Reschedule {
-	if record, ok := load(&h.reschedules)[pluginKey(job)]; ok {
-		return &record
+	next := lifecycle.DeadChips{}
+	maps.Copy(next, d.get())
+	next[node] = dead
+	if len(dead) == 0 {
+		delete(next, node)
 	}
-	return nil
+	d.byNode.Store(&next)
+	return true
 }
 
-// devicesReport reports whether a device plugin keeps a report for the node of any of the pods.
-func (c *Controller) devicesReport(pods []*corev1.Pod) bool {
+// hasDeviceReports reports whether a device plugin keeps a report for the node of any of the pods.
+func (c *Controller) hasDeviceReports(pods []*corev1.Pod) bool {
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return c.Caches.DeviceReports.Get(ascend.DeviceHealthNamespace, ascend.DeviceHealthPrefix+pod.Spec.NodeName) != nil
+		name := ascend.DeviceHealthPrefix + pod.Spec.NodeName
+		return c.Caches.DeviceReports.Get(ascend.DeviceHealthNamespace, name) != nil
 	})
 }
 
-func (c *Controller) deviceReportChanged(old, now *corev1.ConfigMap) {
-	node := ascend.HealthNode(cmp.Or(now, old))
-	var dead []ascend.DeadChip
-	if now != nil && now.Data[ascend.DeviceReportKey] != "" {
-		dead, _ = ascend.ParseDeadChips(now.Data[ascend.DeviceReportKey]) // The cache keeps only reports that parse.
-	}
-	known := load(&c.hardware.deadChips)
-	if reflect.DeepEqual(dead, known[node]) {
-		return
-	}
-	next := lifecycle.DeadChips{}
-	maps.Copy(next, known)
-	if next[node] = dead; len(dead) == 0 {
-		delete(next, node)
-	}
-	c.hardware.deadChips.Store(&next)
-
-	for _, pod := range c.Caches.Pods.List() {
-		if pod.Spec.NodeName == node {
-			c.queue.Add(jobKey{Namespace: pod.Namespace, Name: pod.Labels[ascend.LabelJobName]})
+// addNodeFaults adds to a cause what the device plugin and NodeD report about its node. They forget a fault once it
+// has cleared, so it cannot be looked up later.
+func (c *Controller) addNodeFaults(ctx context.Context, cause *v1.Cause) {
+	ctx, cancel := context.WithTimeout(ctx, nodeFaultsTimeout)
+	defer cancel()
+	for _, report := range []types.NamespacedName{
+		{Namespace: ascend.DeviceHealthNamespace, Name: ascend.DeviceHealthPrefix + cause.Node},
+		{Namespace: ascend.NodeHealthNamespace, Name: ascend.NodeHealthPrefix + cause.Node},
+	} {
+		if cause.Node == "" || c.Caches.ConfigMaps.Get(report.Namespace, report.Name) == nil {
+			continue
 		}
-	}
-	c.enqueueRecentlyEnded()
-}
-
-func (c *Controller) rescheduleRecordChanged(old, now *corev1.ConfigMap) {
-	if now == nil || now.Data[ascend.RescheduleRecordKey] == "" || old != nil && maps.Equal(old.Data, now.Data) {
-		return
-	}
-	records, err := ascend.ParseReschedules(now.Data[ascend.RescheduleRecordKey])
-	if err != nil {
-		utilruntime.HandleErrorWithContext(context.Background(), err, "Volcano's record of rescheduled jobs cannot be read")
-		return
-	}
-	c.hardware.reschedules.Store(&records)
-	c.enqueueRecentlyEnded()
-}
-
-// enqueueRecentlyEnded serves the jobs whose record a late report can still correct.
-func (c *Controller) enqueueRecentlyEnded() {
-	for _, job := range c.Caches.Jobs.List() {
-		if lifecycle.RecordIsOpen(&job.Status, time.Now()) {
-			c.queue.Add(keyOf(job))
+		var faults []ascend.Fault
+		configMap, err := c.Clients.Kube.CoreV1().ConfigMaps(report.Namespace).Get(ctx, report.Name, metav1.GetOptions{})
+		if err == nil {
+			faults, err = ascend.ParseHealth(configMap)
 		}
+		if err != nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Failed to read a node's faults", "configMap", report)
+		}
+		lifecycle.AddFaults(cause, faults)
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"time"
 
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/ownership"
 )
 
@@ -21,9 +24,11 @@ func (r *Restorer) CorrectJob(job *v1.AscendJob, has ownership.Belongings, edite
 	if stored.IsPlaceholder(job) {
 		return []string{"Cannot be read, and is left as it is"}
 	}
+	group := volcano.State{Installed: true, PodGroup: has.PodGroup, Queue: &scheduling.Queue{}}
 	notes := lifecycle.Restore(job, lifecycle.SinceBackup{
 		Pods:          has.Pods,
-		PodGroup:      has.PodGroup,
+		Gate:          group,
+		Scheduler:     group.Scheduler(),
 		Grouped:       has.Grouped,
 		Edited:        edited,
 		RunUnfinished: r.RunUnfinished,

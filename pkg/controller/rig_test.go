@@ -45,6 +45,7 @@ type rig struct {
 
 // newRig returns once the caches are full. The controller does not run: tests call sync, or Run.
 func newRig(t *testing.T) *rig {
+	disableStreamingLists()
 	r := &rig{t: t, kube: kubefake.NewSimpleClientset(), guard: &fakeGuard{}, events: record.NewFakeRecorder(1000)}
 	r.kube.PrependReactor("create", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		action.(clienttesting.CreateAction).GetObject().(metav1.Object).SetUID(uuid.NewUUID())
@@ -224,3 +225,6 @@ func (g *fakeGuard) takeDeferred() []string {
 	g.deferred = nil
 	return deferred
 }
+
+// The fake clients cannot stream a list.
+var disableStreamingLists = sync.OnceFunc(kube.DisableStreamingLists)

@@ -87,8 +87,8 @@ func TestADeposedLeaderCollectsNoDeletedPods(t *testing.T) {
 
 	r.podChanged(r.Caches.Pods.Get(key.Namespace, "j-worker-0"), nil)
 	var collected []*corev1.Pod
-	if memory := r.recall(key); memory != nil {
-		collected, _ = memory.departures.peek()
+	if state := r.states.get(key); state != nil {
+		collected, _ = state.deletedPods.peek()
 	}
 	assert.Empty(t, collected)
 

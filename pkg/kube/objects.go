@@ -42,3 +42,8 @@ func IgnoreStale(err error) error {
 	}
 	return err
 }
+
+// IsDenial reports whether the cluster has rejected an object, so that the same request would fail again.
+func IsDenial(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}

@@ -2,8 +2,9 @@ package kube
 
 import clientfeatures "k8s.io/client-go/features"
 
-// DisableStreamingLists makes every informer of the process list before it watches. The oldest
-// clusters take a request for a streamed list as a plain watch, and the informer waits for ever.
+// DisableStreamingLists makes every informer of the process list before it watches. The oldest clusters take a request
+// for a streamed list as a plain watch, and the informer would wait for ever. Package informers also needs its own
+// list function to be called.
 func DisableStreamingLists() {
 	clientfeatures.ReplaceFeatureGates(withoutStreamingLists{clientfeatures.FeatureGates()})
 }

@@ -145,9 +145,9 @@ func (s *server) keepAgentSettings(ctx context.Context, agent func() render.Agen
 	if err := publishAgentSettings(ctx, configMaps, published); err != nil {
 		return err
 	}
-	upkeep := informers.NewUpkeep(configMaps, agentSettings)
-	s.agentKeys.AddListener(upkeep)
-	go upkeep.Run(ctx, func(ctx context.Context) (next time.Time, err error) {
+	watched := informers.NewSingleObject(configMaps, &corev1.ConfigMap{}, agentSettings)
+	s.agentKeys.AddListener(watched)
+	go watched.Run(ctx, func(ctx context.Context) (next time.Time, err error) {
 		if now := agent(); now.CA != published.CA {
 			if err = publishAgentSettings(ctx, configMaps, now); err == nil {
 				published = now

@@ -58,9 +58,10 @@ func (s *server) keepCertificates(ctx context.Context) (err error) {
 			return err
 		}
 		serving.ServerCert.GeneratedCert = s.apiKeys
-		upkeep := informers.NewUpkeep(s.clients.Dynamic.Resource(names.APIServices), names.APIService)
-		s.apiKeys.AddListener(upkeep)
-		go upkeep.Run(ctx, func(ctx context.Context) (time.Time, error) {
+		apiServices := s.clients.Dynamic.Resource(names.APIServices)
+		watched := informers.NewSingleObject(apiServices, &unstructured.Unstructured{}, names.APIService)
+		s.apiKeys.AddListener(watched)
+		go watched.Run(ctx, func(ctx context.Context) (time.Time, error) {
 			return time.Time{}, kube.IgnoreStale(s.publishBundle(ctx))
 		})
 	} else if err := serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {

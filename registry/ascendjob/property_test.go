@@ -30,8 +30,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/limits"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
@@ -169,20 +171,22 @@ func run(t *testing.T, job *v1.AscendJob) {
 	// Larger jobs only repeat the same pods.
 	const maxPods = 6
 	observed := lifecycle.Observed{Schedulers: layout.DefaultSchedulers(), Now: job.CreationTimestamp.Time}
-	observed.Volcano = lifecycle.Volcano{Installed: true, Queue: &scheduling.Queue{}}
+	groups := volcano.State{Installed: true, Queue: &scheduling.Queue{}}
 	var members []*ranktable.Member
 	for round := range 8 {
 		observed.Gang = layout.Current(job)
 		require.NoError(t, observed.Gang.Validate())
 		observed.Table = ranktable.Build(ranktable.SpecOf(observed.Gang), members)
+		observed.Gate = groups
+		observed.Scheduler = groups.Scheduler()
 		decision := lifecycle.Decide(observed)
 		require.Nil(t, checkStatusLimits(&decision.Status, &job.Status), "the controller can write its status")
 		job.Status = decision.Status
 
 		renderer := render.New(observed.Gang, observed.Schedulers)
-		if decision.CreatePodGroup {
-			observed.Volcano.PodGroup = render.New(decision.PodGroupMembers, observed.Schedulers).PodGroup()
-			observed.Volcano.PodGroup.Status.Phase = scheduling.PodGroupInqueue
+		if decision.Reservation == gate.Create {
+			groups.PodGroup = render.New(decision.Members, observed.Schedulers).PodGroup()
+			groups.PodGroup.Status.Phase = scheduling.PodGroupInqueue
 		}
 		if decision.CreateService {
 			observed.Service = renderer.Service("10.96.0.1")

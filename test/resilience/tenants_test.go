@@ -17,7 +17,6 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -92,9 +91,9 @@ func TestLoopsOfOneJobBackOff(t *testing.T) {
 		ballast := fixture.Container(func(c *corev1.Container) { c.Args = []string{strings.Repeat("x", 900_000)} }, "Master")
 		ns.Create(fixture.Job(ballast, fixture.Restart(v1.RestartPolicyExitCode), fixture.PodAnnotation(simulator.AnnotationExitCode, "137")))
 
-		job := ns.AwaitWaitingFor("j", lifecycle.BackOffPrefix+"1m0s, since 10 attempts in a row")
+		job := ns.AwaitWaitingFor("j", "a back-off of 1m0s, since 10 attempts in a row")
 		assert.LessOrEqual(t, job.Status.Restarts, int32(10))
-		assert.Contains(t, ns.Plugin("why", "j").Exits(3).Stdout.String(), lifecycle.BackOffPrefix)
+		assert.Contains(t, ns.Plugin("why", "j").Exits(3).Stdout.String(), "a back-off of ")
 		peak := serverPeakMiB(t, cluster)
 		t.Logf("the server's peak is %d MiB", peak)
 		assert.Less(t, peak, 250)

@@ -33,6 +33,7 @@ func placeholder(key string, record []byte, cause error) *v1.AscendJob {
 	job.Status = v1.AscendJobStatus{
 		State:           v1.JobUnreadable,
 		WaitingFor:      message,
+		WaitingReason:   v1.WaitingServerError,
 		ReplicaStatuses: map[v1.ReplicaType]v1.ReplicaStatus{},
 		Conditions: []v1.JobCondition{{
 			Type: v1.JobCreated, Status: corev1.ConditionTrue, Reason: string(v1.JobUnreadable), Message: message,

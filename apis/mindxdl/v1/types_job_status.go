@@ -17,6 +17,11 @@ type AscendJobStatus struct {
 	// +optional
 	WaitingFor string `json:"waitingFor,omitempty"`
 
+	// waitingReason is the kind of thing that waitingFor describes, for programs to read. Later
+	// releases can add values.
+	// +optional
+	WaitingReason WaitingReason `json:"waitingReason,omitempty"`
+
 	// conditions holds at most one condition of each type. Created is first, and the job's present
 	// state is last.
 	// +optional

@@ -311,6 +311,7 @@ func Convert_mindxdl_AscendJobSpec_To_v1_AscendJobSpec(in *mindxdl.AscendJobSpec
 func autoConvert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(in *AscendJobStatus, out *mindxdl.AscendJobStatus, s conversion.Scope) error {
 	out.State = mindxdl.JobConditionType(in.State)
 	out.WaitingFor = in.WaitingFor
+	out.WaitingReason = mindxdl.WaitingReason(in.WaitingReason)
 	out.Conditions = *(*[]mindxdl.JobCondition)(unsafe.Pointer(&in.Conditions))
 	out.ReplicaStatuses = *(*map[mindxdl.ReplicaType]mindxdl.ReplicaStatus)(unsafe.Pointer(&in.ReplicaStatuses))
 	out.ReadyPods = in.ReadyPods
@@ -344,6 +345,7 @@ func Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(in *AscendJobStatus, 
 func autoConvert_mindxdl_AscendJobStatus_To_v1_AscendJobStatus(in *mindxdl.AscendJobStatus, out *AscendJobStatus, s conversion.Scope) error {
 	out.State = JobConditionType(in.State)
 	out.WaitingFor = in.WaitingFor
+	out.WaitingReason = WaitingReason(in.WaitingReason)
 	out.Conditions = *(*[]JobCondition)(unsafe.Pointer(&in.Conditions))
 	out.ReplicaStatuses = *(*map[ReplicaType]ReplicaStatus)(unsafe.Pointer(&in.ReplicaStatuses))
 	out.ReadyPods = in.ReadyPods

@@ -1,91 +1,133 @@
 package lifecycle
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 const (
 	attemptsKept = 10
-	// aftermath is how long news of an attempt's pods may still come in after it has ended.
-	aftermath = time.Minute
-	// RecordCorrectionPeriod is how long a deleted pod can be of use in correcting the record.
-	RecordCorrectionPeriod = aftermath
+	// CorrectionPeriod is how long after the end of an attempt a report about its pods can still arrive, and correct
+	// the recorded cause.
+	CorrectionPeriod = time.Minute
 )
 
-func (p *pass) lastAttempt() *v1.Attempt {
-	if count := len(p.Status.Attempts); count > 0 {
-		return &p.Status.Attempts[count-1]
+// attemptTracker owns the attempt's state. No other code writes status.attempt, status.attemptStartTime,
+// status.attempts or status.restarts.
+//
+// An attempt is active from its admission until it ends, or until the job goes back to waiting.
+type attemptTracker struct {
+	status *v1.AscendJobStatus
+	now    *metav1.Time
+
+	// restartCause and hasNewCause say what this decision has changed.
+	restartCause v1.CauseType
+	hasNewCause  bool
+}
+
+// attemptNumber also reads the status of a release that kept only status.restarts.
+func attemptNumber(status *v1.AscendJobStatus) int32 { return max(status.Attempt, status.Restarts) }
+
+// upgrade gives status.attempt to a status from such a release.
+func (t *attemptTracker) upgrade() { t.status.Attempt = attemptNumber(t.status) }
+
+func (t *attemptTracker) isActive() bool { return t.status.AttemptStartTime != nil }
+
+// activate starts the current attempt, unless it is active.
+func (t *attemptTracker) activate() {
+	t.status.AttemptStartTime = cmp.Or(t.status.AttemptStartTime, t.now)
+}
+
+// deactivate puts the job back to waiting. Its start timeout stops, and a restart leaves no record of the attempt.
+func (t *attemptTracker) deactivate() { t.status.AttemptStartTime = nil }
+
+// last returns the record of the last attempt that ended, or nil.
+func (t *attemptTracker) last() *v1.Attempt { return t.ended(0) }
+
+// beforeLast returns the record before that one, or nil.
+func (t *attemptTracker) beforeLast() *v1.Attempt { return t.ended(1) }
+
+func (t *attemptTracker) ended(ago int) *v1.Attempt {
+	if i := len(t.status.Attempts) - 1 - ago; i >= 0 {
+		return &t.status.Attempts[i]
 	}
 	return nil
 }
 
-// openAttempt returns the record of a restart that is counted once Volcano has deleted the pod, or nil.
-func (p *pass) openAttempt() *v1.Attempt {
-	if last := p.lastAttempt(); last != nil && last.Number == p.Status.Attempt && last.Action != v1.ActionRestartUncounted {
+// pendingRestart returns the record of the current attempt, or nil. The attempt has one if a pod has failed, and the
+// restart will be counted when Volcano deletes that pod.
+func (t *attemptTracker) pendingRestart() *v1.Attempt {
+	if last := t.last(); last != nil && last.Number == t.status.Attempt && last.Action != v1.ActionRestartUncounted {
 		return last
 	}
 	return nil
 }
 
-func (p *pass) record(cause v1.Cause, action v1.FailureAction) {
-	attempts := append(p.Status.Attempts, v1.Attempt{Number: p.Status.Attempt, StartTime: p.Status.AttemptStartTime, EndTime: p.now, Action: action, Cause: cause})
-	p.Status.Attempts, p.NewCause = attempts[max(len(attempts)-attemptsKept, 0):], true
+// record adds a record of the current attempt.
+func (t *attemptTracker) record(cause v1.Cause, action v1.FailureAction) {
+	records := append(t.status.Attempts, v1.Attempt{
+		Number:    t.status.Attempt,
+		StartTime: t.status.AttemptStartTime,
+		EndTime:   *t.now,
+		Action:    action,
+		Cause:     cause,
+	})
+	t.status.Attempts = records[max(len(records)-attemptsKept, 0):]
+	t.hasNewCause = true
 }
 
-// recordOnce keeps the cause of an attempt that has a record already.
-func (p *pass) recordOnce(cause v1.Cause, action v1.FailureAction) {
-	if open := p.openAttempt(); open != nil {
-		open.Action = action
+// recordOnce is like record, but keeps the cause of a pending restart.
+func (t *attemptTracker) recordOnce(cause v1.Cause, action v1.FailureAction) {
+	if pending := t.pendingRestart(); pending != nil {
+		pending.Action = action
 	} else {
-		p.record(cause, action)
+		t.record(cause, action)
 	}
 }
 
-func (p *pass) nextAttempt(cause v1.Cause) {
-	p.Status.Attempt, p.Status.AttemptStartTime = p.Status.Attempt+1, &p.now
-	if slices.Contains(RestartCauses, cause.Type) {
-		p.Restart = cause.Type
+// correctCause replaces the cause in the last record.
+func (t *attemptTracker) correctCause(cause v1.Cause) {
+	t.last().Cause = cause
+	t.hasNewCause = true
+}
+
+// withdrawAction takes back the action of the last record, and the restart that was counted for it.
+func (t *attemptTracker) withdrawAction() {
+	if t.last().Action == v1.ActionRestart {
+		t.status.Restarts--
+	}
+	t.last().Action = ""
+}
+
+// setAction gives the last record its action, and counts a restart if the action is Restart.
+func (t *attemptTracker) setAction(action v1.FailureAction) {
+	t.last().Action = action
+	if action == v1.ActionRestart {
+		t.countRestarts(1)
 	}
 }
 
-// losses explains the empty seats. count is how many pods are known to have gone from them, and
-// matters picks out those that are of interest.
-func (p *pass) losses(count int32, matters func(*corev1.Pod) bool) (found []failure) {
-	var unexplained []*occupancy
-	for i := range p.census.seats {
-		switch seat := &p.census.seats[i]; {
-		case !seat.lacksPod():
-		case seat.leaving != nil && matters(seat.leaving):
-			found = append(found, seat.explain(seat.leaving))
-		case seat.departed != nil && matters(seat.departed):
-			found = append(found, seat.explain(seat.departed))
-		case count > 0:
-			unexplained = append(unexplained, seat)
-		}
+// countRestarts adds to the restarts that count against the job's limit.
+func (t *attemptTracker) countRestarts(count int32) { t.status.Restarts += count }
+
+// startNext moves on to the next attempt, which is active.
+func (t *attemptTracker) startNext(cause v1.CauseType) {
+	t.resumeAt(t.status.Attempt + 1)
+	if slices.Contains(RestartCauses, cause) {
+		t.restartCause = cause
 	}
-	if unseen := int(count) - len(found); unseen > 0 {
-		gone := failure{Cause: v1.Cause{Type: v1.CausePodDeleted, Reason: "Deleted"}}
-		if len(unexplained) == unseen { // Or some of the seats never had a pod.
-			gone.Pod, gone.role = unexplained[0].Name(), unexplained[0].Role.Type
-		}
-		found = append(found, gone)
-	}
-	return found
 }
 
-// AddFaults adds the first few of a node's faults to a cause.
-func AddFaults(cause *v1.Cause, faults []ascend.Fault) {
-	const faultsKept = 4
-	for _, fault := range faults {
-		if !fault.Harmless() && len(cause.Faults) < faultsKept {
-			cause.Faults = append(cause.Faults, printable(fmt.Sprintf("%.200s", fault)))
-		}
-	}
+// resumeAt makes an attempt the current one, and starts it now.
+func (t *attemptTracker) resumeAt(number int32) {
+	t.renumber(number)
+	t.status.AttemptStartTime = t.now
 }
+
+// renumber changes only the number of the current attempt.
+func (t *attemptTracker) renumber(number int32) { t.status.Attempt = number }

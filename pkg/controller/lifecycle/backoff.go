@@ -6,58 +6,51 @@ import (
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
+)
+
+// An attempt that ends within one of these periods adds to the back-off. causeTable says which period applies.
+const (
+	earlyCrashPeriod = 10 * time.Minute
+	earlyLossPeriod  = time.Minute
 )
 
 const (
-	// An attempt dies young if it crashes within its youth, or loses a pod otherwise within its infancy.
-	youth, infancy            = 10 * time.Minute, time.Minute
-	firstBackOff, lastBackOff = time.Second, time.Minute
+	initialBackOff = time.Second
+	maxBackOff     = time.Minute
 )
 
-// BackOffPrefix starts status.waitingFor of a job in back-off.
-const BackOffPrefix = "a back-off of "
+// createDelay says why the controller does not create pods yet, although the job may be admitted.
+type createDelay struct {
+	gate.Wait
+	// backsOff is set if the attempt is subject to back-off, even if the delay has passed.
+	backsOff bool
+}
 
-// How many restarts in a row are immediate although their attempts died young. Ascend Operator never waits, so a job
-// without a failurePolicy gets more.
-const (
-	immediateRestartsWithPolicy    = 1
-	immediateRestartsWithoutPolicy = 4
-)
-
-// awaitedOfBackOff delays the next attempt if too many in a row have died young.
-func (p *pass) awaitedOfBackOff() string {
-	young := 0
-	for _, attempt := range slices.Backward(p.Status.Attempts) {
-		if !diedYoung(attempt) {
+// restartBackOff delays the next attempt if more than a few attempts in a row have ended early.
+func restartBackOff(attempts []v1.Attempt, immediateRestarts int, clock *clock) createDelay {
+	early := 0
+	for _, attempt := range slices.Backward(attempts) {
+		if !endedEarly(attempt) {
 			break
 		}
-		young++
+		early++
 	}
-	delayed := young - immediateRestartsWithPolicy
-	if p.job.Spec.FailurePolicy == nil {
-		delayed = young - immediateRestartsWithoutPolicy
+	if early <= immediateRestarts {
+		return createDelay{}
 	}
-	if delayed <= 0 {
-		return ""
+	delay := min(initialBackOff<<(early-immediateRestarts-1), maxBackOff)
+	if early >= attemptsKept {
+		delay = maxBackOff // The status keeps no more records, so the count cannot rise further.
 	}
-	p.BacksOff = true
-	delay := min(firstBackOff<<(delayed-1), lastBackOff)
-	if young >= attemptsKept {
-		delay = lastBackOff // The record cannot count further.
+	if clock.reached(attempts[len(attempts)-1].EndTime.Add(delay)) {
+		return createDelay{backsOff: true}
 	}
-	if p.due(p.lastAttempt().EndTime.Add(delay)) {
-		return ""
-	}
-	return fmt.Sprintf("%s%v, since %d attempts in a row have died young", BackOffPrefix, delay, young)
+	message := fmt.Sprintf("a back-off of %v, since %d attempts in a row ended soon after they started", delay, early)
+	return createDelay{Wait: gate.Wait{Reason: v1.WaitingBackOff, Message: message}, backsOff: true}
 }
 
-// awaitsReplacement is true of a job without a failurePolicy that has counted a restart, and has no pod of the new
-// attempt yet. Its state does not tell: the job is Running as long as any other pod runs.
-func (p *pass) awaitsReplacement() bool {
-	return p.job.Spec.FailurePolicy == nil && p.Status.State != v1.JobSuspended && p.Status.CurrentPods == 0
-}
-
-func diedYoung(attempt v1.Attempt) bool {
+func endedEarly(attempt v1.Attempt) bool {
 	var age time.Duration
 	if attempt.StartTime != nil {
 		age = attempt.EndTime.Sub(attempt.StartTime.Time)

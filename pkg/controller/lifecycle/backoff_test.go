@@ -16,8 +16,9 @@ import (
 func (w *world) awaitAllPods() int {
 	began := w.Now
 	for len(w.pods) < 3 {
-		require.Contains(w.t, w.job.Status.WaitingFor, BackOffPrefix)
-		w.wait(w.last.Revisit.Sub(w.Now))
+		require.Contains(w.t, w.job.Status.WaitingFor, "a back-off of ")
+		require.Equal(w.t, v1.WaitingBackOff, w.job.Status.WaitingReason)
+		w.wait(w.last.RequeueAt.Sub(w.Now))
 	}
 	return int(w.Now.Sub(began) / time.Second)
 }
@@ -33,7 +34,7 @@ func TestAJobWithoutAPolicyBacksOff(t *testing.T) {
 			var delays []int
 			for i := range 13 {
 				if i == 11 {
-					w.wait(youth)
+					w.wait(earlyCrashPeriod)
 				}
 				fail(w)
 				delays = append(delays, w.awaitAllPods())
@@ -48,7 +49,7 @@ func TestAJobWithoutAPolicyBacksOff(t *testing.T) {
 
 func TestShortStartTimeoutsBackOff(t *testing.T) {
 	w := running(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](1), MaxRestarts: ptr.To[int32](100)}))
-	w.wait(youth)
+	w.wait(earlyCrashPeriod)
 	w.exit(1, "worker-0")
 	var delays []int
 	for range 4 {

@@ -7,40 +7,54 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// disruptionLead is how long before a disruption is reported its pod may have stopped answering.
+// disruptionLead is how long a pod may have been unreachable before Kubernetes reports its disruption.
 const disruptionLead = 15 * time.Second
 
 // causeTraits is what follows from a type of cause.
 type causeTraits struct {
 	Type v1.CauseType
-	// verb says what happened to the pod. It is empty if the cause's message says it all.
+	// verb says what happened to the pod. It is empty if the cause's message is enough.
 	verb string
 	// action applies if no rule matches.
 	action v1.FailureAction
 	// backOffWithin is the age below which an attempt that ends in this way adds to the back-off.
 	backOffWithin time.Duration
-	// explainsAll is set if the cluster reports the cause so late that it goes before any other failure.
+	// explainsAll is set if the cause is reported so late that it ranks before every other failure.
 	explainsAll bool
-	// lead is how much earlier than reported the cause is taken to have begun.
+	// lead is how much earlier than reported the cause is assumed to have begun.
 	lead time.Duration
-	// correctable is set if news that comes in later can replace the cause in the record.
+	// correctable is set if a later report can replace the cause in the record.
 	correctable bool
 }
 
-// causeTable lists the causes of a restart. Of two that begin at the same time, the first is blamed.
+// causeTable lists the causes of a restart. If two begin at the same time, the one that is listed first is recorded.
 var causeTable = []causeTraits{
-	{Type: v1.CauseNodeLost, verb: "was lost", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
-	{Type: v1.CauseDeviceFault, verb: "lost a chip", action: v1.ActionRestartUncounted, backOffWithin: infancy, explainsAll: true},
 	{
-		Type: v1.CausePodDisrupted, verb: "failed", action: v1.ActionRestartUncounted, backOffWithin: infancy,
-		lead: disruptionLead, correctable: true,
+		Type: v1.CauseNodeLost, verb: "was lost",
+		action: v1.ActionRestartUncounted, backOffWithin: earlyLossPeriod, explainsAll: true,
 	},
-	{Type: v1.CausePodDeleted, verb: "was deleted", action: v1.ActionRestartUncounted, backOffWithin: infancy, correctable: true},
-	{Type: v1.CausePodFailed, verb: "failed", action: v1.ActionRestart, backOffWithin: youth, correctable: true},
-	{Type: v1.CauseStartTimeout, action: v1.ActionRestart, backOffWithin: infancy},
+	{
+		Type: v1.CauseDeviceFault, verb: "lost a chip",
+		action: v1.ActionRestartUncounted, backOffWithin: earlyLossPeriod, explainsAll: true,
+	},
+	{
+		Type: v1.CausePodDisrupted, verb: "failed",
+		action: v1.ActionRestartUncounted, backOffWithin: earlyLossPeriod, correctable: true, lead: disruptionLead,
+	},
+	{
+		Type: v1.CausePodDeleted, verb: "was deleted",
+		action: v1.ActionRestartUncounted, backOffWithin: earlyLossPeriod, correctable: true,
+	},
+	{
+		Type: v1.CausePodFailed, verb: "failed",
+		action: v1.ActionRestart, backOffWithin: earlyCrashPeriod, correctable: true,
+	},
+	{Type: v1.CauseStartTimeout, action: v1.ActionRestart, backOffWithin: earlyLossPeriod},
 	{Type: v1.CauseResized, action: v1.ActionRestartUncounted},
 	{Type: v1.CauseRequested, action: v1.ActionRestartUncounted},
 }
@@ -61,28 +75,45 @@ func traitsOf(kind v1.CauseType) causeTraits {
 	return causeTraits{}
 }
 
-// earliest picks the likeliest cause of the others.
-func earliest(failures []failure) failure {
+// rootCause returns the failure of the current attempt that explains the others. That can be a hardware fault that is
+// not among the given failures.
+func rootCause(failures []failure, snap *snapshot, status *statusBuilder) failure {
+	var pods []*corev1.Pod
+	for _, f := range failures {
+		if f.pod != nil && f.isDeleted() {
+			pods = append(pods, f.pod)
+		}
+	}
+	for i := range snap.pods.replicas {
+		if pod := snap.pods.replicas[i].pod; pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	faults := findHardwareFaults(snap, pods, status.AttemptStartTime, status.attempts.last())
+	return firstFailure(slices.Concat(failures, faults))
+}
+
+// firstFailure returns the failure that most likely came first.
+func firstFailure(failures []failure) failure {
 	return slices.MinFunc(failures, func(a, b failure) int { return compareCauses(a.Cause, b.Cause) })
 }
 
-// compareCauses orders causes by when the pod's peers will have missed it. Times are in whole
-// seconds, so ties are common. Then the table decides, and after it an exit code that the loss of a
-// peer does not produce.
+// compareCauses orders causes by when the pod's peers lost contact with it. Times are in whole seconds, so ties are
+// common. Then the order of causeTable decides. After that, an exit code wins that the loss of a peer does not produce.
 func compareCauses(a, b v1.Cause) int {
 	const killed, segfaulted = 128 + 9, 128 + 11
-	violent := []int32{segfaulted, killed}
+	signals := []int32{segfaulted, killed}
 	if a.Type == b.Type && traitsOf(a.Type).explainsAll {
 		return 0
 	}
 	return cmp.Or(
-		cmp.Compare(onset(a), onset(b)),
+		cmp.Compare(startOf(a), startOf(b)),
 		slices.Index(RestartCauses, a.Type)-slices.Index(RestartCauses, b.Type),
-		slices.Index(violent, b.ExitCode)-slices.Index(violent, a.ExitCode),
+		slices.Index(signals, b.ExitCode)-slices.Index(signals, a.ExitCode),
 	)
 }
 
-func onset(cause v1.Cause) int64 {
+func startOf(cause v1.Cause) int64 {
 	traits := traitsOf(cause.Type)
 	switch {
 	case traits.explainsAll:

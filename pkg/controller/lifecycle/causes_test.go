@@ -43,7 +43,7 @@ func removedByKubelet(pod string) happening {
 	return func(w *world) {
 		gone := w.pods["j-"+pod]
 		gone.DeletionTimestamp, gone.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
-		w.Departed = append(w.Departed, gone)
+		w.DeletedPods = append(w.DeletedPods, gone)
 		vanished(pod)(w)
 	}
 }
@@ -204,7 +204,7 @@ func TestDeadChips(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.options...)
-			w.lingers, w.DevicesReport = true, true
+			w.lingers, w.HasDeviceReports = true, true
 			w.pods["j-worker-1"].Spec.NodeName = "node-7"
 			w.wait(time.Hour)
 			w.play(c.events...)
@@ -244,7 +244,7 @@ func TestAFaultThatIsReportedAfterTheNextAttemptRuns(t *testing.T) {
 		w.play(crashed(m0, 1, 0))
 		w.runAll()
 		w.wait(5 * time.Second)
-		w.RecentlyDeleted = []*corev1.Pod{old}
+		w.EarlierDeletedPods = []*corev1.Pod{old}
 		w.reportChip(old.Spec.NodeName, 0, since)
 		w.settle()
 		assert.Equal(t, c.want, w.history(), name)
@@ -267,9 +267,9 @@ func TestUnderScopePodOnlyThePodWithTheDeadChipIsReplaced(t *testing.T) {
 
 func TestOurOutageIsNotChargedToAJob(t *testing.T) {
 	w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](50), MaxRestarts: ptr.To[int32](0)}))
-	w.Refusal = Obstacle{Reason: ReasonServiceFailed, Message: "connection refused"}
+	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
-	w.Refusal, w.ActiveSince = Obstacle{}, w.Now.Add(time.Minute)
+	w.CreateError, w.ActiveSince = CreateError{}, w.Now.Add(time.Minute)
 	w.wait(time.Minute)
 	w.wait(49 * time.Second)
 	assert.Equal(t, intact, w.objects())
@@ -279,9 +279,9 @@ func TestOurOutageIsNotChargedToAJob(t *testing.T) {
 
 func TestOurOutageDoesNotUseUpADeadlineBeforeTheFirstPod(t *testing.T) {
 	w := newWorld(t, Deadline(50))
-	w.Refusal = Obstacle{Reason: ReasonServiceFailed, Message: "connection refused"}
+	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
-	w.Refusal, w.ActiveSince = Obstacle{}, w.Now.Add(time.Minute)
+	w.CreateError, w.ActiveSince = CreateError{}, w.Now.Add(time.Minute)
 	w.wait(time.Minute)
 	assert.Equal(t, intact, w.objects())
 
@@ -305,7 +305,7 @@ func TestADeadlineStopsThePodsOfAJobThatFailedEarlier(t *testing.T) {
 	w.exit(1, w0)
 	w.wait(99 * time.Second)
 	assert.Equal(t, finished, w.objects())
-	w.wait(w.last.Revisit.Sub(w.Now))
+	w.wait(w.last.RequeueAt.Sub(w.Now))
 	assert.Equal(t, "worker-0:0", w.objects(), "the failed pod keeps its log")
 	assert.Zero(t, w.job.Status.HeldNPUs)
 }

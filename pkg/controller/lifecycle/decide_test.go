@@ -61,7 +61,7 @@ func TestRunningJob(t *testing.T) {
 		}, isRunning, "M a1, W a2", intact},
 
 		{"Volcano's record is waited for", []Option{retries}, exits(1, w0), "Restarting/True/JobRestarting", "M a1, W a1 f1", intact},
-		{"but not for ever", []Option{retries}, func(w *world) { w.exit(1, w0); w.wait(retryRecordPatience) }, "Restarting/True/JobRestarting Failed/True/JobFailed", "M a1, W a1 f1", finished},
+		{"but not for ever", []Option{retries}, func(w *world) { w.exit(1, w0); w.wait(retryRecordTimeout) }, "Restarting/True/JobRestarting Failed/True/JobFailed", "M a1, W a1 f1", finished},
 		{"Volcano has retries left", []Option{retries}, func(w *world) { w.exit(1, w0); w.setRetries(2); w.wait(time.Hour) }, "Restarting/True/JobRestarting", "M a1, W a1 f1", intact},
 		{"Volcano's retries run out", []Option{retries}, func(w *world) { w.setRetries(2); w.exit(1, w0); w.setRetries(0) }, "Restarting/True/JobRestarting Failed/True/JobFailed", "M a1, W a1 f1", finished},
 		{"Volcano deletes the gang", []Option{retries}, func(w *world) { w.setRetries(2); w.exit(1, w0); w.delete(m0, w0, w1); w.setRetries(1); w.runAll() }, isRunning, "M a1, W a2", "master-0:1 worker-0:1 worker-1:1 Service PodGroup"},
@@ -170,10 +170,10 @@ func TestTimers(t *testing.T) {
 	w.wait(time.Hour)
 	w.setPhase(scheduling.PodGroupInqueue)
 	w.runAll()
-	assert.Equal(t, w.Now.Add(30*time.Second), w.last.Revisit, "time in the queue does not count")
+	assert.Equal(t, w.Now.Add(30*time.Second), w.last.RequeueAt, "time in the queue does not count")
 
 	w.exit(0, m0, w0, w1)
-	assert.Equal(t, w.Now.Add(5*time.Second), w.last.Revisit)
+	assert.Equal(t, w.Now.Add(5*time.Second), w.last.RequeueAt)
 	assert.False(t, w.deleted)
 	w.wait(5 * time.Second)
 	assert.True(t, w.deleted)

@@ -1,9 +1,9 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,14 +21,16 @@ func (d DeadChips) heldBy(pod *corev1.Pod) []ascend.DeadChip {
 	if len(dead) == 0 || pod.Status.Phase == corev1.PodSucceeded {
 		return nil
 	}
-	if exit := programExit(pod); exit != nil && exit.ExitCode == 0 && pod.Status.Phase == corev1.PodRunning {
+	if exit := mainContainerExit(pod); exit != nil && exit.ExitCode == 0 && pod.Status.Phase == corev1.PodRunning {
 		return nil // Only a sidecar is left.
 	}
 	held := ascend.HeldChips(pod)
-	return slices.DeleteFunc(slices.Clone(dead), func(chip ascend.DeadChip) bool { return !slices.Contains(held, chip.ID) })
+	return slices.DeleteFunc(slices.Clone(dead), func(chip ascend.DeadChip) bool {
+		return !slices.Contains(held, chip.ID)
+	})
 }
 
-// faultOf returns the failure of a pod that holds a dead chip. It has a time only if the report has one.
+// faultOf returns the failure of a pod that holds a dead chip. It has a time only if the device plugin reports one.
 func (d DeadChips) faultOf(pod *corev1.Pod) (failure, bool) {
 	chips := d.heldBy(pod)
 	if len(chips) == 0 {
@@ -40,69 +42,87 @@ func (d DeadChips) faultOf(pod *corev1.Pod) (failure, bool) {
 	}
 	fault := failure{pod: pod, Cause: v1.Cause{
 		Type:    v1.CauseDeviceFault,
-		Time:    known(metav1.NewTime(chips[0].Since).Rfc3339Copy()),
+		Time:    timeOrNil(metav1.NewTime(chips[0].Since).Rfc3339Copy()),
 		Pod:     pod.Name,
 		Node:    pod.Spec.NodeName,
 		Reason:  "CardUnhealthy",
 		Message: "the device plugin reports " + strings.Join(names, ", ") + " as dead",
 	}}
-	if crash := explain(pod); crash.Type == v1.CausePodFailed && crash.Container != "" {
-		fault.Container, fault.ExitCode, fault.Reason = crash.Container, crash.ExitCode, crash.Reason
+	if crash := classifyFailure(pod); crash.Type == v1.CausePodFailed && crash.Container != "" {
+		fault.Container = crash.Container
+		fault.ExitCode = crash.ExitCode
+		fault.Reason = crash.Reason
 		if crash.Message != "" {
 			fault.Message += "; " + crash.Message
 		}
 	}
-	fault.Message = printable(abridged(fault.Message))
+	fault.Message = printable(truncateMiddle(fault.Message))
 	return fault, true
 }
 
-// actsOnDeadChips is false of a job that asks Ascend's Volcano plugin or ClusterD to do so.
-func (p *pass) actsOnDeadChips() bool {
-	return p.job.Spec.FailurePolicy != nil && !p.Schedulers.RescheduledByVolcano(p.Gang) && !p.Gang.RecoveredByClusterD()
+// controllerHandlesDeadChips is false for a job that leaves dead chips to Ascend's Volcano plugin or to ClusterD.
+func controllerHandlesDeadChips(snap *snapshot) bool {
+	return snap.job.Spec.FailurePolicy != nil &&
+		!snap.Schedulers.RescheduledByVolcano(snap.Gang) && !snap.Gang.RecoveredByClusterD()
 }
 
-// hardwareFaults returns what is known to be wrong with the hardware of an attempt's pods. Such a
-// fault explains the attempt's other failures: peers crash for want of the chip, and Ascend's Volcano
-// plugin deletes a gang in any order. start is the attempt's, and previous is the attempt before it.
-func (p *pass) hardwareFaults(pods []*corev1.Pod, start *metav1.Time, previous *v1.Attempt) []failure {
+// mustLeaveDeadChip reports whether a pod must be replaced because it holds a dead chip.
+func mustLeaveDeadChip(pod *corev1.Pod, snap *snapshot, status *statusBuilder) bool {
+	if len(snap.DeadChips.heldBy(pod)) == 0 {
+		return false
+	}
+	last := status.attempts.last()
+	endedLastAttempt := last != nil && last.Cause.Type == v1.CauseDeviceFault && last.Cause.Pod == pod.Name &&
+		ascend.Version(pod) <= last.Number
+	return controllerHandlesDeadChips(snap) || endedLastAttempt
+}
+
+// findHardwareFaults returns what is known to be wrong with the hardware of an attempt's pods. Such a fault explains
+// the attempt's other failures: peers crash when a chip dies, and Ascend's Volcano plugin deletes a gang in any order.
+// start is when the attempt started, and previous is the attempt before it.
+func findHardwareFaults(snap *snapshot, pods []*corev1.Pod, start *metav1.Time, previous *v1.Attempt) []failure {
 	var faults []failure
 	for _, pod := range pods {
-		if fault, ok := p.DeadChips.faultOf(pod); ok {
+		if fault, ok := snap.DeadChips.faultOf(pod); ok {
 			faults = append(faults, fault)
 		}
 	}
-	// Of several pods with dead chips, the first to crash has the most to tell.
-	if crashed := slices.DeleteFunc(slices.Clone(faults), func(f failure) bool { return f.Container == "" }); len(crashed) > 0 {
-		slices.SortStableFunc(crashed, func(a, b failure) int { return compareCauses(explain(a.pod).Cause, explain(b.pod).Cause) })
-		faults = append(crashed[:1], faults...)
+	// If several pods have dead chips, the first to crash has the most useful message.
+	crashed := slices.DeleteFunc(slices.Clone(faults), func(f failure) bool { return f.Container == "" })
+	if len(crashed) > 0 {
+		first := slices.MinFunc(crashed, func(a, b failure) int {
+			return compareCauses(classifyFailure(a.pod).Cause, classifyFailure(b.pod).Cause)
+		})
+		faults = slices.Insert(faults, 0, first)
 	}
 	for _, pod := range pods {
 		if eviction, ok := readVolcanoEviction(pod); ok {
 			if reason, ok := ascend.ParseEviction(eviction.message); ok {
-				faults = append(faults, rescheduledFor(reason, eviction.time, pods))
+				faults = append(faults, classifyReschedule(reason, eviction.time, pods))
 				break // Every pod has the same message.
 			}
 		}
 	}
-	if record := p.Volcano.Reschedule; record != nil && isOfAttempt(record, start, previous) {
-		faults = append(faults, rescheduledFor(*record, known(metav1.NewTime(record.Time)), pods))
+	if record := snap.Scheduler.Reschedule; record != nil && isRescheduleOf(record, start, previous) {
+		faults = append(faults, classifyReschedule(*record, timeOrNil(metav1.NewTime(record.Time)), pods))
 	}
 	for i := range faults {
-		faults[i].role = p.Gang.RoleOf(faults[i].Pod)
+		faults[i].role = snap.Gang.RoleOf(faults[i].Pod)
 	}
 	return faults
 }
 
-// isOfAttempt is false of an older record. The plugin writes one after its last deletion, and by
-// then the next attempt may have started.
-func isOfAttempt(record *ascend.Reschedule, start *metav1.Time, previous *v1.Attempt) bool {
-	if previous != nil && previous.Cause.Node == record.Node && record.Time.Before(previous.EndTime.Add(aftermath)) {
+// isRescheduleOf reports whether a record of the plugin is about the attempt that began at start. The plugin writes
+// the record after its last deletion, and by then the next attempt may have started.
+func isRescheduleOf(record *ascend.Reschedule, start *metav1.Time, previous *v1.Attempt) bool {
+	if previous != nil && previous.Cause.Node == record.Node && record.Time.Before(previous.EndTime.Add(CorrectionPeriod)) {
 		return false
 	}
 	return start != nil && !record.Time.Before(start.Time)
 }
 
-func rescheduledFor(reason ascend.Reschedule, at *metav1.Time, pods []*corev1.Pod) failure {
+// classifyReschedule turns the plugin's reason for deleting a gang into a failure.
+func classifyReschedule(reason ascend.Reschedule, at *metav1.Time, pods []*corev1.Pod) failure {
 	f := failure{Cause: v1.Cause{
 		Type:    v1.CauseDeviceFault,
 		Time:    at,
@@ -124,53 +144,12 @@ func rescheduledFor(reason ascend.Reschedule, at *metav1.Time, pods []*corev1.Po
 	return f
 }
 
-// withHardwareFaults adds to the present attempt's failures the faults that explain them.
-func (p *pass) withHardwareFaults(failures []failure) []failure {
-	var pods []*corev1.Pod
-	for _, f := range failures {
-		if f.pod != nil && f.isGoing() {
-			pods = append(pods, f.pod)
+// AddFaults adds the first few of a node's faults to a cause.
+func AddFaults(cause *v1.Cause, faults []ascend.Fault) {
+	const faultsKept = 4
+	for _, fault := range faults {
+		if !fault.Harmless() && len(cause.Faults) < faultsKept {
+			cause.Faults = append(cause.Faults, printable(fmt.Sprintf("%.200s", fault)))
 		}
 	}
-	for i := range p.census.seats {
-		if pod := p.census.seats[i].pod; pod != nil {
-			pods = append(pods, pod)
-		}
-	}
-	return append(slices.Clip(failures), p.hardwareFaults(pods, p.Status.AttemptStartTime, p.lastAttempt())...)
-}
-
-// lateHardwareFaults returns the faults that explain an attempt which has ended already. The device
-// plugin reports every 5 seconds, and peers can crash sooner than that.
-func (p *pass) lateHardwareFaults(last *v1.Attempt) []failure {
-	if !RecordIsOpen(&p.Status, p.Now) {
-		return nil
-	}
-	pods := slices.DeleteFunc(slices.Concat(p.Pods, p.Departed, p.RecentlyDeleted), func(pod *corev1.Pod) bool {
-		version := ascend.Version(pod)
-		return version > last.Number || version < last.Number && (p.Gang.RestartsAsGang() || deletionTime(pod).Before(last.StartTime))
-	})
-	var previous *v1.Attempt
-	if count := len(p.Status.Attempts); count > 1 {
-		previous = &p.Status.Attempts[count-2]
-	}
-	// Once the next attempt runs, a fault may be a new one unless its time says otherwise.
-	const clockSkew = 2 * time.Second
-	running, latest := p.Status.State == v1.JobRunning, last.EndTime.Add(disruptionLead)
-	if running {
-		latest = last.EndTime.Add(clockSkew)
-	}
-	return slices.DeleteFunc(p.hardwareFaults(pods, last.StartTime, previous), func(f failure) bool {
-		return f.Time == nil && running || f.Time != nil && f.Time.After(latest)
-	})
-}
-
-// mustLeaveItsChip is true of a pod that is to be replaced because it holds a dead chip.
-func (p *pass) mustLeaveItsChip(pod *corev1.Pod) bool {
-	if len(p.DeadChips.heldBy(pod)) == 0 {
-		return false
-	}
-	last := p.lastAttempt()
-	blamed := last != nil && last.Cause.Type == v1.CauseDeviceFault && ascend.Version(pod) <= last.Number
-	return p.actsOnDeadChips() || blamed && last.Cause.Pod == pod.Name
 }

@@ -6,150 +6,137 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// strideShare makes a shrinking job take one size at a time at first, and then strides of this
-// share of what it has given up, so that the loss of a thousand nodes takes fifty steps.
-const strideShare = 8
+// shrinkStepDivisor sets the size of a shrinking job's steps. The job first gives up one Worker at a time, and later
+// this fraction of what it has given up so far. So the loss of a thousand nodes takes about fifty steps.
+const shrinkStepDivisor = 8
 
-// ProbeStep is what to do about the PodGroup that asks Volcano for room to grow.
-type ProbeStep int
-
-const (
-	ProbeNone ProbeStep = iota
-	ProbeCreate
-	// ProbeFill makes its pods. Admission alone proves nothing: Volcano admits by totals, and
-	// overcommits them.
-	ProbeFill
-	ProbeDelete
-)
-
-// mayShrink is false for the first attempt, which waits in the queue like any other job's.
-func (p *pass) mayShrink() bool { return p.job.Spec.Elastic != nil && p.Status.Attempt > 0 }
-
-// adaptSize looks for the largest size that an elastic job has room for.
-func (p *pass) adaptSize() {
-	placed := p.census.placed >= p.Gang.Quorum()
-	if !p.mayShrink() || placed && p.Gang.Workers() >= int(*p.Status.DesiredWorkers) {
-		p.Status.Elastic = nil
-		return
-	}
-	search := cmp.Or(p.Status.Elastic, &v1.ElasticStatus{})
-	p.Status.Elastic, search.LastStepTime = search, cmp.Or(search.LastStepTime, &p.now)
-	wait := seconds(ptr.Deref(p.job.Spec.Elastic.ShrinkAfterSeconds, v1.DefaultShrinkAfterSeconds))
-	if placed {
-		p.grow(search, wait)
-	} else {
-		p.shrink(search, wait)
-	}
+// mayShrink is false for the first attempt, which waits in the queue like that of any other job.
+func mayShrink(job *v1.AscendJob, status *statusBuilder) bool {
+	return job.Spec.Elastic != nil && status.Attempt > 0
 }
 
-// shrink tries smaller sizes with the job's own PodGroup and pods. The first that is placed stays.
-func (p *pass) shrink(search *v1.ElasticStatus, wait time.Duration) {
-	// Volcano before 1.11 can evict the job's own pods for its probe, and would do so for the next.
-	if last := p.lastAttempt(); search.ProbedWorkers > 0 && last != nil && last.Cause.Type == v1.CausePodDisrupted {
+func shrinkAfter(job *v1.AscendJob) time.Duration {
+	return seconds(ptr.Deref(job.Spec.Elastic.ShrinkAfterSeconds, v1.DefaultShrinkAfterSeconds))
+}
+
+// resizeToCapacity searches for the largest size of an elastic job that the cluster has room for. status.elastic has
+// the state of the search.
+func resizeToCapacity(snap *snapshot, status *statusBuilder, clock *clock) *plannedRestart {
+	scheduled := snap.pods.scheduled >= snap.Gang.Quorum()
+	if !mayShrink(snap.job, status) || scheduled && snap.Gang.Workers() >= int(*status.DesiredWorkers) {
+		status.Elastic = nil
+		return nil
+	}
+	status.Elastic = cmp.Or(status.Elastic, &v1.ElasticStatus{})
+	status.Elastic.LastStepTime = cmp.Or(status.Elastic.LastStepTime, status.now)
+	if scheduled {
+		return grow(snap, status, clock)
+	}
+	return shrink(snap, status, clock)
+}
+
+// shrink tries smaller sizes with the job's own PodGroup and pods. The first size that is scheduled stays.
+func shrink(snap *snapshot, status *statusBuilder, clock *clock) *plannedRestart {
+	search := status.Elastic
+	// Volcano before 1.11 can evict the job's own pods for its probe, and would do so again for the next probe.
+	last := status.attempts.last()
+	if search.ProbedWorkers > 0 && last != nil && last.Cause.Type == v1.CausePodDisrupted {
 		search.FailedGrowths++
 	}
 	search.ProbedWorkers = 0
-	if len(p.census.former) > 0 {
-		search.LastStepTime = nil // A size has its turn only once the room is free.
-		return
+	if len(snap.pods.otherGangs) > 0 {
+		search.LastStepTime = nil // The time for a size starts when the old pods have freed their nodes.
+		return nil
 	}
-	blocked := p.isBlockedOtherwise()
+	blocked := isBlockedAtAnySize(snap, status, clock)
 	if search.UnplacedSince == nil || blocked {
-		search.UnplacedSince = &p.now
+		search.UnplacedSince = status.now
 	}
-	if blocked || !p.awaitsRoom() {
-		search.LastStepTime = &p.now
-		return
+	if blocked || !awaitsCapacity(snap, status) {
+		search.LastStepTime = status.now
+		return nil
 	}
-	has, least := p.Gang.Workers(), int(p.job.Spec.Elastic.MinWorkers)
-	stride := max((int(*p.Status.DesiredWorkers)-has)/strideShare, 1)
-	next, ok := p.Gang.LargestFit(least, has-stride)
-	if !ok {
-		next, ok = p.Gang.SmallestFit(least, has-1)
+
+	workers, ok := nextSmallerSize(snap.Gang, int(*status.DesiredWorkers))
+	if !ok || !clock.activeFor(shrinkAfter(snap.job), search.UnplacedSince) || !sizeDoesNotFit(snap, status, clock) {
+		return nil
 	}
-	if !ok || !p.servedFor(wait, search.UnplacedSince) || !p.hasNoRoom(search.LastStepTime) {
-		return
+	if snap.pods.scheduled == 0 {
+		status.attempts.deactivate() // This attempt never ran. Its record would only push a real failure out.
 	}
-	if p.census.placed == 0 {
-		p.Status.AttemptStartTime = nil // It never ran, and would only push a fault out of the record.
-	}
-	search.LastStepTime = &p.now
-	p.resize(next, "for want of room")
+	search.LastStepTime = status.now
+	return planResize(snap.Gang, workers, "because there is not enough room", status)
 }
 
-// grow asks for the missing Workers with a probe, and then for half as many, and so on. It gives up
-// the running gang only for a probe whose pods have all been placed.
-func (p *pass) grow(search *v1.ElasticStatus, wait time.Duration) {
-	if search.UnplacedSince != nil {
-		search.UnplacedSince, search.LastStepTime = nil, &p.now
+func nextSmallerSize(gang *layout.Gang, desired int) (workers int, ok bool) {
+	current := gang.Workers()
+	least := int(gang.Job.Spec.Elastic.MinWorkers)
+	step := max((desired-current)/shrinkStepDivisor, 1)
+	if workers, ok = gang.LargestFit(least, current-step); ok {
+		return workers, true
 	}
-	has, desired, asking := p.Gang.Workers(), int(*p.Status.DesiredWorkers), int(search.ProbedWorkers)
-	if has < int(search.GrowingTo) {
+	return gang.SmallestFit(least, current-1)
+}
+
+// grow asks for the missing Workers with a probe, then for half as many, and so on. It gives up the running gang only
+// when all pods of a probe have been scheduled.
+func grow(snap *snapshot, status *statusBuilder, clock *clock) *plannedRestart {
+	search := status.Elastic
+	current := snap.Gang.Workers()
+	desired := int(*status.DesiredWorkers)
+	probed := int(search.ProbedWorkers)
+	wait := shrinkAfter(snap.job)
+	if search.UnplacedSince != nil {
+		search.UnplacedSince = nil
+		search.LastStepTime = status.now
+	}
+	if current < int(search.GrowingTo) {
 		search.FailedGrowths++
 	} else if search.GrowingTo > 0 {
 		search.FailedGrowths = 0
 	}
 	search.GrowingTo = 0
-	ask := func(most int) {
-		workers, _ := p.Gang.LargestFit(has+1, most)
-		search.ProbedWorkers, search.LastStepTime = int32(workers), &p.now
-		p.revisit(p.Now.Add(min(wait, pendingProbeTimeout)))
+
+	probeUpTo := func(most int) {
+		workers, _ := snap.Gang.LargestFit(current+1, most)
+		search.ProbedWorkers = int32(workers)
+		search.LastStepTime = status.now
+		clock.requeue(snap.Now.Add(min(wait, pendingProbeTimeout)))
 	}
-	switch probe := p.askedProbe(); {
-	case p.census.running < p.Gang.Quorum() || p.census.succeeded > 0 || asking > desired:
+	switch probe := currentProbe(snap, status); {
+	case snap.pods.running < snap.Gang.Quorum() || snap.pods.succeeded > 0 || probed > desired:
 		search.ProbedWorkers = 0
-	case asking == 0:
-		if p.due(search.LastStepTime.Add(max(wait, distrust(search.FailedGrowths)))) {
-			ask(desired)
+	case probed == 0:
+		if clock.reached(search.LastStepTime.Add(max(wait, growthBackOff(search.FailedGrowths)))) {
+			probeUpTo(desired)
 		}
-	case p.lacksQuotaFor(asking - has):
-		ask(has + (asking-has)/2)
-	case probe != nil && probe.Status.Phase == scheduling.PodGroupRunning:
-		// If another job takes the room first, there is no long wait before shrinking again.
-		search.UnplacedSince, search.LastStepTime = ptr.To(metav1.NewTime(p.now.Add(-wait))), nil
-		search.GrowingTo, search.ProbedWorkers = search.ProbedWorkers, 0
-		p.resize(asking, "now that there is room")
-	case p.probeHasFailed(probe, search):
-		ask(has + (asking-has)/2)
-	}
-}
-
-// distrust is the least time between probes after some have found room that the job could not use.
-// Each of those has cost it a running gang.
-func distrust(failedGrowths int32) time.Duration {
-	const first, doublings = 15 * time.Minute, 6
-	if failedGrowths <= 0 {
-		return 0
-	}
-	return first << min(failedGrowths-1, doublings)
-}
-
-// askedProbe returns the probe if it is the one for the present question.
-func (p *pass) askedProbe() *scheduling.PodGroup {
-	if probe := p.Volcano.Probe; probe != nil && probe.Annotations[ascend.AnnotationProbe] == render.ProbeQuestion(&p.Status) {
-		return probe
+	case lacksQuotaForWorkers(snap, probed-current):
+		probeUpTo((current + probed) / 2)
+	case probe != nil && probe.Phase == gate.Running:
+		// If another job takes the room first, this one shrinks again without a long wait.
+		search.UnplacedSince = ptr.To(metav1.NewTime(status.now.Add(-wait)))
+		search.LastStepTime = nil
+		search.GrowingTo = search.ProbedWorkers
+		search.ProbedWorkers = 0
+		return planResize(snap.Gang, probed, "now that there is room", status)
+	case probeHasFailed(probe, snap, status, clock):
+		probeUpTo((current + probed) / 2)
 	}
 	return nil
 }
 
-// tendProbe makes the probe agree with the status.
-func (p *pass) tendProbe() {
-	resetting := p.Status.PlacementResetTime != nil && p.Volcano.PodGroup == nil && p.Status.State != v1.JobSuspended
-	asking := resetting || p.Status.Elastic != nil && p.Status.Elastic.ProbedWorkers > 0
-	switch probe := p.Volcano.Probe; {
-	case probe == nil && asking:
-		p.Probe = ProbeCreate
-	case probe == nil:
-	case !asking || p.askedProbe() == nil:
-		p.Probe = ProbeDelete
-	case isAdmitted(probe) && !resetting:
-		p.Probe = ProbeFill
+// growthBackOff is the least time between probes, after probes have found room that the job then could not use. Each
+// of those has cost the job a running gang.
+func growthBackOff(failedGrowths int32) time.Duration {
+	const initial, maxDoublings = 15 * time.Minute, 6
+	if failedGrowths <= 0 {
+		return 0
 	}
+	return initial << min(failedGrowths-1, maxDoublings)
 }

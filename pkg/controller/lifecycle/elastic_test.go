@@ -11,6 +11,7 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -126,7 +127,7 @@ func TestProbesThatMisleadAreAskedEverLessOften(t *testing.T) {
 
 func TestOnlyLackOfRoomOrQuotaShrinksAJob(t *testing.T) {
 	refused := func(message string) happening {
-		return func(w *world) { w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: message} }
+		return func(w *world) { w.CreateError = NewCreateError(ascend.ReasonPodFailed, message) }
 	}
 	unscheduled := func(reason, message string) happening {
 		return func(w *world) {

@@ -9,98 +9,104 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// succeed ends the job if all its pods have succeeded. Under elastic training, those that never
-// started do not hold it back, provided that the last to run ended by succeeding and was not lost.
-func (p *pass) succeed() bool {
-	c := &p.census
-	before := 0
-	for _, counts := range p.job.Status.ReplicaStatuses {
-		before += int(counts.Succeeded)
+// succeedIfComplete ends the job if all its pods have succeeded. Under elastic training, pods that never started do
+// not hold the job back, provided that the last running pod succeeded and was not lost.
+func succeedIfComplete(snap *snapshot, status *statusBuilder) bool {
+	pods := &snap.pods
+	succeededBefore := 0
+	for _, counts := range snap.job.Status.ReplicaStatuses {
+		succeededBefore += int(counts.Succeeded)
 	}
-	done := c.succeeded == len(c.seats) || p.Gang.ElasticTraining() && c.running == 0 && c.failed == 0 && c.succeeded > before
-	if c.succeeded == 0 || !done {
+	lastHasSucceeded := pods.running == 0 && pods.failed == 0 && pods.succeeded > succeededBefore
+	complete := pods.succeeded == len(pods.replicas) || snap.Gang.ElasticTraining() && lastHasSucceeded
+	if pods.succeeded == 0 || !complete {
 		return false
 	}
-	p.enter(v1.JobSucceeded, reasonSucceeded, fmt.Sprintf("%d of %d pods succeeded", c.succeeded, len(c.seats)))
+	message := fmt.Sprintf("%d of %d pods succeeded", pods.succeeded, len(pods.replicas))
+	status.setState(v1.JobSucceeded, reasonSucceeded, message)
 	return true
 }
 
-// enforceDeadline ends the job if its time is up.
-func (p *pass) enforceDeadline() bool {
-	if !p.isPastDeadline() {
+// failIfPastDeadline ends the job if it has been active for activeDeadlineSeconds.
+func failIfPastDeadline(job *v1.AscendJob, status *statusBuilder, clock *clock) bool {
+	if !isPastDeadline(job, &status.AscendJobStatus, clock) {
 		return false
 	}
-	limit := *p.job.Spec.RunPolicy.ActiveDeadlineSeconds
-	message := fmt.Sprintf("the job was active for longer than its deadline of %d seconds", limit)
-	p.recordOnce(v1.Cause{Type: v1.CauseDeadlineExceeded, Time: &p.now, Reason: string(v1.CauseDeadlineExceeded), Message: message}, v1.ActionFailJob)
-	p.enter(v1.JobFailed, reasonFailed, message)
+	limit := *job.Spec.RunPolicy.ActiveDeadlineSeconds
+	cause := v1.Cause{
+		Type:    v1.CauseDeadlineExceeded,
+		Time:    status.now,
+		Reason:  string(v1.CauseDeadlineExceeded),
+		Message: fmt.Sprintf("the job was active for longer than its deadline of %d seconds", limit),
+	}
+	status.attempts.recordOnce(cause, v1.ActionFailJob)
+	status.setFailed(cause.Message)
 	return true
 }
 
-// startAgainAfterOutage restarts the deadline's clock if the controller went down between a job's
-// start and its first pod.
-func (p *pass) startAgainAfterOutage() {
-	status := &p.Status
-	hadPods := len(p.Pods) > 0 || status.CurrentPods > 0 || status.Attempt > 0 || len(status.SucceededPods) > 0
-	if status.StartTime != nil && !hadPods && !p.finished() && p.ActiveSince.After(status.StartTime.Add(time.Second)) {
-		status.StartTime = &p.now
+func isPastDeadline(job *v1.AscendJob, status *v1.AscendJobStatus, clock *clock) bool {
+	limit := ptr.Deref(job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
+	return limit != 0 && status.StartTime != nil &&
+		clock.reached(status.StartTime.Add(seconds(limit)+seconds(status.SuspendedSeconds)))
+}
+
+// resetStartTimeAfterOutage starts the deadline again if the controller went down between the job's start and the
+// creation of its first pod.
+func resetStartTimeAfterOutage(snap *snapshot, status *statusBuilder) {
+	hadPods := len(snap.Pods) > 0 || status.CurrentPods > 0 || status.Attempt > 0 || len(status.SucceededPods) > 0
+	if status.StartTime == nil || hadPods || status.isFinished() {
+		return
+	}
+	if snap.ActiveSince.After(status.StartTime.Add(time.Second)) {
+		status.StartTime = status.now
 	}
 }
 
-func (p *pass) isPastDeadline() bool {
-	limit := ptr.Deref(p.job.Spec.RunPolicy.ActiveDeadlineSeconds, 0)
-	return limit != 0 && p.Status.StartTime != nil && p.due(p.Status.StartTime.Add(seconds(limit)+seconds(p.Status.SuspendedSeconds)))
+// cleanUp deletes what a finished job no longer needs. After ttlSecondsAfterFinished, it deletes the job itself.
+func cleanUp(snap *snapshot, status *statusBuilder, clock *clock) Writes {
+	status.setWait(gate.Wait{})
+	status.HeldNPUs = 0
+	status.Elastic = nil
+	status.SucceededPods = nil
+	status.PlacementResetTime = nil
+
+	writes := Writes{Reservation: deleteReservation(snap)}
+	policy := effectiveCleanPodPolicy(snap.job, &status.AscendJobStatus, clock)
+	keepsLeader := false
+	for _, pod := range snap.Pods {
+		if pod.Spec.NodeName != "" && !hasEnded(pod) {
+			status.HeldNPUs += ascend.PodNPUs(&pod.Spec).Chips(snap.Gang.SoftShare())
+		}
+		switch {
+		case pod.DeletionTimestamp != nil || ascend.GangGeneration(pod) != status.GangGeneration:
+		case !keepsPod(policy, pod):
+			writes.DeletePods = append(writes.DeletePods, PodToDelete{Pod: pod})
+		case snap.Service != nil && ascend.ReplicaName(pod.Name) == snap.Service.Name:
+			keepsLeader = true
+		}
+	}
+	cleans := policy == v1.CleanPodPolicyRunning || policy == v1.CleanPodPolicyAll
+	writes.DeleteService = snap.Service != nil && cleans && !keepsLeader
+
+	if ttl := snap.job.Spec.RunPolicy.TTLSecondsAfterFinished; ttl != nil && status.CompletionTime != nil {
+		writes.DeleteJob = clock.reached(status.CompletionTime.Add(seconds(*ttl)))
+	}
+	return writes
 }
 
-// cleanPodPolicy is the job's own, except that no pod runs on beyond the deadline.
-func (p *pass) cleanPodPolicy() v1.CleanPodPolicy {
-	policy := p.job.Spec.RunPolicy.CleanPodPolicy
-	if policy != v1.CleanPodPolicyAll && p.Status.State == v1.JobFailed && p.isPastDeadline() {
+// effectiveCleanPodPolicy is the job's own policy, except that no pod keeps running after the deadline.
+func effectiveCleanPodPolicy(job *v1.AscendJob, status *v1.AscendJobStatus, clock *clock) v1.CleanPodPolicy {
+	policy := job.Spec.RunPolicy.CleanPodPolicy
+	if policy != v1.CleanPodPolicyAll && status.State == v1.JobFailed && isPastDeadline(job, status, clock) {
 		return v1.CleanPodPolicyRunning
 	}
 	return policy
 }
 
-// due reports whether a time has come, and otherwise asks for another decision then.
-func (p *pass) due(at time.Time) bool {
-	if p.Now.Before(at) {
-		p.revisit(at)
-		return false
-	}
-	return true
-}
-
-// cleanUp removes what a finished job no longer needs, and in the end the job itself.
-func (p *pass) cleanUp() {
-	p.Status.WaitingFor, p.Status.HeldNPUs, p.Status.Elastic = "", 0, nil
-	p.Status.SucceededPods, p.Status.PlacementResetTime = nil, nil
-	p.DeletePodGroup = p.Volcano.PodGroup != nil
-
-	policy := p.cleanPodPolicy()
-	keepsLeader := false
-	for _, pod := range p.Pods {
-		if pod.Spec.NodeName != "" && !hasEnded(pod) {
-			p.Status.HeldNPUs += ascend.PodNPUs(&pod.Spec).Chips(p.Gang.SoftShare())
-		}
-		switch {
-		case pod.DeletionTimestamp != nil || ascend.GangGeneration(pod) != p.Status.GangGeneration:
-		case !keeps(policy, pod):
-			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod})
-		case p.Service != nil && ascend.ReplicaName(pod.Name) == p.Service.Name:
-			keepsLeader = true
-		}
-	}
-	cleans := policy == v1.CleanPodPolicyRunning || policy == v1.CleanPodPolicyAll
-	p.DeleteService = p.Service != nil && cleans && !keepsLeader
-
-	if ttl := p.job.Spec.RunPolicy.TTLSecondsAfterFinished; ttl != nil && p.Status.CompletionTime != nil {
-		p.DeleteJob = p.due(p.Status.CompletionTime.Add(seconds(*ttl)))
-	}
-}
-
-func keeps(policy v1.CleanPodPolicy, pod *corev1.Pod) bool {
+func keepsPod(policy v1.CleanPodPolicy, pod *corev1.Pod) bool {
 	switch policy {
 	case v1.CleanPodPolicyAll:
 		return false

@@ -11,63 +11,51 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// HoldKind is a way in which a job can look as if it ran, and get no further.
-type HoldKind string
-
-// The kinds of hold.
-const (
-	HoldNodeLost    HoldKind = "NodeLost"
-	HoldDeviceFault HoldKind = "DeviceFault"
-	HoldSidecar     HoldKind = "Sidecar"
-	HoldWorkers     HoldKind = "Workers"
-)
-
-// Hold is what keeps a job that has started from going on or from finishing.
+// Hold is something that keeps a job from making progress or from finishing, although its pods seem to run.
 type Hold struct {
-	Kind HoldKind
+	Reason v1.WaitingReason
 	// Pod and Node are where to look.
 	Pod, Node string
-	// Message says what holds the job, and Remedy what would end that.
+	// Message says what holds the job, and Remedy says what would end that.
 	Message, Remedy string
 }
 
-func (h *Hold) String() string { return h.Message + "; " + h.Remedy }
-
-// FindHold returns the hold on a job that has not finished, or nil.
+// FindHold returns the hold on an unfinished job, or nil.
 func FindHold(job *v1.AscendJob, pods []*corev1.Pod, dead DeadChips) *Hold {
-	p := newPass(Observed{Gang: layout.Current(job), Schedulers: layout.DefaultSchedulers(), Pods: pods, DeadChips: dead})
-	if p.finished() {
+	if isFinished(&job.Status) {
 		return nil
 	}
-	return p.findHold()
+	observed := Observed{Gang: layout.Current(job), Schedulers: layout.DefaultSchedulers(), Pods: pods, DeadChips: dead}
+	return findHold(newSnapshot(observed))
 }
 
-func (p *pass) findHold() *Hold {
-	for _, find := range []func(*occupancy) *Hold{p.lostNodeHold, p.deadChipHold, sidecarHold} {
-		for i := range p.census.seats {
-			if hold := find(&p.census.seats[i]); hold != nil {
+func findHold(snap *snapshot) *Hold {
+	for _, find := range []func(*replicaPods, *snapshot) *Hold{lostNodeHold, deadChipHold, sidecarHold} {
+		for i := range snap.pods.replicas {
+			if hold := find(&snap.pods.replicas[i], snap); hold != nil {
 				return hold
 			}
 		}
 	}
-	return p.workersHold()
+	return workersHold(snap)
 }
 
-func (p *pass) lostNodeHold(seat *occupancy) *Hold {
-	pod := seat.pod
-	if seat.lacksPod() {
-		pod = seat.leaving
+func lostNodeHold(replica *replicaPods, _ *snapshot) *Hold {
+	pod := replica.pod
+	if replica.lacksPod() {
+		pod = replica.terminating
 	}
 	if pod == nil || !isOnLostNode(pod) {
 		return nil
 	}
-	hold := &Hold{Kind: HoldNodeLost, Pod: pod.Name, Node: pod.Spec.NodeName}
+	hold := &Hold{Reason: v1.WaitingNodeLost, Pod: pod.Name, Node: pod.Spec.NodeName, Remedy: lostPodRemedy(pod)}
 	if pod.DeletionTimestamp != nil {
-		hold.Message, hold.Remedy = fmt.Sprintf("pod %s is terminating on %s, which is lost", pod.Name, hold.Node), lostPodRemedy(pod)
+		hold.Message = fmt.Sprintf("pod %s is terminating on %s, which is lost", pod.Name, hold.Node)
 		return hold
 	}
 	hold.Message = fmt.Sprintf("pod %s is on %s, which is lost or not ready", pod.Name, hold.Node)
-	hold.Remedy = "Kubernetes evicts the pod when its tolerations run out, by default after 5 minutes, and then " + lostPodRemedy(pod)
+	hold.Remedy = "Kubernetes evicts the pod when its tolerations run out, by default after 5 minutes, and then " +
+		hold.Remedy
 	return hold
 }
 
@@ -77,26 +65,26 @@ func isOnLostNode(pod *corev1.Pod) bool {
 }
 
 func lostPodRemedy(pod *corev1.Pod) string {
-	return fmt.Sprintf("it is replaced when the node comes back or is deleted, after spec.failurePolicy.terminationTimeoutSeconds, "+
-		"or after `kubectl delete pod %s --force`", pod.Name)
+	return "it is replaced when the node comes back or is deleted, after spec.failurePolicy.terminationTimeoutSeconds, " +
+		"or after `kubectl delete pod " + pod.Name + " --force`"
 }
 
-func (p *pass) deadChipHold(seat *occupancy) *Hold {
-	if seat.pod == nil || hasEnded(seat.pod) {
+func deadChipHold(replica *replicaPods, snap *snapshot) *Hold {
+	if replica.pod == nil || hasEnded(replica.pod) {
 		return nil
 	}
-	fault, ok := p.DeadChips.faultOf(seat.pod)
+	fault, ok := snap.DeadChips.faultOf(replica.pod)
 	if !ok {
 		return nil
 	}
-	hold := &Hold{Kind: HoldDeviceFault, Pod: fault.Pod, Node: fault.Node, Message: fault.String()}
-	restart := "`kubectl acjob restart " + p.job.Name + "`"
+	hold := &Hold{Reason: v1.WaitingDeviceFault, Pod: fault.Pod, Node: fault.Node, Message: fault.String()}
+	restart := "`kubectl acjob restart " + snap.job.Name + "`"
 	switch {
-	case p.Gang.RecoveredByClusterD():
+	case snap.Gang.RecoveredByClusterD():
 		hold.Remedy = "the job leaves that to ClusterD; if it does not act, run " + restart
-	case p.Schedulers.RescheduledByVolcano(p.Gang):
+	case snap.Schedulers.RescheduledByVolcano(snap.Gang):
 		hold.Remedy = "the job leaves that to Ascend's Volcano plugin; if it does not act, run " + restart
-	case p.actsOnDeadChips():
+	case controllerHandlesDeadChips(snap):
 		hold.Remedy = "the job's failurePolicy is about to replace the pod"
 	default:
 		hold.Remedy = "run " + restart + "; with spec.failurePolicy or the label fault-scheduling, a job restarts by itself"
@@ -104,22 +92,25 @@ func (p *pass) deadChipHold(seat *occupancy) *Hold {
 	return hold
 }
 
-func sidecarHold(seat *occupancy) *Hold {
-	pod := seat.pod
+func sidecarHold(replica *replicaPods, _ *snapshot) *Hold {
+	pod := replica.pod
 	if pod == nil || pod.Status.Phase != corev1.PodRunning {
 		return nil
 	}
-	exit, policy := programExit(pod), seat.Role.RestartPolicy
+	exit := mainContainerExit(pod)
+	policy := replica.Role.RestartPolicy
 	if exit == nil || policy == v1.RestartPolicyAlways || policy == v1.RestartPolicyOnFailure && exit.ExitCode != 0 {
-		return nil // The program runs, or the kubelet is about to start it again.
+		return nil // The container runs, or the kubelet is about to start it again.
 	}
-	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool { return status.State.Terminated == nil })
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.State.Terminated == nil
+	})
 	if i < 0 {
 		return nil
 	}
 	sidecar := pod.Status.ContainerStatuses[i].Name
 	return &Hold{
-		Kind: HoldSidecar, Pod: pod.Name, Node: pod.Spec.NodeName,
+		Reason: v1.WaitingSidecar, Pod: pod.Name, Node: pod.Spec.NodeName,
 		Message: fmt.Sprintf("in pod %s, container %s has exited with code %d, but container %s keeps the pod running",
 			pod.Name, ascend.ContainerName, exit.ExitCode, sidecar),
 		Remedy: "stop " + sidecar + " or delete the job; " +
@@ -127,19 +118,22 @@ func sidecarHold(seat *occupancy) *Hold {
 	}
 }
 
-func (p *pass) workersHold() *Hold {
-	seats := p.census.seats
-	if p.Gang.Leader() == nil || len(seats) == 0 || !seats[0].done {
+func workersHold(snap *snapshot) *Hold {
+	replicas := snap.pods.replicas
+	if snap.Gang.Leader() == nil || len(replicas) == 0 || !replicas[0].done {
 		return nil
 	}
-	i := slices.IndexFunc(seats, func(seat occupancy) bool { return seat.pod != nil && seat.pod.Status.Phase == corev1.PodRunning })
+	i := slices.IndexFunc(replicas, func(replica replicaPods) bool {
+		return replica.pod != nil && replica.pod.Status.Phase == corev1.PodRunning
+	})
 	if i < 0 {
 		return nil
 	}
-	worker := seats[i].pod
+	leader := replicas[0].Name()
+	worker := replicas[i].pod
 	return &Hold{
-		Kind: HoldWorkers, Pod: worker.Name, Node: worker.Spec.NodeName,
-		Message: fmt.Sprintf("the leader %s has succeeded, but Workers such as %s still run", seats[0].Name(), worker.Name),
+		Reason: v1.WaitingWorkers, Pod: worker.Name, Node: worker.Spec.NodeName,
+		Message: fmt.Sprintf("the leader %s has succeeded, but Workers such as %s still run", leader, worker.Name),
 		Remedy:  "the job succeeds when they exit with 0; if they never will, delete the job to free their NPUs",
 	}
 }

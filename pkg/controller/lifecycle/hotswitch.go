@@ -9,43 +9,61 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// switchPods plays our part in ClusterD's hot switch, in which a backup is started beside a pod on
-// ailing hardware and takes its seat. The backups themselves are asked for by providePods.
-func (p *pass) switchPods() {
-	for _, pod := range p.Pods {
-		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !isForced(pod) {
-			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: pod, Force: true})
-		}
-	}
-	for _, seat := range p.census.seats {
-		if seat.done && seat.backup != nil {
-			p.DeletePods = append(p.DeletePods, PodToDelete{Pod: seat.backup}) // No work is left for it to take over.
-		}
-		pod := seat.pod
-		if pod == nil || seat.done {
-			continue
-		}
-		annotate := func(changes map[string]*string) {
-			p.AnnotatePods = append(p.AnnotatePods, PodToAnnotate{Pod: pod, Annotations: changes})
-		}
-		switch request := pod.Annotations[ascend.AnnotationRequest]; {
-		case request == ascend.RequestCreate && seat.backup != nil:
-			annotate(map[string]*string{ascend.AnnotationRequest: nil, ascend.AnnotationBackupName: &seat.backup.Name})
-		case seat.leaving != nil || seat.backup != nil || request != "":
-			// The switch is under way.
-		case ascend.IsBackup(pod):
-			annotate(map[string]*string{ascend.AnnotationPodType: nil, ascend.AnnotationBackupSource: nil})
-		case pod.Annotations[ascend.AnnotationBackupName] != "":
-			annotate(map[string]*string{ascend.AnnotationInHotSwitch: nil, ascend.AnnotationBackupName: nil})
-		}
-	}
+// In ClusterD's hot switch, a backup pod starts beside a pod on unhealthy hardware, and then takes its place. ClusterD
+// asks for each step with an annotation on the pod.
+
+// needsBackup reports whether ClusterD has asked for a backup of a replica's pod.
+func needsBackup(replica *replicaPods) bool {
+	return replica.pod != nil && !replica.done && replica.backup == nil &&
+		replica.pod.Annotations[ascend.AnnotationRequest] == ascend.RequestCreate
 }
 
-// backupName follows from the source's UID, so that asking twice cannot make two backups.
-func backupName(seat occupancy) string {
-	suffix := fmt.Sprintf("%s%04d", ascend.BackupInfix, crc32.ChecksumIEEE([]byte(seat.pod.UID))%10000)
-	if name := seat.pod.Name + suffix; len(name) <= validation.DNS1123SubdomainMaxLength {
+// backupName follows from the source pod's UID, so that a repeated request cannot create two backups.
+func backupName(replica *replicaPods) string {
+	suffix := fmt.Sprintf("%s%04d", ascend.BackupInfix, crc32.ChecksumIEEE([]byte(replica.pod.UID))%10000)
+	if name := replica.pod.Name + suffix; len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
 	}
-	return seat.Name() + suffix
+	return replica.Name() + suffix
+}
+
+// hotSwitchDeletions deletes the pods that ClusterD asks for, and the backups that have no work left to take over.
+func hotSwitchDeletions(snap *snapshot) (deletions []PodToDelete) {
+	for _, pod := range snap.Pods {
+		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !isForceDeleted(pod) {
+			deletions = append(deletions, PodToDelete{Pod: pod, Force: true})
+		}
+	}
+	for i := range snap.pods.replicas {
+		if replica := &snap.pods.replicas[i]; replica.done && replica.backup != nil {
+			deletions = append(deletions, PodToDelete{Pod: replica.backup})
+		}
+	}
+	return deletions
+}
+
+// hotSwitchAnnotations tells ClusterD that a backup exists, and removes the annotations of a switch that has ended.
+func hotSwitchAnnotations(snap *snapshot) (changes []PodToAnnotate) {
+	for i := range snap.pods.replicas {
+		replica := &snap.pods.replicas[i]
+		pod := replica.pod
+		if pod == nil || replica.done {
+			continue
+		}
+		var change map[string]*string
+		switch request := pod.Annotations[ascend.AnnotationRequest]; {
+		case request == ascend.RequestCreate && replica.backup != nil:
+			change = map[string]*string{ascend.AnnotationRequest: nil, ascend.AnnotationBackupName: &replica.backup.Name}
+		case replica.terminating != nil || replica.backup != nil || request != "":
+			// The switch is in progress.
+		case ascend.IsBackup(pod):
+			change = map[string]*string{ascend.AnnotationPodType: nil, ascend.AnnotationBackupSource: nil}
+		case pod.Annotations[ascend.AnnotationBackupName] != "":
+			change = map[string]*string{ascend.AnnotationInHotSwitch: nil, ascend.AnnotationBackupName: nil}
+		}
+		if change != nil {
+			changes = append(changes, PodToAnnotate{Pod: pod, Annotations: change})
+		}
+	}
+	return changes
 }

@@ -90,14 +90,14 @@ func (m *model) playClusterD() {
 }
 
 // createError is the cluster's answer to one more pod.
-func (m *model) createError() Obstacle {
+func (m *model) createError() CreateError {
 	switch {
 	case m.webhookDown:
-		return Obstacle{Reason: ReasonPodFailed, Message: "failed calling webhook"}
+		return NewCreateError(ascend.ReasonPodFailed, "failed calling webhook")
 	case m.podQuota > 0 && len(m.pods) >= m.podQuota:
-		return Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: pods=1", Lasting: true}
+		return permanent(NewCreateError(ascend.ReasonPodFailed, "exceeded quota: q, requested: pods=1"))
 	}
-	return Obstacle{}
+	return CreateError{}
 }
 
 // quotas has a scope, so that the controller learns of the limit by running into it.
@@ -113,7 +113,7 @@ func (m *model) quotas() Quotas {
 // checkBlame holds a new attempt's record against what really happened.
 func (m *model) checkBlame(before v1.AscendJobStatus, d Decision) {
 	gang := layout.Current(m.job)
-	if d.YieldsQuota {
+	if d.ReleasesQuota {
 		m.seen["a released quota"]++
 		m.require(d.Status.Restarts == before.Restarts || len(m.crashed) > 0 || len(m.disturbed) > 0, "releasing a quota is counted")
 	}

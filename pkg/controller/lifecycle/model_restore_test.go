@@ -15,10 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -89,8 +91,10 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 	// The controller does not wait for the checkpoint of a restart, which may thus have been lost.
 	if edited || ended || succeeded || restarted && m.random.IntN(2) == 0 {
 		m.seen["a stale backup"]++
+		groups := volcano.State{Installed: true, PodGroup: restored.group, Queue: &scheduling.Queue{}}
 		notes = Restore(restored.job, SinceBackup{
-			Pods: m.sorted(), PodGroup: restored.group, Grouped: true, Edited: edited || m.random.IntN(4) == 0, Now: m.now,
+			Pods: m.sorted(), Gate: groups, Scheduler: groups.Scheduler(),
+			Grouped: true, Edited: edited || m.random.IntN(4) == 0, Now: m.now,
 		})
 	} else if backup.Status.GangGeneration != m.job.Status.GangGeneration {
 		m.seen["a newer gang under a backup that passes for current"]++

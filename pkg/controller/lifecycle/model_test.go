@@ -47,7 +47,7 @@ type model struct {
 	cache, expected map[types.UID]*corev1.Pod
 	pending         []podEvent
 	departed        []*corev1.Pod
-	refusal         Obstacle
+	createErr       CreateError
 	exceeded        []string
 	activeSince     time.Time
 
@@ -238,9 +238,9 @@ func (m *model) progress() {
 		m.deliver(m.random.IntN(len(m.pending) + 1))
 	}
 	if m.random.IntN(8) > 0 {
-		m.pass(-1)
+		m.sync(-1)
 	} else {
-		m.pass(m.random.IntN(3))
+		m.sync(m.random.IntN(3))
 		m.restartController()
 	}
 	if m.random.IntN(4) > 0 {
@@ -250,7 +250,7 @@ func (m *model) progress() {
 
 func (m *model) calmRound() (acted bool) {
 	m.deliver(len(m.pending))
-	acted = m.pass(-1)
+	acted = m.sync(-1)
 	m.playCluster()
 	return acted || len(m.pending) > 0
 }
@@ -268,7 +268,7 @@ func (m *model) deliver(events int) {
 
 func (m *model) restartController() {
 	m.deliver(len(m.pending)) // As its first list does.
-	m.departed, m.refusal, m.exceeded = nil, Obstacle{}, nil
+	m.departed, m.createErr, m.exceeded = nil, CreateError{}, nil
 	m.activeSince = m.now
 }
 

@@ -54,7 +54,7 @@ func TestAQuorumOfSurvivorsIsExcusedForAWhile(t *testing.T) {
 	w.exit(1, m0)
 	assert.Equal(t, "0: RestartUncounted PodDeleted worker-1", w.history())
 	w.run(m0)
-	w.wait(aftermath)
+	w.wait(CorrectionPeriod)
 	assert.Equal(t, v1.JobRunning, w.job.Status.State)
 }
 

@@ -55,17 +55,17 @@ func vanished(pod string) happening { return func(w *world) { delete(w.pods, "j-
 func departed(pod string) happening {
 	return func(w *world) {
 		deleted(pod, 0)(w)
-		w.Departed = append(w.Departed, w.pods["j-"+pod])
+		w.DeletedPods = append(w.DeletedPods, w.pods["j-"+pod])
 		vanished(pod)(w)
 	}
 }
 
 // unheard has a decision made before the departures reach it.
 func unheard(w *world) {
-	departures := w.Departed
-	w.Departed = nil
+	departures := w.DeletedPods
+	w.DeletedPods = nil
 	w.settle()
-	w.Departed = departures
+	w.DeletedPods = departures
 }
 
 // then has the controller judge what has happened so far.
@@ -186,7 +186,7 @@ func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
 	}, w0, w1)
 	w.pods["j-worker-1"].Finalizers = []string{"example.com/keep"}
-	w.wait(w.last.Revisit.Sub(w.Now))
+	w.wait(w.last.RequeueAt.Sub(w.Now))
 	assert.Equal(t, "master-0:0 worker-0:1 worker-1:0 Service PodGroup", w.objects())
 }
 
@@ -195,13 +195,13 @@ func TestYoungAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
 	var delays []time.Duration
 	for i := range 12 {
 		if i == 10 {
-			w.wait(youth)
+			w.wait(earlyCrashPeriod)
 		}
 		w.exit(1, w0)
 		began := w.Now
 		for len(w.pods) == 0 {
 			assert.Contains(t, w.job.Status.WaitingFor, "back-off")
-			w.wait(w.last.Revisit.Sub(w.Now))
+			w.wait(w.last.RequeueAt.Sub(w.Now))
 		}
 		delays = append(delays, w.Now.Sub(began)/time.Second)
 		w.runAll()
@@ -220,9 +220,9 @@ func TestRepeatedEvictionsBackOffToo(t *testing.T) {
 		w.change(func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "Evicted" }, w0)
 	}
 	assert.Empty(t, w.pods)
-	w.wait(firstBackOff)
+	w.wait(initialBackOff)
 	w.runAll()
-	w.wait(infancy)
+	w.wait(earlyLossPeriod)
 	w.delete(w0)
 	assert.Len(t, w.pods, 3)
 }

@@ -10,24 +10,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
-
-// exceededQuota starts kube-apiserver's message, and ours. The quota's name follows it.
-const exceededQuota = "exceeded quota: "
-
-// ExceededQuota returns the ResourceQuota that stands in the way, or "".
-func (o Obstacle) ExceededQuota() string {
-	_, rest, _ := strings.Cut(o.Message, exceededQuota)
-	name, _, _ := strings.Cut(rest, ",")
-	return name
-}
 
 // Quotas are the ResourceQuotas of a job's namespace.
 type Quotas struct {
@@ -36,32 +26,33 @@ type Quotas struct {
 	Exceeded []string
 }
 
-// shortfall says which quota has no room for all of some pods. It is the zero value if all have.
-func (q Quotas) shortfall(pods []PodToCreate) Obstacle {
+// check returns the error that creating all the pods would meet. It is the zero value if every quota has room.
+func (q Quotas) check(pods []PodToCreate) CreateError {
 	if len(q.All) == 0 {
-		return Obstacle{}
+		return CreateError{}
 	}
 	need := usageOf(pods)
 	byName := func(a, b *corev1.ResourceQuota) int { return cmp.Compare(a.Name, b.Name) }
 	for _, limit := range slices.SortedFunc(slices.Values(q.All), byName) {
-		// Admission can change a pod's scope, its CPUs and its memory. So until a quota has refused a pod,
-		// it is only checked if it has no scope, and only for pods and NPUs.
+		// Admission can change a pod's scope, its CPUs and its memory. So until a quota has refused a pod, it is
+		// checked only if it has no scope, and only for pods and NPUs.
 		certain := slices.Contains(q.Exceeded, limit.Name)
 		if !certain && (len(limit.Spec.Scopes) > 0 || limit.Spec.ScopeSelector != nil) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(limit.Status.Hard)) {
-			wanted, used, hard := need[name], limit.Status.Used[name], limit.Status.Hard[name]
+			wanted := need[name]
+			used := limit.Status.Used[name]
+			hard := limit.Status.Hard[name]
 			total := used.DeepCopy()
 			total.Add(wanted)
 			if !wanted.IsZero() && total.Cmp(hard) > 0 && (certain || countsPodsOrNPUs(name)) {
-				const format = "%s%s, requested by the whole gang: %s=%s, used: %s, limited: %s"
-				message := fmt.Sprintf(format, exceededQuota, limit.Name, name, &wanted, &used, &hard)
-				return Obstacle{Reason: ReasonPodFailed, Message: message}
+				const format = exceededQuota + ": %s, requested by the whole gang: %s=%s, used: %s, limited: %s"
+				return NewCreateError(ascend.ReasonPodFailed, fmt.Sprintf(format, limit.Name, name, &wanted, &used, &hard))
 			}
 		}
 	}
-	return Obstacle{}
+	return CreateError{}
 }
 
 // ofPriorityClass returns the quotas that are certain to count a pod because of its PriorityClass.
@@ -72,7 +63,8 @@ func (q Quotas) ofPriorityClass(class string) (matching Quotas) {
 	}
 	for _, limit := range q.All {
 		selector := limit.Spec.ScopeSelector
-		if len(limit.Spec.Scopes) == 0 && selector != nil && len(selector.MatchExpressions) == 1 && selects(selector.MatchExpressions[0]) {
+		hasOneTerm := len(limit.Spec.Scopes) == 0 && selector != nil && len(selector.MatchExpressions) == 1
+		if hasOneTerm && selects(selector.MatchExpressions[0]) {
 			matching.All = append(matching.All, limit)
 			matching.Exceeded = append(matching.Exceeded, limit.Name)
 		}
@@ -80,11 +72,11 @@ func (q Quotas) ofPriorityClass(class string) (matching Quotas) {
 	return matching
 }
 
-// lacksQuotaFor checks more Workers against the quotas that a probe escapes, since it has a PriorityClass of its own.
-func (p *pass) lacksQuotaFor(moreWorkers int) bool {
-	worker := p.Gang.Worker()
-	pods := slices.Repeat([]PodToCreate{{Replica: layout.Replica{Role: worker}}}, max(moreWorkers, 0))
-	return p.Quotas.ofPriorityClass(worker.Template.Spec.PriorityClassName).shortfall(pods) != Obstacle{}
+// lacksQuotaForWorkers checks more Workers against the quotas that a probe escapes with its own PriorityClass.
+func lacksQuotaForWorkers(snap *snapshot, count int) bool {
+	worker := snap.Gang.Worker()
+	pods := slices.Repeat([]PodToCreate{{Replica: layout.Replica{Role: worker}}}, max(count, 0))
+	return !snap.Quotas.ofPriorityClass(worker.Template.Spec.PriorityClassName).check(pods).IsZero()
 }
 
 const countPods corev1.ResourceName = "count/pods"
@@ -110,60 +102,60 @@ func usageOf(pods []PodToCreate) corev1.ResourceList {
 				usage[name] = amount
 			}
 		}
-		for name, amount := range resourcehelper.PodLimits(&corev1.Pod{Spec: role.Template.Spec}, resourcehelper.PodResourcesOptions{}) {
+		limits := resourcehelper.PodLimits(&corev1.Pod{Spec: role.Template.Spec}, resourcehelper.PodResourcesOptions{})
+		for name, amount := range limits {
 			if !strings.Contains(string(name), "/") { // Quota ignores the limits of extended resources.
 				usage["limits."+name] = amount
 			}
 		}
-		total = quota.Add(total, render.Multiply(usage, count))
+		render.AddUsage(total, usage, count)
 	}
 	return total
 }
 
-// quotaObstacle says why a gang that is being created cannot be completed under its namespace's quotas.
-func (p *pass) quotaObstacle() Obstacle {
-	missing := p.Gang.Quorum() - p.census.seated
-	if len(p.Quotas.All) == 0 || missing <= 0 || !p.isBeingCreated() {
-		return Obstacle{}
+// quotaShortage says why a gang that is being created cannot be completed under the quotas of its namespace.
+func quotaShortage(snap *snapshot, status *statusBuilder) CreateError {
+	needed := snap.Gang.Quorum() - snap.pods.present
+	if len(snap.Quotas.All) == 0 || needed <= 0 || !isBeingCreated(snap, status) {
+		return CreateError{}
 	}
-	wanted := p.missingPods()
-	if short := p.Quotas.shortfall(wanted[:min(missing, len(wanted))]); short != (Obstacle{}) {
-		return short
+	missing := missingPods(&snap.pods)
+	if shortage := snap.Quotas.check(missing[:min(needed, len(missing))]); !shortage.IsZero() {
+		return shortage
 	}
-	// Whatever keeps the rest from being created, the pods that exist would hold the quota for nothing.
-	if refusal := p.refused(ReasonPodFailed); refusal.Lasting && p.census.seated > 0 {
-		return refusal
+	// If anything else keeps the remaining pods from being created, the existing ones would hold quota for nothing.
+	if failed := snap.CreateError.ofKind(ascend.ReasonPodFailed); failed.Permanent && snap.pods.present > 0 {
+		return failed
 	}
-	return Obstacle{}
+	return CreateError{}
 }
 
-// isBeingCreated is true of a gang that can have done no work yet. A scheduler without gangs starts
-// the first pods at once, and they then wait for their peers.
-func (p *pass) isBeingCreated() bool {
+// isBeingCreated reports whether a gang cannot have done any work yet. A scheduler without gang scheduling starts the
+// first pods at once, and they then wait for their peers.
+func isBeingCreated(snap *snapshot, status *statusBuilder) bool {
 	const startupPeriod = time.Minute
-	return !slices.ContainsFunc(p.census.seats, func(seat occupancy) bool {
-		pod := seat.pod
+	return !slices.ContainsFunc(snap.pods.replicas, func(replica replicaPods) bool {
+		pod := replica.pod
 		switch {
-		case seat.done || pod != nil && hasEnded(pod):
+		case replica.done || pod != nil && hasEnded(pod):
 			return true
 		case pod == nil || pod.Spec.NodeName == "":
 			return false
 		}
-		return ascend.Version(pod) != p.Status.Attempt || p.Now.Sub(pod.CreationTimestamp.Time) > startupPeriod
+		return ascend.Version(pod) != status.Attempt || snap.Now.Sub(pod.CreationTimestamp.Time) > startupPeriod
 	})
 }
 
-// yieldQuota deletes the part of a gang that exists. Two such parts could wait for each other for ever.
-func (p *pass) yieldQuota(obstacle Obstacle) {
-	p.Status.AttemptStartTime = nil // Waiting for quota is like waiting in a queue.
-	if p.census.seated == 0 {
-		return
+// releaseQuota deletes the pods of an incomplete gang. Otherwise two such gangs could wait for each other for ever.
+func releaseQuota(snap *snapshot, status *statusBuilder, shortage gate.Wait) *snapshot {
+	status.attempts.deactivate() // Waiting for quota is like waiting in a queue.
+	if snap.pods.present == 0 {
+		return snap
 	}
-	p.notef(corev1.EventTypeNormal, "QuotaReleased",
-		"the %d pods that exist are deleted until the whole gang can be created", p.census.seated)
-	if p.Status.State == v1.JobRunning {
-		p.enter(v1.JobRestarting, reasonRestartingByUs, obstacle.Message)
+	status.eventf("QuotaReleased",
+		"the %d pods that exist are deleted until the whole gang can be created", snap.pods.present)
+	if status.State == v1.JobRunning {
+		status.setRestarting(shortage.Message)
 	}
-	p.replaceGang(p.Gang.Workers())
-	p.YieldsQuota = true
+	return replaceGang(snap, status, snap.Gang.Workers())
 }

@@ -95,9 +95,9 @@ func TestPartOfAGangReleasesItsQuota(t *testing.T) {
 func TestPodsThatMayHaveDoneWorkKeepTheirQuota(t *testing.T) {
 	w := partlyCreated(t)
 	w.start(w.pods["j-master-0"])
-	w.Refusal = Obstacle{Reason: ReasonPodFailed, Message: "exceeded quota: q, requested: 2", Lasting: true}
+	w.CreateError = permanent(NewCreateError(ascend.ReasonPodFailed, "exceeded quota: q, requested: 2"))
 	w.wait(2 * time.Minute)
-	assert.False(t, w.last.YieldsQuota)
+	assert.False(t, w.last.ReleasesQuota)
 	assert.Zero(t, w.job.Status.GangGeneration)
 }
 

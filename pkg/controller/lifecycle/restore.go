@@ -6,16 +6,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
 // SinceBackup is what the cluster shows of a job that comes from a stale backup.
 type SinceBackup struct {
-	Pods     []*corev1.Pod
-	PodGroup *scheduling.PodGroup
+	Pods      []*corev1.Pod
+	Gate      gate.Gate
+	Scheduler gate.Scheduler
 	// Grouped is whether the pods name a PodGroup.
 	Grouped bool
 	// Edited is set unless it is certain that the job's spec has not changed since the backup.
@@ -29,17 +30,17 @@ type SinceBackup struct {
 // change, and what the controller will then do to the job's pods, as the start of a sentence about the job.
 func Restore(job *v1.AscendJob, since SinceBackup) (notes []string) {
 	before := job.Status
-	if since.Edited && !isFinished(&before) && since.showsJobGoesOn() {
+	if since.Edited && !isFinished(&before) && since.jobIsActive() {
 		notes = append(keepResumed(job, since), keepSize(job, since)...)
 	}
 	job.Status = takeOver(since.observe(job))
-	if job.Status.Attempt != max(before.Attempt, before.Restarts) {
+	if job.Status.Attempt != attemptNumber(&before) {
 		notes = append(notes, fmt.Sprintf("Has restarted since, and goes on in attempt %d", job.Status.Attempt))
 	}
 
-	suspended := layout.WantsSuspension(job) && newPass(since.observe(job)).census.seated == 0
+	suspended := layout.WantsSuspension(job) && newSnapshot(since.observe(job)).pods.present == 0
 	switch {
-	case since.showsJobGoesOn() || isFinished(&job.Status) || suspended:
+	case since.jobIsActive() || isFinished(&job.Status) || suspended:
 	case since.RunUnfinished:
 		notes = append(notes, "Will run")
 	default:
@@ -58,42 +59,42 @@ func Restore(job *v1.AscendJob, since SinceBackup) (notes []string) {
 
 func (s SinceBackup) observe(job *v1.AscendJob) Observed {
 	schedulers := layout.DefaultSchedulers()
-	schedulers.Gang = s.PodGroup != nil
+	schedulers.Gang = s.Gate.HasReservation()
 	return Observed{
 		Gang: layout.Current(job), Schedulers: schedulers, Pods: s.Pods, Service: &corev1.Service{},
-		Volcano: Volcano{Installed: true, PodGroup: s.PodGroup, Queue: &scheduling.Queue{}},
-		Now:     s.Now, ActiveSince: s.Now,
+		Gate: s.Gate, Scheduler: s.Scheduler, Now: s.Now, ActiveSince: s.Now,
 	}
 }
 
-// showsJobGoesOn looks first at the PodGroup, which goes when a job ends. Some of its pods may run on.
-func (s SinceBackup) showsJobGoesOn() bool {
-	return s.PodGroup != nil || !s.Grouped && AnyActive(s.Pods)
+// jobIsActive looks first at the PodGroup, which is deleted when a job ends. Some pods may keep running after that.
+func (s SinceBackup) jobIsActive() bool {
+	return s.Gate.HasReservation() || !s.Grouped && AnyActive(s.Pods)
 }
 
-// keepResumed is for an edited job that goes on.
+// keepResumed removes the suspension of an edited job that is active.
 func keepResumed(job *v1.AscendJob, since SinceBackup) (notes []string) {
 	if layout.WantsSuspension(job) {
 		job.Spec.RunPolicy.Suspend = ptr.To(false)
 		notes = []string{"Has been resumed since, and stays so"}
 	}
 	if job.Status.State == v1.JobSuspended {
-		p := newPass(since.observe(job))
-		p.resume()
-		job.Status = p.Status
+		status := newStatusBuilder(job, since.Now)
+		resume(status)
+		job.Status = status.AscendJobStatus
 	}
 	return notes
 }
 
 // keepSize makes the spec of an edited job ask for the Workers that the job has.
 func keepSize(job *v1.AscendJob, since SinceBackup) (notes []string) {
-	p := newPass(since.observe(job))
+	snap := newSnapshot(since.observe(job))
+	status := newStatusBuilder(job, since.Now)
 	worker := layout.Of(job).Worker()
-	if p.defect != nil || worker == nil {
+	if snap.invalid != nil || worker == nil {
 		return nil
 	}
-	workers, seen := p.Gang.Workers(), p.workersSeen()
-	if len(p.Pods) == 0 && seen > 0 || p.hasUnknownGang() {
+	workers := snap.Gang.Workers()
+	if seen := observedWorkers(snap, status); len(snap.Pods) == 0 && seen > 0 || hasUnknownGang(snap, status) {
 		workers = seen
 	}
 	if workers == worker.Replicas {
@@ -133,19 +134,21 @@ func removeTimeLimits(job *v1.AscendJob) (notes []string) {
 
 // endUnseen returns the status of a job that ended after the backup.
 func endUnseen(observed Observed) v1.AscendJobStatus {
-	p := newPass(observed)
-	p.countReplicas()
-	if !p.succeed() {
-		p.enter(v1.JobFailed, reasonFailed, "the job ended or was deleted after the backup that it was restored from, and how is not known")
+	snap := newSnapshot(observed)
+	status := newStatusBuilder(snap.job, observed.Now)
+	status.ReplicaStatuses = replicaStatuses(snap, status)
+	if !succeedIfComplete(snap, status) {
+		status.setFailed("the job ended or was deleted after the backup that it was restored from, and how is not known")
 	}
-	return p.Status
+	return status.AscendJobStatus
 }
 
-// describePlan tells of the controller's first decision, as far as that changes more than the status.
+// describePlan describes the controller's first decision, if that changes more than the status.
 func describePlan(observed Observed) (notes []string) {
 	before := &observed.Gang.Job.Status
 	decision := Decide(observed)
-	if state := StateCondition(decision.Status.Conditions); state.Type != before.State && state.Type != v1.JobRunning && state.Type != v1.JobCreated {
+	state := StateCondition(decision.Status.Conditions)
+	if state.Type != before.State && state.Type != v1.JobRunning && state.Type != v1.JobCreated {
 		notes = append(notes, fmt.Sprintf("Will be %s (%s)", state.Type, state.Message))
 	}
 	if count := len(decision.DeletePods); count > 0 {
@@ -154,7 +157,7 @@ func describePlan(observed Observed) (notes []string) {
 	if count := len(decision.CreatePods); count > 0 && len(observed.Pods) > 0 {
 		notes = append(notes, fmt.Sprintf("Will get the pods that it lacks (%d)", count))
 	}
-	if decision.DeletePodGroup {
+	if decision.Reservation == gate.Delete {
 		notes = append(notes, "Will lose its PodGroup")
 	}
 	if decision.DeleteJob {

@@ -17,7 +17,7 @@ const reapply = "May have been edited since, so apply its manifest again"
 
 // restore puts a stale backup of the job in its place, as accept-store does.
 func (w *world) restore(backup *v1.AscendJob) []string {
-	since := SinceBackup{Pods: w.Pods, PodGroup: w.Volcano.PodGroup, Grouped: true, Edited: backup.Generation != w.job.Generation, Now: w.Now}
+	since := SinceBackup{Pods: w.Pods, Gate: w.Volcano, Scheduler: w.Volcano.Scheduler(), Grouped: true, Edited: backup.Generation != w.job.Generation, Now: w.Now}
 	w.job = backup
 	notes := Restore(w.job, since)
 	w.settle()

@@ -3,22 +3,22 @@ package lifecycle
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// Stalled is the decision for a job that a fault of the server holds up. It does nothing but say why.
-// It does not read the job's spec.
+// Stalled returns the decision for a job that a fault of the server holds up. It only says why in the status. It does
+// not read the job's spec.
 func Stalled(job *v1.AscendJob, eventReason, message string, now time.Time) Decision {
-	p := &pass{Decision: Decision{Status: *job.Status.DeepCopy()}, now: metav1.NewTime(now).Rfc3339Copy()}
-	if message = printable(message); p.Status.WaitingFor != message {
-		p.Status.WaitingFor = message
-		p.notef(corev1.EventTypeWarning, eventReason, "%s", message)
+	status := newStatusBuilder(job, now)
+	wait := gate.Wait{Reason: v1.WaitingServerError, Message: message, ConditionReason: ascend.ReasonPodFailed}
+	status.setWait(wait)
+	if status.WaitingFor != job.Status.WaitingFor {
+		status.warnf(eventReason, "%s", message)
 	}
-	if !p.finished() {
-		p.setObstacle(Obstacle{Reason: ReasonPodFailed, Message: message})
+	if !status.isFinished() {
+		status.setBlockedReason(wait)
 	}
-	return p.Decision
+	return status.decision(Writes{}, &clock{})
 }

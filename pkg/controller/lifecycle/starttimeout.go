@@ -8,44 +8,53 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
 
-// lateStart blames a pod that does not run once the attempt's time to start is up. No pod goes back
-// to Pending, so an attempt that has once started is never late. The time starts again after an
-// outage of ours: meanwhile no pod was created, and no agent got its table.
-func (p *pass) lateStart() (cause failure, late bool) {
-	timeout, since := p.job.Spec.FailurePolicy.StartTimeoutSeconds, p.Status.AttemptStartTime
-	if timeout == nil || since == nil || p.mayShrink() && p.census.placed == 0 ||
-		!slices.ContainsFunc(p.census.seats, hasYetToStart) || !p.servedFor(seconds(*timeout), since) {
-		return cause, false
+// findStartTimeout returns a failure if some pod does not run by the end of the attempt's start timeout, which can be
+// nil. No pod goes back to Pending, so an attempt whose pods have all started never times out. The timeout starts
+// again after an outage of the controller: meanwhile no pod was created, and no agent got its rank table.
+func findStartTimeout(timeout *int32, snap *snapshot, status *statusBuilder, clock *clock) (failure, bool) {
+	searchesForSize := mayShrink(snap.job, status) && snap.pods.scheduled == 0
+	if timeout == nil || !status.attempts.isActive() || searchesForSize {
+		return failure{}, false
 	}
-	starting := slices.DeleteFunc(slices.Clone(p.census.seats), func(seat occupancy) bool { return !hasYetToStart(seat) })
-	seat := slices.MaxFunc(starting, func(a, b occupancy) int { return p.suspicion(a.pod) - p.suspicion(b.pod) })
-	cause = failure{role: seat.Role.Type, Cause: v1.Cause{Type: v1.CauseStartTimeout, Time: &p.now, Pod: seat.Name(), Reason: string(v1.CauseStartTimeout)}}
-	if seat.pod != nil {
-		cause.Pod, cause.Node = seat.pod.Name, seat.pod.Spec.NodeName
+	if !slices.ContainsFunc(snap.pods.replicas, hasNotStarted) ||
+		!clock.activeFor(seconds(*timeout), status.AttemptStartTime) {
+		return failure{}, false
 	}
-	cause.Message = printable(fmt.Sprintf("the pods did not all run within %d seconds: %s", *timeout, cmp.Or(p.Status.WaitingFor, cause.Pod+" is missing")))
-	return cause, true
+	starting := slices.DeleteFunc(slices.Clone(snap.pods.replicas), func(r replicaPods) bool { return !hasNotStarted(r) })
+	replica := slices.MaxFunc(starting, func(a, b replicaPods) int {
+		return blockingScore(a.pod, snap.Table) - blockingScore(b.pod, snap.Table)
+	})
+	cause := v1.Cause{Type: v1.CauseStartTimeout, Time: status.now, Pod: replica.Name()}
+	cause.Reason = string(v1.CauseStartTimeout)
+	if replica.pod != nil {
+		cause.Node = replica.pod.Spec.NodeName
+	}
+	detail := cmp.Or(status.WaitingFor, cause.Pod+" is missing")
+	cause.Message = printable(fmt.Sprintf("the pods did not all run within %d seconds: %s", *timeout, detail))
+	return failure{Cause: cause, role: replica.Role.Type}, true
 }
 
-// hasYetToStart is false of a hot switch's backup, also once it has taken over: its gang had started.
-func hasYetToStart(seat occupancy) bool {
-	pod := seat.pod
+// hasNotStarted is false for the backup of a hot switch, even after it has taken over. Its gang had already started.
+func hasNotStarted(replica replicaPods) bool {
+	pod := replica.pod
 	if pod == nil {
-		return seat.lacksPod()
+		return replica.lacksPod()
 	}
-	return (pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "") && pod.Name == seat.Name()
+	return (pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "") && pod.Name == replica.Name()
 }
 
-// suspicion is highest for a pod that holds up the others, which may all be waiting for their table.
-func (p *pass) suspicion(pod *corev1.Pod) int {
+// blockingScore is highest for a pod that holds up the others, which may all be waiting for their rank table.
+func blockingScore(pod *corev1.Pod, table *ranktable.Table) int {
+	isAwaited := func(awaited v1.AwaitedPod) bool { return awaited.Pod == pod.Name }
 	switch {
 	case pod == nil:
 		return 3
-	case pod.Spec.NodeName == "" || whyStuck(pod) != "":
+	case pod.Spec.NodeName == "" || whyContainerWaits(pod) != "":
 		return 2
-	case p.Table != nil && slices.ContainsFunc(p.Table.Status.WaitingFor, func(awaited v1.AwaitedPod) bool { return awaited.Pod == pod.Name }):
+	case table != nil && slices.ContainsFunc(table.Status.WaitingFor, isAwaited):
 		return 1
 	}
 	return 0

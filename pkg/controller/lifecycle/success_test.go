@@ -15,7 +15,7 @@ func TestSuccessIsRemembered(t *testing.T) {
 	// The controller hears of the success and of the deletion at once.
 	atOnce := func(w *world) {
 		crashed(w0, 0, 0)(w)
-		w.Departed = append(w.Departed, w.pods["j-worker-0"].DeepCopy())
+		w.DeletedPods = append(w.DeletedPods, w.pods["j-worker-0"].DeepCopy())
 		removedByKubelet(w0)(w)
 	}
 	for policy, option := range map[string]Option{"none": Backoff(1), "Gang": rules(), "Pod": podScope(v1.FailurePolicy{})} {

@@ -3,45 +3,54 @@ package lifecycle
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// followSuspension reports whether the job is suspended. It stays so until its PodGroup has gone,
-// since the next one must be made from the spec as it is by then.
-func (p *pass) followSuspension() bool {
-	switch is := p.Status.State == v1.JobSuspended; {
-	case !is && !layout.WantsSuspension(p.job):
-		return false
-	case !is:
-		if p.Status.StartTime != nil {
-			p.interrupt(v1.CauseSuspended, suspendedMessage, p.Gang.Workers())
+// suspendOrResume makes the job's state follow spec.runPolicy.suspend. A job stays suspended until its reservation has
+// gone, because the next one must be created from the spec as it is by then.
+func suspendOrResume(snap *snapshot, status *statusBuilder) *snapshot {
+	switch isSuspended, wanted := status.State == v1.JobSuspended, layout.WantsSuspension(snap.job); {
+	case wanted && !isSuspended:
+		if status.StartTime != nil {
+			restart := &plannedRestart{cause: v1.CauseSuspended, message: suspendedMessage, workers: snap.Gang.Workers()}
+			snap = restartGang(snap, status, restart)
 		}
-		p.enter(v1.JobSuspended, reasonSuspended, suspendedMessage)
-	case !layout.WantsSuspension(p.job) && p.Volcano.PodGroup == nil:
-		p.resume()
-		return false
-	case p.census.seated > 0:
-		// A suspension ends the gang, so these pods are from a later resumption.
-		p.Status.WaitingFor = "the job has pods that are newer than its suspension; resume it, and it goes on with them"
-		return true
+		status.setState(v1.JobSuspended, reasonSuspended, suspendedMessage)
+	case isSuspended && !wanted && !snap.Gate.HasReservation():
+		resume(status)
 	}
-	if p.Status.PlacementResetTime != nil && p.Volcano.PodGroup != nil {
-		p.Status.PlacementResetTime = &p.now
-	}
-	p.setObstacle(Obstacle{})
-	p.DeletePodGroup, p.Status.WaitingFor = p.Volcano.PodGroup != nil, printable(p.awaitedOfRestart())
-	return true
+	return snap
 }
 
-// resume takes the condition away. Left there as False, it would be the last, and read as the state.
-func (p *pass) resume() {
-	if p.Status.StartTime != nil {
-		p.Status.SuspendedSeconds += max(p.now.Unix()-p.condition(v1.JobSuspended).LastTransitionTime.Unix(), 0)
+// keepSuspended releases the reservation of a suspended job.
+func keepSuspended(snap *snapshot, status *statusBuilder, clock *clock) Writes {
+	if snap.pods.present > 0 {
+		// A suspension replaces the gang. So these pods are from a later resumption, which the status has not seen.
+		status.setWait(gate.Wait{
+			Reason:  v1.WaitingResume,
+			Message: "the job has pods that are newer than its suspension; resume it, and it goes on with them",
+		})
+		return Writes{}
 	}
-	p.Status.Conditions = slices.DeleteFunc(p.Status.Conditions, func(c v1.JobCondition) bool { return c.Type == v1.JobSuspended })
-	p.Status.State = v1.JobCreated
-	p.notef(corev1.EventTypeNormal, "JobResumed", "the job is resumed")
+	if status.PlacementResetTime != nil && snap.Gate.HasReservation() {
+		status.PlacementResetTime = status.now
+	}
+	status.setBlockedReason(gate.Wait{})
+	status.setWait(waitBeforeCreating(snap, status, clock).Wait)
+	return Writes{Reservation: deleteReservation(snap)}
+}
+
+// resume removes the condition Suspended. If it stayed as False, it would be the last condition, and clients of Ascend
+// Operator would read it as the job's state.
+func resume(status *statusBuilder) {
+	if status.StartTime != nil {
+		suspendedAt := status.condition(v1.JobSuspended).LastTransitionTime
+		status.SuspendedSeconds += max(status.now.Unix()-suspendedAt.Unix(), 0)
+	}
+	isSuspension := func(c v1.JobCondition) bool { return c.Type == v1.JobSuspended }
+	status.Conditions = slices.DeleteFunc(status.Conditions, isSuspension)
+	status.State = v1.JobCreated
+	status.eventf("JobResumed", "the job is resumed")
 }

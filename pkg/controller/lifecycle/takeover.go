@@ -9,86 +9,85 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// labelRestoredByVelero is on a job that Velero has created, and whose status it may be about to write.
+// labelRestoredByVelero is on a job that Velero has created. Velero may be about to write its status.
 const labelRestoredByVelero = "velero.io/restore-name"
 
-const restoredStatusPatience = 10 * time.Second
+const restoredStatusTimeout = 10 * time.Second
 
-// TakeOver returns the status with which to go on with a job that has run without us: under Ascend
-// Operator, or after the backup that it comes from. Its pods say how often it has restarted.
+// TakeOver returns the status with which to continue a job that has run without this controller: under Ascend
+// Operator, or after the backup that it comes from. The job's pods show how often it has restarted.
 func TakeOver(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) v1.AscendJobStatus {
 	return takeOver(Observed{Gang: layout.Current(job), Pods: pods, Now: now})
 }
 
 func takeOver(observed Observed) v1.AscendJobStatus {
-	p := newPass(observed)
-	p.orderConditions()
-	if p.Status.ReplicaStatuses == nil {
-		p.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{}
+	snap := newSnapshot(observed)
+	status := newStatusBuilder(snap.job, observed.Now)
+	sortConditions(status)
+	if status.ReplicaStatuses == nil {
+		status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{}
 	}
-	p.countRestartsOfPods()
-	if p.statusIsBehindPods() {
-		p.catchUp()
+	status.attempts.upgrade()
+	// Under a failurePolicy, the pods do not show which restarts counted. Then none is counted.
+	if snap.job.Spec.FailurePolicy == nil {
+		uncounted := newestGang(snap, status) - status.GangGeneration
+		status.attempts.countRestarts(max(newestAttempt(snap, status)-status.Attempt-uncounted, 0))
 	}
-	p.Status.Attempt = p.newestAttempt()
-	p.Status.GangGeneration = p.newestGang()
-	p.recordSuccesses()
-	p.Status.CurrentPods = p.currentPods()
-	if len(p.Pods) > 0 {
-		p.Status.StartTime = cmp.Or(p.Status.StartTime, &p.now)
+	if statusIsBehindPods(snap, status) {
+		snap = catchUp(snap, status)
 	}
-	if !p.finished() {
-		p.Status.CompletionTime = nil
-	} else if ended := p.condition(p.Status.State).LastTransitionTime; !ended.IsZero() {
-		p.Status.CompletionTime = cmp.Or(p.Status.CompletionTime, &ended)
+	status.attempts.renumber(newestAttempt(snap, status))
+	status.GangGeneration = newestGang(snap, status)
+	recordSuccesses(snap, status)
+	status.CurrentPods = countCurrentPods(snap, status)
+	if len(snap.Pods) > 0 {
+		status.StartTime = cmp.Or(status.StartTime, status.now)
+	}
+	if status.isFinished() {
+		ended := timeOrNil(status.condition(status.State).LastTransitionTime)
+		status.CompletionTime = cmp.Or(status.CompletionTime, ended, status.now)
 	} else {
-		p.Status.CompletionTime = cmp.Or(p.Status.CompletionTime, &p.now)
+		status.CompletionTime = nil
 	}
-	return p.Status
+	return status.AscendJobStatus
 }
 
-// countRestartsOfPods counts the restarts that the pods show. Under a failurePolicy they do not tell which of them
-// counted, and the job gets the benefit of the doubt.
-func (p *pass) countRestartsOfPods() {
-	status := &p.Status
-	status.Attempt = max(status.Attempt, status.Restarts)
-	if p.job.Spec.FailurePolicy == nil {
-		uncounted := p.newestGang() - status.GangGeneration
-		status.Restarts += max(p.newestAttempt()-status.Attempt-uncounted, 0)
-	}
-}
-
-// orderConditions puts Created first and an end last. Ascend Operator can have them anywhere.
-func (p *pass) orderConditions() {
-	if p.condition(v1.JobCreated) == nil {
-		p.setObstacle(Obstacle{})
-	}
-	place := func(c v1.JobCondition) int {
+// sortConditions puts Created first, and Succeeded or Failed last. Ascend Operator can have them anywhere.
+func sortConditions(status *statusBuilder) {
+	const first, middle, last = 0, 1, 2
+	position := func(c v1.JobCondition) int {
 		switch c.Type {
 		case v1.JobCreated:
-			return 0
+			return first
 		case v1.JobSucceeded, v1.JobFailed:
-			return 2
+			return last
 		}
-		return 1
+		return middle
 	}
-	conditions := slices.DeleteFunc(p.Status.Conditions, func(c v1.JobCondition) bool { return place(c) == 2 && c.Status != corev1.ConditionTrue })
-	slices.SortStableFunc(conditions, func(a, b v1.JobCondition) int { return place(a) - place(b) })
-	p.Status.Conditions, p.Status.State = conditions, StateCondition(conditions).Type
+	if status.condition(v1.JobCreated) == nil {
+		status.setBlockedReason(gate.Wait{})
+	}
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1.JobCondition) bool {
+		return position(c) == last && c.Status != corev1.ConditionTrue
+	})
+	slices.SortStableFunc(status.Conditions, func(a, b v1.JobCondition) int { return position(a) - position(b) })
+	status.State = StateCondition(status.Conditions).Type
 }
 
-// LosesRunningPods reports whether the clean-up of a finished job would end pods that run.
+// LosesRunningPods reports whether the clean-up of a finished job would delete running pods.
 func LosesRunningPods(job *v1.AscendJob, pods []*corev1.Pod, now time.Time) bool {
-	policy := newPass(Observed{Gang: layout.Current(job), Now: now}).cleanPodPolicy()
+	policy := effectiveCleanPodPolicy(job, &job.Status, &clock{now: now})
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !keeps(policy, pod)
+		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil && !keepsPod(policy, pod)
 	})
 }
 
-// awaitsRestoredStatus keeps a job that had finished from starting again before Velero has said so.
-func (p *pass) awaitsRestoredStatus() bool {
-	_, restored := p.job.Labels[labelRestoredByVelero]
-	return restored && p.Status.ObservedGeneration == 0 && !p.due(p.job.CreationTimestamp.Add(restoredStatusPatience))
+// awaitsRestoredStatus keeps a finished job from starting again before Velero has restored its status.
+func awaitsRestoredStatus(job *v1.AscendJob, clock *clock) bool {
+	_, restored := job.Labels[labelRestoredByVelero]
+	return restored && job.Status.ObservedGeneration == 0 &&
+		!clock.reached(job.CreationTimestamp.Add(restoredStatusTimeout))
 }

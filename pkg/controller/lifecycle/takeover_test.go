@@ -44,6 +44,6 @@ func TestAJobFromVeleroWaitsForItsStatus(t *testing.T) {
 	w := newWorld(t, restored, Scheduler("default-scheduler"))
 	assert.Equal(t, InitialStatus(metav1.NewTime(w.Now)), w.job.Status, "a write of ours would make Velero's conflict")
 	assert.Empty(t, w.objects())
-	w.wait(restoredStatusPatience)
+	w.wait(restoredStatusTimeout)
 	assert.Equal(t, "master-0:0 worker-0:0 worker-1:0 Service", w.objects())
 }

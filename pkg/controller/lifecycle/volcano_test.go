@@ -32,9 +32,9 @@ func TestTheNewestAndMostTellingComplaintIsQuoted(t *testing.T) {
 		roundBefore := w.complaint("BatchOrderFailed", "no room", time.Second)
 		roundBefore.TransitionID = "earlier"
 		for want, conditions := range map[string][]scheduling.PodGroupCondition{
-			"Volcano: " + routine:                {fresh, old, noPods, roundBefore},
-			RejectionPrefix + "bad sp-block":     {invalid, fresh, w.complaint("NodePredicateFailed", "no node", 0)},
-			"Volcano: BatchOrderFailed: no room": {old, w.complaint("BatchOrderFailed", "no room", 0), w.complaint("JobValidateFailed", "bad", time.Hour)},
+			"Volcano: " + routine:                      {fresh, old, noPods, roundBefore},
+			"Volcano: JobValidateFailed: bad sp-block": {invalid, fresh, w.complaint("NodePredicateFailed", "no node", 0)},
+			"Volcano: BatchOrderFailed: no room":       {old, w.complaint("BatchOrderFailed", "no room", 0), w.complaint("JobValidateFailed", "bad", time.Hour)},
 		} {
 			w.Volcano.PodGroup.Status.Conditions = conditions
 			w.setPhase(phase)
@@ -91,7 +91,7 @@ func TestSuperPodsArePlacedAfresh(t *testing.T) {
 func TestASilentVolcanoDoesNotKeepAJobWithoutItsPodGroup(t *testing.T) {
 	w := running(t, Size(1, 16), Annotation(ascend.AnnotationSuperPodBlock, "32"))
 	w.edit(Size(3, 16))
-	w.wait(w.last.Revisit.Sub(w.Now))
+	w.wait(w.last.RequeueAt.Sub(w.Now))
 	assert.Equal(t, "Service PodGroup", w.objects())
 }
 

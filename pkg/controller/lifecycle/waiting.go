@@ -7,81 +7,95 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
-// waitingFor picks what matters most of all that a job waits for.
-func (p *pass) waitingFor(pause string, obstacle Obstacle) string {
-	if pause != "" {
-		return pause
+// mostImportantWait picks what status.waitingFor says. delay is the controller's own reason to wait, and blocked is
+// what keeps pods from being created.
+func mostImportantWait(delay, blocked gate.Wait, snap *snapshot, status *statusBuilder) gate.Wait {
+	if !delay.IsZero() {
+		return delay
 	}
-	// A PodGroup that loses a pod goes back to Pending, which would hide the node or chip behind that.
-	if hold := p.findHold(); hold != nil && (obstacle.Message == "" || hold.Kind == HoldNodeLost || hold.Kind == HoldDeviceFault) {
-		return hold.String()
+	// A PodGroup that loses a pod goes back to Pending. That must not hide the node or the chip that caused it.
+	hold := findHold(snap)
+	if hold != nil && (blocked.IsZero() || hold.Reason == v1.WaitingNodeLost || hold.Reason == v1.WaitingDeviceFault) {
+		return gate.Wait{Reason: hold.Reason, Message: hold.Message + "; " + hold.Remedy}
 	}
-	if obstacle.Message != "" {
-		return obstacle.Message
+	if !blocked.IsZero() {
+		return blocked
 	}
-	return p.awaitedOfPods()
+	return waitForPods(snap, status)
 }
 
-// awaitedOfPods says what a job waits for when nothing keeps its pods from being made.
-func (p *pass) awaitedOfPods() string {
-	if p.Status.State == v1.JobRestarting && p.census.failed > 0 {
-		return p.condition(v1.JobRestarting).Message
+// waitForPods says what a job waits for when nothing keeps its pods from being created.
+func waitForPods(snap *snapshot, status *statusBuilder) gate.Wait {
+	if status.State == v1.JobRestarting && snap.pods.failed > 0 {
+		return gate.Wait{Reason: v1.WaitingPodFailed, Message: status.condition(v1.JobRestarting).Message}
 	}
 	var starting *corev1.Pod
-	for _, seat := range p.census.seats {
-		switch pod := seat.pod; {
-		case seat.lacksPod() && seat.leaving != nil:
-			return terminating(seat.leaving)
+	for i := range snap.pods.replicas {
+		replica := &snap.pods.replicas[i]
+		switch pod := replica.pod; {
+		case replica.lacksPod() && replica.terminating != nil:
+			return waitForTermination(replica.terminating)
 		case pod == nil || hasEnded(pod):
 		case pod.Spec.NodeName == "":
-			return p.whyUnscheduled(pod)
+			return waitForNode(pod, snap.Scheduler.Group)
 		default:
-			if stuck := whyStuck(pod); stuck != "" {
-				return stuck
+			if message := whyContainerWaits(pod); message != "" {
+				return gate.Wait{Reason: v1.WaitingPodStarting, Message: message}
 			}
 			if pod.Status.Phase == corev1.PodPending && starting == nil {
 				starting = pod
 			}
 		}
 	}
-	// The table lacks a pod that has succeeded and been deleted. Only a pod that starts would miss it.
-	tableIsDue := p.Gang.HasTable() && (p.census.retired == 0 || starting != nil)
+	// The table lacks a pod that has succeeded and been deleted. That matters only to a pod that is starting.
+	table := snap.Table
+	needsTable := table != nil && snap.Gang.HasTable() && (snap.pods.retired == 0 || starting != nil)
 	switch {
-	case tableIsDue && p.Table != nil && !p.Table.Completed() && len(p.Pods) > 0:
-		return "rank table: " + p.Table.Message
-	case tableIsDue && p.Table != nil && p.Table.Status.DeliveryError != "":
-		return "rank table: " + p.Table.Status.DeliveryError
+	case needsTable && !table.Completed() && len(snap.Pods) > 0:
+		return gate.Wait{Reason: v1.WaitingRankTable, Message: "rank table: " + table.Message}
+	case needsTable && table.Status.DeliveryError != "":
+		return gate.Wait{Reason: v1.WaitingRankTable, Message: "rank table: " + table.Status.DeliveryError}
 	case starting != nil:
-		return fmt.Sprintf("pod %s is starting on %s", starting.Name, starting.Spec.NodeName)
+		message := fmt.Sprintf("pod %s is starting on %s", starting.Name, starting.Spec.NodeName)
+		return gate.Wait{Reason: v1.WaitingPodStarting, Message: message}
 	}
-	return ""
+	return gate.Wait{}
 }
 
-func (p *pass) whyUnscheduled(pod *corev1.Pod) string {
-	if complaint := p.Volcano.latestCondition(); complaint.message != "" {
-		return complaint.String()
+// waitForNode prefers the scheduler's report on the whole group, which can be nil.
+func waitForNode(pod *corev1.Pod, group *gate.Group) gate.Wait {
+	if group != nil && !group.Unschedulable.IsZero() {
+		return group.Unschedulable
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Message != "" {
-			return fmt.Sprintf("pod %s has no node: %s", pod.Name, condition.Message)
+			message := fmt.Sprintf("pod %s has no node: %s", pod.Name, condition.Message)
+			return gate.Wait{Reason: v1.WaitingUnschedulable, Message: message}
 		}
 	}
-	return fmt.Sprintf("pod %s has no node yet", pod.Name)
+	return gate.Wait{Reason: v1.WaitingUnschedulable, Message: fmt.Sprintf("pod %s has no node yet", pod.Name)}
 }
 
-// whyStuck repeats a kubelet's reason for not starting a container, unless it is simply busy.
-func whyStuck(pod *corev1.Pod) string {
+// busyReasons are those of a container that the kubelet is simply still starting.
+var busyReasons = []string{"", "ContainerCreating", "PodInitializing"}
+
+// whyContainerWaits repeats the kubelet's reason for not starting one of a pod's containers, or returns "".
+func whyContainerWaits(pod *corev1.Pod) string {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for _, status := range statuses {
-			if waiting := status.State.Waiting; waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason) {
-				words := waiting.Message
-				if last := status.LastTerminationState.Terminated; last != nil && last.Message != "" {
-					words = last.Message // The container's own say more than the kubelet's back-off.
-				}
-				return fmt.Sprintf("pod %s on %s, container %s: %s %s", pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, words)
+			waiting := status.State.Waiting
+			if waiting == nil || slices.Contains(busyReasons, waiting.Reason) {
+				continue
 			}
+			detail := waiting.Message
+			if last := status.LastTerminationState.Terminated; last != nil && last.Message != "" {
+				detail = last.Message // The container's own message says more than that of the kubelet's back-off.
+			}
+			return fmt.Sprintf("pod %s on %s, container %s: %s %s",
+				pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, detail)
 		}
 	}
 	return ""

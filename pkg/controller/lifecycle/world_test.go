@@ -19,7 +19,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -30,6 +32,7 @@ import (
 type world struct {
 	t testing.TB
 	Observed
+	Volcano volcano.State
 	job     *v1.AscendJob
 	pods    map[string]*corev1.Pod
 	made    int
@@ -43,7 +46,7 @@ type world struct {
 func newWorld(t testing.TB, options ...fixture.Option) *world {
 	w := &world{t: t, job: fixture.Job(options...), pods: map[string]*corev1.Pod{}}
 	w.Now, w.Schedulers = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), layout.DefaultSchedulers()
-	w.Volcano = Volcano{Installed: true, Queue: &scheduling.Queue{}}
+	w.Volcano = volcano.State{Installed: true, Queue: &scheduling.Queue{}}
 	w.job.UID, w.job.Generation, w.job.Status = "uid", 1, InitialStatus(metav1.NewTime(w.Now))
 	w.settle()
 	return w
@@ -67,7 +70,12 @@ func (w *world) settle() {
 			w.Pods, members = append(w.Pods, informers.TrimPod(pod)), append(members, ranktable.NewMember(informers.TrimPod(pod), nil))
 		}
 		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), members)
-		w.last, w.Departed = Decide(w.Observed), nil
+		w.Gate = w.Volcano
+		w.Scheduler = w.Volcano.Scheduler()
+		w.last = Decide(w.Observed)
+		w.DeletedPods = nil
+		status := w.last.Status
+		require.Equal(w.t, status.WaitingFor == "", status.WaitingReason == "", "every wait has a reason")
 		unchanged := equality.Semantic.DeepEqual(w.job.Status, w.last.Status)
 		require.False(w.t, unchanged && len(w.last.Events) > 0, "events would repeat: %v", w.last.Events)
 		w.job.Status, w.events = w.last.Status, append(w.events, w.last.Events...)
@@ -79,7 +87,7 @@ func (w *world) settle() {
 }
 
 func (w *world) act(d Decision) (acted bool) {
-	if w.Refusal != (Obstacle{}) {
+	if w.CreateError != (CreateError{}) {
 		return false
 	}
 	renderer := render.New(layout.Current(w.job), w.Schedulers)
@@ -119,18 +127,18 @@ func (w *world) act(d Decision) (acted bool) {
 	}
 	w.deleted = d.DeleteJob
 	if d.Probe == ProbeFill {
-		d.Probe = ProbeNone // The controller remembers that it has.
+		d.Probe = "" // The controller remembers that it has.
 	}
-	return d.Acts()
+	return d.HasWrites()
 }
 
 func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.PodGroup) (_, _ *scheduling.PodGroup) {
 	switch {
-	case d.CreatePodGroup:
-		group = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup()
-	case d.ResizePodGroup:
-		group.Spec = render.New(d.PodGroupMembers, layout.DefaultSchedulers()).PodGroup().Spec
-	case d.DeletePodGroup:
+	case d.Reservation == gate.Create:
+		group = render.New(d.Members, layout.DefaultSchedulers()).PodGroup()
+	case d.Reservation == gate.Resize:
+		group.Spec = render.New(d.Members, layout.DefaultSchedulers()).PodGroup().Spec
+	case d.Reservation == gate.Delete:
 		group = nil
 	}
 	switch d.Probe {
@@ -254,4 +262,9 @@ func (w *world) objects() string {
 		words = append(words, "PodGroup")
 	}
 	return strings.Join(words, " ")
+}
+
+func permanent(err CreateError) CreateError {
+	err.Permanent = true
+	return err
 }

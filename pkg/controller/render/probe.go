@@ -26,8 +26,8 @@ func ProbeName(job *v1.AscendJob) string { return layout.PodGroupName(job) + "-p
 // ProbePriorityClass is the lowest of all, and never preempts: a probe asks only for room that is free.
 const ProbePriorityClass = "ascendjob-probe"
 
-// ProbeQuestion tells one probe of a job from the next.
-func ProbeQuestion(status *v1.AscendJobStatus) string {
+// ProbeID tells one probe of a job from the next.
+func ProbeID(status *v1.AscendJobStatus) string {
 	if reset := status.PlacementResetTime; reset != nil {
 		return fmt.Sprintf("round-%d@%d", status.GangGeneration, reset.Unix())
 	}
@@ -57,7 +57,7 @@ func (r Renderer) ProbeGroup(status *v1.AscendJobStatus) *scheduling.PodGroup {
 		probe.Spec.MinMember = int32(more.Replicas)
 		probe.Spec.MinResources = ptr.To(firstPodsRequests([]*layout.Role{&more}, more.Replicas))
 	}
-	metav1.SetMetaDataAnnotation(&probe.ObjectMeta, ascend.AnnotationProbe, ProbeQuestion(status))
+	metav1.SetMetaDataAnnotation(&probe.ObjectMeta, ascend.AnnotationProbe, ProbeID(status))
 	return probe
 }
 

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -19,19 +18,19 @@ func firstPodsRequests(roles []*layout.Role, pods int) corev1.ResourceList {
 			continue
 		}
 		pods -= count
-		total = quota.Add(total, Multiply(PodRequests(&role.Template.Spec), int64(count)))
+		AddUsage(total, PodRequests(&role.Template.Spec), int64(count))
 	}
 	return total
 }
 
-// Multiply returns what so many pods use, if one uses the given amounts.
-func Multiply(amounts corev1.ResourceList, pods int64) corev1.ResourceList {
-	product := amounts.DeepCopy()
-	for name, amount := range product {
+// AddUsage adds to a total what a number of pods use, if one pod uses perPod.
+func AddUsage(total, perPod corev1.ResourceList, pods int64) {
+	for name, amount := range perPod.DeepCopy() {
 		amount.Mul(pods)
-		product[name] = amount
+		sum := total[name]
+		sum.Add(amount)
+		total[name] = sum
 	}
-	return product
 }
 
 // PodRequests returns what a pod created from a template requests. The result shares no memory with the template.

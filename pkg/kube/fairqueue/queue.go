@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// passTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
-	passTimeout = time.Minute
+	// syncTimeout bounds the work on one name, in case the cluster accepts a request and never answers.
+	syncTimeout = time.Minute
 	// reserveWorkers give namespaces their shares while other namespaces still hold more than theirs.
 	reserveWorkers = 128
 )
@@ -27,12 +27,12 @@ const (
 // workers fairly. It holds nothing while it is not served, as on a replica that is not the leader.
 type Queue struct {
 	name     string
-	courtesy *courtesy
+	priority *priority
 	served   atomic.Pointer[serving]
 }
 
 // New returns a queue that is known by name in logs and metrics.
-func New(name string) *Queue { return &Queue{name: name, courtesy: newCourtesy()} }
+func New(name string) *Queue { return &Queue{name: name, priority: newPriority()} }
 
 // Add asks for work on a name.
 func (q *Queue) Add(key types.NamespacedName) { q.AddAfter(key, 0) }
@@ -48,15 +48,15 @@ func (q *Queue) AddAfter(key types.NamespacedName, delay time.Duration) {
 	}
 }
 
-// MakeWayFor pauses the work of busy namespaces for a moment, unless the name's own namespace is busy too.
-func (q *Queue) MakeWayFor(key types.NamespacedName) {
+// Prioritize pauses the work of busy namespaces for a moment, unless the name's own namespace is busy too.
+func (q *Queue) Prioritize(key types.NamespacedName) {
 	if s := q.served.Load(); s != nil && !s.order.isBusy(key.Namespace) {
-		q.courtesy.claim(key)
+		q.priority.claim(key)
 	}
 }
 
-// MustMakeWay reports whether the work on a name should keep to few requests, for the sake of another name.
-func (q *Queue) MustMakeWay(key types.NamespacedName) bool { return q.courtesy.owedByJob(key) }
+// MustYield reports whether the work on a name should keep to few requests, for the sake of another name.
+func (q *Queue) MustYield(key types.NamespacedName) bool { return q.priority.jobMustYield(key) }
 
 // Serve does the work until ctx ends, and tries again, with back-off, what fails or panics. It begins with
 // every name that backlog gives. It may be called again after it has returned.
@@ -79,8 +79,8 @@ func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.N
 	for range workers + reserveWorkers {
 		group.Go(func() {
 			for key, done := queue.Get(); !done; key, done = queue.Get() {
-				for ctx.Err() == nil && q.courtesy.owedByNamespace(key.Namespace) && order.isBusy(key.Namespace) {
-					time.Sleep(courtesyTime / 10)
+				for ctx.Err() == nil && q.priority.namespaceMustYield(key.Namespace) && order.isBusy(key.Namespace) {
+					time.Sleep(priorityPeriod / 10)
 				}
 				if ctx.Err() == nil {
 					s.try(ctx, key)
@@ -116,7 +116,7 @@ func (s *serving) try(ctx context.Context, key types.NamespacedName) {
 	}
 	s.notBefore.Delete(key)
 
-	bounded, cancel := context.WithTimeout(ctx, passTimeout)
+	bounded, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	err := panics.Contain(bounded, func() error { return s.work(bounded, key) })
 	if err == nil || ctx.Err() != nil {

@@ -126,19 +126,19 @@ func TestABusyNamespaceMakesWayForHalfOfTheTimeAtMost(t *testing.T) {
 		})
 		q.addMany(busy.Namespace, 100)
 
-		q.MakeWayFor(busy)
-		assert.False(t, q.MustMakeWay(starting), "nobody makes way for a busy namespace")
-		q.MakeWayFor(starting)
-		assert.False(t, q.MustMakeWay(starting))
-		assert.True(t, q.MustMakeWay(busy))
+		q.Prioritize(busy)
+		assert.False(t, q.MustYield(starting), "nobody yields to a busy namespace")
+		q.Prioritize(starting)
+		assert.False(t, q.MustYield(starting))
+		assert.True(t, q.MustYield(busy))
 		assert.Zero(t, q.after(2*step, q.running, busy.Namespace))
 		q.addMany("other", 1)
 		assert.Equal(t, 1, q.after(0, q.started, "other"), "only a busy namespace pauses")
-		assert.Equal(t, workers, q.after(courtesyTime, q.running, busy.Namespace))
+		assert.Equal(t, workers, q.after(priorityPeriod, q.running, busy.Namespace))
 
 		paused := 0
 		for range 300 {
-			q.MakeWayFor(starting)
+			q.Prioritize(starting)
 			if q.after(10*step, q.running, busy.Namespace) == 0 {
 				paused++
 			}

@@ -20,13 +20,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 )
 
-// Where Ascend's Volcano plugin counts the retries that each job has left.
-const (
-	RetryRecordNamespace = "volcano-system"
-	RetryRecordName      = "vcjob-fault-npu-cm"
-	RetryRecordKey       = "remain-retry-times"
-)
-
 // Caches holds one informer for each thing that we watch.
 type Caches struct {
 	// Jobs are grouped by the name of their scaling rule.
@@ -60,18 +53,18 @@ type Caches struct {
 }
 
 type runnable interface {
-	run(context.Context)
-	settled() bool
+	Run(context.Context)
+	hasSynced() bool
 }
 
-func add[T kube.Object, L runtime.Object](caches *Caches, client client[L], from source[T]) *Informer[T] {
+func add[T kube.Object, L runtime.Object](caches *Caches, client ListWatcher[L], from source[T]) *Informer[T] {
 	informer := newInformer(client, from)
 	caches.all = append(caches.all, informer)
 	return informer
 }
 
 // NewCaches makes the caches, empty until they run.
-func NewCaches(clients kube.Clients, jobs client[*v1.AscendJobList]) *Caches {
+func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Caches {
 	const ours = ascend.LabelOperatorName + "=" + ascend.OperatorName
 	core, gangs := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
 
@@ -91,13 +84,13 @@ func NewCaches(clients kube.Clients, jobs client[*v1.AscendJobList]) *Caches {
 	})
 	c.Queues = add(c, gangs.Queues(), source[*scheduling.Queue]{example: &scheduling.Queue{}, trim: trimQueue})
 	c.ClusterD = add(c, core.Services(ascend.ClusterDNamespace), source[*corev1.Service]{
-		example: &corev1.Service{}, fields: "metadata.name=" + ascend.ClusterDService, trim: trimService,
+		example: &corev1.Service{}, fields: named(ascend.ClusterDService), trim: trimService,
 	})
-	c.RetryRecord = add(c, core.ConfigMaps(RetryRecordNamespace), source[*corev1.ConfigMap]{
-		example: &corev1.ConfigMap{}, fields: "metadata.name=" + RetryRecordName, trim: trimToKey(RetryRecordKey),
+	c.RetryRecord = add(c, core.ConfigMaps(ascend.RetryRecordNamespace), source[*corev1.ConfigMap]{
+		example: &corev1.ConfigMap{}, fields: named(ascend.RetryRecordName), trim: trimToKey(ascend.RetryRecordKey),
 	})
 	c.RescheduleRecord = add(c, core.ConfigMaps(ascend.RescheduleRecordNamespace), source[*corev1.ConfigMap]{
-		example: &corev1.ConfigMap{}, fields: "metadata.name=" + ascend.RescheduleRecordName, trim: trimToKey(ascend.RescheduleRecordKey),
+		example: &corev1.ConfigMap{}, fields: named(ascend.RescheduleRecordName), trim: trimToKey(ascend.RescheduleRecordKey),
 	})
 	c.DeviceReports = add(c, core.ConfigMaps(ascend.DeviceHealthNamespace), source[*corev1.ConfigMap]{
 		example: &corev1.ConfigMap{}, trim: trimDeviceReport,
@@ -125,11 +118,11 @@ func byLabel[T kube.Object](key string) func(T) string {
 // handler has seen its contents, or with false if ctx ends first.
 func (c *Caches) Start(ctx context.Context) bool {
 	for _, informer := range c.all {
-		go informer.run(ctx)
+		go informer.Run(ctx)
 	}
 	for _, informer := range c.all {
-		settled := func(context.Context) (bool, error) { return informer.settled(), nil }
-		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, settled) != nil {
+		hasSynced := func(context.Context) (bool, error) { return informer.hasSynced(), nil }
+		if wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, hasSynced) != nil {
 			return false
 		}
 	}

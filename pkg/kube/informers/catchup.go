@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// catchUpPatience is how long a cache may lack a listed object before we look whether that has gone.
-const catchUpPatience = time.Second
+// catchUpInterval is how long a cache may lack a listed object before we look whether that has gone.
+const catchUpInterval = time.Second
 
 // CatchUp returns once the caches have all that was written before the call, or ctx ends. A new
 // leader needs that: it would take the last pods that its predecessor made for lost.
@@ -37,7 +37,7 @@ func (i *Informer[T]) catchUp(ctx context.Context) {
 		lacking, err := i.lacking(ctx)
 		if err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Comparing a cache with the cluster failed, and will be retried")
-			time.Sleep(catchUpPatience)
+			time.Sleep(catchUpInterval)
 			continue
 		}
 		if first {
@@ -46,7 +46,7 @@ func (i *Informer[T]) catchUp(ctx context.Context) {
 		awaited = slices.DeleteFunc(awaited, func(object metav1.ObjectMeta) bool {
 			return !slices.ContainsFunc(lacking, func(still metav1.ObjectMeta) bool { return still.UID == object.UID })
 		})
-		if wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, catchUpPatience, true, arrived) == nil {
+		if wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, catchUpInterval, true, arrived) == nil {
 			return
 		}
 	}

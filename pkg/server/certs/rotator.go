@@ -46,7 +46,7 @@ func StartRotator(ctx context.Context, secrets coreclient.SecretInterface, name,
 	if _, err := k.sync(ctx); err != nil {
 		return nil, fmt.Errorf("the Secret %s: %w", name, err)
 	}
-	go informers.NewUpkeep(secrets, name).Run(ctx, k.sync)
+	go informers.NewSingleObject(unloggedLists{secrets}, &corev1.Secret{}, name).Run(ctx, k.sync)
 	return k, nil
 }
 
@@ -115,6 +115,12 @@ func (k *Rotator) Bundle(ctx context.Context) ([]byte, error) {
 
 // unlogged keeps a client from logging keys, as it would at a high verbosity.
 func unlogged(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
+
+type unloggedLists struct{ coreclient.SecretInterface }
+
+func (u unloggedLists) List(ctx context.Context, options metav1.ListOptions) (*corev1.SecretList, error) {
+	return u.SecretInterface.List(unlogged(ctx), options)
+}
 
 // GetCertificate is for a tls.Config.
 func (k *Rotator) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {

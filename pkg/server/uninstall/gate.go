@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -80,7 +81,7 @@ func (g *Gate) Withhold(next http.Handler) http.Handler {
 
 // Run holds the gate until ctx ends. A wait that is cut short is left for the next server to finish.
 func (g *Gate) Run(ctx context.Context) {
-	informers.NewUpkeep(g.roles, names.UninstallGate).Run(ctx, g.sync)
+	informers.NewSingleObject(g.roles, &rbacv1.ClusterRole{}, names.UninstallGate).Run(ctx, g.sync)
 	if !g.withdrawn.Load() {
 		g.Leave(context.WithoutCancel(ctx))
 	}

@@ -107,6 +107,11 @@ func serves(gate *Gate, path string) bool {
 	return answer.Code == http.StatusOK
 }
 
+func TestMain(m *testing.M) {
+	kube.DisableStreamingLists() // The fake clients cannot stream a list.
+	m.Run()
+}
+
 func TestGate(t *testing.T) {
 	atSite(t, "an uninstall waits, and is called off if it does not go on", func(s site) {
 		gate, _ := s.startServer()

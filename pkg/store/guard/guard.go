@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
@@ -140,7 +139,9 @@ func (g *Guard) VerifyVersion(ctx context.Context, resourceVersion string) error
 func (g *Guard) Patrol(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	go informers.Follow(ctx, g.records, state.RecordName, g.recordChanged)
+	records := informers.NewNamed(g.records, &corev1.ConfigMap{}, state.RecordName)
+	records.OnChange(g.recordChanged)
+	go records.Run(ctx)
 	for {
 		err := g.Verify(ctx)
 		if err == nil {
@@ -164,11 +165,16 @@ func (g *Guard) Patrol(ctx context.Context) error {
 	}
 }
 
-func (g *Guard) recordChanged(event watch.Event) {
-	record, err := state.ParseRecord(event.Object.(*corev1.ConfigMap))
+func (g *Guard) recordChanged(_, now *corev1.ConfigMap) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.unrecorded = event.Type == watch.Deleted || record.ID == ""; err != nil || event.Type == watch.Deleted {
+	if now == nil {
+		g.unrecorded = true
+		return
+	}
+	record, err := state.ParseRecord(now)
+	g.unrecorded = record.ID == ""
+	if err != nil {
 		return
 	}
 	g.known.Migration = record.Migration

@@ -18,6 +18,9 @@ type AscendJobStatusApplyConfiguration struct {
 	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
 	// webhook or a kubelet. It is empty when nothing does.
 	WaitingFor *string `json:"waitingFor,omitempty"`
+	// waitingReason is the kind of thing that waitingFor describes, for programs to read. Later
+	// releases can add values.
+	WaitingReason *mindxdlv1.WaitingReason `json:"waitingReason,omitempty"`
 	// conditions holds at most one condition of each type. Created is first, and the job's present
 	// state is last.
 	Conditions []JobConditionApplyConfiguration `json:"conditions,omitempty"`
@@ -91,6 +94,14 @@ func (b *AscendJobStatusApplyConfiguration) WithState(value mindxdlv1.JobConditi
 // If called multiple times, the WaitingFor field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithWaitingFor(value string) *AscendJobStatusApplyConfiguration {
 	b.WaitingFor = &value
+	return b
+}
+
+// WithWaitingReason sets the WaitingReason field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the WaitingReason field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithWaitingReason(value mindxdlv1.WaitingReason) *AscendJobStatusApplyConfiguration {
+	b.WaitingReason = &value
 	return b
 }
 

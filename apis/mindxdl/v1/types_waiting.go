@@ -1,0 +1,56 @@
+package v1
+
+// WaitingReason is the kind of thing that a job waits for.
+type WaitingReason string
+
+// Reasons why a job is not admitted, or its pods have no nodes.
+const (
+	// WaitingAdmission means that the job has not been admitted yet, and no reason is known.
+	WaitingAdmission WaitingReason = "Admission"
+	// WaitingQueueNotOpen means that the job's queue is closed or does not exist.
+	WaitingQueueNotOpen WaitingReason = "QueueNotOpen"
+	// WaitingQueueQuota means that the job does not fit in what is left of its queue.
+	WaitingQueueQuota WaitingReason = "QueueQuota"
+	// WaitingUnschedulable means that the scheduler has found no nodes for the job.
+	WaitingUnschedulable WaitingReason = "Unschedulable"
+	// WaitingRejected means that the scheduler has found the job invalid. Waiting does not help.
+	WaitingRejected WaitingReason = "Rejected"
+	// WaitingPlacementReset means that the scheduler must first forget the job's earlier super pods.
+	WaitingPlacementReset WaitingReason = "PlacementReset"
+)
+
+// Reasons why the controller does not create a job's objects.
+const (
+	// WaitingResourceQuota means that a ResourceQuota of the namespace does not allow the pods.
+	WaitingResourceQuota WaitingReason = "ResourceQuota"
+	// WaitingCreateFailed means that a pod, the Service or the PodGroup cannot be created for another reason.
+	WaitingCreateFailed WaitingReason = "CreateFailed"
+	// WaitingScalingRule means that the job's scaling rule does not allow more pods.
+	WaitingScalingRule WaitingReason = "ScalingRule"
+	// WaitingBackOff means that the job has restarted too often in a short time.
+	WaitingBackOff WaitingReason = "BackOff"
+	// WaitingPodTerminating means that an old pod must be gone first.
+	WaitingPodTerminating WaitingReason = "PodTerminating"
+	// WaitingResume means that the job is suspended, but has pods from a later resumption.
+	WaitingResume WaitingReason = "Resume"
+	// WaitingServerError means that a fault of the server or of its store holds the job up.
+	WaitingServerError WaitingReason = "ServerError"
+)
+
+// Reasons why a job that has its pods does not run, or does not finish.
+const (
+	// WaitingPodStarting means that a pod has a node, but its containers do not all run.
+	WaitingPodStarting WaitingReason = "PodStarting"
+	// WaitingRankTable means that the rank table is incomplete, or cannot be delivered.
+	WaitingRankTable WaitingReason = "RankTable"
+	// WaitingPodFailed means that a pod has failed, and has not been replaced yet.
+	WaitingPodFailed WaitingReason = "PodFailed"
+	// WaitingNodeLost means that a pod is on a node that is lost.
+	WaitingNodeLost WaitingReason = "NodeLost"
+	// WaitingDeviceFault means that a pod holds a dead chip.
+	WaitingDeviceFault WaitingReason = "DeviceFault"
+	// WaitingSidecar means that a sidecar keeps a pod running after the container "ascend" has exited.
+	WaitingSidecar WaitingReason = "Sidecar"
+	// WaitingWorkers means that the leader has succeeded, and some Workers still run.
+	WaitingWorkers WaitingReason = "Workers"
+)

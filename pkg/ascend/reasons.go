@@ -1,0 +1,11 @@
+package ascend
+
+// The reasons of a job's condition Created, as Ascend Operator writes them. ClusterD reads them.
+const (
+	ReasonCreated                = "JobCreated"
+	ReasonPodGroupFailed         = "SyncPodGroupFailed"
+	ReasonPodGroupNotInitialized = "PodGroupNotInitialized"
+	ReasonPodGroupPending        = "PodGroupPending"
+	ReasonServiceFailed          = "SyncServiceFailed"
+	ReasonPodFailed              = "PodCreateFailed"
+)

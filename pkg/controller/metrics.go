@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
+)
+
+func (c *Controller) exportJobCounts() {
+	for _, cause := range lifecycle.RestartCauses {
+		metrics.Restarts.WithLabelValues(string(cause))
+	}
+	states := append(slices.Clone(lifecycle.States), v1.JobUnreadable)
+	count := func(job *v1.AscendJob, change float64) {
+		for _, state := range states {
+			if job != nil && job.Status.State == state {
+				metrics.Jobs.WithLabelValues(string(state)).Add(change)
+			}
+		}
+	}
+	for _, state := range states {
+		metrics.Jobs.WithLabelValues(string(state))
+	}
+	c.Caches.Jobs.OnChange(func(old, now *v1.AscendJob) {
+		count(old, -1)
+		count(now, 1)
+	})
+}
+
+// observeMetrics counts what a stored decision has changed.
+func observeMetrics(gang *layout.Gang, decision lifecycle.Decision) {
+	job := gang.Job
+	before := &job.Status
+	after := &decision.Status
+	if decision.Restart != "" {
+		metrics.Restarts.WithLabelValues(string(decision.Restart)).Inc()
+	}
+	if after.StartTime == nil || after.Attempt > 0 {
+		return
+	}
+	if before.StartTime == nil {
+		metrics.QueueDuration.Observe(after.StartTime.Sub(job.CreationTimestamp.Time).Seconds())
+	}
+	if all := int32(gang.Pods()); before.CurrentPods < all && after.CurrentPods == all {
+		metrics.PodsCreatedDuration.Observe(time.Since(after.StartTime.Time).Seconds())
+	}
+	if !hasTable(before) && hasTable(after) {
+		metrics.TableDuration.Observe(time.Since(after.StartTime.Time).Seconds())
+	}
+}
+
+func hasTable(status *v1.AscendJobStatus) bool {
+	return status.RankTable != nil && status.RankTable.State == v1.RankTableCompleted
+}
