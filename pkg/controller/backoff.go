@@ -165,7 +165,8 @@ func (b *churnBackOff) noteCreated(count, needed int, now time.Time) {
 
 func (b *churnBackOff) asWait(conditionReason string) gate.Wait {
 	const format = "a back-off of %v, since the job's pods, Service or PodGroup keep being deleted"
-	return gate.Wait{Reason: v1.WaitingBackOff, Message: fmt.Sprintf(format, b.delay()), ConditionReason: conditionReason}
+	message := fmt.Sprintf(format, b.delay())
+	return gate.Wait{Reason: v1.WaitingBackOff, Message: message, ConditionReason: conditionReason}
 }
 
 // deservesPriority reports whether a job creates objects and is in no back-off. Other jobs then yield to it.

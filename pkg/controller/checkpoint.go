@@ -10,8 +10,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
-// Guard makes sure that no store is ever served that lacks what the controller has acted on.
-// After a checkpoint of a job's version, a store without that version is refused as stale.
+// Guard protects pods from a store that is older than they are. After a checkpoint of a job's version, the server
+// refuses to serve a store without that version.
 type Guard interface {
 	// Verify fails if the store has been replaced, as by a restore.
 	Verify(context.Context) error
@@ -33,7 +33,8 @@ func (c *Controller) checkpointBefore(
 		}
 	}
 
-	// A store without the job would cost it its dependents. One without its end would run it again.
+	// With a store that lacks the job, the garbage collector would delete the job's objects. With a store that lacks
+	// the job's end, the job would run again.
 	hasDependents := len(observed.Pods) > 0 || observed.Service != nil || observed.Gate.HasReservation()
 	if state.checkpointed || !decision.HasWrites() || hasDependents && job.Status.CompletionTime == nil {
 		return nil

@@ -103,6 +103,7 @@ func TestDeletionOfAnUnfinishedJobIsCheckpointed(t *testing.T) {
 	r := newRig(t)
 	key := r.start()
 	version := r.job(key).ResourceVersion
-	require.NoError(t, r.Clients.Jobs.MindxdlV1().AscendJobs(key.Namespace).Delete(t.Context(), key.Name, metav1.DeleteOptions{}))
+	jobs := r.Clients.Jobs.MindxdlV1().AscendJobs(key.Namespace)
+	require.NoError(t, jobs.Delete(t.Context(), key.Name, metav1.DeleteOptions{}))
 	r.eventually(func(t *assert.CollectT) { assert.Equal(t, []string{version}, r.guard.takeDeferred()) })
 }

@@ -64,7 +64,7 @@ func (l *concurrencyLimit) release(namespace string) {
 // It has a slow start: it begins with one call at a time, and allows one more with each success. So a bad template
 // costs one request. Of several errors it returns the one with the lowest index, which keeps a job's status steady. A
 // panic in any call is passed on to the caller's goroutine.
-func (l *concurrencyLimit) run(job jobKey, n int, timeout time.Duration, do func(int) error) (finished bool, err error) {
+func (l *concurrencyLimit) run(job jobKey, n int, timeout time.Duration, do func(int) error) (done bool, err error) {
 	b := &batch{limit: l, job: job, size: n, do: do, deadline: time.Now().Add(timeout), failedAt: n}
 	l.take(job.Namespace)
 	b.work(false)

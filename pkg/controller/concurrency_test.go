@@ -43,7 +43,10 @@ func TestABatchMakesEachCallOnceWithinTheLimit(t *testing.T) {
 
 func TestABatchStops(t *testing.T) {
 	calls := 0
-	finished, err := newConcurrencyLimit(4, never).run(jobKey{}, 100, time.Hour, func(int) error { calls++; return errors.New("refused") })
+	finished, err := newConcurrencyLimit(4, never).run(jobKey{}, 100, time.Hour, func(int) error {
+		calls++
+		return errors.New("refused")
+	})
 	assert.False(t, finished)
 	assert.EqualError(t, err, "refused")
 	assert.Equal(t, 1, calls, "after a first failure")

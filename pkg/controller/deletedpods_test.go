@@ -29,7 +29,12 @@ func (d *deletedPods) play(states ...*corev1.Pod) {
 
 func TestADeletedPodKeepsTheStartOfItsDeletion(t *testing.T) {
 	var d deletedPods
-	d.play(podIn(corev1.PodRunning, 0, 0), podIn(corev1.PodRunning, 130, 30), podIn(corev1.PodFailed, 130, 30), podIn(corev1.PodFailed, 105, 0))
+	d.play(
+		podIn(corev1.PodRunning, 0, 0),
+		podIn(corev1.PodRunning, 130, 30),
+		podIn(corev1.PodFailed, 130, 30),
+		podIn(corev1.PodFailed, 105, 0),
+	)
 	unread, _ := d.peek()
 	assert.Equal(t, []*corev1.Pod{podIn(corev1.PodFailed, 130, 30)}, unread)
 	assert.Empty(t, d.terminating)

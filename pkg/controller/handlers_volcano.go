@@ -85,7 +85,7 @@ func (c *Controller) rescheduleRecordChanged(old, now *corev1.ConfigMap) {
 		return
 	}
 	if err := c.volcano.LoadReschedules(now); err != nil {
-		utilruntime.HandleErrorWithContext(context.Background(), err, "Failed to read Volcano's record of rescheduled jobs")
+		utilruntime.HandleErrorWithContext(context.Background(), err, "Failed to read Volcano's record of reschedules")
 		return
 	}
 	c.enqueueCorrectableJobs()

@@ -66,7 +66,8 @@ func (c *Controller) addNodeFaults(ctx context.Context, cause *v1.Cause) {
 			continue
 		}
 		var faults []ascend.Fault
-		configMap, err := c.Clients.Kube.CoreV1().ConfigMaps(report.Namespace).Get(ctx, report.Name, metav1.GetOptions{})
+		configMaps := c.Clients.Kube.CoreV1().ConfigMaps(report.Namespace)
+		configMap, err := configMaps.Get(ctx, report.Name, metav1.GetOptions{})
 		if err == nil {
 			faults, err = ascend.ParseHealth(configMap)
 		}

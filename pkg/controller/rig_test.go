@@ -66,7 +66,8 @@ func newRig(t *testing.T) *rig {
 	go tables.Run(t.Context())
 	// A fake client loses what happens between an informer's list and its watch.
 	r.eventually(func(t *assert.CollectT) {
-		assert.True(t, isWatched(&jobs.Fake, "ascendjobs") && isWatched(&r.kube.Fake, "pods") && isWatched(&r.kube.Fake, "services"))
+		assert.True(t, isWatched(&jobs.Fake, "ascendjobs"))
+		assert.True(t, isWatched(&r.kube.Fake, "pods") && isWatched(&r.kube.Fake, "services"))
 	})
 	return r
 }

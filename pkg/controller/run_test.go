@@ -36,7 +36,9 @@ type buggyStatuses struct {
 	fixed atomic.Bool
 }
 
-func (b *buggyStatuses) UpdateStatus(ctx context.Context, job *v1.AscendJob, status *v1.AscendJobStatus) (*v1.AscendJob, error) {
+func (b *buggyStatuses) UpdateStatus(
+	ctx context.Context, job *v1.AscendJob, status *v1.AscendJobStatus,
+) (*v1.AscendJob, error) {
 	if status.Attempt > 0 && !b.fixed.Load() {
 		panic("a bug")
 	}
@@ -95,5 +97,7 @@ func TestADeposedLeaderCollectsNoDeletedPods(t *testing.T) {
 	pods := r.kube.CoreV1().Pods(key.Namespace)
 	require.NoError(t, pods.Delete(t.Context(), "j-worker-0", metav1.DeleteOptions{}))
 	r.lead()
-	r.eventually(func(t *assert.CollectT) { assert.Contains(t, r.pods(key.Namespace), "j-worker-0", "it can lead again") })
+	r.eventually(func(t *assert.CollectT) {
+		assert.Contains(t, r.pods(key.Namespace), "j-worker-0", "it can lead again")
+	})
 }

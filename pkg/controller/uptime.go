@@ -11,7 +11,7 @@ const (
 	outageThreshold = 5 * time.Second
 )
 
-// uptime knows since when the controller has run without a break.
+// uptime knows since when the controller has run without a break. A job's timeouts do not count earlier time.
 type uptime struct {
 	mu              sync.Mutex
 	since, lastBeat time.Time

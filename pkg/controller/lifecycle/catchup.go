@@ -86,7 +86,8 @@ func observedWorkers(snap *snapshot, status *statusBuilder) (workers int) {
 	leaders := largest.Pods() - role.Replicas
 	newest := newestGang(snap, status)
 	for _, pod := range snap.Pods {
-		if position, ok := largest.PositionOf(ascend.ReplicaName(pod.Name)); ok && ascend.GangGeneration(pod) == newest {
+		position, ok := largest.PositionOf(ascend.ReplicaName(pod.Name))
+		if ok && ascend.GangGeneration(pod) == newest {
 			workers = max(workers, position-leaders+1)
 		}
 	}
@@ -98,5 +99,7 @@ func observedWorkers(snap *snapshot, status *statusBuilder) (workers int) {
 
 // AnyActive reports whether any of the pods has neither ended nor been deleted.
 func AnyActive(pods []*corev1.Pod) bool {
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasEnded(pod) && pod.DeletionTimestamp == nil })
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return !hasEnded(pod) && pod.DeletionTimestamp == nil
+	})
 }

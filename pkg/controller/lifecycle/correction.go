@@ -27,7 +27,8 @@ func LastAttemptIsCorrectable(status *v1.AscendJobStatus, now time.Time) bool {
 func findEarlierFailures(snap *snapshot, last *v1.Attempt, actionMayChange bool) (earlier []failure) {
 	var candidates []failure
 	for _, pod := range slices.Concat(snap.Pods, snap.DeletedPods) {
-		if ascend.Version(pod) <= last.Number && (hasFailed(pod) || isBeingDisrupted(pod) || pod.Name == last.Cause.Pod) {
+		isAffected := hasFailed(pod) || isBeingDisrupted(pod) || pod.Name == last.Cause.Pod
+		if isAffected && ascend.Version(pod) <= last.Number {
 			f := classifyFailure(pod)
 			f.role = snap.Gang.RoleOf(pod.Name)
 			candidates = append(candidates, f)

@@ -115,7 +115,8 @@ func findHardwareFaults(snap *snapshot, pods []*corev1.Pod, start *metav1.Time, 
 // isRescheduleOf reports whether a record of the plugin is about the attempt that began at start. The plugin writes
 // the record after its last deletion, and by then the next attempt may have started.
 func isRescheduleOf(record *ascend.Reschedule, start *metav1.Time, previous *v1.Attempt) bool {
-	if previous != nil && previous.Cause.Node == record.Node && record.Time.Before(previous.EndTime.Add(CorrectionPeriod)) {
+	if previous != nil && previous.Cause.Node == record.Node &&
+		record.Time.Before(previous.EndTime.Add(CorrectionPeriod)) {
 		return false
 	}
 	return start != nil && !record.Time.Before(start.Time)

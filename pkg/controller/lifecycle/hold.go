@@ -65,8 +65,8 @@ func isOnLostNode(pod *corev1.Pod) bool {
 }
 
 func lostPodRemedy(pod *corev1.Pod) string {
-	return "it is replaced when the node comes back or is deleted, after spec.failurePolicy.terminationTimeoutSeconds, " +
-		"or after `kubectl delete pod " + pod.Name + " --force`"
+	return "it is replaced when the node comes back or is deleted, " +
+		"after spec.failurePolicy.terminationTimeoutSeconds, or after `kubectl delete pod " + pod.Name + " --force`"
 }
 
 func deadChipHold(replica *replicaPods, snap *snapshot) *Hold {
@@ -87,7 +87,8 @@ func deadChipHold(replica *replicaPods, snap *snapshot) *Hold {
 	case controllerHandlesDeadChips(snap):
 		hold.Remedy = "the job's failurePolicy is about to replace the pod"
 	default:
-		hold.Remedy = "run " + restart + "; with spec.failurePolicy or the label fault-scheduling, a job restarts by itself"
+		hold.Remedy = "run " + restart +
+			"; with spec.failurePolicy or the label fault-scheduling, a job restarts by itself"
 	}
 	return hold
 }

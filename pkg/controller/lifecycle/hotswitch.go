@@ -53,7 +53,10 @@ func hotSwitchAnnotations(snap *snapshot) (changes []PodToAnnotate) {
 		var change map[string]*string
 		switch request := pod.Annotations[ascend.AnnotationRequest]; {
 		case request == ascend.RequestCreate && replica.backup != nil:
-			change = map[string]*string{ascend.AnnotationRequest: nil, ascend.AnnotationBackupName: &replica.backup.Name}
+			change = map[string]*string{
+				ascend.AnnotationRequest:    nil,
+				ascend.AnnotationBackupName: &replica.backup.Name,
+			}
 		case replica.terminating != nil || replica.backup != nil || request != "":
 			// The switch is in progress.
 		case ascend.IsBackup(pod):

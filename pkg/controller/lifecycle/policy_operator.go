@@ -125,7 +125,8 @@ func (p operatorPolicy) restartIfPodsAreLost(retryable, failed []failure, snap *
 	}
 	if limit := restartLimit(snap.Gang); limit > 0 && status.Restarts >= limit {
 		status.attempts.recordOnce(cause, v1.ActionFailJob)
-		status.setFailed(fmt.Sprintf("the job has reached its backoff limit of %d restarts: %s", limit, Describe(cause)))
+		message := fmt.Sprintf("the job has reached its backoff limit of %d restarts: %s", limit, Describe(cause))
+		status.setFailed(message)
 		return
 	}
 	status.attempts.recordOnce(cause, v1.ActionRestart)

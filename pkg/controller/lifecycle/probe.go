@@ -59,7 +59,8 @@ func probeHasFailed(probe *gate.Group, snap *snapshot, status *statusBuilder, cl
 	case probe == nil:
 	case snap.Scheduler.ProbeError != "":
 		// The pods that it has would hold quota for nothing.
-		status.warnf("ProbeDenied", "the job cannot grow to %d Workers: %s", search.ProbedWorkers, snap.Scheduler.ProbeError)
+		status.warnf("ProbeDenied",
+			"the job cannot grow to %d Workers: %s", search.ProbedWorkers, snap.Scheduler.ProbeError)
 		return true
 	case probe.AwaitsVictims:
 		timeout = victimsTimeout // Volcano before 1.11 can evict pods for a probe, and that must not be for nothing.

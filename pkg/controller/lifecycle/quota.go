@@ -48,7 +48,8 @@ func (q Quotas) check(pods []PodToCreate) CreateError {
 			total.Add(wanted)
 			if !wanted.IsZero() && total.Cmp(hard) > 0 && (certain || countsPodsOrNPUs(name)) {
 				const format = exceededQuota + ": %s, requested by the whole gang: %s=%s, used: %s, limited: %s"
-				return NewCreateError(ascend.ReasonPodFailed, fmt.Sprintf(format, limit.Name, name, &wanted, &used, &hard))
+				message := fmt.Sprintf(format, limit.Name, name, &wanted, &used, &hard)
+				return NewCreateError(ascend.ReasonPodFailed, message)
 			}
 		}
 	}

@@ -44,7 +44,12 @@ func restartGang(snap *snapshot, status *statusBuilder, restart *plannedRestart)
 		return snap
 	}
 	if status.attempts.isActive() {
-		cause := v1.Cause{Type: restart.cause, Time: status.now, Reason: string(restart.cause), Message: restart.message}
+		cause := v1.Cause{
+			Type:    restart.cause,
+			Time:    status.now,
+			Reason:  string(restart.cause),
+			Message: restart.message,
+		}
 		status.attempts.recordOnce(cause, v1.ActionRestartUncounted)
 		status.attempts.startNext(restart.cause)
 	}

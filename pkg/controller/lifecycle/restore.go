@@ -138,7 +138,8 @@ func endUnseen(observed Observed) v1.AscendJobStatus {
 	status := newStatusBuilder(snap.job, observed.Now)
 	status.ReplicaStatuses = replicaStatuses(snap, status)
 	if !succeedIfComplete(snap, status) {
-		status.setFailed("the job ended or was deleted after the backup that it was restored from, and how is not known")
+		status.setFailed("the job ended or was deleted after the backup that it was restored from, " +
+			"and how is not known")
 	}
 	return status.AscendJobStatus
 }

@@ -46,8 +46,10 @@ func ParseScalingRule(text string) (ScalingRule, error) {
 	}
 	for i := 1; i < len(rule); i++ {
 		for _, group := range rule[i].Groups {
-			if before, ok := rule[i-1].group(group.Name); !ok || group.Count > before.Count || group.Servers > before.Servers {
-				return nil, fmt.Errorf("entry %d adds to the group %.64q; a later entry may only take away", i, group.Name)
+			before, ok := rule[i-1].group(group.Name)
+			if !ok || group.Count > before.Count || group.Servers > before.Servers {
+				return nil, fmt.Errorf("entry %d adds to the group %.64q; a later entry may only take away",
+					i, group.Name)
 			}
 		}
 	}
@@ -61,7 +63,7 @@ func (s scalingStep) group(name string) (scalingGroup, bool) {
 	return scalingGroup{}, false
 }
 
-// permit returns nil if a job of the named group may make pods: if the smallest shape that the
+// permit returns nil if a job of the named group may create pods: if the smallest shape that the
 // service has not reached is short of that group. A nil Scaling permits everything.
 func (s *Scaling) permit(name string) error {
 	if s == nil {

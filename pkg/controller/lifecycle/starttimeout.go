@@ -23,7 +23,9 @@ func findStartTimeout(timeout *int32, snap *snapshot, status *statusBuilder, clo
 		!clock.activeFor(seconds(*timeout), status.AttemptStartTime) {
 		return failure{}, false
 	}
-	starting := slices.DeleteFunc(slices.Clone(snap.pods.replicas), func(r replicaPods) bool { return !hasNotStarted(r) })
+	starting := slices.DeleteFunc(slices.Clone(snap.pods.replicas), func(r replicaPods) bool {
+		return !hasNotStarted(r)
+	})
 	replica := slices.MaxFunc(starting, func(a, b replicaPods) int {
 		return blockingScore(a.pod, snap.Table) - blockingScore(b.pod, snap.Table)
 	})

@@ -14,8 +14,11 @@ func suspendOrResume(snap *snapshot, status *statusBuilder) *snapshot {
 	switch isSuspended, wanted := status.State == v1.JobSuspended, layout.WantsSuspension(snap.job); {
 	case wanted && !isSuspended:
 		if status.StartTime != nil {
-			restart := &plannedRestart{cause: v1.CauseSuspended, message: suspendedMessage, workers: snap.Gang.Workers()}
-			snap = restartGang(snap, status, restart)
+			snap = restartGang(snap, status, &plannedRestart{
+				cause:   v1.CauseSuspended,
+				message: suspendedMessage,
+				workers: snap.Gang.Workers(),
+			})
 		}
 		status.setState(v1.JobSuspended, reasonSuspended, suspendedMessage)
 	case isSuspended && !wanted && !snap.Gate.HasReservation():

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -84,19 +85,21 @@ var busyReasons = []string{"", "ContainerCreating", "PodInitializing"}
 
 // whyContainerWaits repeats the kubelet's reason for not starting one of a pod's containers, or returns "".
 func whyContainerWaits(pod *corev1.Pod) string {
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
-		for _, status := range statuses {
-			waiting := status.State.Waiting
-			if waiting == nil || slices.Contains(busyReasons, waiting.Reason) {
-				continue
-			}
-			detail := waiting.Message
-			if last := status.LastTerminationState.Terminated; last != nil && last.Message != "" {
-				detail = last.Message // The container's own message says more than that of the kubelet's back-off.
-			}
-			return fmt.Sprintf("pod %s on %s, container %s: %s %s",
-				pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, detail)
+	return cmp.Or(whyAnyWaits(pod, pod.Status.InitContainerStatuses), whyAnyWaits(pod, pod.Status.ContainerStatuses))
+}
+
+func whyAnyWaits(pod *corev1.Pod, containers []corev1.ContainerStatus) string {
+	for _, status := range containers {
+		waiting := status.State.Waiting
+		if waiting == nil || slices.Contains(busyReasons, waiting.Reason) {
+			continue
 		}
+		detail := waiting.Message
+		if last := status.LastTerminationState.Terminated; last != nil && last.Message != "" {
+			detail = last.Message // The container's own message says more than that of the kubelet's back-off.
+		}
+		return fmt.Sprintf("pod %s on %s, container %s: %s %s",
+			pod.Name, pod.Spec.NodeName, status.Name, waiting.Reason, detail)
 	}
 	return ""
 }

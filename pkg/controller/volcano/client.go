@@ -55,7 +55,8 @@ func (c *Client) Observe(ctx context.Context, job *v1.AscendJob, known *JobState
 		state.Queue = c.caches.Queues.Get("", group.Spec.Queue)
 		state.Events = c.caches.PodGroupEvents.Group(group.Namespace, group.Name)
 	}
-	if probe := c.caches.PodGroups.Get(job.Namespace, render.ProbeName(job)); probe != nil && kube.JobProbing(probe) != nil {
+	probe := c.caches.PodGroups.Get(job.Namespace, render.ProbeName(job))
+	if probe != nil && kube.JobProbing(probe) != nil {
 		state.Probe = probe
 		if probe.UID == known.probe.uid {
 			state.ProbeError = known.probe.denial

@@ -37,7 +37,9 @@ func (c *Client) CreateProbe(ctx context.Context, gang *layout.Gang) error {
 
 // FillProbe creates the pods of a probe. If the cluster denies one, for example because of a quota, the next State has
 // that as its ProbeError.
-func (c *Client) FillProbe(ctx context.Context, gang *layout.Gang, observed State, known *JobState, run Parallel) error {
+func (c *Client) FillProbe(
+	ctx context.Context, gang *layout.Gang, observed State, known *JobState, run Parallel,
+) error {
 	probe := observed.Probe
 	pods := &known.probe
 	if pods.uid != probe.UID {
