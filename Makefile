@@ -51,7 +51,7 @@ neighbours:
 		echo "Usage: make neighbours NEIGHBOURS=DIR"; \
 		echo "DIR must hold two binaries: clusterd, from MindCluster, and vc-scheduler, from Volcano."; \
 		echo "Ascend's Volcano plugin must be linked into vc-scheduler, or be a .so file in DIR or DIR/plugins."; \
-		echo "The tests need Linux, and root or unprivileged user namespaces. See docs/sandbox.md."; \
+		echo "The tests need Linux, and root or unprivileged user namespaces. See docs/guides/sandbox.md."; \
 		exit 1; } >&2
 	@$(MAKE) --no-print-directory build control-plane
 	$(WITH_CONTROL_PLANE) NEIGHBOURS="$$(cd "$(NEIGHBOURS)" && pwd)" NEIGHBOURS_LOGS="$(TOOLS)/neighbours" \

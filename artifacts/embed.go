@@ -1,15 +1,15 @@
-// Package artifacts gives the sandbox the manifests that we ship. It is not for use outside this
-// module.
+// Package artifacts embeds the shipped manifests for the sandbox. It is not for use outside this module.
 package artifacts
 
 import _ "embed"
 
-// RBAC is the server's namespace, ServiceAccount and roles, the roles for users, and the probes' PriorityClass.
+// RBAC has the server's namespace, ServiceAccount and roles. It also has the roles for users, and the PriorityClass
+// of capacity probes.
 //
 //go:embed deploy/rbac.yaml
 var RBAC []byte
 
-// FlowControl is the priority and fairness of the server's requests, for Kubernetes 1.29 and later.
+// FlowControl configures priority and fairness for the server's requests, on Kubernetes 1.29 and later.
 //
 //go:embed deploy/flowcontrol.yaml
 var FlowControl []byte

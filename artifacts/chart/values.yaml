@@ -1,65 +1,67 @@
 image:
-  # Holds the repositories ascendjob-apiserver and ranktable-agent.
+  # The registry that has the images ascendjob-apiserver and ranktable-agent.
   registry: ascendjob.local
   # Defaults to the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets, for the server's pod. The agent is pulled with those of each job's own pods.
+  # Names of pull secrets for the server. The agent's image is pulled with the pull secrets of the job's pod.
   pullSecrets: []
 
-# Install beside Ascend Operator's CRD, and leave the APIService to `ascendjob-apiserver migrate`.
+# Set this to true if the cluster has Ascend Operator's CRD. The chart then does not create the APIService.
+# `ascendjob-apiserver migrate` does that. See docs/guides/migration.md.
 migration: false
 
 controller:
-  # false serves the API, but creates and deletes no pod. It is for repairs.
+  # If false, the server serves the API, but does not create or delete pods. Use this during repairs.
   enabled: true
 
-# One replica, with the store on a volume. Kubernetes lets neither value change after the install.
+# By default, one replica stores the jobs on a volume. You cannot change these two values after the installation.
 embeddedEtcd:
   size: 8Gi
-  # null is the cluster's default class, and "" is none.
+  # null means the cluster's default StorageClass. "" means no StorageClass.
   storageClassName: null
 
-# Giving servers replaces the above with several replicas and no volume.
+# If you set servers, the chart runs several replicas without a volume, and ignores embeddedEtcd.
 externalEtcd:
   # For example https://etcd-0.example.com:2379
   servers: []
-  # A Secret with etcd's authority as ca.crt, and our client certificate as tls.crt and tls.key.
+  # A Secret with etcd's CA in ca.crt, and the server's client certificate in tls.crt and tls.key.
   tlsSecret: ""
   replicas: 2
 
-# The size that the embedded etcd's database may reach. "" is 2Gi. Give the volume at least three times as much. Set it
-# too for an external etcd older than 3.6 whose quota is not 2Gi.
+# The maximum size of the embedded etcd's database. "" means 2Gi. The volume should be at least three times as large.
+# Also set this value for an external etcd before 3.6, if its quota is not 2Gi.
 storeQuota: ""
-# How many bytes of jobs one namespace may store, such as 512Mi. "" is an eighth of the store's capacity.
+# How many bytes of jobs one namespace may store, such as 512Mi. "" means an eighth of the store's capacity.
 namespaceStorageLimit: ""
 
 snapshots:
   interval: 1h
   kept: 24
-  # A PersistentVolumeClaim of your own. Without one, snapshots share the embedded etcd's volume, and
-  # an external etcd has none. Several replicas need it to be ReadWriteMany.
+  # An existing PersistentVolumeClaim for snapshots. With several replicas, it must be ReadWriteMany.
+  # Without one, snapshots are on the embedded etcd's volume, and an external etcd gets no snapshots.
   claimName: ""
 
-# The certificate that kube-apiserver checks. The agents' is always the server's own.
+# The API's certificate, which kube-apiserver verifies. The server always manages the agent endpoint's certificate.
 certificate:
-  # server: it makes and rotates its own. cert-manager: from issuerRef. secret: you keep the Secret
-  # ascendjob-apiserver-tls, with tls.crt, tls.key and ca.crt.
+  # server: the server creates and rotates the certificate.
+  # cert-manager: cert-manager issues it.
+  # secret: you provide the Secret ascendjob-apiserver-tls, with tls.crt, tls.key and ca.crt.
   source: server
-  # For cert-manager. Without it, the chart adds an issuer.
+  # For the source cert-manager. If this is empty, the chart creates an Issuer.
   issuerRef: {}
-  # For secret: the authority's certificate, as PEM.
+  # For the source secret: the CA's certificate, in PEM format.
   caBundle: ""
 
-# For workloads that read their table from a volume named ranktable.
+# For workloads that read their rank table from a volume named ranktable.
 sharedStorage:
   enabled: false
-  # The folder on the node. A hostPath needs the Pod Security level "privileged".
+  # The directory on the node. A hostPath needs the Pod Security level "privileged".
   hostPath: /user/mindx-dl/ranktable
-  # A PersistentVolumeClaim to use instead.
+  # A PersistentVolumeClaim to use instead of hostPath.
   claimName: ""
 
-# The server's user and group. Change them if shared storage is closed to these.
+# The server's user and group. Change them if they cannot write to the shared storage.
 runAsUser: 65532
 runAsGroup: 65532
 
@@ -70,25 +72,25 @@ extraArgs: []
 
 resources:
   requests: {cpu: 200m, memory: 256Mi}
-# While the server is down, no namespace in the cluster finishes deleting.
+# The priority is high because no namespace in the cluster finishes deleting while the server is down.
 priorityClassName: system-cluster-critical
 nodeSelector: {}
 tolerations: []
-# Replaces the preference of several replicas for different nodes.
+# By default, several replicas prefer different nodes. This value replaces that preference.
 affinity: {}
 podAnnotations: {}
 
 # Priority and fairness for the server's requests to the cluster, from Kubernetes 1.20 on.
 flowControl:
   enabled: true
-  # The weight of writes in tenants' namespaces among the cluster's priority levels, which have 245 by default.
-  # With fewer, a large job starts more slowly, and others' requests are answered sooner meanwhile.
+  # The concurrency shares for the server's writes in tenants' namespaces. The cluster's default priority levels have
+  # 245 shares in total. With fewer shares, a large job starts more slowly, and delays other clients less.
   podShares: 50
 
 monitoring:
   # ServiceAccounts that may read /metrics, as {namespace, name}.
   scrapers: []
-  # These two need Prometheus Operator. Give the labels that your Prometheus selects.
+  # serviceMonitor and alerts need Prometheus Operator. Set the labels that your Prometheus selects.
   serviceMonitor:
     enabled: false
     labels: {}

@@ -23,7 +23,7 @@ metadata:
 spec:
   replicas: 1
   serviceName: ascendjob-apiserver
-  # The claim outlives the StatefulSet, so an uninstall keeps the jobs.
+  # The PersistentVolumeClaim is not deleted with the StatefulSet, so an uninstall keeps the jobs.
   volumeClaimTemplates:
   - metadata: {name: data}
     spec:
@@ -55,7 +55,7 @@ spec:
         - --manage-certificates
         - --snapshot-interval=1h
         - --snapshots-kept=24
-        # Not flags, so that backup and restore find the store under `kubectl exec`.
+        # These are variables instead of flags, so that backup and restore find the store when run with `kubectl exec`.
         env:
         - name: ASCENDJOB_NAMESPACE
           value: "ascendjob-system"
@@ -68,7 +68,8 @@ spec:
           httpGet: {scheme: HTTPS, port: api, path: "/readyz?exclude=store-not-full"}
           periodSeconds: 2
           timeoutSeconds: 5
-        # A restart would not mend etcd. The patience covers a start, as 1.17 has no startupProbe.
+        # The probe excludes etcd, because a restart would not repair it.
+        # The high failureThreshold allows a slow start, because Kubernetes 1.17 has no startupProbe.
         livenessProbe:
           httpGet: {scheme: HTTPS, port: api, path: "/livez?exclude=etcd"}
           periodSeconds: 10

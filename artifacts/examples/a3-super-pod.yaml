@@ -1,4 +1,4 @@
-# Four A3 nodes as two logical super pods of 32 NPUs; table format 1.2. Sandbox: --hardware a3
+# Four A3 nodes as two logical super pods of 32 NPUs. The rank table has format 1.2. Sandbox: --hardware a3
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

@@ -1,4 +1,4 @@
-# Two A5 nodes in one super pod; table format 2.0. Sandbox: --hardware a5
+# Two A5 nodes in one super pod. The rank table has format 2.0. Sandbox: --hardware a5
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

@@ -1,5 +1,5 @@
-# A Deployment whose pods wait for their table with ranktable-agent. It needs the ConfigMap
-# ranktable-agent in its namespace: see docs/agent.md.
+# A Deployment whose pods get their rank table from ranktable-agent. It needs the ConfigMap
+# ranktable-agent in its namespace. See docs/reference/agent.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,7 +8,7 @@ metadata:
     ring-controller.atlas: ascend-910b
 spec:
   replicas: 2
-  # A rolling update would wait for pods that wait for each other.
+  # A rolling update would never finish, because each new pod waits for all the others.
   strategy: {type: Recreate}
   selector:
     matchLabels:
@@ -27,7 +27,7 @@ spec:
         volumeMounts:
         - {name: table, mountPath: /ranktable}
         - {name: token, mountPath: /var/run/secrets/ranktable}
-      # Keeps the file current when another pod is replaced. It needs Kubernetes 1.29.
+      # This sidecar updates the file when another pod is replaced. It needs Kubernetes 1.29.
       - name: ranktable-refresh
         image: ascendjob.local/ranktable-agent:dev
         args: [--refresh]

@@ -1,5 +1,5 @@
-# A StatefulSet whose pods wait for their table with ranktable-agent. It needs the ConfigMap
-# ranktable-agent in its namespace: see docs/agent.md.
+# A StatefulSet whose pods get their rank table from ranktable-agent. It needs the ConfigMap
+# ranktable-agent in its namespace. See docs/reference/agent.md.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -9,7 +9,7 @@ metadata:
 spec:
   replicas: 2
   serviceName: statefulset
-  # In order, the first pod would wait for the second, which waits for the first.
+  # With OrderedReady, the first pod would wait for the second, which is not created until the first is ready.
   podManagementPolicy: Parallel
   # A rolling update would put pods of two versions in one table.
   updateStrategy: {type: OnDelete}
@@ -30,7 +30,7 @@ spec:
         volumeMounts:
         - {name: table, mountPath: /ranktable}
         - {name: token, mountPath: /var/run/secrets/ranktable}
-      # Keeps the file current when another pod is replaced. It needs Kubernetes 1.29.
+      # This sidecar updates the file when another pod is replaced. It needs Kubernetes 1.29.
       - name: ranktable-refresh
         image: ascendjob.local/ranktable-agent:dev
         args: [--refresh]

@@ -1,5 +1,5 @@
-# A Volcano Job whose pods wait for their table with ranktable-agent. It needs the ConfigMap
-# ranktable-agent in its namespace: see docs/agent.md.
+# A Volcano Job whose pods get their rank table from ranktable-agent. It needs the ConfigMap
+# ranktable-agent in its namespace. See docs/reference/agent.md.
 apiVersion: batch.volcano.sh/v1alpha1
 kind: Job
 metadata:
@@ -9,7 +9,7 @@ metadata:
 spec:
   schedulerName: volcano
   minAvailable: 2
-  # Each pod reads the table once, so they are replaced together.
+  # Each pod reads the table only once, so all pods must be replaced together.
   policies:
   - {event: PodEvicted, action: RestartJob}
   tasks:

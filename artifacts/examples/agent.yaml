@@ -1,4 +1,4 @@
-# With spec.rankTable, hccl.json is there, complete, when the container starts.
+# With spec.rankTable, each pod has a complete hccl.json when its container starts.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

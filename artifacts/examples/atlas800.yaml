@@ -1,4 +1,4 @@
-# One area of an Atlas 800, where a pod may have 1, 2, 4 or 8 NPUs. Sandbox: --hardware atlas800
+# Half of an Atlas 800. On this hardware, a pod may have 1, 2, 4 or 8 NPUs. Sandbox: --hardware atlas800
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

@@ -1,5 +1,6 @@
-# A Deployment with a table, ranktable/deployment:deployment. It needs the label ring-controller.atlas,
-# and its pods the label deploy-name. Each pod is given the lowest free rank index, and keeps it.
+# A Deployment with a rank table, ranktable/deployment:deployment.
+# The Deployment needs the label ring-controller.atlas, and its pods need the label deploy-name.
+# Each pod is given the lowest free rank index, and keeps it.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,4 @@
-# Two AI cores, cut on demand. Such a job has no table. Sandbox: --hardware dynamic-vnpu
+# A dynamic vNPU with two AI cores. Such a job has no rank table. Sandbox: --hardware dynamic-vnpu
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

@@ -1,4 +1,4 @@
-# Runs with 3 Workers, or with as few as 1 while nodes are missing.
+# This job runs with 3 Workers. While nodes are missing, it runs with fewer, down to 1.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

@@ -12,8 +12,8 @@ spec:
     maxRestarts: 5
     startTimeoutSeconds: 900
     rules:
-    - {action: FailJob, onExitCodes: [42]}           # the program's word for a bad configuration
-    - {action: RestartUncounted, onExitCodes: [75]}  # and for a planned restart
+    - {action: FailJob, onExitCodes: [42]}           # train.py exits with 42 if its configuration is wrong.
+    - {action: RestartUncounted, onExitCodes: [75]}  # It exits with 75 to ask for a restart.
   replicaSpecs:
     Master:
       template: &pod

@@ -1,5 +1,5 @@
 # A MindIE server on two nodes. The labels jobID and app switch the job to MindIE's variables.
-# MindIE and ClusterD read the table from the ConfigMap, which is filled in once it is complete.
+# MindIE and ClusterD read the table from the ConfigMap, which the server fills in when the table is complete.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,4 @@
-# A volume named ranktable gets hccl.json on shared storage, in the folder NAMESPACE.NAME.
+# If a pod has a volume named ranktable, the server writes hccl.json to shared storage, in the directory NAMESPACE.NAME.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

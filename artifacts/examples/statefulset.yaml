@@ -1,5 +1,6 @@
-# A StatefulSet with a table, ranktable/statefulset:statefulset. It needs the label ring-controller.atlas,
-# and its pods the label deploy-name. Pods are ranked by their ordinal.
+# A StatefulSet with a rank table, ranktable/statefulset:statefulset.
+# The StatefulSet needs the label ring-controller.atlas, and its pods need the label deploy-name.
+# Pods are ranked by their ordinal.
 apiVersion: v1
 kind: ConfigMap
 metadata:

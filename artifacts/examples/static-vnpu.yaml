@@ -1,4 +1,4 @@
-# One virtual NPU that an administrator cut beforehand. Sandbox: --hardware static-vnpu
+# One virtual NPU that an administrator created in advance. Sandbox: --hardware static-vnpu
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

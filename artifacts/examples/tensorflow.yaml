@@ -1,4 +1,4 @@
-# TensorFlow. A pod that is killed or evicted is made again, up to three times.
+# TensorFlow. A pod that is killed or evicted is recreated, up to three times.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:

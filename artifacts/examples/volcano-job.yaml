@@ -1,4 +1,4 @@
-# A Volcano Job with a table, ranktable/vcjob:volcano-job. It needs the label ring-controller.atlas.
+# A Volcano Job with a rank table, ranktable/vcjob:volcano-job. It needs the label ring-controller.atlas.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -14,7 +14,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// The limits are listed in docs/limits.md. The largest public manifest has about 500 values and 14 levels.
+// The limits are listed in docs/reference/limits.md. The largest public manifest has about 500 values and 14 levels.
 const (
 	// MaxDepth is the most levels of nesting.
 	MaxDepth = 32

@@ -1,6 +1,6 @@
 {{/*
-Names are fixed, because a cluster has room for one server of an API group. What a cluster has is
-judged by its version, which `helm template --kube-version` can be told and its list of APIs cannot.
+Object names are fixed, because a cluster can have only one server for an API group.
+The templates test the cluster's version instead of its list of APIs, so that `helm template --kube-version` works.
 */}}
 
 {{- define "ascendjob.labels" -}}
@@ -15,12 +15,12 @@ ascendjob-apiserver.{{ .Release.Namespace }}.svc
 {{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
-{{/* Service and APIService both carry this: `migrate` copies it from the one to the other. */}}
+{{/* The Service also has this annotation, because `migrate` copies it from there to the APIService. */}}
 {{- define "ascendjob.injectCA" -}}
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ascendjob-apiserver
 {{- end }}
 
-{{/* Not empty if the cluster sends AscendJobs to us already. */}}
+{{/* This is not empty if the APIService already points to this server. */}}
 {{- define "ascendjob.registered" -}}
 {{- $live := lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.mindxdl.gitee.com" }}
 {{- $service := dig "spec" "service" dict $live | default dict }}

@@ -1,4 +1,4 @@
-{{/* The server's pod, for either kind of workload. */}}
+{{/* The server's pod template, for the StatefulSet or the Deployment. */}}
 {{- define "ascendjob.pod" -}}
 {{- $external := .Values.externalEtcd.servers }}
 {{- $ownCertificate := eq .Values.certificate.source "server" -}}
@@ -72,13 +72,13 @@ spec:
     - --snapshot-dir=/snapshots
     {{- end }}
     {{- if $external }}
-    # Time for the Service to turn to the other replicas.
+    # This gives the Service time to switch to the other replicas.
     - --shutdown-delay-duration=5s
     {{- end }}
     {{- range .Values.extraArgs }}
     - {{ quote . }}
     {{- end }}
-    # Not flags, so that backup and restore find the store under `kubectl exec`.
+    # These are variables instead of flags, so that backup and restore find the store when run with `kubectl exec`.
     env:
     - name: ASCENDJOB_NAMESPACE
       value: {{ quote .Release.Namespace }}
@@ -99,7 +99,8 @@ spec:
       httpGet: {scheme: HTTPS, port: api, path: "/readyz?exclude=store-not-full"}
       periodSeconds: 2
       timeoutSeconds: 5
-    # A restart would not mend etcd. The patience covers a start, as 1.17 has no startupProbe.
+    # The probe excludes etcd, because a restart would not repair it.
+    # The high failureThreshold allows a slow start, because Kubernetes 1.17 has no startupProbe.
     livenessProbe:
       httpGet: {scheme: HTTPS, port: api, path: "/livez?exclude=etcd"}
       periodSeconds: 10
@@ -154,7 +155,7 @@ spec:
   {{- else }}
   hostPath:
     path: {{ quote .Values.sharedStorage.hostPath }}
-    # A folder that the kubelet made would be one that no other node shares.
+    # The directory must exist. If the kubelet created it, it would not be shared with other nodes.
     type: Directory
   {{- end }}
 {{- end }}

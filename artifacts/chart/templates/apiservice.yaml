@@ -9,7 +9,7 @@
 {{- end }}
 {{- end }}
 
-{{- /* Once it is ours it stays, even if migration is still set: leaving it out would delete it. */}}
+{{- /* Once the APIService points to this server, it is rendered even if migration is true. Otherwise Helm would delete it. */}}
 {{- if or $registered (not .Values.migration) }}
 {{- $live := lookup "apiregistration.k8s.io/v1" "APIService" "" "v1.mindxdl.gitee.com" }}
 {{- $migrated := and $registered (dig "metadata" "ownerReferences" list $live) }}
@@ -24,8 +24,8 @@ metadata:
     {{- include "ascendjob.injectCA" . | nindent 4 }}
     {{- end }}
     {{- if $migrated }}
-    # It must survive a rollback to the revision that lacked it. On uninstall it goes with its owner,
-    # our ClusterRole.
+    # The APIService must survive a rollback to the revision that did not have it.
+    # On uninstall, the garbage collector deletes it together with its owner, the server's ClusterRole.
     helm.sh/resource-policy: keep
     {{- end }}
   {{- end }}
@@ -38,7 +38,7 @@ spec:
     name: ascendjob-apiserver
     namespace: {{ .Release.Namespace }}
     port: 443
-  {{- /* Otherwise the server or cert-manager sets it, and an upgrade leaves alone what it does not name. */}}
+  {{- /* Without this value, the server or cert-manager sets caBundle. An upgrade keeps fields that the chart omits. */}}
   {{- with .Values.certificate.caBundle }}
   caBundle: {{ b64enc . }}
   {{- end }}

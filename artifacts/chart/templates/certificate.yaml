@@ -12,8 +12,8 @@ spec:
   issuerRef: {{- .Values.certificate.issuerRef | default (dict "name" "ascendjob-apiserver") | toYaml | nindent 4 }}
 {{- if not .Values.certificate.issuerRef }}
 ---
-# An authority that outlasts the certificate. A self-signed one would change the caBundle at each
-# renewal, a minute before the pod sees its new key.
+# This CA lasts longer than the certificate. A self-signed certificate would change the caBundle at each renewal,
+# a minute before the pod sees its new key.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

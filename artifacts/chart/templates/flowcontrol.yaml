@@ -13,9 +13,9 @@
 {{- end }}
 
 {{- if and $api .Values.flowControl.enabled -}}
-# Writes in tenants' namespaces wait in a level of their own. So a large job neither starves the cluster nor is
-# starved, and requests that hang in a tenant's webhook hold no seat that others need. A queue holds all that the
-# server has in flight for one namespace, so none is rejected for want of room.
+# The server's writes in tenants' namespaces have their own priority level. So a large job and the cluster's other
+# clients do not starve each other. Requests that hang in a tenant's webhook also use only this level's seats.
+# Each queue is long enough for all of the server's concurrent requests for one namespace, so none is rejected.
 apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
 kind: PriorityLevelConfiguration
 metadata:
@@ -42,7 +42,7 @@ spec:
     - {apiGroups: [""], resources: [pods, services, configmaps, events], verbs: [create, patch, delete], namespaces: ["*"]}
     - {apiGroups: [scheduling.volcano.sh], resources: [podgroups], verbs: [create, patch, delete], namespaces: ["*"]}
 ---
-# A late renewal would cost the controller its Lease.
+# The controller would lose its Lease if a renewal were delayed.
 apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
 kind: FlowSchema
 metadata:
@@ -56,8 +56,8 @@ spec:
     resourceRules:
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: ["*"], namespaces: ["*"]}
 ---
-# The rest, such as watches and the reviews on which users' requests wait, goes with the cluster's own
-# controllers and not with every workload's ServiceAccount.
+# All other requests share a priority level with the cluster's own controllers, instead of with ordinary
+# ServiceAccounts. They include watches, and the token and access reviews that users' requests wait for.
 apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
 kind: FlowSchema
 metadata:

@@ -4,4 +4,4 @@ metadata:
   name: ascendjob-probe
 value: -1000000000
 preemptionPolicy: Never
-description: For the placeholder pods with which an elastic AscendJob asks for free room. They never displace another pod.
+description: For the placeholder pods that check whether an elastic AscendJob can grow. They never preempt another pod.

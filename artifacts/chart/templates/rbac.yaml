@@ -9,7 +9,8 @@ kind: ClusterRole
 metadata:
   name: ascendjob-apiserver
 rules:
-# What any aggregated API server needs for admission, and for priority and fairness. The controller reads quotas too.
+# Every aggregated API server needs these rules, for admission and for priority and fairness.
+# The controller also reads the ResourceQuotas.
 - apiGroups: [""]
   resources: [namespaces, resourcequotas]
   verbs: [get, list, watch]
@@ -31,17 +32,17 @@ rules:
 - apiGroups: [flowcontrol.apiserver.k8s.io]
   resources: [flowschemas/status]
   verbs: [patch]
-# Our own APIService, for its caBundle.
+# The server sets the caBundle of its own APIService.
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]
   resourceNames: [v1.mindxdl.gitee.com]
   verbs: [get, list, watch, patch]
-# The empty role whose finalizer holds an uninstall up until it is safe.
+# The server keeps a finalizer on this empty role, to delay an uninstall until it is safe.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   resourceNames: ["ascendjob-apiserver:uninstall"]
   verbs: [get, list, watch, create, patch]
-# Ascend Operator's CRD and its jobs, which the server copies in a migration.
+# In a migration, the server reads Ascend Operator's CRD and copies its jobs.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [ascendjobs.mindxdl.gitee.com]
@@ -49,7 +50,7 @@ rules:
 - apiGroups: [mindxdl.gitee.com]
   resources: [ascendjobs]
   verbs: [list]
-# A job's objects.
+# The controller manages the pods, the Service and the PodGroup of each job.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
@@ -59,22 +60,23 @@ rules:
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]
   verbs: [get, list, watch, create, patch, delete]
-# Clusters that enforce the permissions of owner references ask this of whoever sets blockOwnerDeletion.
+# With the admission plugin OwnerReferencesPermissionEnforcement, setting blockOwnerDeletion needs this rule.
 - apiGroups: [mindxdl.gitee.com]
   resources: [ascendjobs/finalizers]
   verbs: [update]
-# Volcano says only in events why a job waits.
+# The server records events. It also reads them, because Volcano reports some reasons for waiting only in events.
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch, create, patch]
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
   verbs: [list, watch]
-# Scaling rules, Volcano's records, the device plugin's reports, and the ConfigMaps that users make for tables.
+# The server reads scaling rules, Volcano's records and the device plugin's reports.
+# It writes rank tables into the ConfigMaps that users create for them.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, patch]
-# The other workloads that can have a table.
+# These workloads can also have a rank table.
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
   verbs: [list, watch]
@@ -119,12 +121,12 @@ metadata:
   name: ascendjob-apiserver
   namespace: {{ .Release.Namespace }}
 rules:
-# Only ever as a dry run, to have the cluster check a job's templates.
+# The server creates PodTemplates only as a dry run, so that kube-apiserver validates a job's templates.
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [create]
-# Its authorities, the agents' settings, the record of its store, and the controller's Lease. A
-# create cannot be limited to a name.
+# The server manages its CAs, the agents' settings, the ConfigMap that identifies its store, and the controller's Lease.
+# RBAC cannot restrict the verb create to a name.
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [create]
@@ -144,7 +146,7 @@ rules:
   resourceNames: [ascendjob-apiserver]
   verbs: [get, update]
 ---
-# Any user may read the agent's settings: an address and a public certificate.
+# Any authenticated user may read the agent's settings. They are an address and a public certificate.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -176,7 +178,7 @@ subjects:
   name: ascendjob-apiserver
   namespace: {{ .Release.Namespace }}
 ---
-# The cluster adds these two to its roles view, edit and admin. Neither can write a job's status.
+# The cluster aggregates these two roles into view, edit and admin. Neither role can write a job's status.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,5 +1,6 @@
-# Helm deletes a hook's predecessor first. A running server keeps one, with a finalizer that it
-# removes once the garbage collector can no longer mistake the uninstall for the deletion of every job.
+# This hook delays an uninstall until it is safe. Before Helm creates a hook, it deletes any object of the same name.
+# A running server keeps such a role, with a finalizer. The server removes the finalizer when the garbage collector
+# can no longer mistake the uninstall for the deletion of every job.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,5 +8,5 @@ metadata:
   annotations:
     helm.sh/hook: pre-delete
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-    # The server's says "true", so a Helm that has not waited meets a conflict and stops.
+    # The server's role has the value "true". If Helm has not waited for the deletion, it gets a conflict and stops.
     mindxdl.gitee.com/held: "false"

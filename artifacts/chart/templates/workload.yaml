@@ -12,7 +12,7 @@ spec:
   {{- else }}
   replicas: 1
   serviceName: ascendjob-apiserver
-  # The claim outlives the StatefulSet, so an uninstall keeps the jobs.
+  # The PersistentVolumeClaim is not deleted with the StatefulSet, so an uninstall keeps the jobs.
   volumeClaimTemplates:
   - metadata: {name: data}
     spec:
