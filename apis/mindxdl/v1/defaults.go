@@ -6,7 +6,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The defaults of RankTableDelivery. The path is where existing start scripts look.
+// The defaults of RankTableDelivery. Existing start scripts expect the rank table at the default path.
 const (
 	DefaultRankTableMountPath      = "/user/serverid/devindex/config"
 	DefaultRankTableTimeoutSeconds = 1800
@@ -18,8 +18,8 @@ const (
 	DefaultShrinkAfterSeconds = 300
 )
 
-// SetDefaults_AscendJob fills in the job's own optional fields. Pod templates stay as
-// written: the cluster defaults each pod, by the rules of its own version.
+// SetDefaults_AscendJob sets the defaults of the job's own optional fields. Pod templates are not changed, because
+// kube-apiserver sets the defaults of each pod by the rules of its own version.
 // +k8s:defaulter-gen=covers
 func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-gen finds it by this name.
 	spec := &job.Spec

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupName is the API group. It is Ascend Operator's, so that manifests need no change.
+// GroupName is the API group. It is the same as Ascend Operator's, so that manifests need no change.
 const GroupName = "mindxdl.gitee.com"
 
 // SchemeGroupVersion is the group and version of the types in this package.

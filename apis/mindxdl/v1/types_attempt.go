@@ -2,76 +2,79 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Attempt is a run of a job that has ended other than in success.
+// Attempt is a run of a job that ended without success.
 type Attempt struct {
-	// number counts from 0. The pods that were made during the attempt have it as their label "version".
+	// number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in
+	// their label "version".
 	// +required
 	Number int32 `json:"number"`
 
-	// startTime is when the attempt was admitted.
+	// startTime is the time when the attempt was admitted.
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
-	// endTime is when the controller ended it.
+	// endTime is the time when the controller ended the attempt.
 	// +required
 	EndTime metav1.Time `json:"endTime"`
 
-	// action is what followed: Restart, RestartUncounted or FailJob.
+	// action is what the controller did next: Restart, RestartUncounted or FailJob.
 	// +required
 	Action FailureAction `json:"action"`
 
-	// cause is what ended it. While its pods are going, it is corrected if an earlier failure comes to light.
+	// cause is what ended the attempt. While the attempt's pods are terminating, the cause is corrected if an earlier
+	// failure is reported.
 	// +required
 	Cause Cause `json:"cause"`
 }
 
-// Cause is what ended an attempt. For a failure, it is the first pod to fail.
+// Cause describes what ended an attempt. For a failure, it describes the first pod that failed.
 type Cause struct {
 	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
 	// DeadlineExceeded, Suspended, Resized or Requested.
 	// +required
 	Type CauseType `json:"type"`
 
-	// time is when it happened, if that is known. For a container, it is by its node's clock.
+	// time is when the cause occurred, if that is known. For a container, it comes from the clock of the node.
 	// +optional
 	Time *metav1.Time `json:"time,omitempty"`
 
-	// pod is the pod's name.
+	// pod is the name of the pod.
 	// +optional
 	Pod string `json:"pod,omitempty"`
 
-	// node is the pod's node.
+	// node is the name of the pod's node.
 	// +optional
 	Node string `json:"node,omitempty"`
 
-	// container is the container that failed.
+	// container is the name of the container that failed.
 	// +optional
 	Container string `json:"container,omitempty"`
 
-	// exitCode is that container's.
+	// exitCode is the exit code of the container that failed.
 	// +optional
 	ExitCode int32 `json:"exitCode,omitempty"`
 
-	// reason is the cause in one word, mostly the cluster's own, such as OOMKilled or Evicted.
+	// reason is a one-word, CamelCase reason. It usually comes from Kubernetes, such as OOMKilled or Evicted.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// message is the container's termination message, abridged, or else the cause for people.
+	// message is the container's termination message, shortened if it is long. Without one, it is a human-readable
+	// explanation of the cause.
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// faults are the first few that the device plugin and NodeD reported for the node at the time.
+	// faults lists the first few faults that the device plugin and NodeD reported for the node at that time.
 	// +optional
 	// +listType=atomic
 	Faults []string `json:"faults,omitempty"`
 }
 
-// CauseType is the kind of thing that ended an attempt.
+// CauseType classifies what ended an attempt.
 type CauseType string
 
-// The types of cause.
+// These are the types of cause.
 const (
-	// CausePodFailed is a failure of the pod's own, such as a container's exit.
+	// CausePodFailed is a failure of the pod itself, such as a container that exits with an error.
 	CausePodFailed CauseType = "PodFailed"
 	// CauseDeviceFault is a fault in a chip that a pod holds.
 	CauseDeviceFault CauseType = "DeviceFault"
@@ -83,29 +86,31 @@ const (
 	CauseDeadlineExceeded CauseType = "DeadlineExceeded"
 	CauseSuspended        CauseType = "Suspended"
 	CauseResized          CauseType = "Resized"
-	// CauseRequested is AnnotationRestart.
+	// CauseRequested is a restart that was requested with AnnotationRestart.
 	CauseRequested CauseType = "Requested"
 )
 
-// ElasticStatus is the controller's search for the size that an elastic job has room for.
+// ElasticStatus records the controller's search for a size at which an elastic job can be scheduled.
 type ElasticStatus struct {
-	// unplacedSince is since when the job has waited for room.
+	// unplacedSince is the time when the job started to wait for capacity.
 	// +optional
 	UnplacedSince *metav1.Time `json:"unplacedSince,omitempty"`
 
-	// lastStepTime is when a size was last put to Volcano.
+	// lastStepTime is the last time that the controller asked Volcano to schedule a size.
 	// +optional
 	LastStepTime *metav1.Time `json:"lastStepTime,omitempty"`
 
-	// probedWorkers is the larger size for which room is being sought now.
+	// probedWorkers is the larger number of Workers for which the controller is currently probing for capacity.
 	// +optional
 	ProbedWorkers int32 `json:"probedWorkers,omitempty"`
 
-	// growingTo is the size for which the running gang was given up, until the next is placed.
+	// growingTo is the number of Workers that the job is growing to. It is set from when the running pods are stopped
+	// for that purpose until the new pods are scheduled.
 	// +optional
 	GrowingTo int32 `json:"growingTo,omitempty"`
 
-	// failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.
+	// failedGrowths is the number of consecutive times that the job grew and then had to shrink again. Each one delays
+	// the next capacity probe.
 	// +optional
 	FailedGrowths int32 `json:"failedGrowths,omitempty"`
 }

@@ -8,20 +8,21 @@ import (
 // +genclient
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
-// AscendJob is a distributed job on Ascend NPUs: a gang of pods that are scheduled together and
-// told where to find each other. Its label "framework" must be pytorch, mindspore or tensorflow.
+// AscendJob is a distributed job on Ascend NPUs. Its pods form a gang: they are scheduled together, and each is given
+// the addresses that it needs to reach the others. The job's label "framework" must be pytorch, mindspore or
+// tensorflow.
 type AscendJob struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata is the standard object metadata. The job's labels and annotations are copied to
-	// its PodGroup, not to its pods.
+	// metadata is the standard object metadata. The job's labels and annotations are copied to its PodGroup, but not to
+	// its pods.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec says which pods to run, and how.
+	// spec describes the pods to run, and how to run them.
 	// +required
 	Spec AscendJobSpec `json:"spec"`
 
-	// status says how far the job has got, and what it waits for. The controller writes it.
+	// status describes the job's progress, and what it is waiting for. It is written by the controller.
 	// +optional
 	Status AscendJobStatus `json:"status,omitempty"`
 }
@@ -35,61 +36,63 @@ type AscendJobList struct {
 	// +optional
 	metav1.ListMeta `json:"metadata,omitempty"`
 
-	// items are the jobs.
+	// items is the list of jobs.
 	Items []AscendJob `json:"items"`
 }
 
-// AscendJobSpec says which pods to run, and how. Once the job has started, only its limits, rules,
-// clean-up and number of Workers can change, and while it is suspended, where it is scheduled.
+// AscendJobSpec describes the pods to run, and how to run them. After the job has started, only its limits, failure
+// rules, clean-up settings and number of Workers can be updated. While the job is suspended, the fields that decide
+// where it is scheduled can be updated too.
 type AscendJobSpec struct {
-	// replicaSpecs describes the pods by role, in any casing. A job has one leader (Master for
-	// pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. Only a
-	// mindspore job of at most one NPU may go without a leader.
+	// replicaSpecs maps each role to the description of its pods. Role names are case-insensitive. A job has one leader
+	// (Master for pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. The leader is
+	// required, except in a mindspore job with at most one NPU.
 	// +required
 	ReplicaSpecs map[ReplicaType]ReplicaSpec `json:"replicaSpecs"`
 
-	// schedulerName is the scheduler of every role whose template names none. Empty means
-	// volcano. Only pods that go to Volcano get a PodGroup and wait for it to be admitted.
+	// schedulerName is the scheduler for each role whose pod template does not name one. If it is empty, volcano is
+	// used. Only pods that Volcano schedules get a PodGroup, and wait until it is admitted.
 	// +optional
 	SchedulerName string `json:"schedulerName,omitempty"`
 
-	// successPolicy is empty or AllWorkers. Under either, the job succeeds when all its pods have.
+	// successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.
 	// +optional
 	SuccessPolicy SuccessPolicy `json:"successPolicy,omitempty"`
 
-	// runPolicy holds the job's limits, its clean-up and its place in Volcano's queues.
+	// runPolicy contains the job's limits, its clean-up settings and its settings for Volcano's queues.
 	// +optional
 	RunPolicy RunPolicy `json:"runPolicy,omitempty"`
 
-	// rankTable delivers hccl.json into every pod, complete before the container "ascend" starts,
-	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
+	// rankTable delivers the rank table, hccl.json, to every pod. The file is complete before the container "ascend"
+	// starts, and no ConfigMap or shared storage is needed. The environment variable RANK_TABLE_FILE contains the path
+	// of the file. Set this field to {} to use the defaults.
 	// +optional
 	RankTable *RankTableDelivery `json:"rankTable,omitempty"`
 
-	// failurePolicy says what follows when a pod fails or is lost. {} restarts the whole gang, up to
-	// three times for failures of its own and any number of times for the cluster's. It takes the
-	// place of restartPolicy, backoffLimit and the label "fault-retry-times".
+	// failurePolicy specifies what happens when a pod fails or is lost. With {}, all pods are restarted: up to three
+	// times for failures of the job itself, and without limit for failures that the cluster causes. It replaces
+	// restartPolicy, backoffLimit and the label "fault-retry-times".
 	// +optional
 	FailurePolicy *FailurePolicy `json:"failurePolicy,omitempty"`
 
-	// elastic lets the job go on with fewer Workers while there is no room for all.
+	// elastic allows the job to continue with fewer Workers while the cluster lacks the capacity for all of them.
 	// +optional
 	Elastic *ElasticPolicy `json:"elastic,omitempty"`
 }
 
-// RankTableDelivery says how the rank table gets into a job's pods.
+// RankTableDelivery specifies how the rank table is delivered to a job's pods.
 type RankTableDelivery struct {
-	// mountPath is the folder of hccl.json and version in the container "ascend". Defaults to
+	// mountPath is the directory in the container "ascend" that contains the files hccl.json and version. Defaults to
 	// /user/serverid/devindex/config.
 	// +optional
 	MountPath string `json:"mountPath,omitempty"`
 
-	// refresh keeps the files current while the pod runs, for jobs that outlive the loss of a pod.
-	// It needs Kubernetes 1.29 or later.
+	// refresh keeps the files up to date while the pod runs. Use it for jobs that continue after the loss of a pod. It
+	// requires Kubernetes 1.29 or later.
 	// +optional
 	Refresh bool `json:"refresh,omitempty"`
 
-	// timeoutSeconds is how long a pod waits for the table before it fails. Defaults to 1800.
+	// timeoutSeconds is how long a pod waits for the rank table before the pod fails. Defaults to 1800.
 	// +optional
 	TimeoutSeconds *int32 `json:"timeoutSeconds,omitempty"`
 }
@@ -97,7 +100,7 @@ type RankTableDelivery struct {
 // ReplicaType is the role of a pod in its job.
 type ReplicaType string
 
-// The roles. A job may write them in any casing.
+// These are the roles. They are case-insensitive.
 const (
 	ReplicaTypeMaster    ReplicaType = "Master"
 	ReplicaTypeScheduler ReplicaType = "Scheduler"
@@ -107,28 +110,30 @@ const (
 
 // ReplicaSpec describes the pods of one role.
 type ReplicaSpec struct {
-	// replicas is the number of pods: exactly 1 for a leader, 0 to 20000 for Workers. Defaults to 1.
-	// A change in the number of Workers restarts the gang, uncounted.
+	// replicas is the number of pods. It must be 1 for a leader, and from 0 to 20000 for Workers. Defaults to 1.
+	// Changing the number of Workers restarts all pods. That restart does not count against the job's limit.
 	// +optional
 	Replicas *int32 `json:"replicas,omitempty"`
 
-	// restartPolicy says what follows when a container exits. Never, the default: a failed pod
-	// fails the job. OnFailure and Always: the kubelet restarts the container. ExitCode: the pod
-	// is made again if it was evicted or its "ascend" container exited with 128 or more, and
-	// otherwise fails the job. It replaces the template's own restartPolicy.
+	// restartPolicy specifies what happens when a container exits. It overrides the restartPolicy in the pod template.
+	// Defaults to Never.
+	//
+	// With Never, a failed pod fails the job. With OnFailure or Always, the kubelet restarts the container. With
+	// ExitCode, the pod is recreated if it was evicted, or if its container "ascend" exited with a code of 128 or
+	// higher. Any other failure fails the job.
 	// +optional
 	RestartPolicy RestartPolicy `json:"restartPolicy,omitempty"`
 
-	// template describes each pod. It needs a container named "ascend", which asks for the NPUs
-	// and is given the framework's variables.
+	// template describes each pod. It must have a container named "ascend". That container requests the NPUs, and is
+	// given the framework's environment variables.
 	// +required
 	Template corev1.PodTemplateSpec `json:"template"`
 }
 
-// RestartPolicy says what follows when a container exits.
+// RestartPolicy specifies what happens when a container exits.
 type RestartPolicy string
 
-// The restart policies.
+// These are the restart policies.
 const (
 	RestartPolicyNever     RestartPolicy = "Never"
 	RestartPolicyOnFailure RestartPolicy = "OnFailure"
@@ -136,73 +141,73 @@ const (
 	RestartPolicyExitCode  RestartPolicy = "ExitCode"
 )
 
-// SuccessPolicy says when a job has succeeded.
+// SuccessPolicy specifies when a job has succeeded.
 type SuccessPolicy string
 
-// SuccessPolicyAllWorkers waits for every pod, as the empty policy does.
+// SuccessPolicyAllWorkers requires every pod to succeed. The empty policy has the same effect.
 const SuccessPolicyAllWorkers SuccessPolicy = "AllWorkers"
 
-// RunPolicy holds a job's limits, its clean-up and its place in Volcano's queues.
+// RunPolicy contains a job's limits, its clean-up settings and its settings for Volcano's queues.
 type RunPolicy struct {
-	// cleanPodPolicy says which pods are deleted when the job finishes: None, the default,
-	// Running or All. Pending pods always are. Under None, pods that still run keep their NPUs.
+	// cleanPodPolicy specifies which pods are deleted when the job finishes: None, Running or All. Defaults to None.
+	// Pending pods are always deleted. With None, pods that are still running keep their NPUs.
 	// +optional
 	CleanPodPolicy CleanPodPolicy `json:"cleanPodPolicy,omitempty"`
 
-	// backoffLimit is how many restarts the job may have before it fails. Unset, the label
-	// "fault-retry-times" gives the limit. 0 or less means no limit.
+	// backoffLimit is the number of restarts that are allowed before the job fails. If it is not set, the label
+	// "fault-retry-times" gives the limit. A value of 0 or less means no limit.
 	// +optional
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 
-	// activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that
-	// still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start
-	// does not count, nor does a suspension. 0 means no deadline.
+	// activeDeadlineSeconds is how long the job may be active, counted from status.startTime. After that the job fails,
+	// and its running pods are stopped regardless of cleanPodPolicy. Time in Volcano's queue before the start is not
+	// counted, and neither is time while the job is suspended. 0 means no deadline.
 	// +optional
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
 
-	// ttlSecondsAfterFinished deletes the job, and all it owns, this long after
-	// status.completionTime. Unset, the job is kept.
+	// ttlSecondsAfterFinished is how long the job is kept after status.completionTime. After that, the job and all
+	// objects that it owns are deleted. If it is not set, the job is kept.
 	// +optional
 	TTLSecondsAfterFinished *int32 `json:"ttlSecondsAfterFinished,omitempty"`
 
-	// schedulingPolicy shapes the job's Volcano PodGroup.
+	// schedulingPolicy configures the job's Volcano PodGroup.
 	// +optional
 	SchedulingPolicy *SchedulingPolicy `json:"schedulingPolicy,omitempty"`
 
-	// suspend removes the job's pods and PodGroup, and stops its deadline's clock, until it is false
-	// again. No restart is counted.
+	// suspend stops the job until it is set to false again. The job's pods and PodGroup are deleted, and the timer for
+	// activeDeadlineSeconds is paused. A suspension does not count as a restart.
 	// +optional
 	Suspend *bool `json:"suspend,omitempty"`
 }
 
-// CleanPodPolicy says which pods are deleted when their job finishes.
+// CleanPodPolicy specifies which pods are deleted when their job finishes.
 type CleanPodPolicy string
 
-// The clean-up policies.
+// These are the clean-up policies.
 const (
 	CleanPodPolicyNone    CleanPodPolicy = "None"
 	CleanPodPolicyRunning CleanPodPolicy = "Running"
 	CleanPodPolicyAll     CleanPodPolicy = "All"
 )
 
-// SchedulingPolicy shapes a job's Volcano PodGroup.
+// SchedulingPolicy configures a job's Volcano PodGroup.
 type SchedulingPolicy struct {
-	// minAvailable is how many pods must fit before any is placed. Defaults to all of them,
-	// and is never taken for more.
+	// minAvailable is the number of pods that must be schedulable before any pod is scheduled. Defaults to the number
+	// of pods in the job. A larger value is treated as that number.
 	// +optional
 	MinAvailable *int32 `json:"minAvailable,omitempty"`
 
-	// queue is the Volcano queue. Empty means "default". The job waits for a queue that does
-	// not exist yet.
+	// queue is the name of the Volcano queue. If it is empty, the queue "default" is used. If the queue does not exist
+	// yet, the job waits for it.
 	// +optional
 	Queue string `json:"queue,omitempty"`
 
-	// priorityClass names the PriorityClass of the PodGroup.
+	// priorityClass is the name of the PodGroup's PriorityClass.
 	// +optional
 	PriorityClass string `json:"priorityClass,omitempty"`
 
-	// minResources is what must be free for Volcano to admit the job. Defaults to the requests of
-	// the first minAvailable pods, leader first.
+	// minResources is the amount of resources that must be free for Volcano to admit the job. Defaults to the sum of
+	// the requests of the first minAvailable pods, starting with the leader.
 	// +optional
 	MinResources *corev1.ResourceList `json:"minResources,omitempty"`
 }

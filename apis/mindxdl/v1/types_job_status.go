@@ -5,31 +5,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// AscendJobStatus says how far a job has got, and what it waits for.
+// AscendJobStatus describes a job's progress, and what it is waiting for.
 type AscendJobStatus struct {
-	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended,
-	// Succeeded or Failed. It can be used as a field selector.
+	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended, Succeeded or
+	// Failed. It can be used in a field selector.
 	// +optional
 	State JobConditionType `json:"state,omitempty"`
 
-	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
-	// webhook or a kubelet. It is empty when nothing does.
+	// waitingFor is a human-readable message about what the job is waiting for. It quotes the source of the delay:
+	// Volcano, a quota, a webhook or a kubelet. It is empty if the job is not waiting.
 	// +optional
 	WaitingFor string `json:"waitingFor,omitempty"`
 
-	// waitingReason is the kind of thing that waitingFor describes, for programs to read. Later
-	// releases can add values.
+	// waitingReason is the machine-readable reason that goes with waitingFor. Later releases may add values.
 	// +optional
 	WaitingReason WaitingReason `json:"waitingReason,omitempty"`
 
-	// conditions holds at most one condition of each type. Created is first, and the job's present
-	// state is last.
+	// conditions contains at most one condition of each type. Created is first, and the job's current state is last.
 	// +optional
 	// +listType=atomic
 	Conditions []JobCondition `json:"conditions"`
 
-	// replicaStatuses counts the pods of each role. It is empty until the job starts, and stays as
-	// it was when the job finished.
+	// replicaStatuses counts the pods of each role. It is empty until the job starts, and is not updated after the job
+	// has finished.
 	// +optional
 	ReplicaStatuses map[ReplicaType]ReplicaStatus `json:"replicaStatuses"`
 
@@ -37,14 +35,14 @@ type AscendJobStatus struct {
 	// +optional
 	ReadyPods int32 `json:"readyPods,omitempty"`
 
-	// currentPods is the number of pods whose loss would be a restart: all of them under a
-	// failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.
+	// currentPods is the number of pods whose loss would be a restart. With a failurePolicy, these are all pods.
+	// Otherwise they are the pods that were created since the last restart. Pods that have succeeded are not counted.
 	// +optional
 	CurrentPods int32 `json:"currentPods,omitempty"`
 
-	// succeededPods records which pods have succeeded, so that they do not run again if they are
-	// deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest.
-	// It is cleared when all pods are replaced, and when the job finishes.
+	// succeededPods records which pods have succeeded, so that they do not run again if they are deleted. It is a
+	// big-endian bitmap with one bit for each pod. The lowest bit is the leader's. It is cleared when all pods are
+	// replaced, and when the job finishes.
 	// +optional
 	SucceededPods []byte `json:"succeededPods,omitempty"`
 
@@ -52,42 +50,44 @@ type AscendJobStatus struct {
 	// +optional
 	Restarts int32 `json:"restarts,omitempty"`
 
-	// attempt is the number of the present attempt. It rises with every restart, counted or not.
+	// attempt is the number of the current attempt. It increases with every restart, including restarts that do not
+	// count against the job's limit.
 	// +optional
 	Attempt int32 `json:"attempt,omitempty"`
 
-	// attemptStartTime is when the present attempt was admitted. It is absent between attempts.
+	// attemptStartTime is the time when the current attempt was admitted. It is not set between attempts.
 	// +optional
 	AttemptStartTime *metav1.Time `json:"attemptStartTime,omitempty"`
 
-	// attempts are the last ten that have ended, oldest first, each with its cause.
+	// attempts lists the last ten attempts that have ended, oldest first, each with its cause.
 	// +optional
 	// +listType=atomic
 	Attempts []Attempt `json:"attempts,omitempty"`
 
-	// gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an
-	// earlier generation exists.
+	// gangGeneration increases each time that all pods must be replaced. No pod is created while a pod of an earlier
+	// generation exists.
 	// +optional
 	GangGeneration int32 `json:"gangGeneration,omitempty"`
 
-	// placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano
-	// plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.
+	// placementResetTime is the time when the job's PodGroup was last seen. It is set only while the controller keeps
+	// the job without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it chose for the job.
 	// +optional
 	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
 
-	// workers is the number of Workers that the job runs with now.
+	// workers is the number of Workers that the job currently runs with.
 	// +optional
 	Workers *int32 `json:"workers,omitempty"`
 
-	// desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.
+	// desiredWorkers is the number of Workers that the spec requests. If spec.elastic is set, workers can be lower.
 	// +optional
 	DesiredWorkers *int32 `json:"desiredWorkers,omitempty"`
 
-	// elastic is set while an elastic job lacks room.
+	// elastic is set while the cluster lacks capacity for an elastic job.
 	// +optional
 	Elastic *ElasticStatus `json:"elastic,omitempty"`
 
-	// suspendedSeconds is the length of the suspensions that have ended since startTime.
+	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
+	// suspension that is still in progress.
 	// +optional
 	SuspendedSeconds int64 `json:"suspendedSeconds,omitempty"`
 
@@ -95,24 +95,24 @@ type AscendJobStatus struct {
 	// +optional
 	HeldNPUs int64 `json:"heldNPUs,omitempty"`
 
-	// leaderIP is the cluster IP of the leader's Service, which the pods were given. If the
-	// Service is deleted, it is made again with this address.
+	// leaderIP is the cluster IP of the leader's Service. The pods were given this address, so if the Service is
+	// deleted, it is recreated with the same address.
 	// +optional
 	LeaderIP string `json:"leaderIP,omitempty"`
 
-	// rankTable sums up the job's rank table. It is absent for a job without NPUs.
+	// rankTable is a summary of the job's rank table. It is not set for a job without NPUs.
 	// +optional
 	RankTable *RankTableSummary `json:"rankTable,omitempty"`
 
-	// startTime is when the job was admitted, just before its first pod was made.
+	// startTime is the time when the job was admitted, just before its first pod was created.
 	// +optional
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 
-	// completionTime is when the job succeeded or failed.
+	// completionTime is the time when the job succeeded or failed.
 	// +optional
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
 
-	// lastReconcileTime is when the job's reason to wait for Volcano last changed.
+	// lastReconcileTime is the last time that the job's reason to wait for Volcano changed.
 	// +optional
 	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty"`
 
@@ -121,10 +121,10 @@ type AscendJobStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
-// JobConditionType is a state that a job is or was in.
+// JobConditionType is a current or past state of a job.
 type JobConditionType string
 
-// The states of a job. Succeeded and Failed are final.
+// These are the states of a job. Succeeded and Failed are terminal.
 const (
 	JobCreated    JobConditionType = "Created"
 	JobRunning    JobConditionType = "Running"
@@ -138,7 +138,7 @@ const (
 // and can only be deleted. No condition has this type.
 const JobUnreadable JobConditionType = "Unreadable"
 
-// JobCondition records a state that a job is or was in.
+// JobCondition records a current or past state of a job.
 type JobCondition struct {
 	// type is Created, Running, Restarting, Suspended, Succeeded or Failed.
 	// +required
@@ -148,20 +148,20 @@ type JobCondition struct {
 	// +required
 	Status corev1.ConditionStatus `json:"status"`
 
-	// reason is the cause in one word. For Created, it names what keeps pods from being made, or
-	// is JobCreated if nothing does.
+	// reason is a one-word, CamelCase reason for the condition. For the type Created, it names what prevents the
+	// creation of pods, or is JobCreated if nothing prevents it.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// message is the cause, for people.
+	// message is a human-readable explanation of the condition.
 	// +optional
 	Message string `json:"message,omitempty"`
 
-	// lastUpdateTime is when anything in this condition last changed.
+	// lastUpdateTime is the last time that any field of this condition changed.
 	// +optional
 	LastUpdateTime metav1.Time `json:"lastUpdateTime,omitempty"`
 
-	// lastTransitionTime is when status last changed.
+	// lastTransitionTime is the last time that the status of this condition changed.
 	// +optional
 	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty"`
 }
@@ -180,12 +180,12 @@ type ReplicaStatus struct {
 	// +optional
 	Failed int32 `json:"failed,omitempty"`
 
-	// labelSelector is never set. It is part of Ascend Operator's schema.
+	// labelSelector is never set. It exists because Ascend Operator's schema has it.
 	// +optional
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
 }
 
-// RankTableSummary sums up a job's rank table. The subresource "ranktable" has the whole.
+// RankTableSummary is a summary of a job's rank table. The subresource "ranktable" returns the full table.
 type RankTableSummary struct {
 	// state is initializing or completed.
 	// +required
@@ -195,11 +195,11 @@ type RankTableSummary struct {
 	// +optional
 	Ranks int32 `json:"ranks,omitempty"`
 
-	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
+	// deliveryError explains why the table could not be written to the job's ConfigMap or shared storage.
 	// +optional
 	DeliveryError string `json:"deliveryError,omitempty"`
 
-	// splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.
+	// splitSuperPod names a logical super pod whose pods the scheduler has spread over two physical super pods.
 	// +optional
 	SplitSuperPod string `json:"splitSuperPod,omitempty"`
 }

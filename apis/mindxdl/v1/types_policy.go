@@ -2,97 +2,106 @@ package v1
 
 import corev1 "k8s.io/api/core/v1"
 
-// AnnotationRestart asks for one uncounted restart of all a job's pods. Its value is the job's UID,
-// a slash and status.attempt, so it ends that attempt and no other.
+// AnnotationRestart requests one restart of all of a job's pods. The restart does not count against the job's limit.
+// The value is the job's UID, a slash and status.attempt, so the request ends only that attempt.
 const AnnotationRestart = GroupName + "/restart"
 
-// FailurePolicy says what follows when a pod fails or is lost. The first pod to fail decides.
+// FailurePolicy specifies what happens when a pod fails or is lost. If several pods fail, the first failure decides the
+// action.
 type FailurePolicy struct {
-	// restartScope is what a restart replaces. Gang, the default: every pod, and the new ones are
-	// made only when all the old ones are gone. Pod: only those that have failed.
+	// restartScope specifies which pods a restart replaces. Defaults to Gang. With Gang, all pods are replaced, and the
+	// new pods are created only after all old pods are gone. With Pod, only the failed pods are replaced.
 	// +optional
 	RestartScope RestartScope `json:"restartScope,omitempty"`
 
-	// maxRestarts is how many counted restarts the job may have. The failure after those fails it.
-	// Defaults to 3. 0 means none.
+	// maxRestarts is the number of counted restarts that are allowed. After that many, the next failure fails the job.
+	// Defaults to 3. 0 allows no counted restart.
 	// +optional
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
 
-	// rules are tried in order, and the first that matches gives the action. If none does, a pod
-	// that was evicted, preempted, deleted, lost with its node or holds a dead chip means
-	// RestartUncounted, and anything else means Restart.
+	// rules are evaluated in order, and the first rule that matches gives the action. If no rule matches, the action is
+	// RestartUncounted for a pod that was evicted, preempted, deleted or lost with its node, or that holds a dead chip.
+	// For any other failure, the action is Restart.
 	// +optional
 	// +listType=atomic
 	Rules []FailureRule `json:"rules,omitempty"`
 
-	// startTimeoutSeconds ends an attempt whose pods do not all run this long after it was
-	// admitted. The whole gang restarts. Unset, an attempt may take for ever to start.
+	// startTimeoutSeconds is how long an attempt may take from its admission until all of its pods are running. After
+	// that the attempt ends, and all pods are restarted. If it is not set, there is no limit.
 	// +optional
 	StartTimeoutSeconds *int32 `json:"startTimeoutSeconds,omitempty"`
 
-	// terminationTimeoutSeconds removes a pod by force that is still there this long after it was
-	// deleted, as on a node that is lost. Its process may then still run. Unset, the job waits.
+	// terminationTimeoutSeconds is how long a deleted pod may remain, for example on a lost node, before it is force
+	// deleted. The processes of a force-deleted pod may still be running. If it is not set, the job waits until the pod
+	// is gone.
 	// +optional
 	TerminationTimeoutSeconds *int32 `json:"terminationTimeoutSeconds,omitempty"`
 }
 
-// RestartScope is what a restart replaces.
+// RestartScope specifies which pods a restart replaces.
 type RestartScope string
 
-// The scopes of a restart.
+// These are the scopes of a restart.
 const (
 	RestartScopeGang RestartScope = "Gang"
 	RestartScopePod  RestartScope = "Pod"
 )
 
-// FailureRule matches a failure that meets every one of the conditions that it gives.
+// FailureRule gives the action for certain failures. A failure matches if it meets every requirement that the rule
+// sets.
 type FailureRule struct {
-	// action is FailJob, Restart, or RestartUncounted, which does not count against maxRestarts.
+	// action is what happens when the rule matches: FailJob, Restart or RestartUncounted. RestartUncounted does not
+	// count against maxRestarts.
 	// +required
 	Action FailureAction `json:"action"`
 
-	// onExitCodes matches the exit code of the container "ascend", or of the init container that failed.
+	// onExitCodes matches if the container "ascend", or the init container that failed, exited with one of these codes.
 	// +optional
 	// +listType=atomic
 	OnExitCodes []int32 `json:"onExitCodes,omitempty"`
 
-	// onPodConditions matches a pod that has any of these conditions with the status True, such as
+	// onPodConditions matches if the pod has one of these conditions with the status True, for example
 	// DisruptionTarget.
 	// +optional
 	// +listType=atomic
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
 
-	// onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted,
-	// NodeLost, PodDeleted, DeviceFault or StartTimeout.
+	// onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed,
+	// PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.
 	// +optional
 	// +listType=atomic
 	OnCauses []CauseType `json:"onCauses,omitempty"`
 
-	// roles matches a pod of any of these roles.
+	// roles matches if the pod has one of these roles.
 	// +optional
 	// +listType=atomic
 	Roles []ReplicaType `json:"roles,omitempty"`
 }
 
-// FailureAction is what follows from a failure.
+// FailureAction is what the controller does after a failure.
+// +enum
 type FailureAction string
 
-// The actions.
+// These are the actions.
 const (
-	ActionFailJob          FailureAction = "FailJob"
-	ActionRestart          FailureAction = "Restart"
+	// ActionFailJob fails the job.
+	ActionFailJob FailureAction = "FailJob"
+	// ActionRestart restarts the job, and counts the restart against the job's limit.
+	ActionRestart FailureAction = "Restart"
+	// ActionRestartUncounted restarts the job, and does not count the restart.
 	ActionRestartUncounted FailureAction = "RestartUncounted"
 )
 
-// ElasticPolicy lets a job go on with fewer Workers while there is no room for all. Each change of
-// size restarts the gang, uncounted, so the program must be able to resume at another world size.
+// ElasticPolicy allows a job to continue with fewer Workers while the cluster lacks the capacity for all of them. Each
+// change of size restarts all pods, so the training code must be able to resume with a different world size. These
+// restarts do not count against the job's limit.
 type ElasticPolicy struct {
-	// minWorkers is the fewest Workers that the job runs with.
+	// minWorkers is the minimum number of Workers that the job runs with.
 	// +required
 	MinWorkers int32 `json:"minWorkers"`
 
-	// shrinkAfterSeconds is how long the job waits for room, after a restart, before it tries smaller
-	// sizes. It is also how long a smaller gang runs between two tries to grow. Defaults to 300.
+	// shrinkAfterSeconds is how long the job waits for capacity after a restart, before it tries smaller sizes. It is
+	// also how long a job runs at a smaller size between two tries to grow. Defaults to 300.
 	// +optional
 	ShrinkAfterSeconds *int32 `json:"shrinkAfterSeconds,omitempty"`
 }

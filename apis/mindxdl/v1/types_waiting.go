@@ -1,6 +1,6 @@
 package v1
 
-// WaitingReason is the kind of thing that a job waits for.
+// WaitingReason is the machine-readable reason why a job is waiting.
 type WaitingReason string
 
 // Reasons why a job is not admitted, or its pods have no nodes.
@@ -9,7 +9,7 @@ const (
 	WaitingAdmission WaitingReason = "Admission"
 	// WaitingQueueNotOpen means that the job's queue is closed or does not exist.
 	WaitingQueueNotOpen WaitingReason = "QueueNotOpen"
-	// WaitingQueueQuota means that the job does not fit in what is left of its queue.
+	// WaitingQueueQuota means that the job does not fit in the remaining quota of its queue.
 	WaitingQueueQuota WaitingReason = "QueueQuota"
 	// WaitingUnschedulable means that the scheduler has found no nodes for the job.
 	WaitingUnschedulable WaitingReason = "Unschedulable"
@@ -31,15 +31,15 @@ const (
 	WaitingBackOff WaitingReason = "BackOff"
 	// WaitingPodTerminating means that an old pod must be gone first.
 	WaitingPodTerminating WaitingReason = "PodTerminating"
-	// WaitingResume means that the job is suspended, but has pods from a later resumption.
+	// WaitingResume means that the job is suspended, but has pods that are newer than the suspension.
 	WaitingResume WaitingReason = "Resume"
-	// WaitingServerError means that a fault of the server or of its store holds the job up.
+	// WaitingServerError means that an error in the server or in its store blocks the job.
 	WaitingServerError WaitingReason = "ServerError"
 )
 
 // Reasons why a job that has its pods does not run, or does not finish.
 const (
-	// WaitingPodStarting means that a pod has a node, but its containers do not all run.
+	// WaitingPodStarting means that a pod is scheduled, but not all of its containers are running.
 	WaitingPodStarting WaitingReason = "PodStarting"
 	// WaitingRankTable means that the rank table is incomplete, or cannot be delivered.
 	WaitingRankTable WaitingReason = "RankTable"
@@ -51,6 +51,6 @@ const (
 	WaitingDeviceFault WaitingReason = "DeviceFault"
 	// WaitingSidecar means that a sidecar keeps a pod running after the container "ascend" has exited.
 	WaitingSidecar WaitingReason = "Sidecar"
-	// WaitingWorkers means that the leader has succeeded, and some Workers still run.
+	// WaitingWorkers means that the leader has succeeded, and some Workers are still running.
 	WaitingWorkers WaitingReason = "Workers"
 )
