@@ -17,20 +17,22 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/validation"
 )
 
-// NamingFields improves a decoder's errors on jobs. The stock error for a number in place of a
-// string names the field, but not the role, container or variable that it belongs to.
+// NamingFields improves a decoder's errors for jobs. The library's error for a number in place of a string names the
+// field, but not the role, container or variable that it belongs to.
 func NamingFields(decoder runtime.Decoder) runtime.Decoder { return fieldNamer{decoder} }
 
 type fieldNamer struct{ runtime.Decoder }
 
-func (d fieldNamer) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (d fieldNamer) Decode(data []byte, defaults *schema.GroupVersionKind,
+	into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	object, kind, err := d.Decoder.Decode(data, defaults, into)
 	if err == nil || runtime.IsStrictDecodingError(err) || kind == nil || *kind != jobKind {
 		return object, kind, err
 	}
 	if document, convertErr := yaml.ToJSON(data); convertErr == nil {
 		var search mismatchSearch
-		if search.descend(document, reflect.TypeFor[v1.AscendJob](), nil, nil); len(search.found) > 0 {
+		search.descend(document, reflect.TypeFor[v1.AscendJob](), nil, nil)
+		if len(search.found) > 0 {
 			err = search.found.ToAggregate()
 		}
 	}
@@ -42,7 +44,7 @@ type mismatchSearch struct {
 	found field.ErrorList
 }
 
-// visit looks at one value. names are those of the list items that it lies in.
+// visit checks one value. names are the names of the list items that contain it.
 func (s *mismatchSearch) visit(value json.RawMessage, into reflect.Type, path *field.Path, names []string) {
 	if len(s.found) >= maxCauses {
 		return
@@ -58,17 +60,19 @@ func (s *mismatchSearch) visit(value json.RawMessage, into reflect.Type, path *f
 	if err == nil {
 		return
 	}
-	detail := expectation(into)
+	detail := describeType(into)
 	if decodesItself {
 		detail = fmt.Sprintf("%.200q", err)
 	}
 	if len(names) > 0 {
 		detail += " (in " + strings.Join(names, ", ") + ")"
 	}
-	s.found = append(s.found, field.TypeInvalid(path, field.OmitValueType{}, fmt.Sprintf("%.64s: %s", printableJSON(value), detail)))
+	detail = fmt.Sprintf("%.64s: %s", printableJSON(value), detail)
+	s.found = append(s.found, field.TypeInvalid(path, field.OmitValueType{}, detail))
 }
 
-// descend visits the parts of a value, and reports whether it has the parts that its type calls for.
+// descend visits the items or fields of a value. It returns false unless the value is the list or object that its type
+// requires.
 func (s *mismatchSearch) descend(value json.RawMessage, into reflect.Type, path *field.Path, names []string) bool {
 	var items []json.RawMessage
 	var entries map[string]json.RawMessage
@@ -100,7 +104,7 @@ func (s *mismatchSearch) descend(value json.RawMessage, into reflect.Type, path 
 	return true
 }
 
-func expectation(of reflect.Type) string {
+func describeType(of reflect.Type) string {
 	switch of.Kind() {
 	case reflect.String:
 		return "must be a string; put it in quotes"
@@ -115,7 +119,7 @@ func expectation(of reflect.Type) string {
 	}
 }
 
-// printableJSON drops the line breaks of a value that was written over several.
+// printableJSON joins the lines of a value into one.
 func printableJSON(value json.RawMessage) string {
 	return strings.Join(strings.Fields(fmt.Sprintf("%.1000s", value)), " ")
 }

@@ -29,10 +29,11 @@ func invalid(name string, errs ...*field.Error) error {
 }
 
 func patchTooLarge(patchType types.PatchType, problem error) error {
-	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the patch of type %s is too large: %v", patchType, problem))
+	message := fmt.Sprintf("the patch of type %s is too large: %v", patchType, problem)
+	return apierrors.NewRequestEntityTooLargeError(message)
 }
 
-// firstErrors caps a list before the library joins it into one message. That takes time with the square of its length.
+// firstErrors shortens a list of errors before the library joins them into one message, which takes quadratic time.
 func firstErrors(errs field.ErrorList) field.ErrorList {
 	if len(errs) > maxCauses {
 		more := fmt.Sprintf("%d more errors, from this field on, are not shown", len(errs)-maxCauses+1)
@@ -51,7 +52,8 @@ func firstErrors(errs field.ErrorList) field.ErrorList {
 	return errs
 }
 
-// ShorteningErrors bounds the errors that an encoder writes. Those of the library can repeat the whole request.
+// ShorteningErrors limits the size of the errors that an encoder writes. The library's errors can repeat the whole
+// request.
 func ShorteningErrors(encoder runtime.Encoder) runtime.Encoder { return errorShortener{encoder} }
 
 type errorShortener struct{ runtime.Encoder }

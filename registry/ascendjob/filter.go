@@ -119,7 +119,7 @@ func (f *WriteFilter) servePinned(w http.ResponseWriter, r *http.Request, info *
 		if err == nil && job.ResourceVersion == pinned {
 			maps.Copy(w.Header(), answer.Header())
 			w.WriteHeader(answer.Code)
-			_, _ = answer.Body.WriteTo(w) // A client that has gone cannot be told.
+			_, _ = answer.Body.WriteTo(w) // An error means that the client has disconnected.
 			break
 		}
 	}
@@ -129,7 +129,7 @@ func (f *WriteFilter) servePinned(w http.ResponseWriter, r *http.Request, info *
 // nameIn returns the name of the job in a document, if it can be found.
 func nameIn(document []byte) string {
 	var job struct{ Metadata struct{ Name string } }
-	_ = json.Unmarshal(document, &job) // The name only makes an error easier to place.
+	_ = json.Unmarshal(document, &job) // The name is only used in an error message.
 	return job.Metadata.Name
 }
 

@@ -49,8 +49,10 @@ var awkwardValues = map[string][]string{
 
 // mapKeys are the keys that mean something in a job's maps.
 var mapKeys = map[string][]string{
-	"ReplicaType":  {"Master", "Worker"},
-	"ResourceName": {"cpu", "memory", string(ascend.Resource910), string(ascend.ResourceA5), string(ascend.ResourceNPUCore)},
+	"ReplicaType": {"Master", "Worker"},
+	"ResourceName": {
+		"cpu", "memory", string(ascend.Resource910), string(ascend.ResourceA5), string(ascend.ResourceNPUCore),
+	},
 	"string": {
 		ascend.LabelSuperPodAffinity, ascend.LabelFaultRetryTimes, ascend.LabelPodRescheduling, ascend.LabelSubHealthy,
 		ascend.LabelAcceleratorType, ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock,

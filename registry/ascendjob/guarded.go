@@ -13,10 +13,10 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 )
 
-// editCheckpointTimeout bounds what an edit waits for its checkpoint. The guard retries it afterwards.
+// editCheckpointTimeout limits how long an edit waits for its checkpoint. After that, the guard retries the checkpoint.
 const editCheckpointTimeout = 5 * time.Second
 
-// Guard knows whether the store is the right one, and makes its earlier states stale.
+// Guard verifies that the store is the expected one. Its checkpoints mark earlier states of the store as stale.
 type Guard interface {
 	Verify(context.Context) error
 	// VerifyVersion is Verify for what the store held at a version.
@@ -25,15 +25,15 @@ type Guard interface {
 	CheckpointEdit(context.Context, metav1.Object) error
 }
 
-// guardedStorage lies under every route of a job, so that none reads or writes a store that a restore has replaced.
-// The garbage collector deletes the pods of a job that is absent, and the controller acts on a job that is outdated.
-// A read is verified afterwards, and a write before.
+// guardedStorage is used by every route of a job, so that no route reads or writes a store that a restore has replaced.
+// Otherwise the garbage collector would delete the pods of a missing job, and the controller would act on an outdated
+// job. The store is verified after a read, and before a write.
 type guardedStorage struct {
 	storage.Interface
 	guard Guard
 }
 
-// verified returns the result of a read, unless the store is the wrong one.
+// verified returns the result of a read, or 503 if the store is not the expected one.
 func (s guardedStorage) verified(ctx context.Context, result error) error {
 	if err := s.guard.Verify(ctx); err != nil {
 		return apierrors.NewServiceUnavailable(err.Error())
@@ -45,11 +45,12 @@ func (s guardedStorage) Get(ctx context.Context, key string, options storage.Get
 	return s.verified(ctx, s.Interface.Get(ctx, key, options, into))
 }
 
-func (s guardedStorage) GetList(ctx context.Context, key string, options storage.ListOptions, into runtime.Object) error {
+func (s guardedStorage) GetList(ctx context.Context, key string, options storage.ListOptions,
+	into runtime.Object) error {
 	return s.verified(ctx, s.Interface.GetList(ctx, key, options, into))
 }
 
-// Watch ends in place of any event that cannot be verified. The client then tries again.
+// Watch ends at the first event that cannot be verified, without sending it. The client then retries.
 func (s guardedStorage) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
 	events, err := s.Interface.Watch(ctx, key, options)
 	if err != nil {
@@ -59,7 +60,7 @@ func (s guardedStorage) Watch(ctx context.Context, key string, options storage.L
 		switch event.Type {
 		case watch.Added, watch.Modified:
 			return event, s.guard.VerifyVersion(ctx, event.Object.(metav1.Object).GetResourceVersion()) == nil
-		case watch.Deleted, watch.Bookmark: // A bookmark can close a streamed list, and so tell of an absence too.
+		case watch.Deleted, watch.Bookmark: // A bookmark can end a streamed list, and so imply that a job is gone.
 			return event, s.guard.Verify(ctx) == nil
 		}
 		return event, true
@@ -73,8 +74,9 @@ func (s guardedStorage) Create(ctx context.Context, key string, job, into runtim
 	return s.Interface.Create(ctx, key, job, into, ttl)
 }
 
-func (s guardedStorage) Delete(ctx context.Context, key string, into runtime.Object, preconditions *storage.Preconditions,
-	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions) error {
+func (s guardedStorage) Delete(ctx context.Context, key string, into runtime.Object,
+	preconditions *storage.Preconditions, validate storage.ValidateObjectFunc, cached runtime.Object,
+	options storage.DeleteOptions) error {
 	if err := s.verified(ctx, nil); err != nil {
 		return err
 	}
@@ -87,20 +89,21 @@ func (s guardedStorage) GuaranteedUpdate(ctx context.Context, key string, into r
 		return err
 	}
 	var before metav1.ObjectMeta
-	noting := func(old runtime.Object, meta storage.ResponseMeta) (runtime.Object, *uint64, error) {
+	recordOld := func(old runtime.Object, meta storage.ResponseMeta) (runtime.Object, *uint64, error) {
 		job := old.(metav1.Object)
 		before = metav1.ObjectMeta{Generation: job.GetGeneration(), OwnerReferences: job.GetOwnerReferences()}
 		return update(old, meta)
 	}
-	if err := s.Interface.GuaranteedUpdate(ctx, key, into, ignoreNotFound, preconditions, noting, cached); err != nil {
+	err := s.Interface.GuaranteedUpdate(ctx, key, into, ignoreNotFound, preconditions, recordOld, cached)
+	if err != nil {
 		return err
 	}
 	s.checkpointEdit(ctx, &before, into.(metav1.Object))
 	return nil
 }
 
-// checkpointEdit makes every backup stale that would undo an edit. It could bring back a deadline that has passed,
-// or an owner that has gone. The edit is stored by now, so a failure is only a warning.
+// checkpointEdit marks as stale every backup that would undo an edit. Such a backup could restore a deadline that has
+// passed, or an owner that was deleted. The edit is already stored, so a failure is only a warning.
 func (s guardedStorage) checkpointEdit(ctx context.Context, before, after metav1.Object) {
 	bounded, cancel := context.WithTimeout(ctx, editCheckpointTimeout)
 	defer cancel()
@@ -117,7 +120,7 @@ func (s guardedStorage) checkpointEdit(ctx context.Context, before, after metav1
 	}
 }
 
-// relay passes on what step makes of each event, until step says false.
+// relay forwards each event as step returns it, until step returns false.
 func relay(source watch.Interface, step func(watch.Event) (watch.Event, bool)) watch.Interface {
 	events := make(chan watch.Event)
 	relayed := watch.NewProxyWatcher(events)

@@ -65,10 +65,13 @@ func newGuardedJobs(t *testing.T, guard Guard) guardedJobs {
 	etcd, err := storage.StartEtcd(t.Context(), t.TempDir(), storage.WithoutFsync)
 	require.NoError(t, err)
 	t.Cleanup(etcd.Close)
-	config := storagebackend.NewDefaultConfig("/test", serializer.NewCodecFactory(scheme).LegacyCodec(v1.SchemeGroupVersion))
+	codec := serializer.NewCodecFactory(scheme).LegacyCodec(v1.SchemeGroupVersion)
+	config := storagebackend.NewDefaultConfig("/test", codec)
 	config.Transport.ServerList = []string{etcd.Endpoint}
 	options := generic.RESTOptions{
-		StorageConfig: config.ForResource(v1.Resource("ascendjobs")), Decorator: generic.UndecoratedStorage, ResourcePrefix: "ascendjobs",
+		StorageConfig:  config.ForResource(v1.Resource("ascendjobs")),
+		Decorator:      generic.UndecoratedStorage,
+		ResourcePrefix: "ascendjobs",
 	}
 	rules := Rules{Templates: NewTemplateChecker(kubefake.NewSimpleClientset().CoreV1().PodTemplates("system"))}
 	jobs, status, err := NewREST(scheme, options, rules, guard)
@@ -87,11 +90,12 @@ func (g guardedJobs) create(name string) (runtime.Object, error) {
 }
 
 func (g guardedJobs) update(route rest.Updater, change func(*mindxdl.AscendJob)) error {
-	changed := rest.DefaultUpdatedObjectInfo(nil, func(_ context.Context, _, old runtime.Object) (runtime.Object, error) {
+	apply := func(_ context.Context, _, old runtime.Object) (runtime.Object, error) {
 		job := old.(*mindxdl.AscendJob).DeepCopy()
 		change(job)
 		return job, nil
-	})
+	}
+	changed := rest.DefaultUpdatedObjectInfo(nil, apply)
 	_, _, err := route.Update(g.ctx, "j", changed, nil, nil, false, &metav1.UpdateOptions{})
 	return err
 }
@@ -130,7 +134,8 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		assert.True(t, apierrors.IsServiceUnavailable(err), "%s: %v", route, err)
 	}
 
-	events, err := g.jobs.Watch(g.ctx, &metainternalversion.ListOptions{ResourceVersion: created.(metav1.Object).GetResourceVersion()})
+	version := created.(metav1.Object).GetResourceVersion()
+	events, err := g.jobs.Watch(g.ctx, &metainternalversion.ListOptions{ResourceVersion: version})
 	require.NoError(t, err)
 	defer events.Stop()
 	event, open := <-events.ResultChan()

@@ -74,8 +74,8 @@ func decodeJSONPatch(body []byte) (jsonpatch.Patch, error) {
 		return nil, patchTooLarge(types.JSONPatchType, fmt.Errorf("it may have at most %d operations", maxOperations))
 	}
 
-	// Applying a patch takes time with the depth of its result, and each move or copy can add to that depth.
-	deepest, added := 0, 0
+	// The time to apply a patch grows with the depth of its result, and each move or copy can add to that depth.
+	var deepest, added int
 	for _, operation := range patch {
 		path, _ := operation.Path() // Applying the patch reports a missing path.
 		deepest = max(deepest, strings.Count(path, "/"))

@@ -23,7 +23,7 @@ const (
 	// MaxJobBytes bounds a job's metadata and spec, without its managedFields.
 	MaxJobBytes    = 1 << 20
 	maxStatusBytes = 256 << 10
-	// maxManagedJobBytes bounds them with the managedFields. It spares 16 KiB for the key and for a deletion.
+	// maxManagedJobBytes bounds them with the managedFields. It leaves 16 KiB for the key and for a deletion.
 	maxManagedJobBytes = 1536<<10 - maxStatusBytes - 16<<10
 )
 
@@ -75,8 +75,8 @@ func checkLimits(job, old *v1.AscendJob) *field.Error {
 	return limits.Check(document, func() *v1.AscendJob { return old })
 }
 
-// fitManagedFields drops managedFields that are past the limits. The server writes them, so they are no reason to
-// refuse a job. kube-apiserver does the same if an object is too large for etcd.
+// fitManagedFields drops managedFields that exceed the limits. The server writes them, so they are no reason to reject
+// a job. kube-apiserver does the same if an object is too large for etcd.
 func fitManagedFields(ctx context.Context, job *mindxdl.AscendJob, old *v1.AscendJob) {
 	managed := &v1.AscendJob{ObjectMeta: metav1.ObjectMeta{ManagedFields: job.ManagedFields}}
 	size := jsonSize(job.ManagedFields) + sizeOf(versioned(job))

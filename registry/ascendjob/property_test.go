@@ -96,7 +96,8 @@ type acceptingCluster struct {
 	coreclient.PodTemplateInterface
 }
 
-func (acceptingCluster) Create(context.Context, *corev1.PodTemplate, metav1.CreateOptions) (*corev1.PodTemplate, error) {
+func (acceptingCluster) Create(context.Context, *corev1.PodTemplate,
+	metav1.CreateOptions) (*corev1.PodTemplate, error) {
 	return &corev1.PodTemplate{}, nil
 }
 
@@ -192,14 +193,16 @@ func run(t *testing.T, job *v1.AscendJob) {
 			observed.Service = renderer.Service("10.96.0.1")
 		}
 		if observed.Gang.Worker() != nil {
-			probing := &v1.AscendJobStatus{Elastic: &v1.ElasticStatus{ProbedWorkers: int32(observed.Gang.Workers() + 1)}}
+			larger := int32(observed.Gang.Workers() + 1)
+			probing := &v1.AscendJobStatus{Elastic: &v1.ElasticStatus{ProbedWorkers: larger}}
 			renderer.Placeholder(renderer.ProbeGroup(probing), 0)
 		}
 		for _, wanted := range decision.CreatePods[:min(len(decision.CreatePods), maxPods-len(members))] {
 			pod := renderer.Pod(wanted.Replica, render.PodOptions{Version: job.Status.Attempt, LeaderIP: "10.96.0.1"})
 			pod.UID = types.UID(fmt.Sprint(len(members)))
 			pod.Spec.NodeName = fmt.Sprint("node-", len(members))
-			maps.Copy(pod.Annotations, fixture.Reported(fixture.Chips(len(members), int(min(wanted.Replica.Role.NPUs.Count, 16)))))
+			chips := fixture.Chips(len(members), int(min(wanted.Replica.Role.NPUs.Count, 16)))
+			maps.Copy(pod.Annotations, fixture.Reported(chips))
 			fixture.Start(pod, "172.16.0.1")
 			observed.Pods = append(observed.Pods, pod)
 			members = append(members, ranktable.NewMember(pod, nil))

@@ -13,17 +13,19 @@ import (
 func TestRefreshNeedsNativeSidecars(t *testing.T) {
 	gang := layout.Of(Job(Delivered(v1.RankTableDelivery{Refresh: true})))
 	assert.Empty(t, Rules{NativeSidecars: true}.check(gang).Errors)
-	assert.ErrorContains(t, Rules{}.check(gang).Errors.ToAggregate(), "spec.rankTable.refresh: Forbidden: needs native sidecar containers")
+	assert.ErrorContains(t, Rules{}.check(gang).Errors.ToAggregate(),
+		"spec.rankTable.refresh: Forbidden: needs native sidecar containers")
 }
 
 func TestDeliveryNeedsPodTokens(t *testing.T) {
 	assert.Empty(t, Rules{NoPodTokens: true}.check(layout.Of(Job())).Errors)
 	delivered := layout.Of(Job(Delivered(v1.RankTableDelivery{})))
-	assert.ErrorContains(t, Rules{NoPodTokens: true}.check(delivered).Errors.ToAggregate(), "spec.rankTable: Forbidden: needs projected service account tokens")
+	assert.ErrorContains(t, Rules{NoPodTokens: true}.check(delivered).Errors.ToAggregate(),
+		"spec.rankTable:  Forbidden: needs projected service account tokens")
 }
 
 func TestAStoredJobCanBeLabelledWhateverTheRulesAreNow(t *testing.T) {
 	stored := layout.Of(Job(Role("Master", 2, 8)))
-	assert.Empty(t, Rules{}.judge(t.Context(), layout.Of(Job(Role("Master", 2, 8), Label("team", "red"))), stored))
-	assert.Len(t, Rules{}.judge(t.Context(), layout.Of(Job(Role("Master", 2, 8), Clean("Some"))), stored), 1)
+	assert.Empty(t, Rules{}.validate(t.Context(), layout.Of(Job(Role("Master", 2, 8), Label("team", "red"))), stored))
+	assert.Len(t, Rules{}.validate(t.Context(), layout.Of(Job(Role("Master", 2, 8), Clean("Some"))), stored), 1)
 }

@@ -25,7 +25,8 @@ var scaleKind = autoscalingv1.SchemeGroupVersion.WithKind("Scale")
 // AddScale registers the type of the subresource "scale". It serves as its own internal version.
 func AddScale(scheme *runtime.Scheme) {
 	scheme.AddKnownTypeWithName(scaleKind, &autoscalingv1.Scale{})
-	scheme.AddKnownTypes(schema.GroupVersion{Group: scaleKind.Group, Version: runtime.APIVersionInternal}, &autoscalingv1.Scale{})
+	internal := schema.GroupVersion{Group: scaleKind.Group, Version: runtime.APIVersionInternal}
+	scheme.AddKnownTypes(internal, &autoscalingv1.Scale{})
 }
 
 // ScaleREST is the subresource "scale": the number of a job's Workers.
@@ -53,12 +54,13 @@ func (r ScaleREST) Get(ctx context.Context, name string, options *metav1.GetOpti
 	return scaleOf(job), nil
 }
 
-func (r ScaleREST) Update(ctx context.Context, name string, updated rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc,
-	admit rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
+func (r ScaleREST) Update(ctx context.Context, name string, updated rest.UpdatedObjectInfo,
+	_ rest.ValidateObjectFunc, admit rest.ValidateObjectUpdateFunc, _ bool,
+	options *metav1.UpdateOptions) (runtime.Object, bool, error) {
 	admitScale := func(ctx context.Context, job, old runtime.Object) error {
 		return admit(ctx, scaleOf(job), scaleOf(old))
 	}
-	job, _, err := r.jobs.Update(ctx, name, rescaling{updated}, nil, admitScale, false, options)
+	job, _, err := r.jobs.Update(ctx, name, scaleUpdate{updated}, nil, admitScale, false, options)
 	if err != nil {
 		return nil, false, err
 	}
@@ -70,7 +72,11 @@ func scaleOf(object runtime.Object) *autoscalingv1.Scale { return scaleOfJob(ver
 func scaleOfJob(job *v1.AscendJob) *autoscalingv1.Scale {
 	return &autoscalingv1.Scale{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: job.Name, Namespace: job.Namespace, UID: job.UID, ResourceVersion: job.ResourceVersion, CreationTimestamp: job.CreationTimestamp,
+			Name:              job.Name,
+			Namespace:         job.Namespace,
+			UID:               job.UID,
+			ResourceVersion:   job.ResourceVersion,
+			CreationTimestamp: job.CreationTimestamp,
 		},
 		Spec: autoscalingv1.ScaleSpec{Replicas: int32(layout.Of(job).Workers())},
 		Status: autoscalingv1.ScaleStatus{
@@ -80,10 +86,10 @@ func scaleOfJob(job *v1.AscendJob) *autoscalingv1.Scale {
 	}
 }
 
-// rescaling turns an update of a Scale into one of its job.
-type rescaling struct{ rest.UpdatedObjectInfo }
+// scaleUpdate turns an update of a Scale into an update of its job.
+type scaleUpdate struct{ rest.UpdatedObjectInfo }
 
-func (r rescaling) UpdatedObject(ctx context.Context, old runtime.Object) (runtime.Object, error) {
+func (r scaleUpdate) UpdatedObject(ctx context.Context, old runtime.Object) (runtime.Object, error) {
 	object, err := r.UpdatedObjectInfo.UpdatedObject(ctx, scaleOf(old))
 	if err != nil {
 		return nil, err
@@ -93,7 +99,8 @@ func (r rescaling) UpdatedObject(ctx context.Context, old runtime.Object) (runti
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("%T is not a Scale", object))
 	}
 
-	job, before := old.(*mindxdl.AscendJob).DeepCopy(), gangOf(old)
+	job := old.(*mindxdl.AscendJob).DeepCopy()
+	before := gangOf(old)
 	if scale.ResourceVersion != "" {
 		job.ResourceVersion = scale.ResourceVersion
 	}
@@ -102,9 +109,10 @@ func (r rescaling) UpdatedObject(ctx context.Context, old runtime.Object) (runti
 		role := job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)]
 		role.Replicas = &scale.Spec.Replicas
 		job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)] = role
-		errs = validation.CheckResize(gangOf(job), before) // Also before the start, when an edit is only warned of.
+		// This applies before the job has started too, although an edit of the job then gets only a warning.
+		errs = validation.CheckResize(gangOf(job), before)
 	} else if scale.Spec.Replicas != 0 {
-		errs = field.ErrorList{field.Forbidden(field.NewPath("spec", "replicas"), "the job has no role Worker to scale")}
+		errs = append(errs, field.Forbidden(field.NewPath("spec", "replicas"), "the job has no role Worker to scale"))
 	}
 	if len(errs) > 0 {
 		return nil, apierrors.NewInvalid(scaleKind.GroupKind(), job.Name, errs)

@@ -29,8 +29,9 @@ func newSharingCodec(codec runtime.Codec) runtime.Codec {
 	return sharingCodec{codec, lru.New(maxSharedJobs)}
 }
 
-// Decode shares only between the events of a watch, which nobody may change. All other reads name an object to fill.
-func (c sharingCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+// Decode shares memory only between the events of a watch, which are read-only. All other reads pass an object to fill.
+func (c sharingCodec) Decode(data []byte, defaults *schema.GroupVersionKind,
+	into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	object, kind, err := c.Codec.Decode(data, defaults, into)
 	job, ok := object.(*mindxdl.AscendJob)
 	if err != nil || !ok || into != nil || len(data) < minSharedBytes {

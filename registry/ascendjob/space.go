@@ -19,7 +19,8 @@ import (
 	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
-// WithinSpace returns options for a storage that takes users' writes only while their namespace and the store have room.
+// WithinSpace returns options for a storage that accepts users' writes only while their namespace and the store have
+// free space.
 func WithinSpace(options generic.RESTOptionsGetter, space *storage.Space) generic.RESTOptionsGetter {
 	return spaceOptions{options, space}
 }
@@ -29,11 +30,13 @@ type spaceOptions struct {
 	space *storage.Space
 }
 
-func (o spaceOptions) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+func (o spaceOptions) GetRESTOptions(resource schema.GroupResource,
+	example runtime.Object) (generic.RESTOptions, error) {
 	options, err := o.next.GetRESTOptions(resource, example)
 	decorate := options.Decorator
-	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
-		newJob, newList func() runtime.Object, attributes apistorage.AttrFunc, triggers apistorage.IndexerFuncs,
+	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string,
+		key func(runtime.Object) (string, error), newJob, newList func() runtime.Object,
+		attributes apistorage.AttrFunc, triggers apistorage.IndexerFuncs,
 		indexers *cache.Indexers) (apistorage.Interface, factory.DestroyFunc, error) {
 		sharing := *config
 		sharing.Codec = newSharingCodec(config.Codec)
@@ -43,7 +46,7 @@ func (o spaceOptions) GetRESTOptions(resource schema.GroupResource, example runt
 	return options, err
 }
 
-// spaceLimited sits where every write passes, and sees each job as it will be stored.
+// spaceLimited enforces the limits on space. Every write goes through it, with the job as it will be stored.
 type spaceLimited struct {
 	apistorage.Interface
 	space *storage.Space
@@ -52,7 +55,7 @@ type spaceLimited struct {
 func (s spaceLimited) Create(ctx context.Context, key string, job, out runtime.Object, ttl uint64) error {
 	write := &write{space: s.space}
 	defer write.finish(out)
-	if err := write.admit(ctx, footprint{}, job); err != nil {
+	if err := write.admit(ctx, jobUsage{}, job); err != nil {
 		return err
 	}
 	return storage.ExplainNoSpace(s.Interface.Create(ctx, key, job, out, ttl))
@@ -60,27 +63,28 @@ func (s spaceLimited) Create(ctx context.Context, key string, job, out runtime.O
 
 func (s spaceLimited) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *apistorage.Preconditions, update apistorage.UpdateFunc, cached runtime.Object) error {
-	// The reserve is for status writes. The controller's come with no request, and tenants may not write a status.
+	// The reserve is for status writes. The controller's writes have no request, and tenants may not write a status.
 	if info, ok := request.RequestInfoFrom(ctx); ok && info.Subresource != "status" {
 		write := &write{space: s.space}
 		defer write.finish(out)
 		update = write.admitting(ctx, update)
 	}
-	return storage.ExplainNoSpace(s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached))
+	err := s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
+	return storage.ExplainNoSpace(err)
 }
 
-// footprint is what the limits need to know of one version of a job.
-type footprint struct {
+// jobUsage is what the limits on space need to know about one version of a job.
+type jobUsage struct {
 	size                int64
 	suspended, deleting bool
 	finalizers          int
 }
 
-func footprintOf(object runtime.Object) footprint {
+func usageOf(object runtime.Object) jobUsage {
 	job := versioned(object)
 	job.ResourceVersion = ""
 	encoded, _ := json.Marshal(job) // The storage reports a job that cannot be encoded.
-	return footprint{
+	return jobUsage{
 		size:       int64(len(encoded)),
 		suspended:  layout.WantsSuspension(job),
 		deleting:   job.DeletionTimestamp != nil,
@@ -88,9 +92,9 @@ func footprintOf(object runtime.Object) footprint {
 	}
 }
 
-// windsDown reports whether a write does little but suspend a stored job, or take its deletion a step further. A job
-// can have many finalizers, so the removal of one may not make it grow.
-func windsDown(old, next footprint) bool {
+// isSuspendOrDelete reports whether a write does little more than suspend a stored job, start its deletion, or remove a
+// finalizer during its deletion. A job can have many finalizers, so the removal of one must not increase its size.
+func isSuspendOrDelete(old, next jobUsage) bool {
 	growth := next.size - old.size
 	begins := next.suspended && !old.suspended || next.deleting && !old.deleting
 	removesFinalizer := next.deleting && next.finalizers < old.finalizers
@@ -106,8 +110,8 @@ type write struct {
 
 func (w *write) admitting(ctx context.Context, update apistorage.UpdateFunc) apistorage.UpdateFunc {
 	return func(stored runtime.Object, meta apistorage.ResponseMeta) (runtime.Object, *uint64, error) {
-		w.finish(&mindxdl.AscendJob{}) // An earlier try has met a conflict.
-		old := footprintOf(stored)     // A deletion changes the job in place.
+		w.finish(&mindxdl.AscendJob{}) // An earlier try ended in a conflict.
+		old := usageOf(stored)         // A deletion changes the job in place.
 		job, ttl, err := update(stored, meta)
 		if err == nil {
 			err = w.admit(ctx, old, job)
@@ -116,16 +120,17 @@ func (w *write) admitting(ctx context.Context, update apistorage.UpdateFunc) api
 	}
 }
 
-func (w *write) admit(ctx context.Context, old footprint, object runtime.Object) (err error) {
-	job, next := object.(*mindxdl.AscendJob), footprintOf(object)
-	if windsDown(old, next) {
-		// Such a write is never refused. It is slowed down, or its history could fill a store that is nearly full.
+func (w *write) admit(ctx context.Context, old jobUsage, object runtime.Object) (err error) {
+	job := object.(*mindxdl.AscendJob)
+	next := usageOf(object)
+	if isSuspendOrDelete(old, next) {
+		// Such a write is never rejected. It is throttled, because its history could fill a store that is nearly full.
 		_ = w.space.Throttle(ctx, job.Namespace, next.size)
 		return nil
 	}
 	growth := storage.Growth(old.size, next.size)
 	if old.suspended && !next.suspended {
-		growth = max(growth, 1) // Or suspending and resuming in turns could grow a job past any limit.
+		growth = max(growth, 1) // Otherwise repeated suspending and resuming could grow a job without limit.
 	}
 	if growth > 0 {
 		if w.release, err = w.space.Reserve(job.Namespace, job.Name, growth); err != nil {

@@ -7,10 +7,10 @@ import (
 )
 
 func TestOnlyTheFirstStepOfADeletionMayGrowAJob(t *testing.T) {
-	running := footprint{size: 10_000, finalizers: 2}
-	deleting := footprint{size: 10_100, finalizers: 2, deleting: true}
-	assert.True(t, windsDown(running, deleting))
-	assert.True(t, windsDown(deleting, footprint{size: 10_090, finalizers: 1, deleting: true}))
-	assert.False(t, windsDown(deleting, footprint{size: 11_000, finalizers: 1, deleting: true}))
-	assert.False(t, windsDown(running, footprint{size: 20_000, suspended: true}))
+	running := jobUsage{size: 10_000, finalizers: 2}
+	deleting := jobUsage{size: 10_100, finalizers: 2, deleting: true}
+	assert.True(t, isSuspendOrDelete(running, deleting))
+	assert.True(t, isSuspendOrDelete(deleting, jobUsage{size: 10_090, finalizers: 1, deleting: true}))
+	assert.False(t, isSuspendOrDelete(deleting, jobUsage{size: 11_000, finalizers: 1, deleting: true}))
+	assert.False(t, isSuspendOrDelete(running, jobUsage{size: 20_000, suspended: true}))
 }

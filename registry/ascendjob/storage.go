@@ -1,5 +1,5 @@
-// Package ascendjob stores AscendJobs and guards what goes into the store. It is not for use
-// outside this module.
+// Package ascendjob is the REST storage of AscendJobs. It validates and limits what is written to the store. It is not
+// for use outside this module.
 package ascendjob
 
 import (
@@ -41,7 +41,8 @@ var (
 )
 
 // NewREST returns the storage of jobs and of their status.
-func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules, guard Guard) (*REST, *StatusREST, error) {
+func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules Rules,
+	guard Guard) (*REST, *StatusREST, error) {
 	jobs := strategy{ObjectTyper: typer, rules: rules}
 	store := &registry.Store{
 		NewFunc:     func() runtime.Object { return &mindxdl.AscendJob{} },
@@ -59,7 +60,8 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 		BeginCreate:               beginCreate,
 		BeginUpdate:               beginUpdate,
 	}
-	if err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: withPlaceholders{options}, AttrFunc: selectable}); err != nil {
+	storeOptions := &generic.StoreOptions{RESTOptions: withPlaceholders{options}, AttrFunc: selectable}
+	if err := store.CompleteWithOptions(storeOptions); err != nil {
 		return nil, nil, err
 	}
 	store.Storage.Storage = guardedStorage{lostUIDStorage{store.Storage.Storage}, guard}
@@ -82,9 +84,9 @@ func selectable(object runtime.Object) (labels.Set, fields.Set, error) {
 
 func (*REST) ShortNames() []string { return []string{"acjob"} }
 
-// Watch refuses to start from a version that our store has not reached. A client that watched the
-// CRD comes back with one of the cluster's versions, far ahead of ours, and the stock store would
-// leave it waiting in silence. Told that its version is gone, it lists again.
+// Watch rejects a resource version that the store has not reached. A client that watched the CRD reconnects with a
+// version from the cluster's etcd, which is far ahead of this store. The generic store would let that client wait
+// without any event. After an "expired" error, the client lists again.
 func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptions) (watch.Interface, error) {
 	if options == nil {
 		options = &metainternalversion.ListOptions{}
@@ -95,7 +97,8 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 			return nil, err
 		}
 		if from > current {
-			return nil, apierrors.NewResourceExpired(fmt.Sprintf("resource version %d is not from this server's store, which is at %d", from, current))
+			return nil, apierrors.NewResourceExpired(
+				fmt.Sprintf("resource version %d is not from this server's store, which is at %d", from, current))
 		}
 	}
 	return r.Store.Watch(ctx, options)
@@ -103,7 +106,7 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 
 func (*StatusREST) New() runtime.Object { return &mindxdl.AscendJob{} }
 
-// Destroy leaves the store to REST, which shares it.
+// Destroy does nothing, because REST destroys the shared store.
 func (*StatusREST) Destroy() {}
 
 func (r *StatusREST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
@@ -111,8 +114,9 @@ func (r *StatusREST) Get(ctx context.Context, name string, options *metav1.GetOp
 }
 
 // Update never creates a job, even for server-side apply.
-func (r *StatusREST) Update(ctx context.Context, name string, updated rest.UpdatedObjectInfo, admitCreate rest.ValidateObjectFunc,
-	admitUpdate rest.ValidateObjectUpdateFunc, _ bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
+func (r *StatusREST) Update(ctx context.Context, name string, updated rest.UpdatedObjectInfo,
+	admitCreate rest.ValidateObjectFunc, admitUpdate rest.ValidateObjectUpdateFunc, _ bool,
+	options *metav1.UpdateOptions) (runtime.Object, bool, error) {
 	return r.store.Update(ctx, name, updated, admitCreate, admitUpdate, false, options)
 }
 

@@ -19,12 +19,12 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// maxStrategicValues bounds a strategic merge patch. Merging a list takes time with the square of its length.
+// maxStrategicValues bounds a strategic merge patch. Merging a list takes quadratic time.
 const maxStrategicValues = 2000
 
-// serveStrategicPatch makes strategic merge patches work on jobs. The library's own handler fails
-// inside a map of structs, which replicaSpecs is, and cannot be given another schema. So each is
-// translated into the merge patch that has the same effect on the job as it is now.
+// serveStrategicPatch serves a strategic merge patch of a job. The library's handler fails inside a map of structs,
+// such as replicaSpecs, and cannot be given another schema. So the patch is translated into the merge patch that has
+// the same effect on the current job.
 func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request, info *request.RequestInfo,
 	body []byte) error {
 	if err := limits.CheckPatch(body, maxStrategicValues); err != nil {
@@ -50,7 +50,8 @@ func (f *WriteFilter) serveStrategicPatch(w http.ResponseWriter, r *http.Request
 	})
 }
 
-// repeatsContainer reports whether a patch names a container twice. Each time would merge its long lists again.
+// repeatsContainer reports whether a patch names a container twice. Each repetition would merge the container's long
+// lists again.
 func repeatsContainer(patch any) bool {
 	object, _ := patch.(map[string]any)
 	for key, value := range object {
@@ -84,7 +85,8 @@ func toMergePatch(job *v1.AscendJob, strategic []byte) (merge []byte, err error)
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, strategic, schemaOf(reflect.TypeFor[v1.AscendJob]()))
+	jobSchema := schemaOf(reflect.TypeFor[v1.AscendJob]())
+	wanted, err := strategicpatch.StrategicMergePatchUsingLookupPatchMeta(current, strategic, jobSchema)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +97,7 @@ func toMergePatch(job *v1.AscendJob, strategic []byte) (merge []byte, err error)
 	return jsonpatch.CreateMergePatch(current, wanted)
 }
 
-// patchSchema reads patch strategies from struct tags, as the library's does, and sees through maps.
+// patchSchema reads patch strategies from struct tags, like the library's schema, and also descends into maps.
 type patchSchema struct {
 	strategicpatch.PatchMetaFromStruct
 }
@@ -104,7 +106,9 @@ func schemaOf(t reflect.Type) patchSchema {
 	return patchSchema{strategicpatch.PatchMetaFromStruct{T: t}}
 }
 
-func (s patchSchema) LookupPatchMetadataForStruct(key string) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
+func (s patchSchema) LookupPatchMetadataForStruct(
+	key string,
+) (strategicpatch.LookupPatchMeta, strategicpatch.PatchMeta, error) {
 	if s.T.Kind() == reflect.Map {
 		return schemaOf(s.T.Elem()), strategicpatch.PatchMeta{}, nil
 	}

@@ -23,7 +23,7 @@ import (
 // maxNamePrefix leaves room in a Service's name for a random suffix and the longest leader's role.
 const maxNamePrefix = names.MaxGeneratedNameLength - len("-scheduler-0")
 
-// strategy governs writes to a job's spec and metadata.
+// strategy handles writes to a job's spec and metadata.
 type strategy struct {
 	runtime.ObjectTyper
 	rules Rules
@@ -38,7 +38,7 @@ func versioned(object runtime.Object) *v1.AscendJob {
 
 func gangOf(object runtime.Object) *layout.Gang { return layout.Of(versioned(object)) }
 
-func resetting(fields ...string) map[fieldpath.APIVersion]*fieldpath.Set {
+func resetFields(fields ...string) map[fieldpath.APIVersion]*fieldpath.Set {
 	set := fieldpath.NewSet()
 	for _, name := range fields {
 		set.Insert(fieldpath.MakePathOrDie(name))
@@ -51,14 +51,17 @@ func (strategy) AllowCreateOnUpdate(context.Context) bool      { return false }
 func (strategy) AllowUnconditionalUpdate(context.Context) bool { return false }
 func (strategy) Canonicalize(runtime.Object)                   {}
 
-func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set { return resetting("status") }
+func (strategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
+	return resetFields("status")
+}
 
 func (strategy) GenerateName(prefix string) string {
 	return names.SimpleNameGenerator.GenerateName(prefix[:min(len(prefix), maxNamePrefix)])
 }
 
 func (strategy) PrepareForCreate(_ context.Context, object runtime.Object) {
-	job, status := object.(*mindxdl.AscendJob), lifecycle.InitialStatus(metav1.Now())
+	job := object.(*mindxdl.AscendJob)
+	status := lifecycle.InitialStatus(metav1.Now())
 	job.Generation = 1
 	utilruntime.Must(v1.Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(&status, &job.Status, nil))
 }
@@ -69,7 +72,8 @@ func (strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Ob
 	if job.Status.Workers == nil && job.Status.StartTime != nil && gangOf(job).Workers() != gangOf(old).Workers() {
 		job.Status.Workers = ptr.To(int32(gangOf(old).Workers())) // The job started before the status had its size.
 	}
-	if !equality.Semantic.DeepEqual(job.Spec, old.Spec) || len(validation.ChangedSettings(gangOf(job), gangOf(old))) > 0 {
+	specChanged := !equality.Semantic.DeepEqual(job.Spec, old.Spec)
+	if specChanged || len(validation.ChangedSettings(gangOf(job), gangOf(old))) > 0 {
 		job.Generation = old.Generation + 1
 	}
 }
@@ -79,7 +83,7 @@ func (s strategy) Validate(ctx context.Context, object runtime.Object) field.Err
 	if errs := validateSize(gang.Job, nil); len(errs) > 0 {
 		return errs
 	}
-	return firstErrors(s.rules.judge(ctx, gang, nil))
+	return firstErrors(s.rules.validate(ctx, gang, nil))
 }
 
 func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.Object) field.ErrorList {
@@ -87,21 +91,21 @@ func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.
 	if errs := validateSize(gang.Job, old.Job); len(errs) > 0 {
 		return errs
 	}
-	return firstErrors(append(validation.CheckUpdate(gang, old), s.rules.judge(ctx, gang, old)...))
+	return firstErrors(append(validation.CheckUpdate(gang, old), s.rules.validate(ctx, gang, old)...))
 }
 
-// Warnings come of the same work as errors, so judge adds them to the request itself.
+// WarningsOnCreate returns nothing. Rules.validate finds warnings together with errors, and adds them to the request.
 func (strategy) WarningsOnCreate(context.Context, runtime.Object) []string { return nil }
 
 func (strategy) WarningsOnUpdate(_ context.Context, object, oldObject runtime.Object) []string {
 	return validation.ResizeWarnings(gangOf(object), gangOf(oldObject))
 }
 
-// statusStrategy governs writes to a job's status.
+// statusStrategy handles writes to a job's status.
 type statusStrategy struct{ strategy }
 
 func (statusStrategy) GetResetFields() map[fieldpath.APIVersion]*fieldpath.Set {
-	return resetting("metadata", "spec")
+	return resetFields("metadata", "spec")
 }
 
 func (statusStrategy) PrepareForUpdate(ctx context.Context, object, oldObject runtime.Object) {

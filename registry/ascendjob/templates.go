@@ -19,27 +19,31 @@ import (
 )
 
 const (
-	verdictsKept = 1024
-	// verdictLifetime lets an upgrade of the cluster change a verdict.
-	verdictLifetime = 10 * time.Minute
-	checkTimeout    = 5 * time.Second
+	maxCachedResults = 1024
+	// resultTTL limits how long a result is cached, because an upgrade of the cluster can change it.
+	resultTTL     = 10 * time.Minute
+	dryRunTimeout = 5 * time.Second
 )
 
-// TemplateChecker has the cluster's own validator judge pod templates, by a dry-run create of a
-// PodTemplate. That way the rules are exactly those of the cluster's version.
+// TemplateChecker has kube-apiserver validate pod templates, by a dry-run create of a PodTemplate. That way the rules
+// are exactly those of the cluster's version.
+//
+// The strategy calls it. It is not an admission plug-in, because validating admission runs only if the strategy finds
+// no error, and a user must get the errors of a job and of its templates in one response.
 type TemplateChecker struct {
-	client   coreclient.PodTemplateInterface
-	verdicts *cache.LRUExpireCache
+	client  coreclient.PodTemplateInterface
+	results *cache.LRUExpireCache
 }
 
-// NewTemplateChecker returns a checker that uses a client for our own namespace.
+// NewTemplateChecker returns a checker. The client is for the server's own namespace.
 func NewTemplateChecker(client coreclient.PodTemplateInterface) *TemplateChecker {
-	return &TemplateChecker{client: client, verdicts: cache.NewLRUExpireCache(verdictsKept)}
+	return &TemplateChecker{client: client, results: cache.NewLRUExpireCache(maxCachedResults)}
 }
 
-// Check returns what the cluster finds wrong with the field "template" under parent. An error
-// means that the cluster gave no verdict.
-func (c *TemplateChecker) Check(ctx context.Context, template *corev1.PodTemplateSpec, parent *field.Path) (field.ErrorList, error) {
+// Check returns kube-apiserver's validation errors for the field "template" under parent. An error means that the
+// template could not be validated.
+func (c *TemplateChecker) Check(ctx context.Context, template *corev1.PodTemplateSpec,
+	parent *field.Path) (field.ErrorList, error) {
 	if errs := validateKeys(template, parent.Child("template")); len(errs) >= maxCauses {
 		return errs, nil // The cluster would take seconds to report thousands of these.
 	}
@@ -48,20 +52,25 @@ func (c *TemplateChecker) Check(ctx context.Context, template *corev1.PodTemplat
 		return nil, err
 	}
 	key := sha256.Sum256(encoded)
-	verdict, ok := c.verdicts.Get(key)
+	causes, ok := c.results.Get(key)
 	if !ok {
-		if verdict, err = c.ask(ctx, template); err != nil {
+		if causes, err = c.dryRun(ctx, template); err != nil {
 			return nil, err
 		}
-		c.verdicts.Add(key, verdict, verdictLifetime)
+		c.results.Add(key, causes, resultTTL)
 	}
 
 	var errs field.ErrorList
-	for _, cause := range verdict.([]metav1.StatusCause) {
+	for _, cause := range causes.([]metav1.StatusCause) {
 		kind := field.ErrorType(cause.Type)
 		// The message starts with the name of its type, which field.Error puts back.
 		detail := strings.TrimPrefix(strings.TrimPrefix(cause.Message, kind.String()), ": ")
-		errs = append(errs, &field.Error{Type: kind, Field: parent.String() + "." + rerooted(cause.Field), BadValue: field.OmitValueType{}, Detail: detail})
+		errs = append(errs, &field.Error{
+			Type:     kind,
+			Field:    parent.String() + "." + withMetadata(cause.Field),
+			BadValue: field.OmitValueType{},
+			Detail:   detail,
+		})
 	}
 	return errs, nil
 }
@@ -74,30 +83,30 @@ func validateKeys(template *corev1.PodTemplateSpec, path *field.Path) field.Erro
 	)
 }
 
-func (c *TemplateChecker) ask(ctx context.Context, template *corev1.PodTemplateSpec) ([]metav1.StatusCause, error) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+func (c *TemplateChecker) dryRun(ctx context.Context, template *corev1.PodTemplateSpec) ([]metav1.StatusCause, error) {
+	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	probe := &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{GenerateName: "ascendjob-check-"}, Template: *template}
-	_, err := c.client.Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	object := &corev1.PodTemplate{ObjectMeta: metav1.ObjectMeta{GenerateName: "ascendjob-check-"}, Template: *template}
+	_, err := c.client.Create(ctx, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 
-	var refusal *apierrors.StatusError
-	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
+	var statusErr *apierrors.StatusError
+	if !apierrors.IsInvalid(err) || !errors.As(err, &statusErr) || statusErr.ErrStatus.Details == nil {
 		return nil, err
 	}
 	var causes []metav1.StatusCause
-	for _, cause := range refusal.ErrStatus.Details.Causes {
+	for _, cause := range statusErr.ErrStatus.Details.Causes {
 		if strings.HasPrefix(cause.Field, "template.") && len(causes) < maxCauses {
 			causes = append(causes, shortCause(cause))
 		}
 	}
 	if len(causes) == 0 {
-		return nil, err // A policy objects to the probe, not to the user's template.
+		return nil, err // An admission policy rejects the PodTemplate object, not the user's template.
 	}
 	return causes, nil
 }
 
-// rerooted corrects the validator, which leaves "metadata" out of a template's paths.
-func rerooted(path string) string {
+// withMetadata corrects a path from kube-apiserver, which omits "metadata" from the paths in a template.
+func withMetadata(path string) string {
 	for _, name := range []string{"labels", "annotations"} {
 		if rest, ok := strings.CutPrefix(path, "template."+name); ok {
 			return "template.metadata." + name + rest

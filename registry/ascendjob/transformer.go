@@ -18,13 +18,14 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 )
 
-// writesRemembered is how many of its latest writes the server reads back without checking them.
-const writesRemembered = 4096
+// maxTrustedWrites is how many of its latest writes the server reads back without checking them.
+const maxTrustedWrites = 4096
 
 // withPlaceholders configures a storage that reads a placeholder for each record that cannot be served.
 type withPlaceholders struct{ generic.RESTOptionsGetter }
 
-func (g withPlaceholders) GetRESTOptions(resource schema.GroupResource, example runtime.Object) (generic.RESTOptions, error) {
+func (g withPlaceholders) GetRESTOptions(resource schema.GroupResource,
+	example runtime.Object) (generic.RESTOptions, error) {
 	options, err := g.RESTOptionsGetter.GetRESTOptions(resource, example)
 	if err == nil {
 		options.StorageConfig.Transformer = newRecordChecker(options.StorageConfig.Transformer)
@@ -43,7 +44,7 @@ func newRecordChecker(encryption value.Transformer) recordChecker {
 	if encryption == nil {
 		encryption = identity.NewEncryptCheckTransformer()
 	}
-	return recordChecker{encryption: encryption, written: lru.New(writesRemembered)}
+	return recordChecker{encryption: encryption, written: lru.New(maxTrustedWrites)}
 }
 
 // recordID identifies a record under one job's key.
@@ -52,18 +53,19 @@ type recordID struct {
 	digest [sha256.Size]byte
 }
 
-func identify(record []byte, etcdKey value.Context) recordID {
+func recordIDOf(record []byte, etcdKey value.Context) recordID {
 	directory, name := path.Split(string(etcdKey.AuthenticatedData()))
 	return recordID{key: path.Base(directory) + "/" + name, digest: sha256.Sum256(record)}
 }
 
-func (c recordChecker) TransformFromStorage(ctx context.Context, data []byte, etcdKey value.Context) ([]byte, bool, error) {
+func (c recordChecker) TransformFromStorage(ctx context.Context, data []byte,
+	etcdKey value.Context) ([]byte, bool, error) {
 	record, stale, err := c.encryption.TransformFromStorage(ctx, data, etcdKey)
 	if err != nil {
 		return nil, false, err // A wrong encryption key says nothing about the job.
 	}
-	id := identify(record, etcdKey)
-	if _, ours := c.written.Get(id); ours {
+	id := recordIDOf(record, etcdKey)
+	if _, trusted := c.written.Get(id); trusted {
 		return record, stale, nil
 	}
 	job, readable := stored.Read(id.key, record)
@@ -77,12 +79,13 @@ func (c recordChecker) TransformFromStorage(ctx context.Context, data []byte, et
 }
 
 func (c recordChecker) TransformToStorage(ctx context.Context, record []byte, etcdKey value.Context) ([]byte, error) {
-	// Validation should have refused such a job already. The controller makes no request, and writes only a status.
+	// Validation should have rejected such a job already. The controller's writes have no request, and change only the
+	// status.
 	if _, requested := request.RequestInfoFrom(ctx); requested {
 		if _, err := stored.Decode(record); err != nil {
 			return nil, fmt.Errorf("the job is not stored, because it could not be read again: %.300w", err)
 		}
 	}
-	c.written.Add(identify(record, etcdKey), nil)
+	c.written.Add(recordIDOf(record, etcdKey), nil)
 	return c.encryption.TransformToStorage(ctx, record, etcdKey)
 }

@@ -34,8 +34,7 @@ func (s deleteOnlyPlaceholders) ValidateUpdate(ctx context.Context, object, old 
 }
 
 // Get fails for a job whose UID is lost. The garbage collector deletes a pod if a get for its owner returns 404 or
-// another UID. After any other error it tries again. It draws no conclusion from a UID that changes in a list or a
-// watch.
+// another UID, and retries after any other error. It does not act on a UID that changes in a list or a watch.
 func (r *REST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
 	object, err := r.Store.Get(ctx, name, options)
 	if err != nil || !stored.UIDIsLost(versioned(object)) {
@@ -43,12 +42,15 @@ func (r *REST) Get(ctx context.Context, name string, options *metav1.GetOptions)
 	}
 	job := versioned(object)
 	return nil, &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Reason: metav1.StatusReasonStoreReadError,
-		Message: fmt.Sprintf("the job %s can only be listed and deleted, because %s", stored.Key(job), job.Status.WaitingFor),
+		Status: metav1.StatusFailure,
+		Code:   http.StatusInternalServerError,
+		Reason: metav1.StatusReasonStoreReadError,
+		Message: fmt.Sprintf("the job %s can only be listed and deleted, because %s",
+			stored.Key(job), job.Status.WaitingFor),
 	}}
 }
 
-// lostUIDStorage governs the deletion of a job whose UID is lost, also as part of a collection.
+// lostUIDStorage handles the deletion of a job whose UID is lost, also as part of a collection.
 type lostUIDStorage struct{ storage.Interface }
 
 // GuaranteedUpdate refuses to add the finalizer for an orphaning or a foreground deletion. The garbage collector
@@ -57,7 +59,8 @@ func (s lostUIDStorage) GuaranteedUpdate(ctx context.Context, key string, out ru
 	preconditions *storage.Preconditions, update storage.UpdateFunc, cached runtime.Object) error {
 	checked := func(old runtime.Object, meta storage.ResponseMeta) (runtime.Object, *uint64, error) {
 		if job := versioned(old); stored.UIDIsLost(job) {
-			why := errors.New("its stored UID cannot be read, so it can only be deleted, and only with --cascade=background")
+			why := errors.New("its stored UID cannot be read, " +
+				"so it can only be deleted, and only with --cascade=background")
 			return nil, nil, apierrors.NewForbidden(v1.Resource("ascendjobs"), job.Name, why)
 		}
 		return update(old, meta)
@@ -67,8 +70,9 @@ func (s lostUIDStorage) GuaranteedUpdate(ctx context.Context, key string, out ru
 
 // Delete first replaces an empty record with its placeholder. The watch cache misses the deletion of an empty
 // record, and would go on listing the job.
-func (s lostUIDStorage) Delete(ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
-	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions) error {
+func (s lostUIDStorage) Delete(ctx context.Context, key string, out runtime.Object,
+	preconditions *storage.Preconditions, validate storage.ValidateObjectFunc, cached runtime.Object,
+	options storage.DeleteOptions) error {
 	prepare := func(ctx context.Context, job runtime.Object) error {
 		if err := validate(ctx, job); err != nil || !stored.UIDIsLost(versioned(job)) {
 			return err

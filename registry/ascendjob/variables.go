@@ -14,6 +14,31 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
+// overriddenVariables warns of each variable that the user sets to a different value than the controller does.
+func (r Rules) overriddenVariables(gang *layout.Gang) []string {
+	var warnings []string
+	for _, role := range gang.Roles {
+		injected := render.New(gang, r.Schedulers).Env(layout.Replica{Role: role}, render.PodOptions{})
+		for i, own := range role.Template.Spec.Containers[role.Container].Env {
+			overrides := func(variable corev1.EnvVar) bool {
+				return variable.Name == own.Name && valueOf(variable) != valueOf(own)
+			}
+			if slices.ContainsFunc(injected, overrides) {
+				warnings = append(warnings, fmt.Sprintf("%s: the controller sets %s, and its value wins",
+					validation.ContainerPath(role).Child("env").Index(i), own.Name))
+			}
+		}
+	}
+	return warnings
+}
+
+func valueOf(variable corev1.EnvVar) string {
+	if from := variable.ValueFrom; from != nil && from.FieldRef != nil {
+		return "field " + from.FieldRef.FieldPath
+	}
+	return variable.Value
+}
+
 // unexpandedVariables warns of each variable that refers to an injected one from a container that
 // does not get it.
 func (r Rules) unexpandedVariables(gang *layout.Gang) []string {
@@ -49,7 +74,8 @@ func unexpandedIn(path *field.Path, container *corev1.Container, injected []core
 		defines := func(own corev1.EnvVar) bool { return own.Name == variable.Name }
 		if i >= 0 && !slices.ContainsFunc(container.Env[:i], defines) {
 			warnings = append(warnings, fmt.Sprintf(
-				"%s: $(%s) does not expand, because only the container %q gets that variable; define it earlier in this list",
+				"%s: $(%s) does not expand, because only the container %q gets that variable; "+
+					"define it earlier in this list",
 				path.Child("env").Index(i), variable.Name, ascend.ContainerName))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// None fills a cell that has nothing to say.
+// None is printed in an empty cell.
 const None = "<none>"
 
 // Columns is a rest.TableConvertor for objects of type T and lists of them.
@@ -28,18 +28,21 @@ func (c Columns[T]) ConvertToTable(_ context.Context, object, options runtime.Ob
 		result.ColumnDefinitions = c.Definitions
 	}
 	if list, err := meta.ListAccessor(object); err == nil {
-		result.ResourceVersion, result.Continue, result.RemainingItemCount = list.GetResourceVersion(), list.GetContinue(), list.GetRemainingItemCount()
+		result.ResourceVersion = list.GetResourceVersion()
+		result.Continue = list.GetContinue()
+		result.RemainingItemCount = list.GetRemainingItemCount()
 	} else if single, err := meta.CommonAccessor(object); err == nil {
 		result.ResourceVersion = single.GetResourceVersion()
 	}
 
-	var err error
-	result.Rows, err = table.MetaToTableRow(object, func(item runtime.Object, _ metav1.Object, _, _ string) ([]any, error) {
+	cells := func(item runtime.Object, _ metav1.Object, _, _ string) ([]any, error) {
 		typed, ok := item.(T)
 		if !ok {
 			return nil, fmt.Errorf("%T has no columns here", item)
 		}
 		return c.Cells(typed), nil
-	})
+	}
+	var err error
+	result.Rows, err = table.MetaToTableRow(object, cells)
 	return result, err
 }

@@ -17,9 +17,9 @@ var columns = printing.Columns[*mindxdl.RankTable]{
 		{Name: "State", Type: "string", Description: "Whether the table is complete."},
 		{Name: "Format", Type: "string", Description: "The version of hccl.json."},
 		{Name: "Ranks", Type: "integer", Description: "The number of ranks in the completed table."},
-		{Name: "Pods", Type: "string", Description: "The pods that have reported, of those that the workload should have."},
+		{Name: "Pods", Type: "string", Description: "The pods that have reported, out of the desired number."},
 		{Name: "Age", Type: "string", Description: "The time since the workload was created."},
-		{Name: "Waiting For", Type: "string", Description: "The first pod that holds the table back, and why."},
+		{Name: "Waiting For", Type: "string", Description: "The first pod that the table is waiting for, and why."},
 	},
 	Cells: func(t *mindxdl.RankTable) []any {
 		waitingFor := ""

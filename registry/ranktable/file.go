@@ -10,8 +10,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 )
 
-// FileREST is the subresource "hccl": the bytes of hccl.json. It answers at once. A request that
-// waited for the table would hold one of kube-apiserver's few seats all the while.
+// FileREST is the subresource "hccl", which returns the bytes of hccl.json. It does not wait for the table to complete,
+// because a waiting request would count against kube-apiserver's small concurrency limit.
 type FileREST struct {
 	find findFunc
 }

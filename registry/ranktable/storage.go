@@ -26,10 +26,11 @@ import (
 )
 
 const (
-	// cachePatience is how long a request waits for the cache to fill, or to hear of a new job.
-	cachePatience = 10 * time.Second
-	// newWorkloadPatience is how long it waits to hear of another workload, which may not exist.
-	newWorkloadPatience = 500 * time.Millisecond
+	// cacheSyncTimeout is how long a request waits for the cache to sync, or to observe a new job.
+	cacheSyncTimeout = 10 * time.Second
+	// newWorkloadTimeout is how long a request waits for the cache to observe another kind of workload, which may not
+	// exist.
+	newWorkloadTimeout = 500 * time.Millisecond
 )
 
 // Storage holds the four routes to a table.
@@ -58,23 +59,24 @@ type finder struct {
 	jobs  rest.Getter
 }
 
-// byJobName asks storage whether the job exists, so that its table does from the moment it is created.
+// byJobName reads the job from the storage, so that a job's table exists as soon as the job is created.
 func (f finder) byJobName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
 	stored, err := f.jobs.Get(ctx, name, &metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
 	job := stored.(*mindxdl.AscendJob)
-	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	waitCtx, cancel := context.WithTimeout(ctx, cacheSyncTimeout)
 	defer cancel()
-	snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(s *tablecache.Snapshot) bool { return s.Describes(job, job.Status.GangGeneration) })
+	isCurrent := func(s *tablecache.Snapshot) bool { return s.Describes(job, job.Status.GangGeneration) }
+	snapshot, err := f.cache.Await(waitCtx, keyOf(ctx, name), isCurrent)
 	if err == nil {
 		return snapshot, nil
 	}
 	if _, err := f.jobs.Get(ctx, name, &metav1.GetOptions{}); err != nil {
 		return nil, err // It was deleted meanwhile.
 	}
-	return nil, notFilled()
+	return nil, errNotSynced()
 }
 
 func (f finder) byTableName(ctx context.Context, name string) (*tablecache.Snapshot, error) {
@@ -89,14 +91,15 @@ func (f finder) byTableName(ctx context.Context, name string) (*tablecache.Snaps
 }
 
 func (f finder) ofOtherWorkload(ctx context.Context, name string) (*tablecache.Snapshot, error) {
-	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	waitCtx, cancel := context.WithTimeout(ctx, cacheSyncTimeout)
 	defer cancel()
-	if _, err := f.cache.Get(patience, keyOf(ctx, name)); err != nil {
-		return nil, notFilled()
+	if _, err := f.cache.Get(waitCtx, keyOf(ctx, name)); err != nil {
+		return nil, errNotSynced()
 	}
-	patience, cancel = context.WithTimeout(ctx, newWorkloadPatience)
+	waitCtx, cancel = context.WithTimeout(ctx, newWorkloadTimeout)
 	defer cancel()
-	if snapshot, err := f.cache.Await(patience, keyOf(ctx, name), func(*tablecache.Snapshot) bool { return true }); err == nil {
+	exists := func(*tablecache.Snapshot) bool { return true }
+	if snapshot, err := f.cache.Await(waitCtx, keyOf(ctx, name), exists); err == nil {
 		return snapshot, nil
 	}
 	err := apierrors.NewNotFound(v1.Resource("ranktables"), name)
@@ -109,8 +112,9 @@ func keyOf(ctx context.Context, name string) tablecache.Key {
 	return tablecache.Key{Namespace: request.NamespaceValue(ctx), Name: name}
 }
 
-// notFilled is the answer while we do not know a table. Calling it "initializing" could be wrong.
-func notFilled() error {
+// errNotSynced is the response while the cache does not have a table yet. Reporting the table as "initializing" could
+// be wrong.
+func errNotSynced() error {
 	err := apierrors.NewServiceUnavailable("the server has not yet read the cluster's pods")
 	err.ErrStatus.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
 	return err
@@ -132,13 +136,13 @@ func (r *ObjectREST) Get(ctx context.Context, name string, _ *metav1.GetOptions)
 	if err != nil {
 		return nil, err
 	}
-	table := hub(snapshot.Summary)
+	table := toInternal(snapshot.Summary)
 	table.HCCL = &runtime.RawExtension{Raw: snapshot.Table.JSON}
 	return table, nil
 }
 
-// REST is the resource "ranktables". It offers neither create nor delete, so the garbage collector,
-// the namespace controller and backup tools pass it by.
+// REST is the resource "ranktables". It supports neither create nor delete, so the garbage collector, the namespace
+// controller and backup tools ignore it.
 type REST struct {
 	ObjectREST
 	cache *tablecache.Cache
@@ -168,8 +172,12 @@ func (r *REST) List(ctx context.Context, options *metainternalversion.ListOption
 			return nil, err
 		}
 	}
-	list := &mindxdl.RankTableList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatUint(version, 10)}, Items: []mindxdl.RankTable{}}
-	if options.ResourceVersionMatch == metav1.ResourceVersionMatchExact && options.ResourceVersion != list.ResourceVersion {
+	list := &mindxdl.RankTableList{
+		ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatUint(version, 10)},
+		Items:    []mindxdl.RankTable{},
+	}
+	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact
+	if exact && options.ResourceVersion != list.ResourceVersion {
 		return nil, apierrors.NewResourceExpired("earlier versions of rank tables are not kept")
 	}
 	matches := matcher(ctx, options)
@@ -181,7 +189,7 @@ func (r *REST) List(ctx context.Context, options *metainternalversion.ListOption
 			list.Continue, err = storage.EncodeContinue("/"+table.Namespace+"/"+table.Name, "/", int64(version))
 			return list, err
 		}
-		list.Items = append(list.Items, *hub(table))
+		list.Items = append(list.Items, *toInternal(table))
 	}
 	return list, nil
 }
@@ -203,17 +211,17 @@ func resume(tables []*v1.RankTable, options *metainternalversion.ListOptions) ([
 }
 
 func (r *REST) current(ctx context.Context) ([]*v1.RankTable, uint64, error) {
-	patience, cancel := context.WithTimeout(ctx, cachePatience)
+	waitCtx, cancel := context.WithTimeout(ctx, cacheSyncTimeout)
 	defer cancel()
-	tables, version, err := r.cache.List(patience, request.NamespaceValue(ctx))
+	tables, version, err := r.cache.List(waitCtx, request.NamespaceValue(ctx))
 	if err != nil {
-		return nil, 0, notFilled()
+		return nil, 0, errNotSynced()
 	}
 	return tables, version, nil
 }
 
-// hub returns a shallow copy of a table in the version that the API machinery expects of storage.
-func hub(table *v1.RankTable) *mindxdl.RankTable {
+// toInternal returns a shallow copy of a table in the internal version, which the library expects from a storage.
+func toInternal(table *v1.RankTable) *mindxdl.RankTable {
 	converted := &mindxdl.RankTable{}
 	utilruntime.Must(v1.Convert_v1_RankTable_To_mindxdl_RankTable(table, converted, nil))
 	return converted

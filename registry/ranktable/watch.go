@@ -20,12 +20,13 @@ import (
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
-// bookmarkInterval is how often a watcher that sees few changes is told how far the journal has got.
+// bookmarkInterval is how often a watcher gets a bookmark, so that its version advances even if few tables match.
 const bookmarkInterval = time.Minute
 
-// matcher returns the test of a request's namespace and selectors. It is false of nil.
+// matcher returns a function that matches a table against a request's namespace and selectors. Nil never matches.
 func matcher(ctx context.Context, options *metainternalversion.ListOptions) func(*v1.RankTable) bool {
-	namespace, options := request.NamespaceValue(ctx), ptr.To(ptr.Deref(options, metainternalversion.ListOptions{}))
+	namespace := request.NamespaceValue(ctx)
+	options = ptr.To(ptr.Deref(options, metainternalversion.ListOptions{}))
 	return func(table *v1.RankTable) bool {
 		if table == nil || namespace != "" && namespace != table.Namespace {
 			return false
@@ -37,8 +38,8 @@ func matcher(ctx context.Context, options *metainternalversion.ListOptions) func
 	}
 }
 
-// Watch follows the cache's journal. A slow watcher holds up nobody: it falls off the journal's
-// end, and is told to list again.
+// Watch sends the changes in the cache's journal. A slow watcher does not block the others. When the journal no longer
+// has its version, it gets an "expired" error and must list again.
 func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptions) (watch.Interface, error) {
 	tables, version, err := r.current(ctx)
 	if err != nil {
@@ -49,7 +50,8 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 	if !fromNow {
 		from, err := strconv.ParseUint(options.ResourceVersion, 10, 64)
 		if err != nil {
-			return nil, apierrors.NewBadRequest(fmt.Sprintf("the resourceVersion %.64q is not a number", options.ResourceVersion))
+			return nil, apierrors.NewBadRequest(
+				fmt.Sprintf("the resourceVersion %.64q is not a number", options.ResourceVersion))
 		}
 		// With initial events, the version only says how new they must be.
 		if !sendInitial || from > version {
@@ -63,7 +65,12 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 	}
 
 	events := make(chan watch.Event)
-	w := &watcher{ProxyWatcher: watch.NewProxyWatcher(events), events: events, matches: matcher(ctx, options), version: version}
+	w := &watcher{
+		ProxyWatcher: watch.NewProxyWatcher(events),
+		events:       events,
+		matches:      matcher(ctx, options),
+		version:      version,
+	}
 	go func() {
 		defer close(events)
 		if sendInitial {
@@ -78,7 +85,7 @@ type watcher struct {
 	*watch.ProxyWatcher
 	events  chan<- watch.Event
 	matches func(*v1.RankTable) bool
-	// version is that of the last change that the watcher has dealt with.
+	// version is the version of the last change that the watcher has processed.
 	version uint64
 }
 
@@ -92,7 +99,7 @@ func (w *watcher) send(event watch.Event) {
 func (w *watcher) sendInitial(tables []*v1.RankTable, markEnd bool) {
 	for _, table := range tables {
 		if w.matches(table) {
-			w.send(watch.Event{Type: watch.Added, Object: hub(table)})
+			w.send(watch.Event{Type: watch.Added, Object: toInternal(table)})
 		}
 	}
 	if markEnd {
@@ -135,11 +142,11 @@ func (w *watcher) sendChange(change tablecache.Change) {
 	w.version = change.Version
 	switch before, after := w.matches(change.Before), w.matches(change.After); {
 	case before && after:
-		w.send(watch.Event{Type: watch.Modified, Object: hub(change.After)})
+		w.send(watch.Event{Type: watch.Modified, Object: toInternal(change.After)})
 	case after:
-		w.send(watch.Event{Type: watch.Added, Object: hub(change.After)})
+		w.send(watch.Event{Type: watch.Added, Object: toInternal(change.After)})
 	case before:
-		last := hub(change.Before)
+		last := toInternal(change.Before)
 		last.ResourceVersion = strconv.FormatUint(change.Version, 10)
 		w.send(watch.Event{Type: watch.Deleted, Object: last})
 	}

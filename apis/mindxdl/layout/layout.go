@@ -1,6 +1,6 @@
-// Package layout reads a job's spec as an ordered gang of pods: which roles, how many of each,
-// under which names and ranks. It accepts invalid jobs too, so that validation can use it. It is
-// not for use outside this module.
+// Package layout reads a job's spec as an ordered gang of pods: its roles, their numbers of replicas, and each
+// replica's name and rank. It accepts invalid jobs too, so that validation can use it. It is not for use outside this
+// module.
 package layout
 
 import (
@@ -35,7 +35,7 @@ var Leaders = map[Framework]v1.ReplicaType{
 	TensorFlow: v1.ReplicaTypeChief,
 }
 
-// Gang is a job's spec, read. It shares memory with the job.
+// Gang is a view of a job's spec. It shares memory with the job.
 type Gang struct {
 	ascend.Settings
 	Job       *v1.AscendJob
@@ -46,7 +46,7 @@ type Gang struct {
 
 // Role is one entry of a job's replicaSpecs.
 type Role struct {
-	// Key is the role as the job writes it, and Type as this API does.
+	// Key is the role as the job spells it. Type is the role as this API spells it.
 	Key, Type     v1.ReplicaType
 	Replicas      int
 	RestartPolicy v1.RestartPolicy
@@ -55,19 +55,19 @@ type Role struct {
 	Container int
 	// NPUs is that container's request.
 	NPUs ascend.NPURequest
-	// PodPrefix and an index make a pod's name.
+	// PodPrefix is a pod's name without its index.
 	PodPrefix string
 
 	firstRank int
 }
 
-// Replica is the place of one pod in a gang.
+// Replica identifies one pod of a gang, by role and index.
 type Replica struct {
 	Role  *Role
 	Index int
 }
 
-// Of reads a job.
+// Of returns the gang that a job's spec describes.
 func Of(job *v1.AscendJob) *Gang {
 	gang := &Gang{
 		Settings:  ascend.Settings{Labels: job.Labels, Annotations: job.Annotations},
@@ -78,7 +78,7 @@ func Of(job *v1.AscendJob) *Gang {
 		gang.Roles = append(gang.Roles, newRole(job, key))
 	}
 	slices.SortStableFunc(gang.Roles, func(a, b *Role) int { return cmp.Compare(a.order(), b.order()) })
-	// A leader without NPUs takes no rank: it shares rank 0 with the first Worker.
+	// A leader without NPUs has no rank of its own. It shares rank 0 with the first Worker.
 	if leader := gang.Leader(); leader != nil && leader.NPUs.Count > 0 {
 		for _, role := range gang.Roles[1:] {
 			role.firstRank = 1
@@ -91,7 +91,7 @@ func newRole(job *v1.AscendJob, key v1.ReplicaType) *Role {
 	spec := job.Spec.ReplicaSpecs[key]
 	role := &Role{
 		Key:           key,
-		Type:          fold(key),
+		Type:          canonicalType(key),
 		Replicas:      int(ptr.Deref(spec.Replicas, 1)),
 		RestartPolicy: cmp.Or(spec.RestartPolicy, v1.RestartPolicyNever),
 		Template:      &spec.Template,
@@ -106,8 +106,9 @@ func newRole(job *v1.AscendJob, key v1.ReplicaType) *Role {
 	return role
 }
 
-func fold(key v1.ReplicaType) v1.ReplicaType {
-	for _, known := range []v1.ReplicaType{v1.ReplicaTypeMaster, v1.ReplicaTypeScheduler, v1.ReplicaTypeChief, v1.ReplicaTypeWorker} {
+func canonicalType(key v1.ReplicaType) v1.ReplicaType {
+	types := []v1.ReplicaType{v1.ReplicaTypeMaster, v1.ReplicaTypeScheduler, v1.ReplicaTypeChief, v1.ReplicaTypeWorker}
+	for _, known := range types {
 		if strings.EqualFold(string(key), string(known)) {
 			return known
 		}
@@ -115,7 +116,7 @@ func fold(key v1.ReplicaType) v1.ReplicaType {
 	return key
 }
 
-// IsLeader reports whether the role is the one that the Workers meet at.
+// IsLeader reports whether the role is the one that the Workers connect to.
 func (r *Role) IsLeader() bool { return r.Type != v1.ReplicaTypeWorker }
 
 // Label is the role as names and labels spell it.
@@ -128,11 +129,11 @@ func (r *Role) order() int {
 	return 1
 }
 
-// Name is the name of the seat's pod.
-func (s Replica) Name() string { return s.Role.PodPrefix + strconv.Itoa(s.Index) }
+// Name is the name of the replica's pod.
+func (r Replica) Name() string { return r.Role.PodPrefix + strconv.Itoa(r.Index) }
 
-// Rank is the position of the seat's pod among those of the job.
-func (s Replica) Rank() int { return s.Role.firstRank + s.Index }
+// Rank is the position of the replica's pod among the pods of the job.
+func (r Replica) Rank() int { return r.Role.firstRank + r.Index }
 
 // Leader returns the leader's role, or nil.
 func (g *Gang) Leader() *Role {
@@ -145,25 +146,28 @@ func (g *Gang) Leader() *Role {
 const (
 	// MaxReplicas is the most pods that a role may have.
 	MaxReplicas = 20000
-	// MaxNPUsPerPod is far above any node. It bounds the variables that list a pod's ranks.
+	// MaxNPUsPerPod is far more than any node has. It bounds the variables that list a pod's ranks.
 	MaxNPUsPerPod = 1024
 )
 
-// Validate returns nil if the job's pods can be made. Validation lets no other job in, but one that
-// was carried over from Ascend Operator has not been through it.
+// Validate returns nil if the job's pods can be created. The server accepts no other job, but a job that was migrated
+// from Ascend Operator has not been validated.
 func (g *Gang) Validate() error {
 	leader, known := Leaders[g.Framework]
 	if !known {
 		return fmt.Errorf("its label %s is %.64q", ascend.LabelFramework, g.Framework)
 	}
 	for i, role := range g.Roles {
+		wrongLeader := role.IsLeader() && (role.Type != leader || role.Replicas != 1)
+		duplicate := i > 0 && role.Type == g.Roles[i-1].Type
 		switch {
-		case role.IsLeader() && (role.Type != leader || role.Replicas != 1) || i > 0 && role.Type == g.Roles[i-1].Type:
+		case wrongLeader || duplicate:
 			return fmt.Errorf("it has the role %.64q, and may have only one %s and its Workers", role.Key, leader)
 		case role.Replicas < 0 || role.Replicas > MaxReplicas:
 			return fmt.Errorf("its role %.64q has %d replicas", role.Key, role.Replicas)
 		case role.Container < 0 || role.NPUs.Count > MaxNPUsPerPod:
-			return fmt.Errorf("its role %.64q has no container %s with at most %d NPUs", role.Key, ascend.ContainerName, MaxNPUsPerPod)
+			return fmt.Errorf("its role %.64q has no container %s with at most %d NPUs",
+				role.Key, ascend.ContainerName, MaxNPUsPerPod)
 		}
 	}
 	if g.Leader() == nil && (g.Framework != MindSpore || len(g.Roles) == 0) {
@@ -172,7 +176,7 @@ func (g *Gang) Validate() error {
 	return nil
 }
 
-// Replicas yields every seat in rank order.
+// Replicas yields every replica in rank order.
 func (g *Gang) Replicas() iter.Seq[Replica] {
 	return func(yield func(Replica) bool) {
 		for _, role := range g.Roles {
@@ -185,12 +189,13 @@ func (g *Gang) Replicas() iter.Seq[Replica] {
 	}
 }
 
-// PositionOf returns where among Replicas the seat of a name is.
+// PositionOf returns the position in Replicas of the replica with a pod name.
 func (g *Gang) PositionOf(name string) (position int, ok bool) {
 	for _, role := range g.Roles {
 		if digits, found := strings.CutPrefix(name, role.PodPrefix); found {
 			index, err := strconv.ParseUint(digits, 10, 31)
-			return position + int(index), err == nil && int(index) < role.Replicas && (digits[0] != '0' || digits == "0")
+			canonical := err == nil && (digits[0] != '0' || digits == "0")
+			return position + int(index), canonical && int(index) < role.Replicas
 		}
 		position += role.Replicas
 	}
@@ -207,7 +212,7 @@ func (g *Gang) RoleOf(pod string) v1.ReplicaType {
 	return ""
 }
 
-// Pods is the number of seats.
+// Pods is the number of replicas of all roles.
 func (g *Gang) Pods() int {
 	pods := 0
 	for _, role := range g.Roles {
@@ -259,8 +264,8 @@ func (g *Gang) HasTable() bool {
 	return hasNPUs
 }
 
-// Delivery returns how the table gets into the pods, with its defaults. It is nil if the job does
-// not ask for that, or has no table to wait for.
+// Delivery returns the job's spec.rankTable, with its defaults. It is nil if the job does not set that field, or has no
+// table to wait for.
 func (g *Gang) Delivery() *v1.RankTableDelivery {
 	asked := g.Job.Spec.RankTable
 	if asked == nil || !g.HasTable() {
@@ -273,7 +278,7 @@ func (g *Gang) Delivery() *v1.RankTableDelivery {
 	}
 }
 
-// RestartsAsGang reports whether the failure of one pod replaces all.
+// RestartsAsGang reports whether the failure of one pod replaces all pods.
 func (g *Gang) RestartsAsGang() bool {
 	policy := g.Job.Spec.FailurePolicy
 	return policy != nil && policy.RestartScope != v1.RestartScopePod
@@ -282,5 +287,5 @@ func (g *Gang) RestartsAsGang() bool {
 // PodGroupName is the name of a job's PodGroup.
 func PodGroupName(job *v1.AscendJob) string { return job.Name + "-" + string(job.UID) }
 
-// WantsSuspension is true of a job whose spec says that it is not to run.
+// WantsSuspension reports whether the job's spec.runPolicy.suspend is true.
 func WantsSuspension(job *v1.AscendJob) bool { return ptr.Deref(job.Spec.RunPolicy.Suspend, false) }

@@ -10,7 +10,7 @@ import (
 // plugin acts on a fault.
 var faultSchedulingModes = []string{"force", "grace", "external-force", "external-grace"}
 
-// hasLabel looks where Ascend's Volcano plugin does: at the job and at its pods.
+// hasLabel checks both the job and its pod templates, as Ascend's Volcano plugin does.
 func (g *Gang) hasLabel(key string, values ...string) bool {
 	return slices.Contains(values, g.Labels[key]) || slices.ContainsFunc(g.Roles, func(role *Role) bool {
 		return slices.Contains(values, role.Template.Labels[key])
@@ -31,7 +31,8 @@ func (g *Gang) RecoveredByClusterD() bool {
 func (g *Gang) NeedsSizeInClusterD() bool { return g.RecoveredByClusterD() || g.HotSwitch() }
 
 // StaleSizeWarning says what a resize does to such a job. ClusterD reads a job's size only once.
-const StaleSizeWarning = "ClusterD keeps the job's old size, so its process recovery and hot switch will use wrong ranks; " +
+const StaleSizeWarning = "ClusterD keeps the job's old size, " +
+	"so its process recovery and hot switch will use wrong ranks; " +
 	"after the resize, restart ClusterD (kubectl -n mindx-dl rollout restart deployment/clusterd), " +
 	"or keep the job suspended for 3 minutes"
 

@@ -7,20 +7,20 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// Schedulers is what the administrator has said of the cluster's schedulers.
+// Schedulers is the administrator's configuration of the cluster's schedulers.
 type Schedulers struct {
-	// Gang is whether jobs get PodGroups at all.
+	// Gang is true if jobs get PodGroups.
 	Gang bool
 	// Volcano lists the scheduler names under which Volcano runs.
 	Volcano []string
 }
 
-// DefaultSchedulers describes a cluster with a stock Volcano.
+// DefaultSchedulers describes a cluster with a default installation of Volcano.
 func DefaultSchedulers() Schedulers {
 	return Schedulers{Gang: true, Volcano: []string{ascend.VolcanoScheduler}}
 }
 
-// Name returns the scheduler of a role's pods. Empty leaves it to the cluster.
+// Name returns the scheduler of a role's pods. An empty name means the cluster's default scheduler.
 func (s Schedulers) Name(gang *Gang, role *Role) string {
 	if !s.Gang {
 		return role.Template.Spec.SchedulerName

@@ -9,8 +9,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// Current reads a job at the size that its pods have. That lags behind its spec until the gang has
-// been restarted, and stays below it while an elastic job has no room.
+// Current returns a job's gang at the size that its pods have. That size lags behind the spec until the gang has been
+// restarted, and stays below the spec while the cluster lacks capacity for an elastic job.
 func Current(job *v1.AscendJob) *Gang {
 	gang := Of(job)
 	if workers := job.Status.Workers; workers != nil && job.Status.StartTime != nil {
@@ -40,8 +40,10 @@ func (g *Gang) WithWorkers(workers int) *Gang {
 	if g.Worker() == nil || g.Workers() == workers {
 		return g
 	}
-	resized, role := *g, *g.Worker()
-	role.Replicas, resized.Roles = workers, append(slices.Clone(g.Roles[:len(g.Roles)-1]), &role)
+	role := *g.Worker()
+	role.Replicas = workers
+	resized := *g
+	resized.Roles = append(slices.Clone(g.Roles[:len(g.Roles)-1]), &role)
 	return &resized
 }
 
@@ -96,10 +98,10 @@ func (r sizeRules) check(gang *Gang) error {
 	return nil
 }
 
-// LargestFit returns the most Workers, from least to most, that are no misfit.
-func (g *Gang) LargestFit(least, most int) (workers int, ok bool) {
+// LargestFit returns the largest number of Workers, from minimum to maximum, that ValidateSize accepts.
+func (g *Gang) LargestFit(minimum, maximum int) (workers int, ok bool) {
 	rules := g.sizeRules()
-	for workers = most; workers >= least; workers-- {
+	for workers = maximum; workers >= minimum; workers-- {
 		if rules.check(g.WithWorkers(workers)) == nil {
 			return workers, true
 		}
@@ -107,10 +109,10 @@ func (g *Gang) LargestFit(least, most int) (workers int, ok bool) {
 	return 0, false
 }
 
-// SmallestFit returns the fewest.
-func (g *Gang) SmallestFit(least, most int) (workers int, ok bool) {
+// SmallestFit returns the smallest number of Workers, from minimum to maximum, that ValidateSize accepts.
+func (g *Gang) SmallestFit(minimum, maximum int) (workers int, ok bool) {
 	rules := g.sizeRules()
-	for workers = least; workers <= most; workers++ {
+	for workers = minimum; workers <= maximum; workers++ {
 		if rules.check(g.WithWorkers(workers)) == nil {
 			return workers, true
 		}
@@ -118,10 +120,10 @@ func (g *Gang) SmallestFit(least, most int) (workers int, ok bool) {
 	return 0, false
 }
 
-// Quorum is how many pods must have a place for the job to run.
+// Quorum is the number of pods that must be scheduled for the job to run.
 func (g *Gang) Quorum() int {
-	if least := g.SchedulingPolicy().MinAvailable; least != nil {
-		return min(int(*least), g.Pods())
+	if minimum := g.SchedulingPolicy().MinAvailable; minimum != nil {
+		return min(int(*minimum), g.Pods())
 	}
 	return g.Pods()
 }

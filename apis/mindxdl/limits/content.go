@@ -37,7 +37,7 @@ func CheckQuantities(document []byte, digits int) *field.Error {
 	}}.walk(document, jobType)
 }
 
-// checkContent refuses a value that is costly to parse, or that would not be read back as it was written.
+// checkContent rejects a value that is costly to parse, or that would not be read back as it was written.
 func (m *meter) checkContent(n *node) *field.Error {
 	text := n.text()
 	problem := contentProblem(n)
@@ -69,7 +69,7 @@ func contentProblem(n *node) string {
 		if n.token != nil && n.token != json.Delim('{') {
 			return "must be an object"
 		}
-		// The job's own managedFields are encoded anew by the server. Any others are stored as they were written.
+		// The server encodes the job's own managedFields again. Any others are stored as they were written.
 		if part, _ := scopeOf(n); part != managedFieldsPath {
 			if _, err := yaml.JSONToYAML(n.source); err != nil {
 				return fmt.Sprintf("cannot be printed as YAML: %.200v", err)
@@ -94,7 +94,8 @@ func tooManyDigits(digits int) string {
 	return fmt.Sprintf("a number may have at most %d characters, and an exponent from -%[1]d to %[1]d", digits)
 }
 
-// overflows reports whether a quantity is past what Kubernetes represents. 1000E, for one, is written back as 1.
+// overflows reports whether a quantity is larger than Kubernetes can represent. For example, 1000E is written back as
+// 1.
 func overflows(text string) bool {
 	quantity, err := resource.ParseQuantity(strings.TrimSpace(text))
 	return err == nil && (quantity.CmpInt64(math.MaxInt64) > 0 || quantity.CmpInt64(-math.MaxInt64) < 0)

@@ -20,14 +20,14 @@ const (
 	MaxDepth = 32
 	// MaxValues is the most values in each part of a job: metadata, managedFields, spec and status.
 	MaxValues = 40_000
-	// maxLength is the most entries of one list or map. Field management takes time with the square of that number.
+	// maxLength is the most entries of one list or map. Field management takes time that is quadratic in that number.
 	maxLength = 5_000
-	// maxEntries is the most entries that can be invalid in a template, or in another part of a job. Kubernetes takes
-	// time with the square of the number of errors to report them.
+	// maxEntries is the most entries that can be invalid in a template, or in another part of a job. Kubernetes reports
+	// errors in time that is quadratic in their number.
 	maxEntries = 2_000
-	// maxHeavyLength is the most entries of one of the heavyLists.
-	maxHeavyLength = 256
-	// maxKeyBytes bounds a key as JSON writes it. YAML parsers give up at 1,024, and each error repeats its keys.
+	// maxCostlyLength is the most entries of one of the costlyLists.
+	maxCostlyLength = 256
+	// maxKeyBytes bounds a key as JSON writes it. YAML parsers fail at 1,024 bytes, and each error repeats its keys.
 	maxKeyBytes = 512
 	// maxNestedBytes bounds the sum of the sizes of all values in a patch. Applying it copies each level again.
 	maxNestedBytes = 20 << 20
@@ -36,8 +36,8 @@ const (
 // managedFieldsPath is the path of a job's own managedFields, which the server keeps.
 const managedFieldsPath = "metadata.managedFields"
 
-// heavyLists have entries that cost far more than others.
-var heavyLists = map[string]bool{
+// costlyLists have entries that cost far more than others.
+var costlyLists = map[string]bool{
 	"containers": true, "initContainers": true, "ephemeralContainers": true,
 	"finalizers": true, "ownerReferences": true, "managedFields": true,
 }
@@ -64,7 +64,7 @@ func Check(document []byte, stored func() *v1.AscendJob) *field.Error {
 
 // CheckPatch limits the size of a patch of any shape.
 func CheckPatch(patch []byte, maxValues int) error {
-	values, nestedBytes := 0, 0
+	var values, nestedBytes int
 	stopIf := func(tooLarge bool) *field.Error {
 		if tooLarge {
 			return field.Forbidden(nil, "")
@@ -90,7 +90,7 @@ func CheckPatch(patch []byte, maxValues int) error {
 	return fmt.Errorf("it may be nested at most %d levels deep", MaxDepth)
 }
 
-// usage has an amount for the name of each limit.
+// usage maps the name of each limit to an amount.
 type usage map[string]int
 
 // usageOf returns the highest amount of each limit that a job exceeds.
@@ -139,8 +139,8 @@ func (m *meter) checkSize(n *node) *field.Error {
 
 	part, role := scopeOf(n)
 	length := maxLength
-	if n.parent.isList() && heavyLists[n.parent.key] {
-		length = maxHeavyLength
+	if n.parent.isList() && costlyLists[n.parent.key] {
+		length = maxCostlyLength
 	} else if part == managedFieldsPath {
 		length++ // The key "." stands for the list itself.
 	}

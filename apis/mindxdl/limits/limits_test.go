@@ -103,7 +103,8 @@ func TestValuesThatCannotBeReadBackAreRefused(t *testing.T) {
 func TestAStoredJobMayStayPastALimit(t *testing.T) {
 	stored := &v1.AscendJob{}
 	container := `{"resources":{"limits":{"cpu":"1e99"}},"args":[` + Repeat(200, `"a"`) + `]}`
-	require.NoError(t, json.Unmarshal([]byte(inTemplate(`{"spec":{"containers":[`+Repeat(300, container)+`]}}`)), stored))
+	record := inTemplate(`{"spec":{"containers":[` + Repeat(300, container) + `]}}`)
+	require.NoError(t, json.Unmarshal([]byte(record), stored))
 	check := func(change func(*v1.AscendJob)) error {
 		job := stored.DeepCopy()
 		change(job)
@@ -120,7 +121,8 @@ func TestAStoredJobMayStayPastALimit(t *testing.T) {
 		job.Labels = map[string]string{"team": "red"}
 	}))
 	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.Spec.SchedulerName = "one more" }), "40000 values")
-	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.CreationTimestamp = metav1.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC) }), "9999")
+	year10000 := metav1.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)
+	assert.ErrorContains(t, check(func(job *v1.AscendJob) { job.CreationTimestamp = year10000 }), "9999")
 }
 
 func TestYAMLIsMeasuredBeforeItIsExpanded(t *testing.T) {
@@ -131,7 +133,7 @@ func TestYAMLIsMeasuredBeforeItIsExpanded(t *testing.T) {
 	for _, costly := range []string{
 		"a: &x " + strings.Repeat("x", 100) + "\nb: [" + Repeat(20, "*x") + "]",
 		"a: &x [*x]",
-		"[" + Repeat(maxYAMLMarks, "[]") + "]",
+		"[" + Repeat(maxYAMLPunctuation, "[]") + "]",
 	} {
 		_, err := YAMLToJSON([]byte(costly), 1000)
 		assert.ErrorContains(t, err, "at most 100000")

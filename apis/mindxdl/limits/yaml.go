@@ -7,20 +7,21 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// maxYAMLMarks bounds the punctuation in a YAML document. Each value needs a mark, so this bounds the parser's memory.
-const maxYAMLMarks = 100_000
+// maxYAMLPunctuation bounds the punctuation characters in a YAML document. Each value needs at least one, so this
+// bounds the parser's memory.
+const maxYAMLPunctuation = 100_000
 
 // YAMLToJSON converts a document, unless that would be costly. With its aliases expanded, it may have maxBytes of text.
 func YAMLToJSON(document []byte, maxBytes int) ([]byte, error) {
-	marks := 0
+	punctuation := 0
 	for _, character := range document {
 		switch character {
 		case ',', ':', '-', '?', '[', '{':
-			marks++
+			punctuation++
 		}
 	}
-	if marks > maxYAMLMarks {
-		return nil, fmt.Errorf("YAML may have at most %d of the characters ,:-?[{ in it; send JSON", maxYAMLMarks)
+	if punctuation > maxYAMLPunctuation {
+		return nil, fmt.Errorf("YAML may have at most %d of the characters ,:-?[{ in it; send JSON", maxYAMLPunctuation)
 	}
 
 	// Parsing into a Node does not expand aliases.
@@ -28,10 +29,10 @@ func YAMLToJSON(document []byte, maxBytes int) ([]byte, error) {
 	if err := yamlv3.Unmarshal(document, &root); err != nil {
 		return nil, err
 	}
-	left := yamlBudget{nodes: maxYAMLMarks, bytes: maxBytes}
+	left := yamlBudget{nodes: maxYAMLPunctuation, bytes: maxBytes}
 	if !left.spend(&root) {
 		return nil, fmt.Errorf("with its aliases expanded, YAML may have at most %d keys and values, and %d bytes",
-			maxYAMLMarks, maxBytes)
+			maxYAMLPunctuation, maxBytes)
 	}
 	return yaml.YAMLToJSON(document)
 }

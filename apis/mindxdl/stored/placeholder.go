@@ -17,9 +17,10 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// placeholder stands in for a record that cannot be served. Every replica computes the same one.
+// placeholder returns the job that is served in place of an unreadable record. Every server replica computes the same
+// one.
 //
-// It has no owners, because a damaged reference would have the garbage collector delete the job. It has no
+// It has no owners, because a damaged reference would cause the garbage collector to delete the job. It has no
 // finalizers, so that one command removes it.
 func placeholder(key string, record []byte, cause error) *v1.AscendJob {
 	job := &v1.AscendJob{ObjectMeta: Metadata(record)}
@@ -54,7 +55,7 @@ func substituteUID(key string) types.UID {
 	return types.UID(uuid.NewSHA1(uuid.Nil, []byte(key)).String())
 }
 
-// IsPlaceholder reports whether a job, which may be nil, stands in for one that cannot be read. No request can
+// IsPlaceholder reports whether a job is the placeholder of an unreadable record. The job may be nil. No request can
 // create a job with that state, or without roles.
 func IsPlaceholder(job *v1.AscendJob) bool {
 	return job != nil && job.Status.State == v1.JobUnreadable && len(job.Spec.ReplicaSpecs) == 0

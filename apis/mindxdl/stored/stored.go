@@ -22,7 +22,7 @@ import (
 const envelopeDepth = 8
 
 // maxQuantityDigits bounds a quantity's length and exponent. It is far above the limit for new jobs, so that a stored
-// job runs on unless its quantities take too long to parse or to compare.
+// job keeps running unless its quantities take too long to parse or to compare.
 const maxQuantityDigits = 10_000
 
 var jobKind = v1.SchemeGroupVersion.WithKind("AscendJob")
@@ -30,7 +30,8 @@ var jobKind = v1.SchemeGroupVersion.WithKind("AscendJob")
 var decoder = func() runtime.Decoder {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(v1.AddToScheme(scheme))
-	return jsonserializer.NewSerializerWithOptions(jsonserializer.DefaultMetaFactory, scheme, scheme, jsonserializer.SerializerOptions{})
+	options := jsonserializer.SerializerOptions{}
+	return jsonserializer.NewSerializerWithOptions(jsonserializer.DefaultMetaFactory, scheme, scheme, options)
 }()
 
 // Key is the last part of a job's key in the store: NAMESPACE/NAME.
@@ -54,7 +55,8 @@ func Decode(record []byte) (*v1.AscendJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Clients get the job encoded again, and that can differ: a time is moved to UTC, and so can leave the year 9999.
+	// Clients get the job encoded again, and that encoding can differ. For example, a time is converted to UTC, which
+	// can move it past the year 9999.
 	served, err := json.Marshal(job)
 	if err == nil && !bytes.Equal(served, bytes.TrimSpace(record)) {
 		_, err = decode(served)
@@ -62,7 +64,7 @@ func Decode(record []byte) (*v1.AscendJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Unlike our types, kubectl also parses what is inside fieldsV1.
+	// Unlike the Go types, kubectl also parses the content of fieldsV1.
 	enveloped := strings.Repeat("[", envelopeDepth) + string(served) + strings.Repeat("]", envelopeDepth)
 	if err := json.Unmarshal([]byte(enveloped), new(any)); err != nil {
 		return nil, fmt.Errorf("inside a list: %w", err)

@@ -25,27 +25,30 @@ func (c *checker) checkDelivery() {
 		return
 	}
 	if *delivery.TimeoutSeconds <= 0 {
-		c.refuse(field.Invalid(DeliveryPath.Child("timeoutSeconds"), *delivery.TimeoutSeconds, "must be above 0"))
+		c.reject(field.Invalid(DeliveryPath.Child("timeoutSeconds"), *delivery.TimeoutSeconds, "must be above 0"))
 	}
 	if c.gang.HotSwitch() && !delivery.Refresh {
-		c.refuse(field.Invalid(DeliveryPath.Child("refresh"), false,
-			fmt.Sprintf("must be true under the label %s=hotSwitch, or the other pods never learn of the backup", ascend.LabelSubHealthy)))
+		c.reject(field.Invalid(DeliveryPath.Child("refresh"), false, fmt.Sprintf(
+			"must be true under the label %s=hotSwitch, or the other pods never learn of the backup",
+			ascend.LabelSubHealthy)))
 	}
 	if !delivery.Refresh && !c.gang.HotSwitch() && c.replacesSinglePods() {
-		c.warn(DeliveryPath.Child("refresh"), "is false, but this job replaces single pods, and the others would keep the table with the old one in it")
+		c.warn(DeliveryPath.Child("refresh"),
+			"is false, but this job replaces single pods, and the others would keep the table with the old one in it")
 	}
 	c.warnOfUnreportedChips()
-	if least := c.gang.SchedulingPolicy().MinAvailable; least != nil && int(*least) < c.gang.Pods() {
-		c.warn(DeliveryPath, "every pod waits for all %d, though minAvailable is %d", c.gang.Pods(), *least)
+	if minimum := c.gang.SchedulingPolicy().MinAvailable; minimum != nil && int(*minimum) < c.gang.Pods() {
+		c.warn(DeliveryPath, "every pod waits for all %d, though minAvailable is %d", c.gang.Pods(), *minimum)
 	}
 
-	folder := path.Clean(delivery.MountPath)
-	if !path.IsAbs(folder) || isSystemPath(folder) || strings.ContainsAny(folder, ":\x00") {
-		c.refuse(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath, "must be an absolute path without a colon, and not / or one that the container runtime mounts"))
+	directory := path.Clean(delivery.MountPath)
+	if !path.IsAbs(directory) || isSystemPath(directory) || strings.ContainsAny(directory, ":\x00") {
+		c.reject(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath,
+			"must be an absolute path without a colon, and not / or one that the container runtime mounts"))
 		return
 	}
 	for _, role := range c.gang.Roles {
-		c.checkRoomForAgent(role, folder)
+		c.checkAgentConflicts(role, directory)
 	}
 }
 
@@ -58,13 +61,13 @@ func (c *checker) warnOfUnreportedChips() {
 		if role.Replicas == 0 || !npus.InferenceChip() || onDuo && npus.Resource != ascend.Resource310 {
 			continue
 		}
-		cure := "Ascend's Volcano plugin does so from 7.0 on"
+		remedy := "Ascend's Volcano plugin does so from 7.0 on"
 		if npus.Kind() != ascend.WholeNPU || !c.schedulers.IsVolcano(c.gang, role) {
-			cure = fmt.Sprintf("select such nodes by the label %s=%s, or remove %s",
+			remedy = fmt.Sprintf("select such nodes by the label %s=%s, or remove %s",
 				ascend.LabelInferCardType, ascend.InferCardDuo, DeliveryPath)
 		}
 		c.warn(DeliveryPath, "the pods may wait in vain: the device plugin annotates a pod with its %s chips "+
-			"only on a node whose cards are all Atlas 300I Duo; %s", npus.Resource, cure)
+			"only on a node whose cards are all Atlas 300I Duo; %s", npus.Resource, remedy)
 		return
 	}
 }
@@ -83,15 +86,17 @@ func (c *checker) warnOfNPUsInOtherContainers() {
 	}
 }
 
-func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
-	pod, podPath := &role.Template.Spec, podSpecPath(role)
-	reserved := func(path *field.Path, name string, ours ...string) {
-		if slices.Contains(ours, name) {
-			c.refuse(field.Invalid(path.Child("name"), name, fmt.Sprintf("is a name that %s adds to the pod; choose another", DeliveryPath)))
+func (c *checker) checkAgentConflicts(role *layout.Role, directory string) {
+	pod := &role.Template.Spec
+	reserved := func(path *field.Path, name string, reservedNames ...string) {
+		if slices.Contains(reservedNames, name) {
+			detail := fmt.Sprintf("is a name that %s adds to the pod; choose another", DeliveryPath)
+			c.reject(field.Invalid(path.Child("name"), name, detail))
 		}
 	}
 	for i, volume := range pod.Volumes {
-		reserved(podPath.Child("volumes").Index(i), volume.Name, ascend.AgentTableVolume, ascend.AgentTokenVolume)
+		at := podSpecPath(role).Child("volumes").Index(i)
+		reserved(at, volume.Name, ascend.AgentTableVolume, ascend.AgentTokenVolume)
 	}
 	for path, container := range allContainers(role) {
 		reserved(path, container.Name, ascend.AgentContainer, ascend.RefreshContainer)
@@ -100,9 +105,10 @@ func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
 		return
 	}
 	clash := func(at *field.Path, volume, mountPath string) {
-		if within(path.Join("/", mountPath), folder) {
-			c.refuse(field.Invalid(at, mountPath,
-				fmt.Sprintf("the volume %.64q is where %s puts the table; remove the mount, or choose another path", volume, DeliveryPath.Child("mountPath"))))
+		if within(path.Join("/", mountPath), directory) {
+			c.reject(field.Invalid(at, mountPath, fmt.Sprintf(
+				"the volume %.64q is where %s puts the table; remove the mount, or choose another path",
+				volume, DeliveryPath.Child("mountPath"))))
 		}
 	}
 	for i, mount := range pod.Containers[role.Container].VolumeMounts {
@@ -114,18 +120,26 @@ func (c *checker) checkRoomForAgent(role *layout.Role, folder string) {
 }
 
 func (c *checker) replacesSinglePods() bool {
-	byExitCode := slices.ContainsFunc(c.gang.Roles, func(role *layout.Role) bool { return role.RestartPolicy == v1.RestartPolicyExitCode })
-	return c.gang.Pods() > 1 && !c.gang.RestartsAsGang() && (byExitCode || c.gang.Job.Spec.FailurePolicy != nil || c.gang.PodRescheduling() || len(c.gang.Strategies()) > 0)
+	if c.gang.Pods() <= 1 || c.gang.RestartsAsGang() {
+		return false
+	}
+	byExitCode := func(role *layout.Role) bool { return role.RestartPolicy == v1.RestartPolicyExitCode }
+	return slices.ContainsFunc(c.gang.Roles, byExitCode) || c.gang.Job.Spec.FailurePolicy != nil ||
+		c.gang.PodRescheduling() || len(c.gang.Strategies()) > 0
 }
 
-func isSystemPath(folder string) bool {
-	mounted := []string{"/dev/termination-log", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/var/run/secrets/kubernetes.io/serviceaccount"}
-	return folder == "/" || within(folder, "/proc") || within(folder, "/sys") ||
-		slices.ContainsFunc(mounted, func(file string) bool { return within(file, folder) || within(folder, file) })
+func isSystemPath(directory string) bool {
+	mounted := []string{
+		"/dev/termination-log", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf",
+		"/var/run/secrets/kubernetes.io/serviceaccount",
+	}
+	overlaps := func(file string) bool { return within(file, directory) || within(directory, file) }
+	return directory == "/" || within(directory, "/proc") || within(directory, "/sys") ||
+		slices.ContainsFunc(mounted, overlaps)
 }
 
-// within is also true of the folder itself.
-func within(file, folder string) bool {
-	rest, ok := strings.CutPrefix(file, folder)
+// within reports whether file is in directory, or is directory itself.
+func within(file, directory string) bool {
+	rest, ok := strings.CutPrefix(file, directory)
 	return ok && (rest == "" || rest[0] == '/')
 }

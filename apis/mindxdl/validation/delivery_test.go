@@ -22,10 +22,14 @@ func TestTableOnInferenceChips(t *testing.T) {
 		job  options
 		want string
 	}{
-		"under Volcano":           {options{delivered, chip}, "from 7.0 on"},
-		"under another scheduler": {options{delivered, chip, Scheduler("default-scheduler")}, "infer-card-type=card-300i-duo"},
-		"a static vNPU":           {options{delivered, Resource("huawei.com/Ascend310P-2c", 1)}, "infer-card-type=card-300i-duo"},
-		"only in the Workers":     {options{delivered, chip, Role("Master", 1, 1)}, "may wait in vain"},
+		"under Volcano": {options{delivered, chip}, "from 7.0 on"},
+		"under another scheduler": {
+			options{delivered, chip, Scheduler("default-scheduler")}, "infer-card-type=card-300i-duo",
+		},
+		"a static vNPU": {
+			options{delivered, Resource("huawei.com/Ascend310P-2c", 1)}, "infer-card-type=card-300i-duo",
+		},
+		"only in the Workers": {options{delivered, chip, Role("Master", 1, 1)}, "may wait in vain"},
 	} {
 		assert.Contains(t, strings.Join(check(c.job).Warnings, "\n"), c.want, name)
 	}

@@ -1,5 +1,5 @@
-// Package validation says what is wrong with a job, and what is doubtful. It needs no cluster:
-// pod templates are left to the cluster's own validator. It is not for use outside this module.
+// Package validation finds a job's errors and warnings. It needs no cluster, and leaves the validation of pod templates
+// to kube-apiserver. It is not for use outside this module.
 package validation
 
 import (
@@ -24,17 +24,18 @@ var (
 	schedulingPath  = runPolicyPath.Child("schedulingPolicy")
 )
 
-// Report is the verdict on a job.
+// Report is the result of validating a job.
 type Report struct {
 	// Errors mean that the job can never run.
 	Errors field.ErrorList
-	// Unschedulable means the same, as far as we know the hardware. An administrator may overrule it.
+	// Unschedulable means that the job can never run on the hardware that the server knows. An administrator can turn
+	// these errors into warnings.
 	Unschedulable field.ErrorList
-	// Warnings are for what is only doubtful.
+	// Warnings are for settings that are probably mistakes, but are accepted.
 	Warnings []string
 }
 
-// Check judges a job.
+// Check validates a job.
 func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 	c := &checker{gang: gang, schedulers: schedulers}
 	c.checkSettings()
@@ -61,7 +62,7 @@ type checker struct {
 	schedulers layout.Schedulers
 }
 
-func (c *checker) refuse(errs ...*field.Error) { c.Errors = append(c.Errors, errs...) }
+func (c *checker) reject(errs ...*field.Error) { c.Errors = append(c.Errors, errs...) }
 
 func (c *checker) warn(path *field.Path, format string, args ...any) {
 	c.Warnings = append(c.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
@@ -70,23 +71,28 @@ func (c *checker) warn(path *field.Path, format string, args ...any) {
 func (c *checker) checkPolicies() {
 	spec := &c.gang.Job.Spec
 	if spec.SuccessPolicy != "" && spec.SuccessPolicy != v1.SuccessPolicyAllWorkers {
-		c.refuse(field.NotSupported(specPath.Child("successPolicy"), spec.SuccessPolicy, []v1.SuccessPolicy{"", v1.SuccessPolicyAllWorkers}))
+		supported := []v1.SuccessPolicy{"", v1.SuccessPolicyAllWorkers}
+		c.reject(field.NotSupported(specPath.Child("successPolicy"), spec.SuccessPolicy, supported))
 	}
 	run := &spec.RunPolicy
-	cleanUps := []v1.CleanPodPolicy{v1.CleanPodPolicyNone, v1.CleanPodPolicyRunning, v1.CleanPodPolicyAll}
-	if run.CleanPodPolicy != "" && !slices.Contains(cleanUps, run.CleanPodPolicy) {
-		c.refuse(field.NotSupported(runPolicyPath.Child("cleanPodPolicy"), run.CleanPodPolicy, cleanUps))
+	policies := []v1.CleanPodPolicy{v1.CleanPodPolicyNone, v1.CleanPodPolicyRunning, v1.CleanPodPolicyAll}
+	if run.CleanPodPolicy != "" && !slices.Contains(policies, run.CleanPodPolicy) {
+		c.reject(field.NotSupported(runPolicyPath.Child("cleanPodPolicy"), run.CleanPodPolicy, policies))
 	}
 	if seconds := run.ActiveDeadlineSeconds; seconds != nil && *seconds < 0 {
-		c.refuse(field.Invalid(runPolicyPath.Child("activeDeadlineSeconds"), *seconds, "must be above 0; leave it out for no deadline"))
+		c.reject(field.Invalid(runPolicyPath.Child("activeDeadlineSeconds"), *seconds,
+			"must be above 0; leave it out for no deadline"))
 	} else if seconds != nil && *seconds == 0 {
 		c.warn(runPolicyPath.Child("activeDeadlineSeconds"), "0 sets no deadline")
 	}
 	if seconds := run.TTLSecondsAfterFinished; seconds != nil {
-		c.refuse(apivalidation.ValidateNonnegativeField(int64(*seconds), runPolicyPath.Child("ttlSecondsAfterFinished"))...)
+		path := runPolicyPath.Child("ttlSecondsAfterFinished")
+		c.reject(apivalidation.ValidateNonnegativeField(int64(*seconds), path)...)
 	}
 	if limit := run.BackoffLimit; limit != nil && *limit <= 0 {
-		c.warn(runPolicyPath.Child("backoffLimit"), "%d sets no limit on restarts; for no restart at all, use %s: {maxRestarts: 0} instead", *limit, failurePolicyPath)
+		c.warn(runPolicyPath.Child("backoffLimit"),
+			"%d sets no limit on restarts; for no restart at all, use %s: {maxRestarts: 0} instead",
+			*limit, failurePolicyPath)
 	}
 	if len(c.schedulers.Grouped(c.gang)) > 0 {
 		c.checkSchedulingPolicy(c.gang.SchedulingPolicy())
@@ -95,26 +101,32 @@ func (c *checker) checkPolicies() {
 
 func (c *checker) checkSchedulingPolicy(policy v1.SchedulingPolicy) {
 	if problems := validation.IsDNS1123Subdomain(policy.Queue); policy.Queue != "" && len(problems) > 0 {
-		c.refuse(field.Invalid(schedulingPath.Child("queue"), policy.Queue, problems[0]))
+		c.reject(field.Invalid(schedulingPath.Child("queue"), policy.Queue, problems[0]))
 	}
 	if class := policy.PriorityClass; class != "" && len(validation.IsDNS1123Subdomain(class)) > 0 {
-		c.warn(schedulingPath.Child("priorityClass"), "no PriorityClass can be named %.64q, so the job has the default priority", class)
+		c.warn(schedulingPath.Child("priorityClass"),
+			"no PriorityClass can be named %.64q, so the job has the default priority", class)
 	}
 	if policy.MinAvailable != nil {
-		switch path, least, pods := schedulingPath.Child("minAvailable"), int(*policy.MinAvailable), c.gang.Pods(); {
-		case least < 0:
-			c.refuse(field.Invalid(path, least, "must be 0 or more"))
-		case least > pods:
-			c.warn(path, "%d is more than the job's %d pods, and is taken to mean all of them", least, pods)
-		case least < pods:
-			c.warn(path, "%d is less than the job's %d pods, so some may hold NPUs while they wait for the rest", least, pods)
+		path := schedulingPath.Child("minAvailable")
+		minimum := int(*policy.MinAvailable)
+		pods := c.gang.Pods()
+		switch {
+		case minimum < 0:
+			c.reject(field.Invalid(path, minimum, "must be 0 or more"))
+		case minimum > pods:
+			c.warn(path, "%d is more than the job's %d pods, and is taken to mean all of them", minimum, pods)
+		case minimum < pods:
+			c.warn(path, "%d is less than the job's %d pods, so some may hold NPUs while they wait for the rest",
+				minimum, pods)
 		}
 	}
 	if policy.MinResources != nil {
+		path := schedulingPath.Child("minResources")
 		for _, name := range slices.Sorted(maps.Keys(*policy.MinResources)) {
-			c.warnOfResourceName(schedulingPath.Child("minResources"), name)
+			c.warnOfResourceName(path, name)
 			if quantity := (*policy.MinResources)[name]; quantity.Sign() < 0 {
-				c.refuse(field.Invalid(Key(schedulingPath.Child("minResources"), string(name)), quantity.String(), "must be 0 or more"))
+				c.reject(field.Invalid(Key(path, string(name)), quantity.String(), "must be 0 or more"))
 			}
 		}
 	}

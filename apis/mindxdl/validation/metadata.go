@@ -18,8 +18,8 @@ var (
 	jobOnlyAnnotations = []string{ascend.AnnotationSuperPodBlock, ascend.AnnotationRecoverStrategy}
 )
 
-// pluginLabels are those that the plugin reads from both the job and its pods. It joins different
-// values into one that means nothing.
+// pluginLabels are the labels that the plugin reads from both the job and its pods. It joins different values into one,
+// which it then does not recognize.
 var pluginLabels = []string{
 	ascend.LabelFaultScheduling, ascend.LabelFaultRetryTimes, ascend.LabelPodRescheduling, ascend.LabelProcessRecover,
 	ascend.LabelSubHealthy, ascend.LabelSuperPodAffinity, ascend.LabelTorAffinity,
@@ -29,8 +29,8 @@ func templateMetadataPath(role *layout.Role) *field.Path {
 	return RolePath(role).Child("template", "metadata")
 }
 
-// warnOfMisplacedKeys warns of a job's labels that should be annotations, and the reverse.
-func (c *checker) warnOfMisplacedKeys() {
+// warnOfSwappedKeys warns of a job's labels that should be annotations, and the reverse.
+func (c *checker) warnOfSwappedKeys() {
 	for _, key := range slices.Concat(inheritedAnnotations, []string{ascend.AnnotationRecoverStrategy}) {
 		if c.gang.Labels[key] != "" && c.gang.Annotations[key] == "" {
 			c.warn(labelsPath.Key(key), "is read from the annotations, not the labels; move it to %s", annotationsPath)
@@ -67,7 +67,7 @@ func (c *checker) warnOfTemplateKeys(view pluginView) {
 			}
 		}
 		for _, key := range inheritedAnnotations {
-			if value := view.Annotations[key]; c.gang.Annotations[key] == "" && role.Template.Annotations[key] != value {
+			if c.gang.Annotations[key] == "" && role.Template.Annotations[key] != view.Annotations[key] {
 				c.warn(annotations.Key(key), "differs between the roles, and Ascend's Volcano plugin reads it from "+
 					"any one pod; set it in the job's %s", annotationsPath)
 			}
@@ -129,7 +129,7 @@ func (c *checker) warnOfPodGroupKeys(metadata *field.Path, settings ascend.Setti
 }
 
 // podGroupSetting returns the field of schedulingPolicy that a key such as scheduling.volcano.sh/queue-name
-// is meant to set, or "". effective is true if the PodGroup has that setting all the same.
+// is meant to set, or "". effective is true if the PodGroup has that setting anyway.
 func (c *checker) podGroupSetting(key, value string) (name string, effective bool) {
 	prefix, word, hasPrefix := strings.Cut(key, "/")
 	if !hasPrefix {

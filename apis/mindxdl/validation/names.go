@@ -11,7 +11,7 @@ import (
 
 var namePath = field.NewPath("metadata", "name")
 
-// checkName holds the job's name to the rules of the names and labels that are made from it.
+// checkName validates the job's name against the rules for the names and labels that are derived from it.
 func (c *checker) checkName() {
 	name := c.gang.Job.Name
 	leader := c.gang.Leader()
@@ -19,11 +19,11 @@ func (c *checker) checkName() {
 	case name == "":
 	case leader == nil:
 		if len(name) > validation.LabelValueMaxLength {
-			c.refuse(field.TooLong(namePath, name, validation.LabelValueMaxLength))
+			c.reject(field.TooLong(namePath, name, validation.LabelValueMaxLength))
 		}
 	case len(validation.IsDNS1035Label(layout.Replica{Role: leader}.Name())) > 0:
 		suffix := layout.Replica{Role: leader}.Name()[len(name):]
-		c.refuse(field.Invalid(namePath, name, fmt.Sprintf(
+		c.reject(field.Invalid(namePath, name, fmt.Sprintf(
 			"must start with a letter and have at most %d lower-case letters, digits and hyphens, "+
 				"because <name>%s names a Service", validation.DNS1035LabelMaxLength-len(suffix), suffix)))
 	}

@@ -13,7 +13,7 @@ import (
 
 var policyPath = annotationsPath.Key(ascend.AnnotationSchedulePolicy)
 
-// checkNPUCounts holds the job's requests to what Ascend's Volcano plugin would schedule.
+// checkNPUCounts validates the job's NPU requests against what Ascend's Volcano plugin would schedule.
 func (c *checker) checkNPUCounts(view pluginView) {
 	if view.first == nil || view.npus == 0 {
 		return
@@ -134,16 +134,17 @@ func brokenCountRule(role *layout.Role, view pluginView, hardware *ascend.Hardwa
 	case !rule.Refuses(view.pods, view.npus):
 		return ""
 	case rule.NoExemptions:
-		return fmt.Sprintf("on %s, every pod of this job must have %s NPUs, a Scheduler too", hardware.Name, list(legal))
+		return fmt.Sprintf("on %s, every pod of this job must have %s NPUs, a Scheduler too",
+			hardware.Name, list(legal))
 	case skipsPlugin(role):
 		return ""
 	}
-	cure := "give it NPUs"
+	remedy := "give it NPUs"
 	if legal != nil {
-		cure = fmt.Sprintf("give it %s NPUs", list(hardware.Counts))
+		remedy = fmt.Sprintf("give it %s NPUs", list(hardware.Counts))
 	}
 	return fmt.Sprintf("on %s, a pod without NPUs must be a Scheduler or have the annotation %s: enabled; "+
-		"add that to its template, or %s", hardware.Name, ascend.AnnotationSkipPlugin, cure)
+		"add that to its template, or %s", hardware.Name, ascend.AnnotationSkipPlugin, remedy)
 }
 
 // skipsPlugin is true of a role whose pods need no NPUs on most hardware.
@@ -154,7 +155,8 @@ func skipsPlugin(role *layout.Role) bool {
 func (c *checker) warnOfSoftShare(view pluginView) {
 	if !view.SoftShare() {
 		c.warn(policyPath, "Ascend's Volcano plugin refuses a job under %s unless it has the labels %s, %s and %s",
-			ascend.PolicySoftShare, ascend.LabelSoftShareCores, ascend.LabelSoftShareMemory, ascend.LabelSoftSharePolicy)
+			ascend.PolicySoftShare, ascend.LabelSoftShareCores, ascend.LabelSoftShareMemory,
+			ascend.LabelSoftSharePolicy)
 		return
 	}
 	if view.Annotations[ascend.AnnotationSchedulePolicy] != ascend.PolicySoftShare {

@@ -15,15 +15,19 @@ import (
 )
 
 func podLabel(key, value string, roles ...v1.ReplicaType) Option {
-	return Replica(func(spec *v1.ReplicaSpec) { metav1.SetMetaDataLabel(&spec.Template.ObjectMeta, key, value) }, roles...)
+	return Replica(func(spec *v1.ReplicaSpec) {
+		metav1.SetMetaDataLabel(&spec.Template.ObjectMeta, key, value)
+	}, roles...)
 }
 
 func selects(role v1.ReplicaType, kind string) Option {
-	return Pod(func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{ascend.LabelAcceleratorType: kind} }, role)
+	return Pod(func(pod *corev1.PodSpec) {
+		pod.NodeSelector = map[string]string{ascend.LabelAcceleratorType: kind}
+	}, role)
 }
 
-// warningCase is a job that is accepted, and words of the one kind of warning that it gets. Without
-// words, it gets none.
+// warningCase is a job that is accepted, and words that each of its warnings must contain. If words is empty, the job
+// must get no warning.
 type warningCase struct {
 	job   options
 	words string
@@ -91,7 +95,7 @@ func TestCountsAreThoseThatThePluginSees(t *testing.T) {
 	}
 }
 
-func TestLevelOfZeroIsRefused(t *testing.T) {
+func TestLevelOfZeroIsRejected(t *testing.T) {
 	for _, annotate := range []Option{
 		Annotation(ascend.AnnotationAffinityConfig, "level1=0"),
 		PodAnnotation(ascend.AnnotationAffinityConfig, "level1=0,level2=3"),
@@ -111,22 +115,32 @@ func TestHardwareWarnings(t *testing.T) {
 		"two types under a policy":     {append(options{policy("chip8-node8")}, mixed...), ""},
 		"one role selects for the job": {options{Size(1, 3), selects("Worker", "module-910b-8")}, ""},
 		"a template's policy beats the selector": {
-			options{Size(1, 3), Accelerator("module"), PodAnnotation(ascend.AnnotationSchedulePolicy, "chip8-node8")}, ""},
+			options{Size(1, 3), Accelerator("module"), PodAnnotation(ascend.AnnotationSchedulePolicy, "chip8-node8")},
+			"",
+		},
 		"a Scheduler without NPUs on A5": {
-			options{Size(2, 8), Role("Master", 1, 0), mindspore, policy(ascend.PolicyA5Rack)}, "must have 8 NPUs, a Scheduler too"},
+			options{Size(2, 8), Role("Master", 1, 0), mindspore, policy(ascend.PolicyA5Rack)},
+			"must have 8 NPUs, a Scheduler too",
+		},
 		"a default block that just fits": {options{Size(47, 16), policy("chip2-node16-sp")}, ""},
 		"a default block that is too large": {
 			options{Size(48, 16), policy("chip2-node16-sp")}, "more than a super pod of 48 nodes"},
 		"a rack larger than the only pod": {
-			options{Size(0, 8), policy(ascend.PolicyA5Rack), Annotation("ra-block", "16")}, "[ra-block]: 16 does not fit"},
+			options{Size(0, 8), policy(ascend.PolicyA5Rack), Annotation("ra-block", "16")},
+			"[ra-block]: 16 does not fit",
+		},
 		"a block and minResources": {
 			options{Size(3, 16), Annotation("sp-block", "32"), Scheduling(v1.SchedulingPolicy{
 				MinResources: ptr.To(NPUs(ascend.Resource910, 48).Requests),
 			})}, "must divide the job's 48 NPUs"},
 		"multilevel beyond a node": {
-			options{Size(1, 32), policy("multilevel"), Annotation(ascend.AnnotationAffinityConfig, "level1=2")}, "at most 16"},
-		"soft share without labels":     {options{policy(ascend.PolicySoftShare)}, "unless it has the labels"},
-		"soft share without its policy": {options{SoftShare(30), policy("chip8-node8")}, "set it to chip1-softShareDev"},
+			options{Size(1, 32), policy("multilevel"), Annotation(ascend.AnnotationAffinityConfig, "level1=2")},
+			"at most 16",
+		},
+		"soft share without labels": {options{policy(ascend.PolicySoftShare)}, "unless it has the labels"},
+		"soft share without its policy": {
+			options{SoftShare(30), policy("chip8-node8")}, "set it to chip1-softShareDev",
+		},
 		"cores without a chip":          {options{cores}, "only if this label names the chip"},
 		"cores with a chip on the pods": {options{cores, podLabel(ascend.LabelRingController, "ascend-310P")}, ""},
 		"one 310 card":                  {options{Resource(ascend.Resource310, 4), oneCard}, ""},

@@ -17,27 +17,39 @@ var gang = Policy(v1.FailurePolicy{})
 
 func rule(rule v1.FailureRule) Option { return Policy(v1.FailurePolicy{Rules: []v1.FailureRule{rule}}) }
 
-func TestPoliciesRefused(t *testing.T) {
+func TestPoliciesRejected(t *testing.T) {
 	const clash = ": Forbidden: cannot be used with spec.failurePolicy"
 	for want, job := range map[string]options{
-		"spec.runPolicy.backoffLimit" + clash:              {gang, Backoff(0)},
-		"metadata.labels[fault-retry-times]" + clash:       {gang, Label("fault-retry-times", "3")},
-		"spec.replicaSpecs[Worker].restartPolicy" + clash:  {gang, Restart(v1.RestartPolicyOnFailure)},
-		"containers[0].restartPolicy" + clash:              {gang, Container(func(c *corev1.Container) { c.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways) })},
-		`restartScope: Unsupported value: "gang"`:          {Policy(v1.FailurePolicy{RestartScope: "gang"})},
-		"maxRestarts: Invalid value: -1":                   {Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](-1)})},
-		"startTimeoutSeconds: Invalid value: 0":            {Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](0)})},
-		"rules: Too many: 21":                              {Policy(v1.FailurePolicy{Rules: make([]v1.FailureRule, 21)})},
-		`rules[0].action: Unsupported value: "Ignore"`:     {rule(v1.FailureRule{Action: "Ignore"})},
-		"onExitCodes[1]: Invalid value: 0":                 {rule(v1.FailureRule{OnExitCodes: []int32{1, 0}})},
-		`onPodConditions[0]: Invalid value: "Ready"`:       {rule(v1.FailureRule{OnPodConditions: []corev1.PodConditionType{"Ready"}})},
-		`onCauses[1]: Unsupported value: "Resized"`:        {rule(v1.FailureRule{OnCauses: []v1.CauseType{"DeviceFault", "Resized"}})},
-		`roles[1]: Unsupported value: "Chief"`:             {rule(v1.FailureRule{Roles: []v1.ReplicaType{"worker", "Chief"}})},
+		"spec.runPolicy.backoffLimit" + clash:             {gang, Backoff(0)},
+		"metadata.labels[fault-retry-times]" + clash:      {gang, Label("fault-retry-times", "3")},
+		"spec.replicaSpecs[Worker].restartPolicy" + clash: {gang, Restart(v1.RestartPolicyOnFailure)},
+		"containers[0].restartPolicy" + clash: {gang, Container(func(c *corev1.Container) {
+			c.RestartPolicy = ptr.To(corev1.ContainerRestartPolicyAlways)
+		})},
+		`restartScope: Unsupported value: "gang"`: {Policy(v1.FailurePolicy{RestartScope: "gang"})},
+		"maxRestarts: Invalid value: -1":          {Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](-1)})},
+		"startTimeoutSeconds: Invalid value: 0": {
+			Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](0)}),
+		},
+		"rules: Too many: 21":                          {Policy(v1.FailurePolicy{Rules: make([]v1.FailureRule, 21)})},
+		`rules[0].action: Unsupported value: "Ignore"`: {rule(v1.FailureRule{Action: "Ignore"})},
+		"onExitCodes[1]: Invalid value: 0":             {rule(v1.FailureRule{OnExitCodes: []int32{1, 0}})},
+		`onPodConditions[0]: Invalid value: "Ready"`: {
+			rule(v1.FailureRule{OnPodConditions: []corev1.PodConditionType{"Ready"}}),
+		},
+		`onCauses[1]: Unsupported value: "Resized"`: {
+			rule(v1.FailureRule{OnCauses: []v1.CauseType{"DeviceFault", "Resized"}}),
+		},
+		`roles[1]: Unsupported value: "Chief"`: {
+			rule(v1.FailureRule{Roles: []v1.ReplicaType{"worker", "Chief"}}),
+		},
 		"minWorkers: Invalid value: 3: must be from 0 to":  {Elastic(3, 1)},
 		"shrinkAfterSeconds: Invalid value: 0":             {Elastic(1, 0)},
 		"spec.elastic: Forbidden: the job has no Workers":  {Elastic(0, 1), Without("Worker")},
 		"spec.elastic: Forbidden: needs Workers that Volc": {Elastic(1, 1), Scheduler("default-scheduler")},
-		"spec.elastic: Forbidden: a job that gives its ow": {Elastic(1, 1), Scheduling(v1.SchedulingPolicy{MinResources: &corev1.ResourceList{}})},
+		"spec.elastic: Forbidden: a job that gives its ow": {
+			Elastic(1, 1), Scheduling(v1.SchedulingPolicy{MinResources: &corev1.ResourceList{}}),
+		},
 	} {
 		assert.ErrorContains(t, check(job).Errors.ToAggregate(), want)
 	}
@@ -46,10 +58,14 @@ func TestPoliciesRefused(t *testing.T) {
 func TestPoliciesWarnedOf(t *testing.T) {
 	assert.Zero(t, check(options{gang, Elastic(1, 1), Suspended(true), Delivered(v1.RankTableDelivery{})}))
 	for want, job := range map[string]options{
-		"ExitCode is ignored":              {gang, Restart(v1.RestartPolicyExitCode)},
-		"will get no chance":               {gang, Label("pod-rescheduling", "on")},
-		"the rules after it are never":     {Policy(v1.FailurePolicy{Rules: []v1.FailureRule{{Action: "Restart"}, {Action: "FailJob"}}})},
-		`did you mean "DisruptionTarget"`:  {rule(v1.FailureRule{Action: "Restart", OnPodConditions: []corev1.PodConditionType{"DisruptionTaget"}})},
+		"ExitCode is ignored": {gang, Restart(v1.RestartPolicyExitCode)},
+		"will get no chance":  {gang, Label("pod-rescheduling", "on")},
+		"the rules after it are never": {
+			Policy(v1.FailurePolicy{Rules: []v1.FailureRule{{Action: "Restart"}, {Action: "FailJob"}}}),
+		},
+		`did you mean "DisruptionTarget"`: {
+			rule(v1.FailureRule{Action: "Restart", OnPodConditions: []corev1.PodConditionType{"DisruptionTaget"}}),
+		},
 		"restart ClusterD":                 {Elastic(1, 1), Annotation("recover-strategy", "recover")},
 		"shrinks no further than 3":        {Size(7, 2), Annotation("sp-block", "8"), Elastic(1, 1)},
 		"spec.failurePolicy: {maxRestarts": {Backoff(0)},
@@ -63,8 +79,10 @@ func TestPoliciesWarnedOf(t *testing.T) {
 func TestSizesThatDoNotFit(t *testing.T) {
 	for want, job := range map[string]options{
 		"32 NPUs are not a multiple of the ra-block, 64": {policy("chip8-node8-ra64-sp"), Annotation("ra-block", "64")},
-		"4 pods with NPUs are not a multiple of the top": {policy("multilevel"), Annotation("huawei.com/affinity-config", "level1=2,level2=8")},
-		"the next larger size is 7":                      {Annotation("sp-block", "64")},
+		"4 pods with NPUs are not a multiple of the top": {
+			policy("multilevel"), Annotation("huawei.com/affinity-config", "level1=2,level2=8"),
+		},
+		"the next larger size is 7": {Annotation("sp-block", "64")},
 	} {
 		old := layout.Of(Job(append(job, Size(7, 8))...))
 		assert.ErrorContains(t, CheckResize(old.WithWorkers(3), old).ToAggregate(), want)
@@ -74,7 +92,9 @@ func TestSizesThatDoNotFit(t *testing.T) {
 
 func TestAResizeWarnsOfWhatClusterDKeeps(t *testing.T) {
 	for _, option := range []Option{
-		Annotation("recover-strategy", "retry"), Label("process-recover-enable", "on"), Label("subHealthyStrategy", "hotSwitch"),
+		Annotation("recover-strategy", "retry"),
+		Label("process-recover-enable", "on"),
+		Label("subHealthyStrategy", "hotSwitch"),
 	} {
 		old := layout.Of(Job(option))
 		assert.Contains(t, strings.Join(ResizeWarnings(old.WithWorkers(5), old), ""), "restart ClusterD")

@@ -10,8 +10,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// warnOfRestartSettings warns of settings for restarts and rescheduling that have no effect. Those
-// that contradict a failurePolicy are refused elsewhere.
+// warnOfRestartSettings warns of settings for restarts and rescheduling that have no effect. checkContradictions
+// rejects those that contradict a failurePolicy.
 func (c *checker) warnOfRestartSettings(view pluginView) {
 	mode := view.Labels[ascend.LabelFaultScheduling]
 	asked := mode != "" && mode != "off"

@@ -15,7 +15,7 @@ import (
 // maxCheckedStrategies bounds the warnings about one annotation, which can hold 250,000 words.
 const maxCheckedStrategies = 20
 
-// labelValues lists the values that mean something, for labels that we or a neighbour interpret.
+// labelValues lists the known values of the labels that the controller or another Ascend component reads.
 var labelValues = map[string][]string{
 	ascend.LabelFaultScheduling:  {"grace", "force", "off", "external-grace", "external-force"},
 	ascend.LabelPodRescheduling:  {"on", "off"},
@@ -26,17 +26,18 @@ var labelValues = map[string][]string{
 	ascend.LabelSoftSharePolicy:  {"fixed-share", "elastic", "best-effort"},
 }
 
-// checkSettings judges the job's labels and annotations.
+// checkSettings validates the job's labels and annotations.
 func (c *checker) checkSettings() {
 	c.checkFramework()
 	labels := c.gang.Labels
 	if !c.gang.ScaleOut().Valid() {
-		c.refuse(field.NotSupported(labelsPath.Key(ascend.LabelScaleOutType), labels[ascend.LabelScaleOutType], []string{"roce", "uboe"}))
+		path := labelsPath.Key(ascend.LabelScaleOutType)
+		c.reject(field.NotSupported(path, labels[ascend.LabelScaleOutType], []string{"roce", "uboe"}))
 	}
 	if _, ok := labels[ascend.LabelScalingRule]; ok {
 		for _, key := range []string{ascend.LabelScalingGroup, ascend.LabelJobID} {
 			if _, ok := labels[key]; !ok {
-				c.refuse(field.Required(labelsPath.Key(key), "the label "+ascend.LabelScalingRule+" needs it"))
+				c.reject(field.Required(labelsPath.Key(key), "the label "+ascend.LabelScalingRule+" needs it"))
 			}
 		}
 	}
@@ -48,39 +49,43 @@ func (c *checker) checkSettings() {
 		}
 	}
 	if app := labels[ascend.LabelApp]; c.gang.MindIE() && !strings.Contains(app, "mindie") {
-		c.warn(labelsPath.Key(ascend.LabelApp), "together with the label %s, it makes this a MindIE job, which gets none of %s's variables",
+		c.warn(labelsPath.Key(ascend.LabelApp),
+			"together with the label %s, it makes this a MindIE job, which gets none of %s's variables",
 			ascend.LabelJobID, ascend.LabelFramework)
 	}
 	strategies := c.gang.Strategies()
 	for _, strategy := range strategies[:min(len(strategies), maxCheckedStrategies)] {
 		if !slices.Contains(ascend.RecoverStrategies, strategy) {
-			c.warn(annotationsPath.Key(ascend.AnnotationRecoverStrategy), "%.64q is ignored; %s", strategy, suggest(strategy, ascend.RecoverStrategies))
+			c.warn(annotationsPath.Key(ascend.AnnotationRecoverStrategy),
+				"%.64q is ignored; %s", strategy, suggest(strategy, ascend.RecoverStrategies))
 		}
 	}
 	c.warnOfTopology()
-	c.warnOfMisplacedKeys()
+	c.warnOfSwappedKeys()
 }
 
 func (c *checker) checkFramework() {
-	path, frameworks := labelsPath.Key(ascend.LabelFramework), slices.Sorted(maps.Keys(layout.Leaders))
+	path := labelsPath.Key(ascend.LabelFramework)
+	frameworks := slices.Sorted(maps.Keys(layout.Leaders))
 	switch framework := c.gang.Framework; {
 	case framework == "":
-		c.refuse(field.Required(path, "must be "+list(frameworks)))
+		c.reject(field.Required(path, "must be "+list(frameworks)))
 	case !slices.Contains(frameworks, framework):
 		err := field.NotSupported(path, framework, frameworks)
 		if meant, ok := nearest(framework, frameworks); ok {
 			err.Detail += "; did you mean " + strconv.Quote(string(meant)) + "?"
 		}
-		c.refuse(err)
+		c.reject(err)
 	}
 }
 
 func (c *checker) checkRetryTimes() {
-	path, value := labelsPath.Key(ascend.LabelFaultRetryTimes), c.gang.Labels[ascend.LabelFaultRetryTimes]
+	path := labelsPath.Key(ascend.LabelFaultRetryTimes)
+	value := c.gang.Labels[ascend.LabelFaultRetryTimes]
 	switch _, err := c.gang.FaultRetryTimes(); {
 	case err == nil:
 	case c.gang.Job.Spec.RunPolicy.BackoffLimit == nil:
-		c.refuse(field.Invalid(path, value, "must be a whole number, such as \"3\""))
+		c.reject(field.Invalid(path, value, "must be a whole number, such as \"3\""))
 	default:
 		c.warn(path, "%q is not a whole number, so Volcano will replace no failed pod", value)
 	}
@@ -98,7 +103,7 @@ func (c *checker) warnOfTopology() {
 		for _, hardware := range ascend.HardwareTable {
 			policies = append(policies, hardware.Policies...)
 		}
-		c.warn(annotationsPath.Key(ascend.AnnotationSchedulePolicy), "%.64q is not a known policy; %s", policy, suggest(policy, policies))
+		c.warn(policyPath, "%.64q is not a known policy; %s", policy, suggest(policy, policies))
 	}
 	if config, ok := annotations[ascend.AnnotationAffinityConfig]; ok {
 		if _, err := ascend.ParseAffinityConfig(config); err != nil {
@@ -107,7 +112,7 @@ func (c *checker) warnOfTopology() {
 	}
 }
 
-// positive returns the number above 0 that text spells, or else 0.
+// positive parses text as a number. It returns 0 unless the number is above 0.
 func positive(text string) int64 {
 	number, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {

@@ -11,12 +11,13 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// CheckStatus refuses a status that the controller could not work from.
+// CheckStatus rejects a status that the controller could not use.
 func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 	path := field.NewPath("status")
 	errs := apivalidation.ValidateNonnegativeField(int64(status.Restarts), path.Child("restarts"))
 	if workers := status.Workers; workers != nil && (*workers < 0 || *workers > layout.MaxReplicas) {
-		errs = append(errs, field.Invalid(path.Child("workers"), *workers, "is not a number of Workers that a job can have"))
+		const detail = "is not a number of Workers that a job can have"
+		errs = append(errs, field.Invalid(path.Child("workers"), *workers, detail))
 	}
 
 	if limit := layout.MaxReplicas/8 + 1; len(status.SucceededPods) > limit {
@@ -26,9 +27,10 @@ func CheckStatus(status, old *v1.AscendJobStatus) field.ErrorList {
 	statuses := []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown}
 	for i, condition := range status.Conditions {
 		path := path.Child("conditions").Index(i)
+		hasSameType := func(other v1.JobCondition) bool { return other.Type == condition.Type }
 		if condition.Type == "" {
 			errs = append(errs, field.Required(path.Child("type"), ""))
-		} else if slices.ContainsFunc(status.Conditions[:i], func(c v1.JobCondition) bool { return c.Type == condition.Type }) {
+		} else if slices.ContainsFunc(status.Conditions[:i], hasSameType) {
 			errs = append(errs, field.Duplicate(path.Child("type"), condition.Type))
 		}
 		if !slices.Contains(statuses, condition.Status) {

@@ -16,15 +16,19 @@ func suggest[S ~string](value S, choices []S) string {
 	return "use " + list(choices)
 }
 
-// nearest returns the choice that is fewest typos away from value, casing and spaces aside.
+// nearest returns the choice with the smallest edit distance from value. It ignores case and surrounding spaces.
 func nearest[S ~string](value S, choices []S) (meant S, ok bool) {
-	word, fewest := strings.ToLower(strings.TrimSpace(string(value))), maxTypos+1
+	word := strings.ToLower(strings.TrimSpace(string(value)))
+	fewest := maxTypos + 1
 	for _, choice := range choices {
 		if len(word) > len(choice)+maxTypos {
 			continue
 		}
-		if typos := editDistance(word, strings.ToLower(string(choice))); typos < fewest && typos < len(choice) {
-			meant, fewest, ok = choice, typos, true
+		typos := editDistance(word, strings.ToLower(string(choice)))
+		if typos < fewest && typos < len(choice) {
+			meant = choice
+			fewest = typos
+			ok = true
 		}
 	}
 	return meant, ok
@@ -42,7 +46,9 @@ func editDistance(a, b string) int {
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			above := row[j+1]
+			row[j+1] = min(diagonal, row[j]+1, above+1)
+			diagonal = above
 		}
 	}
 	return row[len(b)]

@@ -73,7 +73,7 @@ func (c *checker) checkLevels(view pluginView) {
 	for _, pods := range levels {
 		if pods == 0 {
 			// This is never only a warning, because the harm is to every job in the cluster.
-			c.refuse(field.Invalid(path, config, "each level must be above 0: Ascend's Volcano plugin divides by it"))
+			c.reject(field.Invalid(path, config, "each level must be above 0: Ascend's Volcano plugin divides by it"))
 			return
 		}
 	}

@@ -15,26 +15,29 @@ import (
 )
 
 const (
-	frozen = "cannot change once the job has started, because its pods could not follow; delete the job and create it again"
-	placed = "cannot change once the job has started, except while its state is Suspended; set spec.runPolicy.suspend first"
+	immutableDetail = "cannot change once the job has started, because its pods could not follow; " +
+		"delete the job and create it again"
+	suspendFirstDetail = "cannot change once the job has started, except while its state is Suspended; " +
+		"set spec.runPolicy.suspend first"
 )
 
-// CheckUpdate refuses the changes that a job's pods could not follow. Until the job starts it has
-// none, and anything may change.
+// CheckUpdate rejects the changes that cannot be applied to a job's existing pods. Until the job starts it has no pods,
+// and anything may change.
 func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
 	if old.Job.Status.StartTime == nil && old.Job.Status.CompletionTime == nil {
 		return nil
 	}
 	errs := CheckResize(gang, old)
-	refused := sets.New[string]()
+	reported := sets.New[string]()
 	for _, path := range append(ChangedSettings(gang, old), changedSpec(gang, old)...) {
-		refused.Insert(path.String())
-		errs = append(errs, field.Forbidden(path, frozen))
+		reported.Insert(path.String())
+		errs = append(errs, field.Forbidden(path, immutableDetail))
 	}
-	// The spec alone would not do: the job could be resumed before its pods had been told to go.
+	// This checks the state and not spec.runPolicy.suspend, because the job could be resumed before the controller has
+	// deleted its pods.
 	for _, path := range changedPlacement(gang, old) {
-		if old.Job.Status.State != v1.JobSuspended && !refused.Has(path.String()) {
-			errs = append(errs, field.Forbidden(path, placed))
+		if old.Job.Status.State != v1.JobSuspended && !reported.Has(path.String()) {
+			errs = append(errs, field.Forbidden(path, suspendFirstDetail))
 		}
 	}
 	return errs
@@ -44,8 +47,10 @@ func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
 // table, or that Volcano reads from its PodGroup. They count as part of its spec.
 func ChangedSettings(gang, old *layout.Gang) []*field.Path {
 	labels := []string{
-		ascend.LabelFramework, ascend.LabelSuperPodAffinity, ascend.LabelScaleOutType, ascend.LabelScalingRule, ascend.LabelScalingGroup,
-		ascend.LabelFaultRetryTimes, ascend.LabelFaultScheduling, ascend.LabelPodRescheduling, ascend.LabelProcessRecover, ascend.LabelSubHealthy,
+		ascend.LabelFramework, ascend.LabelSuperPodAffinity, ascend.LabelScaleOutType,
+		ascend.LabelScalingRule, ascend.LabelScalingGroup,
+		ascend.LabelFaultRetryTimes, ascend.LabelFaultScheduling, ascend.LabelPodRescheduling,
+		ascend.LabelProcessRecover, ascend.LabelSubHealthy,
 		ascend.LabelTorAffinity, ascend.LabelRingController, ascend.LabelDuo, ascend.Label310Strategy,
 	}
 	if gang.MindIE() || old.MindIE() {
@@ -58,7 +63,10 @@ func ChangedSettings(gang, old *layout.Gang) []*field.Path {
 		ascend.AnnotationSuperPodBlock, ascend.AnnotationRackBlock, ascend.AnnotationSchedulePolicy,
 		ascend.AnnotationAffinityConfig, ascend.AnnotationRecoverStrategy,
 	}
-	return append(changedKeys(labelsPath, labels, gang.Labels, old.Labels), changedKeys(annotationsPath, annotations, gang.Annotations, old.Annotations)...)
+	return slices.Concat(
+		changedKeys(labelsPath, labels, gang.Labels, old.Labels),
+		changedKeys(annotationsPath, annotations, gang.Annotations, old.Annotations),
+	)
 }
 
 func changedKeys(path *field.Path, keys []string, now, before map[string]string) []*field.Path {
@@ -93,11 +101,13 @@ func changedSpec(gang, old *layout.Gang) (changed differences) {
 		return append(changed, rolesPath)
 	}
 	for i, role := range gang.Roles {
+		path := RolePath(role)
+		before := old.Roles[i]
 		if role.IsLeader() {
-			changed.compare(RolePath(role).Child("replicas"), role.Replicas, old.Roles[i].Replicas)
+			changed.compare(path.Child("replicas"), role.Replicas, before.Replicas)
 		}
-		changed.compare(RolePath(role).Child("restartPolicy"), role.RestartPolicy, old.Roles[i].RestartPolicy)
-		changed.compare(RolePath(role).Child("template"), withoutPlacement(role.Template), withoutPlacement(old.Roles[i].Template))
+		changed.compare(path.Child("restartPolicy"), role.RestartPolicy, before.RestartPolicy)
+		changed.compare(path.Child("template"), withoutPlacement(role.Template), withoutPlacement(before.Template))
 	}
 	return changed
 }
@@ -105,9 +115,13 @@ func changedSpec(gang, old *layout.Gang) (changed differences) {
 // withoutPlacement leaves out what a queueing system such as Kueue sets.
 func withoutPlacement(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	rest := *template
-	rest.Labels, rest.Annotations = nil, nil
-	pod := &rest.Spec
-	pod.NodeSelector, pod.Affinity, pod.Tolerations, pod.SchedulingGates, pod.PriorityClassName = nil, nil, nil, nil, ""
+	rest.Labels = nil
+	rest.Annotations = nil
+	rest.Spec.NodeSelector = nil
+	rest.Spec.Affinity = nil
+	rest.Spec.Tolerations = nil
+	rest.Spec.SchedulingGates = nil
+	rest.Spec.PriorityClassName = ""
 	return rest
 }
 
