@@ -371,7 +371,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJob(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AscendJob is a distributed job on Ascend NPUs: a gang of pods that are scheduled together and told where to find each other. Its label \"framework\" must be pytorch, mindspore or tensorflow.",
+				Description: "AscendJob is a distributed job on Ascend NPUs. Its pods form a gang: they are scheduled together, and each is given the addresses that it needs to reach the others. The job's label \"framework\" must be pytorch, mindspore or tensorflow.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -390,21 +390,21 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJob(ref common.ReferenceCa
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata is the standard object metadata. The job's labels and annotations are copied to its PodGroup, not to its pods.",
+							Description: "metadata is the standard object metadata. The job's labels and annotations are copied to its PodGroup, but not to its pods.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec says which pods to run, and how.",
+							Description: "spec describes the pods to run, and how to run them.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.AscendJobSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status says how far the job has got, and what it waits for. The controller writes it.",
+							Description: "status describes the job's progress, and what it is waiting for. It is written by the controller.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.AscendJobStatus{}.OpenAPIModelName()),
 						},
@@ -448,7 +448,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobList(ref common.Referen
 					},
 					"items": {
 						SchemaProps: spec.SchemaProps{
-							Description: "items are the jobs.",
+							Description: "items is the list of jobs.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -472,12 +472,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AscendJobSpec says which pods to run, and how. Once the job has started, only its limits, rules, clean-up and number of Workers can change, and while it is suspended, where it is scheduled.",
+				Description: "AscendJobSpec describes the pods to run, and how to run them. After the job has started, only its limits, failure rules, clean-up settings and number of Workers can be updated. While the job is suspended, the fields that decide where it is scheduled can be updated too.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"replicaSpecs": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicaSpecs describes the pods by role, in any casing. A job has one leader (Master for pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. Only a mindspore job of at most one NPU may go without a leader.",
+							Description: "replicaSpecs maps each role to the description of its pods. Role names are case-insensitive. A job has one leader (Master for pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. The leader is required, except in a mindspore job with at most one NPU.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -491,40 +491,40 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 					},
 					"schedulerName": {
 						SchemaProps: spec.SchemaProps{
-							Description: "schedulerName is the scheduler of every role whose template names none. Empty means volcano. Only pods that go to Volcano get a PodGroup and wait for it to be admitted.",
+							Description: "schedulerName is the scheduler for each role whose pod template does not name one. If it is empty, volcano is used. Only pods that Volcano schedules get a PodGroup, and wait until it is admitted.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"successPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "successPolicy is empty or AllWorkers. Under either, the job succeeds when all its pods have.",
+							Description: "successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"runPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "runPolicy holds the job's limits, its clean-up and its place in Volcano's queues.",
+							Description: "runPolicy contains the job's limits, its clean-up settings and its settings for Volcano's queues.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.RunPolicy{}.OpenAPIModelName()),
 						},
 					},
 					"rankTable": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rankTable delivers hccl.json into every pod, complete before the container \"ascend\" starts, with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.",
+							Description: "rankTable delivers the rank table, hccl.json, to every pod. The file is complete before the container \"ascend\" starts, and no ConfigMap or shared storage is needed. The environment variable RANK_TABLE_FILE contains the path of the file. Set this field to {} to use the defaults.",
 							Ref:         ref(v1.RankTableDelivery{}.OpenAPIModelName()),
 						},
 					},
 					"failurePolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failurePolicy says what follows when a pod fails or is lost. {} restarts the whole gang, up to three times for failures of its own and any number of times for the cluster's. It takes the place of restartPolicy, backoffLimit and the label \"fault-retry-times\".",
+							Description: "failurePolicy specifies what happens when a pod fails or is lost. With {}, all pods are restarted: up to three times for failures of the job itself, and without limit for failures that the cluster causes. It replaces restartPolicy, backoffLimit and the label \"fault-retry-times\".",
 							Ref:         ref(v1.FailurePolicy{}.OpenAPIModelName()),
 						},
 					},
 					"elastic": {
 						SchemaProps: spec.SchemaProps{
-							Description: "elastic lets the job go on with fewer Workers while there is no room for all.",
+							Description: "elastic allows the job to continue with fewer Workers while the cluster lacks the capacity for all of them.",
 							Ref:         ref(v1.ElasticPolicy{}.OpenAPIModelName()),
 						},
 					},
@@ -541,26 +541,26 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AscendJobStatus says how far a job has got, and what it waits for.",
+				Description: "AscendJobStatus describes a job's progress, and what it is waiting for.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is the type of the last condition that is True: Created, Running, Restarting, Suspended, Succeeded or Failed. It can be used as a field selector.",
+							Description: "state is the type of the last condition that is True: Created, Running, Restarting, Suspended, Succeeded or Failed. It can be used in a field selector.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"waitingFor": {
 						SchemaProps: spec.SchemaProps{
-							Description: "waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a webhook or a kubelet. It is empty when nothing does.",
+							Description: "waitingFor is a human-readable message about what the job is waiting for. It quotes the source of the delay: Volcano, a quota, a webhook or a kubelet. It is empty if the job is not waiting.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"waitingReason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "waitingReason is the kind of thing that waitingFor describes, for programs to read. Later releases can add values.",
+							Description: "waitingReason is the machine-readable reason that goes with waitingFor. Later releases may add values.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -572,7 +572,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions holds at most one condition of each type. Created is first, and the job's present state is last.",
+							Description: "conditions contains at most one condition of each type. Created is first, and the job's current state is last.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -585,7 +585,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"replicaStatuses": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicaStatuses counts the pods of each role. It is empty until the job starts, and stays as it was when the job finished.",
+							Description: "replicaStatuses counts the pods of each role. It is empty until the job starts, and is not updated after the job has finished.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,
@@ -606,14 +606,14 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"currentPods": {
 						SchemaProps: spec.SchemaProps{
-							Description: "currentPods is the number of pods whose loss would be a restart: all of them under a failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.",
+							Description: "currentPods is the number of pods whose loss would be a restart. With a failurePolicy, these are all pods. Otherwise they are the pods that were created since the last restart. Pods that have succeeded are not counted.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"succeededPods": {
 						SchemaProps: spec.SchemaProps{
-							Description: "succeededPods records which pods have succeeded, so that they do not run again if they are deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest. It is cleared when all pods are replaced, and when the job finishes.",
+							Description: "succeededPods records which pods have succeeded, so that they do not run again if they are deleted. It is a big-endian bitmap with one bit for each pod. The lowest bit is the leader's. It is cleared when all pods are replaced, and when the job finishes.",
 							Type:        []string{"string"},
 							Format:      "byte",
 						},
@@ -627,14 +627,14 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"attempt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "attempt is the number of the present attempt. It rises with every restart, counted or not.",
+							Description: "attempt is the number of the current attempt. It increases with every restart, including restarts that do not count against the job's limit.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"attemptStartTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "attemptStartTime is when the present attempt was admitted. It is absent between attempts.",
+							Description: "attemptStartTime is the time when the current attempt was admitted. It is not set between attempts.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -645,7 +645,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "attempts are the last ten that have ended, oldest first, each with its cause.",
+							Description: "attempts lists the last ten attempts that have ended, oldest first, each with its cause.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -658,40 +658,40 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"gangGeneration": {
 						SchemaProps: spec.SchemaProps{
-							Description: "gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an earlier generation exists.",
+							Description: "gangGeneration increases each time that all pods must be replaced. No pod is created while a pod of an earlier generation exists.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"placementResetTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.",
+							Description: "placementResetTime is the time when the job's PodGroup was last seen. It is set only while the controller keeps the job without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it chose for the job.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"workers": {
 						SchemaProps: spec.SchemaProps{
-							Description: "workers is the number of Workers that the job runs with now.",
+							Description: "workers is the number of Workers that the job currently runs with.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"desiredWorkers": {
 						SchemaProps: spec.SchemaProps{
-							Description: "desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.",
+							Description: "desiredWorkers is the number of Workers that the spec requests. If spec.elastic is set, workers can be lower.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"elastic": {
 						SchemaProps: spec.SchemaProps{
-							Description: "elastic is set while an elastic job lacks room.",
+							Description: "elastic is set while the cluster lacks capacity for an elastic job.",
 							Ref:         ref(v1.ElasticStatus{}.OpenAPIModelName()),
 						},
 					},
 					"suspendedSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "suspendedSeconds is the length of the suspensions that have ended since startTime.",
+							Description: "suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a suspension that is still in progress.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -705,32 +705,32 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 					},
 					"leaderIP": {
 						SchemaProps: spec.SchemaProps{
-							Description: "leaderIP is the cluster IP of the leader's Service, which the pods were given. If the Service is deleted, it is made again with this address.",
+							Description: "leaderIP is the cluster IP of the leader's Service. The pods were given this address, so if the Service is deleted, it is recreated with the same address.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"rankTable": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rankTable sums up the job's rank table. It is absent for a job without NPUs.",
+							Description: "rankTable is a summary of the job's rank table. It is not set for a job without NPUs.",
 							Ref:         ref(v1.RankTableSummary{}.OpenAPIModelName()),
 						},
 					},
 					"startTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "startTime is when the job was admitted, just before its first pod was made.",
+							Description: "startTime is the time when the job was admitted, just before its first pod was created.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"completionTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "completionTime is when the job succeeded or failed.",
+							Description: "completionTime is the time when the job succeeded or failed.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"lastReconcileTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lastReconcileTime is when the job's reason to wait for Volcano last changed.",
+							Description: "lastReconcileTime is the last time that the job's reason to wait for Volcano changed.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -753,12 +753,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Attempt(ref common.ReferenceCall
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Attempt is a run of a job that has ended other than in success.",
+				Description: "Attempt is a run of a job that ended without success.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"number": {
 						SchemaProps: spec.SchemaProps{
-							Description: "number counts from 0. The pods that were made during the attempt have it as their label \"version\".",
+							Description: "number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in their label \"version\".",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -766,27 +766,28 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Attempt(ref common.ReferenceCall
 					},
 					"startTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "startTime is when the attempt was admitted.",
+							Description: "startTime is the time when the attempt was admitted.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"endTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "endTime is when the controller ended it.",
+							Description: "endTime is the time when the controller ended the attempt.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"action": {
 						SchemaProps: spec.SchemaProps{
-							Description: "action is what followed: Restart, RestartUncounted or FailJob.",
+							Description: "action is what the controller did next: Restart, RestartUncounted or FailJob.\n\nPossible enum values:\n - `\"FailJob\"` fails the job.\n - `\"Restart\"` restarts the job, and counts the restart against the job's limit.\n - `\"RestartUncounted\"` restarts the job, and does not count the restart.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
+							Enum:        []interface{}{"FailJob", "Restart", "RestartUncounted"},
 						},
 					},
 					"cause": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cause is what ended it. While its pods are going, it is corrected if an earlier failure comes to light.",
+							Description: "cause is what ended the attempt. While the attempt's pods are terminating, the cause is corrected if an earlier failure is reported.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.Cause{}.OpenAPIModelName()),
 						},
@@ -804,19 +805,19 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AwaitedPod(ref common.ReferenceC
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "AwaitedPod is a pod that holds a table back.",
+				Description: "AwaitedPod is a pod that a table is waiting for.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"pod": {
 						SchemaProps: spec.SchemaProps{
-							Description: "pod is the pod's name. It is empty if the pod is missing and its name cannot be known.",
+							Description: "pod is the name of the pod. It is empty if the pod does not exist and its name cannot be known in advance.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is the cause in one word, such as PodNotScheduled or DeviceIPUnreadable.",
+							Description: "reason is a one-word, CamelCase reason for the wait, such as PodNotScheduled or DeviceIPUnreadable.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -824,7 +825,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AwaitedPod(ref common.ReferenceC
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message is the cause, for people.",
+							Description: "message is a human-readable explanation of the wait.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -841,7 +842,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Cause is what ended an attempt. For a failure, it is the first pod to fail.",
+				Description: "Cause describes what ended an attempt. For a failure, it describes the first pod that failed.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"type": {
@@ -854,48 +855,48 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 					},
 					"time": {
 						SchemaProps: spec.SchemaProps{
-							Description: "time is when it happened, if that is known. For a container, it is by its node's clock.",
+							Description: "time is when the cause occurred, if that is known. For a container, it comes from the clock of the node.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"pod": {
 						SchemaProps: spec.SchemaProps{
-							Description: "pod is the pod's name.",
+							Description: "pod is the name of the pod.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"node": {
 						SchemaProps: spec.SchemaProps{
-							Description: "node is the pod's node.",
+							Description: "node is the name of the pod's node.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"container": {
 						SchemaProps: spec.SchemaProps{
-							Description: "container is the container that failed.",
+							Description: "container is the name of the container that failed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"exitCode": {
 						SchemaProps: spec.SchemaProps{
-							Description: "exitCode is that container's.",
+							Description: "exitCode is the exit code of the container that failed.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is the cause in one word, mostly the cluster's own, such as OOMKilled or Evicted.",
+							Description: "reason is a one-word, CamelCase reason. It usually comes from Kubernetes, such as OOMKilled or Evicted.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message is the container's termination message, abridged, or else the cause for people.",
+							Description: "message is the container's termination message, shortened if it is long. Without one, it is a human-readable explanation of the cause.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -907,7 +908,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "faults are the first few that the device plugin and NodeD reported for the node at the time.",
+							Description: "faults lists the first few faults that the device plugin and NodeD reported for the node at that time.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -932,12 +933,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ElasticPolicy(ref common.Referen
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ElasticPolicy lets a job go on with fewer Workers while there is no room for all. Each change of size restarts the gang, uncounted, so the program must be able to resume at another world size.",
+				Description: "ElasticPolicy allows a job to continue with fewer Workers while the cluster lacks the capacity for all of them. Each change of size restarts all pods, so the training code must be able to resume with a different world size. These restarts do not count against the job's limit.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"minWorkers": {
 						SchemaProps: spec.SchemaProps{
-							Description: "minWorkers is the fewest Workers that the job runs with.",
+							Description: "minWorkers is the minimum number of Workers that the job runs with.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -945,7 +946,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ElasticPolicy(ref common.Referen
 					},
 					"shrinkAfterSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shrinkAfterSeconds is how long the job waits for room, after a restart, before it tries smaller sizes. It is also how long a smaller gang runs between two tries to grow. Defaults to 300.",
+							Description: "shrinkAfterSeconds is how long the job waits for capacity after a restart, before it tries smaller sizes. It is also how long a job runs at a smaller size between two tries to grow. Defaults to 300.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -961,38 +962,38 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ElasticStatus(ref common.Referen
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ElasticStatus is the controller's search for the size that an elastic job has room for.",
+				Description: "ElasticStatus records the controller's search for a size at which an elastic job can be scheduled.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"unplacedSince": {
 						SchemaProps: spec.SchemaProps{
-							Description: "unplacedSince is since when the job has waited for room.",
+							Description: "unplacedSince is the time when the job started to wait for capacity.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"lastStepTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lastStepTime is when a size was last put to Volcano.",
+							Description: "lastStepTime is the last time that the controller asked Volcano to schedule a size.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"probedWorkers": {
 						SchemaProps: spec.SchemaProps{
-							Description: "probedWorkers is the larger size for which room is being sought now.",
+							Description: "probedWorkers is the larger number of Workers for which the controller is currently probing for capacity.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"growingTo": {
 						SchemaProps: spec.SchemaProps{
-							Description: "growingTo is the size for which the running gang was given up, until the next is placed.",
+							Description: "growingTo is the number of Workers that the job is growing to. It is set from when the running pods are stopped for that purpose until the new pods are scheduled.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"failedGrowths": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.",
+							Description: "failedGrowths is the number of consecutive times that the job grew and then had to shrink again. Each one delays the next capacity probe.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1009,19 +1010,19 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FailurePolicy says what follows when a pod fails or is lost. The first pod to fail decides.",
+				Description: "FailurePolicy specifies what happens when a pod fails or is lost. If several pods fail, the first failure decides the action.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"restartScope": {
 						SchemaProps: spec.SchemaProps{
-							Description: "restartScope is what a restart replaces. Gang, the default: every pod, and the new ones are made only when all the old ones are gone. Pod: only those that have failed.",
+							Description: "restartScope specifies which pods a restart replaces. Defaults to Gang. With Gang, all pods are replaced, and the new pods are created only after all old pods are gone. With Pod, only the failed pods are replaced.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"maxRestarts": {
 						SchemaProps: spec.SchemaProps{
-							Description: "maxRestarts is how many counted restarts the job may have. The failure after those fails it. Defaults to 3. 0 means none.",
+							Description: "maxRestarts is the number of counted restarts that are allowed. After that many, the next failure fails the job. Defaults to 3. 0 allows no counted restart.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1033,7 +1034,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are tried in order, and the first that matches gives the action. If none does, a pod that was evicted, preempted, deleted, lost with its node or holds a dead chip means RestartUncounted, and anything else means Restart.",
+							Description: "rules are evaluated in order, and the first rule that matches gives the action. If no rule matches, the action is RestartUncounted for a pod that was evicted, preempted, deleted or lost with its node, or that holds a dead chip. For any other failure, the action is Restart.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1046,14 +1047,14 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 					},
 					"startTimeoutSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "startTimeoutSeconds ends an attempt whose pods do not all run this long after it was admitted. The whole gang restarts. Unset, an attempt may take for ever to start.",
+							Description: "startTimeoutSeconds is how long an attempt may take from its admission until all of its pods are running. After that the attempt ends, and all pods are restarted. If it is not set, there is no limit.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"terminationTimeoutSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "terminationTimeoutSeconds removes a pod by force that is still there this long after it was deleted, as on a node that is lost. Its process may then still run. Unset, the job waits.",
+							Description: "terminationTimeoutSeconds is how long a deleted pod may remain, for example on a lost node, before it is force deleted. The processes of a force-deleted pod may still be running. If it is not set, the job waits until the pod is gone.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1070,15 +1071,16 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "FailureRule matches a failure that meets every one of the conditions that it gives.",
+				Description: "FailureRule gives the action for certain failures. A failure matches if it meets every requirement that the rule sets.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"action": {
 						SchemaProps: spec.SchemaProps{
-							Description: "action is FailJob, Restart, or RestartUncounted, which does not count against maxRestarts.",
+							Description: "action is what happens when the rule matches: FailJob, Restart or RestartUncounted. RestartUncounted does not count against maxRestarts.\n\nPossible enum values:\n - `\"FailJob\"` fails the job.\n - `\"Restart\"` restarts the job, and counts the restart against the job's limit.\n - `\"RestartUncounted\"` restarts the job, and does not count the restart.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
+							Enum:        []interface{}{"FailJob", "Restart", "RestartUncounted"},
 						},
 					},
 					"onExitCodes": {
@@ -1088,7 +1090,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "onExitCodes matches the exit code of the container \"ascend\", or of the init container that failed.",
+							Description: "onExitCodes matches if the container \"ascend\", or the init container that failed, exited with one of these codes.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1107,7 +1109,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "onPodConditions matches a pod that has any of these conditions with the status True, such as DisruptionTarget.",
+							Description: "onPodConditions matches if the pod has one of these conditions with the status True, for example DisruptionTarget.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1126,7 +1128,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault or StartTimeout.",
+							Description: "onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1145,7 +1147,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "roles matches a pod of any of these roles.",
+							Description: "roles matches if the pod has one of these roles.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1168,7 +1170,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref common.Referenc
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "JobCondition records a state that a job is or was in.",
+				Description: "JobCondition records a current or past state of a job.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"type": {
@@ -1189,27 +1191,27 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref common.Referenc
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is the cause in one word. For Created, it names what keeps pods from being made, or is JobCreated if nothing does.",
+							Description: "reason is a one-word, CamelCase reason for the condition. For the type Created, it names what prevents the creation of pods, or is JobCreated if nothing prevents it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message is the cause, for people.",
+							Description: "message is a human-readable explanation of the condition.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"lastUpdateTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lastUpdateTime is when anything in this condition last changed.",
+							Description: "lastUpdateTime is the last time that any field of this condition changed.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
 					"lastTransitionTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "lastTransitionTime is when status last changed.",
+							Description: "lastTransitionTime is the last time that the status of this condition changed.",
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -1226,7 +1228,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RankTable says which chip of a job has which rank and address, or why that is not known yet. It is computed from the job's pods and cannot be written. The table of an AscendJob has the job's name; those of other workloads are named vcjob:NAME, deployment:NAME and statefulset:NAME.",
+				Description: "RankTable lists the rank and the address of each chip of a job, or explains why they are not known yet. It is computed from the job's pods, and is read-only. The table of an AscendJob has the same name as the job. The tables of other workloads are named vcjob:NAME, deployment:NAME and statefulset:NAME.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -1245,21 +1247,21 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref common.ReferenceCa
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata carries the name, namespace, labels and creation time of the job.",
+							Description: "metadata contains the name, namespace, labels and creation time of the job.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(metav1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status says whether the table is complete, and if not, which pods it waits for.",
+							Description: "status shows whether the table is complete, and if it is not, which pods it is waiting for.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.RankTableStatus{}.OpenAPIModelName()),
 						},
 					},
 					"hccl": {
 						SchemaProps: spec.SchemaProps{
-							Description: "hccl is the content of hccl.json: the whole table, or {\"status\":\"initializing\"}. Lists and watch events leave it out.",
+							Description: "hccl is the content of hccl.json: either the complete table or {\"status\":\"initializing\"}. It is omitted from lists and watch events.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -1275,26 +1277,26 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableDelivery(ref common.Ref
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RankTableDelivery says how the rank table gets into a job's pods.",
+				Description: "RankTableDelivery specifies how the rank table is delivered to a job's pods.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"mountPath": {
 						SchemaProps: spec.SchemaProps{
-							Description: "mountPath is the folder of hccl.json and version in the container \"ascend\". Defaults to /user/serverid/devindex/config.",
+							Description: "mountPath is the directory in the container \"ascend\" that contains the files hccl.json and version. Defaults to /user/serverid/devindex/config.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"refresh": {
 						SchemaProps: spec.SchemaProps{
-							Description: "refresh keeps the files current while the pod runs, for jobs that outlive the loss of a pod. It needs Kubernetes 1.29 or later.",
+							Description: "refresh keeps the files up to date while the pod runs. Use it for jobs that continue after the loss of a pod. It requires Kubernetes 1.29 or later.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
 					"timeoutSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "timeoutSeconds is how long a pod waits for the table before it fails. Defaults to 1800.",
+							Description: "timeoutSeconds is how long a pod waits for the rank table before the pod fails. Defaults to 1800.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1335,7 +1337,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableList(ref common.Referen
 					},
 					"items": {
 						SchemaProps: spec.SchemaProps{
-							Description: "items are the tables.",
+							Description: "items is the list of tables.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1359,12 +1361,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RankTableStatus says whether a table is complete, and if not, which pods it waits for.",
+				Description: "RankTableStatus shows whether a table is complete, and if it is not, which pods it is waiting for.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is initializing or completed. It can be used as a field selector.",
+							Description: "state is initializing or completed. It can be used in a field selector.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1372,7 +1374,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 					},
 					"format": {
 						SchemaProps: spec.SchemaProps{
-							Description: "format is the version of the hccl.json format that the job's hardware needs.",
+							Description: "format is the version of the hccl.json format that the job's hardware requires.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1380,7 +1382,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 					},
 					"ranks": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ranks is the number of ranks in the completed table, and 0 until then.",
+							Description: "ranks is the number of ranks in the table. It is 0 until the table is complete.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -1388,7 +1390,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 					},
 					"readyPods": {
 						SchemaProps: spec.SchemaProps{
-							Description: "readyPods is the number of pods that have given the table all it needs from them.",
+							Description: "readyPods is the number of pods that have reported everything that the table needs from them.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -1396,7 +1398,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 					},
 					"totalPods": {
 						SchemaProps: spec.SchemaProps{
-							Description: "totalPods is the number of pods that the job should have.",
+							Description: "totalPods is the desired number of pods of the job.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -1409,7 +1411,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "waitingFor names the first few pods that hold the table back, in rank order.",
+							Description: "waitingFor lists the first few pods that hold the table back, in rank order. The table cannot be completed without them.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1427,7 +1429,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "warnings lists what is in the completed table that some hardware or software rejects.",
+							Description: "warnings lists the parts of the completed table that some hardware or software rejects.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1441,7 +1443,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 					},
 					"deliveryError": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deliveryError says why the table is not in the workload's ConfigMap or on its shared storage.",
+							Description: "deliveryError explains why the table could not be written to the workload's ConfigMap or shared storage.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1456,7 +1458,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableStatus(ref common.Refer
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "conditions holds the condition Completed, for `kubectl wait`.",
+							Description: "conditions contains the condition Completed, for use with `kubectl wait`.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1480,7 +1482,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableSummary(ref common.Refe
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RankTableSummary sums up a job's rank table. The subresource \"ranktable\" has the whole.",
+				Description: "RankTableSummary is a summary of a job's rank table. The subresource \"ranktable\" returns the full table.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
@@ -1500,14 +1502,14 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableSummary(ref common.Refe
 					},
 					"deliveryError": {
 						SchemaProps: spec.SchemaProps{
-							Description: "deliveryError says why the table is not in the job's ConfigMap or on its shared storage.",
+							Description: "deliveryError explains why the table could not be written to the job's ConfigMap or shared storage.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"splitSuperPod": {
 						SchemaProps: spec.SchemaProps{
-							Description: "splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.",
+							Description: "splitSuperPod names a logical super pod whose pods the scheduler has spread over two physical super pods.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1528,21 +1530,21 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ReplicaSpec(ref common.Reference
 				Properties: map[string]spec.Schema{
 					"replicas": {
 						SchemaProps: spec.SchemaProps{
-							Description: "replicas is the number of pods: exactly 1 for a leader, 0 to 20000 for Workers. Defaults to 1. A change in the number of Workers restarts the gang, uncounted.",
+							Description: "replicas is the number of pods. It must be 1 for a leader, and from 0 to 20000 for Workers. Defaults to 1. Changing the number of Workers restarts all pods. That restart does not count against the job's limit.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"restartPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "restartPolicy says what follows when a container exits. Never, the default: a failed pod fails the job. OnFailure and Always: the kubelet restarts the container. ExitCode: the pod is made again if it was evicted or its \"ascend\" container exited with 128 or more, and otherwise fails the job. It replaces the template's own restartPolicy.",
+							Description: "restartPolicy specifies what happens when a container exits. It overrides the restartPolicy in the pod template. Defaults to Never.\n\nWith Never, a failed pod fails the job. With OnFailure or Always, the kubelet restarts the container. With ExitCode, the pod is recreated if it was evicted, or if its container \"ascend\" exited with a code of 128 or higher. Any other failure fails the job.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"template": {
 						SchemaProps: spec.SchemaProps{
-							Description: "template describes each pod. It needs a container named \"ascend\", which asks for the NPUs and is given the framework's variables.",
+							Description: "template describes each pod. It must have a container named \"ascend\". That container requests the NPUs, and is given the framework's environment variables.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(corev1.PodTemplateSpec{}.OpenAPIModelName()),
 						},
@@ -1586,7 +1588,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_ReplicaStatus(ref common.Referen
 					},
 					"labelSelector": {
 						SchemaProps: spec.SchemaProps{
-							Description: "labelSelector is never set. It is part of Ascend Operator's schema.",
+							Description: "labelSelector is never set. It exists because Ascend Operator's schema has it.",
 							Ref:         ref(metav1.LabelSelector{}.OpenAPIModelName()),
 						},
 					},
@@ -1602,46 +1604,46 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_RunPolicy(ref common.ReferenceCa
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "RunPolicy holds a job's limits, its clean-up and its place in Volcano's queues.",
+				Description: "RunPolicy contains a job's limits, its clean-up settings and its settings for Volcano's queues.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"cleanPodPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "cleanPodPolicy says which pods are deleted when the job finishes: None, the default, Running or All. Pending pods always are. Under None, pods that still run keep their NPUs.",
+							Description: "cleanPodPolicy specifies which pods are deleted when the job finishes: None, Running or All. Defaults to None. Pending pods are always deleted. With None, pods that are still running keep their NPUs.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"backoffLimit": {
 						SchemaProps: spec.SchemaProps{
-							Description: "backoffLimit is how many restarts the job may have before it fails. Unset, the label \"fault-retry-times\" gives the limit. 0 or less means no limit.",
+							Description: "backoffLimit is the number of restarts that are allowed before the job fails. If it is not set, the label \"fault-retry-times\" gives the limit. A value of 0 or less means no limit.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"activeDeadlineSeconds": {
 						SchemaProps: spec.SchemaProps{
-							Description: "activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start does not count, nor does a suspension. 0 means no deadline.",
+							Description: "activeDeadlineSeconds is how long the job may be active, counted from status.startTime. After that the job fails, and its running pods are stopped regardless of cleanPodPolicy. Time in Volcano's queue before the start is not counted, and neither is time while the job is suspended. 0 means no deadline.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
 					},
 					"ttlSecondsAfterFinished": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ttlSecondsAfterFinished deletes the job, and all it owns, this long after status.completionTime. Unset, the job is kept.",
+							Description: "ttlSecondsAfterFinished is how long the job is kept after status.completionTime. After that, the job and all objects that it owns are deleted. If it is not set, the job is kept.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"schedulingPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "schedulingPolicy shapes the job's Volcano PodGroup.",
+							Description: "schedulingPolicy configures the job's Volcano PodGroup.",
 							Ref:         ref(v1.SchedulingPolicy{}.OpenAPIModelName()),
 						},
 					},
 					"suspend": {
 						SchemaProps: spec.SchemaProps{
-							Description: "suspend removes the job's pods and PodGroup, and stops its deadline's clock, until it is false again. No restart is counted.",
+							Description: "suspend stops the job until it is set to false again. The job's pods and PodGroup are deleted, and the timer for activeDeadlineSeconds is paused. A suspension does not count as a restart.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -1658,33 +1660,33 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_SchedulingPolicy(ref common.Refe
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "SchedulingPolicy shapes a job's Volcano PodGroup.",
+				Description: "SchedulingPolicy configures a job's Volcano PodGroup.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"minAvailable": {
 						SchemaProps: spec.SchemaProps{
-							Description: "minAvailable is how many pods must fit before any is placed. Defaults to all of them, and is never taken for more.",
+							Description: "minAvailable is the number of pods that must be schedulable before any pod is scheduled. Defaults to the number of pods in the job. A larger value is treated as that number.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
 					},
 					"queue": {
 						SchemaProps: spec.SchemaProps{
-							Description: "queue is the Volcano queue. Empty means \"default\". The job waits for a queue that does not exist yet.",
+							Description: "queue is the name of the Volcano queue. If it is empty, the queue \"default\" is used. If the queue does not exist yet, the job waits for it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"priorityClass": {
 						SchemaProps: spec.SchemaProps{
-							Description: "priorityClass names the PriorityClass of the PodGroup.",
+							Description: "priorityClass is the name of the PodGroup's PriorityClass.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"minResources": {
 						SchemaProps: spec.SchemaProps{
-							Description: "minResources is what must be free for Volcano to admit the job. Defaults to the requests of the first minAvailable pods, leader first.",
+							Description: "minResources is the amount of resources that must be free for Volcano to admit the job. Defaults to the sum of the requests of the first minAvailable pods, starting with the leader.",
 							Type:        []string{"object"},
 							AdditionalProperties: &spec.SchemaOrBool{
 								Allows: true,

@@ -14,16 +14,17 @@ import (
 // AscendJobApplyConfiguration represents a declarative configuration of the AscendJob type for use
 // with apply.
 //
-// AscendJob is a distributed job on Ascend NPUs: a gang of pods that are scheduled together and
-// told where to find each other. Its label "framework" must be pytorch, mindspore or tensorflow.
+// AscendJob is a distributed job on Ascend NPUs. Its pods form a gang: they are scheduled together, and each is given
+// the addresses that it needs to reach the others. The job's label "framework" must be pytorch, mindspore or
+// tensorflow.
 type AscendJobApplyConfiguration struct {
 	metav1.TypeMetaApplyConfiguration `json:""`
-	// metadata is the standard object metadata. The job's labels and annotations are copied to
-	// its PodGroup, not to its pods.
+	// metadata is the standard object metadata. The job's labels and annotations are copied to its PodGroup, but not to
+	// its pods.
 	*metav1.ObjectMetaApplyConfiguration `json:"metadata,omitempty"`
-	// spec says which pods to run, and how.
+	// spec describes the pods to run, and how to run them.
 	Spec *AscendJobSpecApplyConfiguration `json:"spec,omitempty"`
-	// status says how far the job has got, and what it waits for. The controller writes it.
+	// status describes the job's progress, and what it is waiting for. It is written by the controller.
 	Status *AscendJobStatusApplyConfiguration `json:"status,omitempty"`
 }
 

@@ -9,28 +9,30 @@ import (
 // AscendJobSpecApplyConfiguration represents a declarative configuration of the AscendJobSpec type for use
 // with apply.
 //
-// AscendJobSpec says which pods to run, and how. Once the job has started, only its limits, rules,
-// clean-up and number of Workers can change, and while it is suspended, where it is scheduled.
+// AscendJobSpec describes the pods to run, and how to run them. After the job has started, only its limits, failure
+// rules, clean-up settings and number of Workers can be updated. While the job is suspended, the fields that decide
+// where it is scheduled can be updated too.
 type AscendJobSpecApplyConfiguration struct {
-	// replicaSpecs describes the pods by role, in any casing. A job has one leader (Master for
-	// pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. Only a
-	// mindspore job of at most one NPU may go without a leader.
+	// replicaSpecs maps each role to the description of its pods. Role names are case-insensitive. A job has one leader
+	// (Master for pytorch, Scheduler for mindspore, Chief for tensorflow) and any number of Workers. The leader is
+	// required, except in a mindspore job with at most one NPU.
 	ReplicaSpecs map[mindxdlv1.ReplicaType]ReplicaSpecApplyConfiguration `json:"replicaSpecs,omitempty"`
-	// schedulerName is the scheduler of every role whose template names none. Empty means
-	// volcano. Only pods that go to Volcano get a PodGroup and wait for it to be admitted.
+	// schedulerName is the scheduler for each role whose pod template does not name one. If it is empty, volcano is
+	// used. Only pods that Volcano schedules get a PodGroup, and wait until it is admitted.
 	SchedulerName *string `json:"schedulerName,omitempty"`
-	// successPolicy is empty or AllWorkers. Under either, the job succeeds when all its pods have.
+	// successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.
 	SuccessPolicy *mindxdlv1.SuccessPolicy `json:"successPolicy,omitempty"`
-	// runPolicy holds the job's limits, its clean-up and its place in Volcano's queues.
+	// runPolicy contains the job's limits, its clean-up settings and its settings for Volcano's queues.
 	RunPolicy *RunPolicyApplyConfiguration `json:"runPolicy,omitempty"`
-	// rankTable delivers hccl.json into every pod, complete before the container "ascend" starts,
-	// with no ConfigMap or shared storage. RANK_TABLE_FILE names the file. {} takes every default.
+	// rankTable delivers the rank table, hccl.json, to every pod. The file is complete before the container "ascend"
+	// starts, and no ConfigMap or shared storage is needed. The environment variable RANK_TABLE_FILE contains the path
+	// of the file. Set this field to {} to use the defaults.
 	RankTable *RankTableDeliveryApplyConfiguration `json:"rankTable,omitempty"`
-	// failurePolicy says what follows when a pod fails or is lost. {} restarts the whole gang, up to
-	// three times for failures of its own and any number of times for the cluster's. It takes the
-	// place of restartPolicy, backoffLimit and the label "fault-retry-times".
+	// failurePolicy specifies what happens when a pod fails or is lost. With {}, all pods are restarted: up to three
+	// times for failures of the job itself, and without limit for failures that the cluster causes. It replaces
+	// restartPolicy, backoffLimit and the label "fault-retry-times".
 	FailurePolicy *FailurePolicyApplyConfiguration `json:"failurePolicy,omitempty"`
-	// elastic lets the job go on with fewer Workers while there is no room for all.
+	// elastic allows the job to continue with fewer Workers while the cluster lacks the capacity for all of them.
 	Elastic *ElasticPolicyApplyConfiguration `json:"elastic,omitempty"`
 }
 

@@ -10,66 +10,66 @@ import (
 // AscendJobStatusApplyConfiguration represents a declarative configuration of the AscendJobStatus type for use
 // with apply.
 //
-// AscendJobStatus says how far a job has got, and what it waits for.
+// AscendJobStatus describes a job's progress, and what it is waiting for.
 type AscendJobStatusApplyConfiguration struct {
-	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended,
-	// Succeeded or Failed. It can be used as a field selector.
+	// state is the type of the last condition that is True: Created, Running, Restarting, Suspended, Succeeded or
+	// Failed. It can be used in a field selector.
 	State *mindxdlv1.JobConditionType `json:"state,omitempty"`
-	// waitingFor says what holds the job back, in the words of whoever does: Volcano, a quota, a
-	// webhook or a kubelet. It is empty when nothing does.
+	// waitingFor is a human-readable message about what the job is waiting for. It quotes the source of the delay:
+	// Volcano, a quota, a webhook or a kubelet. It is empty if the job is not waiting.
 	WaitingFor *string `json:"waitingFor,omitempty"`
-	// waitingReason is the kind of thing that waitingFor describes, for programs to read. Later
-	// releases can add values.
+	// waitingReason is the machine-readable reason that goes with waitingFor. Later releases may add values.
 	WaitingReason *mindxdlv1.WaitingReason `json:"waitingReason,omitempty"`
-	// conditions holds at most one condition of each type. Created is first, and the job's present
-	// state is last.
+	// conditions contains at most one condition of each type. Created is first, and the job's current state is last.
 	Conditions []JobConditionApplyConfiguration `json:"conditions,omitempty"`
-	// replicaStatuses counts the pods of each role. It is empty until the job starts, and stays as
-	// it was when the job finished.
+	// replicaStatuses counts the pods of each role. It is empty until the job starts, and is not updated after the job
+	// has finished.
 	ReplicaStatuses map[mindxdlv1.ReplicaType]ReplicaStatusApplyConfiguration `json:"replicaStatuses,omitempty"`
 	// readyPods is the number of pods that are Ready.
 	ReadyPods *int32 `json:"readyPods,omitempty"`
-	// currentPods is the number of pods whose loss would be a restart: all of them under a
-	// failurePolicy, and otherwise those made since the last restart. Those that have succeeded are left out.
+	// currentPods is the number of pods whose loss would be a restart. With a failurePolicy, these are all pods.
+	// Otherwise they are the pods that were created since the last restart. Pods that have succeeded are not counted.
 	CurrentPods *int32 `json:"currentPods,omitempty"`
-	// succeededPods records which pods have succeeded, so that they do not run again if they are
-	// deleted. It is a big-endian number with one bit for each pod, and the leader has the lowest.
-	// It is cleared when all pods are replaced, and when the job finishes.
+	// succeededPods records which pods have succeeded, so that they do not run again if they are deleted. It is a
+	// big-endian bitmap with one bit for each pod. The lowest bit is the leader's. It is cleared when all pods are
+	// replaced, and when the job finishes.
 	SucceededPods []byte `json:"succeededPods,omitempty"`
 	// restarts is the number of restarts that count against the job's limit.
 	Restarts *int32 `json:"restarts,omitempty"`
-	// attempt is the number of the present attempt. It rises with every restart, counted or not.
+	// attempt is the number of the current attempt. It increases with every restart, including restarts that do not
+	// count against the job's limit.
 	Attempt *int32 `json:"attempt,omitempty"`
-	// attemptStartTime is when the present attempt was admitted. It is absent between attempts.
+	// attemptStartTime is the time when the current attempt was admitted. It is not set between attempts.
 	AttemptStartTime *metav1.Time `json:"attemptStartTime,omitempty"`
-	// attempts are the last ten that have ended, oldest first, each with its cause.
+	// attempts lists the last ten attempts that have ended, oldest first, each with its cause.
 	Attempts []AttemptApplyConfiguration `json:"attempts,omitempty"`
-	// gangGeneration rises whenever all pods are to be replaced. No pod is made while one of an
-	// earlier generation exists.
+	// gangGeneration increases each time that all pods must be replaced. No pod is created while a pod of an earlier
+	// generation exists.
 	GangGeneration *int32 `json:"gangGeneration,omitempty"`
-	// placementResetTime is set while the job goes without a PodGroup, so that Ascend's Volcano
-	// plugin forgets the super pods that it had chosen. It is when the PodGroup was last seen.
+	// placementResetTime is the time when the job's PodGroup was last seen. It is set only while the controller keeps
+	// the job without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it chose for the job.
 	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
-	// workers is the number of Workers that the job runs with now.
+	// workers is the number of Workers that the job currently runs with.
 	Workers *int32 `json:"workers,omitempty"`
-	// desiredWorkers is the number that it asks for. Under spec.elastic, workers can be below it.
+	// desiredWorkers is the number of Workers that the spec requests. If spec.elastic is set, workers can be lower.
 	DesiredWorkers *int32 `json:"desiredWorkers,omitempty"`
-	// elastic is set while an elastic job lacks room.
+	// elastic is set while the cluster lacks capacity for an elastic job.
 	Elastic *ElasticStatusApplyConfiguration `json:"elastic,omitempty"`
-	// suspendedSeconds is the length of the suspensions that have ended since startTime.
+	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
+	// suspension that is still in progress.
 	SuspendedSeconds *int64 `json:"suspendedSeconds,omitempty"`
 	// heldNPUs is the number of NPUs that the pods of a finished job still hold.
 	HeldNPUs *int64 `json:"heldNPUs,omitempty"`
-	// leaderIP is the cluster IP of the leader's Service, which the pods were given. If the
-	// Service is deleted, it is made again with this address.
+	// leaderIP is the cluster IP of the leader's Service. The pods were given this address, so if the Service is
+	// deleted, it is recreated with the same address.
 	LeaderIP *string `json:"leaderIP,omitempty"`
-	// rankTable sums up the job's rank table. It is absent for a job without NPUs.
+	// rankTable is a summary of the job's rank table. It is not set for a job without NPUs.
 	RankTable *RankTableSummaryApplyConfiguration `json:"rankTable,omitempty"`
-	// startTime is when the job was admitted, just before its first pod was made.
+	// startTime is the time when the job was admitted, just before its first pod was created.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
-	// completionTime is when the job succeeded or failed.
+	// completionTime is the time when the job succeeded or failed.
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
-	// lastReconcileTime is when the job's reason to wait for Volcano last changed.
+	// lastReconcileTime is the last time that the job's reason to wait for Volcano changed.
 	LastReconcileTime *metav1.Time `json:"lastReconcileTime,omitempty"`
 	// observedGeneration is the metadata.generation that this status describes.
 	ObservedGeneration *int64 `json:"observedGeneration,omitempty"`

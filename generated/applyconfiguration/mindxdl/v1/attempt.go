@@ -10,17 +10,19 @@ import (
 // AttemptApplyConfiguration represents a declarative configuration of the Attempt type for use
 // with apply.
 //
-// Attempt is a run of a job that has ended other than in success.
+// Attempt is a run of a job that ended without success.
 type AttemptApplyConfiguration struct {
-	// number counts from 0. The pods that were made during the attempt have it as their label "version".
+	// number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in
+	// their label "version".
 	Number *int32 `json:"number,omitempty"`
-	// startTime is when the attempt was admitted.
+	// startTime is the time when the attempt was admitted.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
-	// endTime is when the controller ended it.
+	// endTime is the time when the controller ended the attempt.
 	EndTime *metav1.Time `json:"endTime,omitempty"`
-	// action is what followed: Restart, RestartUncounted or FailJob.
+	// action is what the controller did next: Restart, RestartUncounted or FailJob.
 	Action *mindxdlv1.FailureAction `json:"action,omitempty"`
-	// cause is what ended it. While its pods are going, it is corrected if an earlier failure comes to light.
+	// cause is what ended the attempt. While the attempt's pods are terminating, the cause is corrected if an earlier
+	// failure is reported.
 	Cause *CauseApplyConfiguration `json:"cause,omitempty"`
 }
 

@@ -10,26 +10,27 @@ import (
 // CauseApplyConfiguration represents a declarative configuration of the Cause type for use
 // with apply.
 //
-// Cause is what ended an attempt. For a failure, it is the first pod to fail.
+// Cause describes what ended an attempt. For a failure, it describes the first pod that failed.
 type CauseApplyConfiguration struct {
 	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
 	// DeadlineExceeded, Suspended, Resized or Requested.
 	Type *mindxdlv1.CauseType `json:"type,omitempty"`
-	// time is when it happened, if that is known. For a container, it is by its node's clock.
+	// time is when the cause occurred, if that is known. For a container, it comes from the clock of the node.
 	Time *metav1.Time `json:"time,omitempty"`
-	// pod is the pod's name.
+	// pod is the name of the pod.
 	Pod *string `json:"pod,omitempty"`
-	// node is the pod's node.
+	// node is the name of the pod's node.
 	Node *string `json:"node,omitempty"`
-	// container is the container that failed.
+	// container is the name of the container that failed.
 	Container *string `json:"container,omitempty"`
-	// exitCode is that container's.
+	// exitCode is the exit code of the container that failed.
 	ExitCode *int32 `json:"exitCode,omitempty"`
-	// reason is the cause in one word, mostly the cluster's own, such as OOMKilled or Evicted.
+	// reason is a one-word, CamelCase reason. It usually comes from Kubernetes, such as OOMKilled or Evicted.
 	Reason *string `json:"reason,omitempty"`
-	// message is the container's termination message, abridged, or else the cause for people.
+	// message is the container's termination message, shortened if it is long. Without one, it is a human-readable
+	// explanation of the cause.
 	Message *string `json:"message,omitempty"`
-	// faults are the first few that the device plugin and NodeD reported for the node at the time.
+	// faults lists the first few faults that the device plugin and NodeD reported for the node at that time.
 	Faults []string `json:"faults,omitempty"`
 }
 

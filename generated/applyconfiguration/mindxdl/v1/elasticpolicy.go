@@ -5,13 +5,14 @@ package v1
 // ElasticPolicyApplyConfiguration represents a declarative configuration of the ElasticPolicy type for use
 // with apply.
 //
-// ElasticPolicy lets a job go on with fewer Workers while there is no room for all. Each change of
-// size restarts the gang, uncounted, so the program must be able to resume at another world size.
+// ElasticPolicy allows a job to continue with fewer Workers while the cluster lacks the capacity for all of them. Each
+// change of size restarts all pods, so the training code must be able to resume with a different world size. These
+// restarts do not count against the job's limit.
 type ElasticPolicyApplyConfiguration struct {
-	// minWorkers is the fewest Workers that the job runs with.
+	// minWorkers is the minimum number of Workers that the job runs with.
 	MinWorkers *int32 `json:"minWorkers,omitempty"`
-	// shrinkAfterSeconds is how long the job waits for room, after a restart, before it tries smaller
-	// sizes. It is also how long a smaller gang runs between two tries to grow. Defaults to 300.
+	// shrinkAfterSeconds is how long the job waits for capacity after a restart, before it tries smaller sizes. It is
+	// also how long a job runs at a smaller size between two tries to grow. Defaults to 300.
 	ShrinkAfterSeconds *int32 `json:"shrinkAfterSeconds,omitempty"`
 }
 

@@ -9,17 +9,19 @@ import (
 // ElasticStatusApplyConfiguration represents a declarative configuration of the ElasticStatus type for use
 // with apply.
 //
-// ElasticStatus is the controller's search for the size that an elastic job has room for.
+// ElasticStatus records the controller's search for a size at which an elastic job can be scheduled.
 type ElasticStatusApplyConfiguration struct {
-	// unplacedSince is since when the job has waited for room.
+	// unplacedSince is the time when the job started to wait for capacity.
 	UnplacedSince *metav1.Time `json:"unplacedSince,omitempty"`
-	// lastStepTime is when a size was last put to Volcano.
+	// lastStepTime is the last time that the controller asked Volcano to schedule a size.
 	LastStepTime *metav1.Time `json:"lastStepTime,omitempty"`
-	// probedWorkers is the larger size for which room is being sought now.
+	// probedWorkers is the larger number of Workers for which the controller is currently probing for capacity.
 	ProbedWorkers *int32 `json:"probedWorkers,omitempty"`
-	// growingTo is the size for which the running gang was given up, until the next is placed.
+	// growingTo is the number of Workers that the job is growing to. It is set from when the running pods are stopped
+	// for that purpose until the new pods are scheduled.
 	GrowingTo *int32 `json:"growingTo,omitempty"`
-	// failedGrowths counts the growths in a row that had to shrink again. Each delays the next probe.
+	// failedGrowths is the number of consecutive times that the job grew and then had to shrink again. Each one delays
+	// the next capacity probe.
 	FailedGrowths *int32 `json:"failedGrowths,omitempty"`
 }
 

@@ -9,23 +9,25 @@ import (
 // FailurePolicyApplyConfiguration represents a declarative configuration of the FailurePolicy type for use
 // with apply.
 //
-// FailurePolicy says what follows when a pod fails or is lost. The first pod to fail decides.
+// FailurePolicy specifies what happens when a pod fails or is lost. If several pods fail, the first failure decides the
+// action.
 type FailurePolicyApplyConfiguration struct {
-	// restartScope is what a restart replaces. Gang, the default: every pod, and the new ones are
-	// made only when all the old ones are gone. Pod: only those that have failed.
+	// restartScope specifies which pods a restart replaces. Defaults to Gang. With Gang, all pods are replaced, and the
+	// new pods are created only after all old pods are gone. With Pod, only the failed pods are replaced.
 	RestartScope *mindxdlv1.RestartScope `json:"restartScope,omitempty"`
-	// maxRestarts is how many counted restarts the job may have. The failure after those fails it.
-	// Defaults to 3. 0 means none.
+	// maxRestarts is the number of counted restarts that are allowed. After that many, the next failure fails the job.
+	// Defaults to 3. 0 allows no counted restart.
 	MaxRestarts *int32 `json:"maxRestarts,omitempty"`
-	// rules are tried in order, and the first that matches gives the action. If none does, a pod
-	// that was evicted, preempted, deleted, lost with its node or holds a dead chip means
-	// RestartUncounted, and anything else means Restart.
+	// rules are evaluated in order, and the first rule that matches gives the action. If no rule matches, the action is
+	// RestartUncounted for a pod that was evicted, preempted, deleted or lost with its node, or that holds a dead chip.
+	// For any other failure, the action is Restart.
 	Rules []FailureRuleApplyConfiguration `json:"rules,omitempty"`
-	// startTimeoutSeconds ends an attempt whose pods do not all run this long after it was
-	// admitted. The whole gang restarts. Unset, an attempt may take for ever to start.
+	// startTimeoutSeconds is how long an attempt may take from its admission until all of its pods are running. After
+	// that the attempt ends, and all pods are restarted. If it is not set, there is no limit.
 	StartTimeoutSeconds *int32 `json:"startTimeoutSeconds,omitempty"`
-	// terminationTimeoutSeconds removes a pod by force that is still there this long after it was
-	// deleted, as on a node that is lost. Its process may then still run. Unset, the job waits.
+	// terminationTimeoutSeconds is how long a deleted pod may remain, for example on a lost node, before it is force
+	// deleted. The processes of a force-deleted pod may still be running. If it is not set, the job waits until the pod
+	// is gone.
 	TerminationTimeoutSeconds *int32 `json:"terminationTimeoutSeconds,omitempty"`
 }
 

@@ -10,19 +10,21 @@ import (
 // FailureRuleApplyConfiguration represents a declarative configuration of the FailureRule type for use
 // with apply.
 //
-// FailureRule matches a failure that meets every one of the conditions that it gives.
+// FailureRule gives the action for certain failures. A failure matches if it meets every requirement that the rule
+// sets.
 type FailureRuleApplyConfiguration struct {
-	// action is FailJob, Restart, or RestartUncounted, which does not count against maxRestarts.
+	// action is what happens when the rule matches: FailJob, Restart or RestartUncounted. RestartUncounted does not
+	// count against maxRestarts.
 	Action *mindxdlv1.FailureAction `json:"action,omitempty"`
-	// onExitCodes matches the exit code of the container "ascend", or of the init container that failed.
+	// onExitCodes matches if the container "ascend", or the init container that failed, exited with one of these codes.
 	OnExitCodes []int32 `json:"onExitCodes,omitempty"`
-	// onPodConditions matches a pod that has any of these conditions with the status True, such as
+	// onPodConditions matches if the pod has one of these conditions with the status True, for example
 	// DisruptionTarget.
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
-	// onCauses matches a failure whose cause has any of these types: PodFailed, PodDisrupted,
-	// NodeLost, PodDeleted, DeviceFault or StartTimeout.
+	// onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed,
+	// PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.
 	OnCauses []mindxdlv1.CauseType `json:"onCauses,omitempty"`
-	// roles matches a pod of any of these roles.
+	// roles matches if the pod has one of these roles.
 	Roles []mindxdlv1.ReplicaType `json:"roles,omitempty"`
 }
 

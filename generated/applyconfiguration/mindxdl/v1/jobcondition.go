@@ -11,20 +11,20 @@ import (
 // JobConditionApplyConfiguration represents a declarative configuration of the JobCondition type for use
 // with apply.
 //
-// JobCondition records a state that a job is or was in.
+// JobCondition records a current or past state of a job.
 type JobConditionApplyConfiguration struct {
 	// type is Created, Running, Restarting, Suspended, Succeeded or Failed.
 	Type *mindxdlv1.JobConditionType `json:"type,omitempty"`
 	// status is True or False.
 	Status *corev1.ConditionStatus `json:"status,omitempty"`
-	// reason is the cause in one word. For Created, it names what keeps pods from being made, or
-	// is JobCreated if nothing does.
+	// reason is a one-word, CamelCase reason for the condition. For the type Created, it names what prevents the
+	// creation of pods, or is JobCreated if nothing prevents it.
 	Reason *string `json:"reason,omitempty"`
-	// message is the cause, for people.
+	// message is a human-readable explanation of the condition.
 	Message *string `json:"message,omitempty"`
-	// lastUpdateTime is when anything in this condition last changed.
+	// lastUpdateTime is the last time that any field of this condition changed.
 	LastUpdateTime *metav1.Time `json:"lastUpdateTime,omitempty"`
-	// lastTransitionTime is when status last changed.
+	// lastTransitionTime is the last time that the status of this condition changed.
 	LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
 }
 

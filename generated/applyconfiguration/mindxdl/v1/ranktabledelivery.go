@@ -5,15 +5,15 @@ package v1
 // RankTableDeliveryApplyConfiguration represents a declarative configuration of the RankTableDelivery type for use
 // with apply.
 //
-// RankTableDelivery says how the rank table gets into a job's pods.
+// RankTableDelivery specifies how the rank table is delivered to a job's pods.
 type RankTableDeliveryApplyConfiguration struct {
-	// mountPath is the folder of hccl.json and version in the container "ascend". Defaults to
+	// mountPath is the directory in the container "ascend" that contains the files hccl.json and version. Defaults to
 	// /user/serverid/devindex/config.
 	MountPath *string `json:"mountPath,omitempty"`
-	// refresh keeps the files current while the pod runs, for jobs that outlive the loss of a pod.
-	// It needs Kubernetes 1.29 or later.
+	// refresh keeps the files up to date while the pod runs. Use it for jobs that continue after the loss of a pod. It
+	// requires Kubernetes 1.29 or later.
 	Refresh *bool `json:"refresh,omitempty"`
-	// timeoutSeconds is how long a pod waits for the table before it fails. Defaults to 1800.
+	// timeoutSeconds is how long a pod waits for the rank table before the pod fails. Defaults to 1800.
 	TimeoutSeconds *int32 `json:"timeoutSeconds,omitempty"`
 }
 

@@ -9,15 +9,15 @@ import (
 // RankTableSummaryApplyConfiguration represents a declarative configuration of the RankTableSummary type for use
 // with apply.
 //
-// RankTableSummary sums up a job's rank table. The subresource "ranktable" has the whole.
+// RankTableSummary is a summary of a job's rank table. The subresource "ranktable" returns the full table.
 type RankTableSummaryApplyConfiguration struct {
 	// state is initializing or completed.
 	State *mindxdlv1.RankTableState `json:"state,omitempty"`
 	// ranks is the number of ranks in the completed table.
 	Ranks *int32 `json:"ranks,omitempty"`
-	// deliveryError says why the table is not in the job's ConfigMap or on its shared storage.
+	// deliveryError explains why the table could not be written to the job's ConfigMap or shared storage.
 	DeliveryError *string `json:"deliveryError,omitempty"`
-	// splitSuperPod names a logical super pod that the scheduler has spread over two physical ones.
+	// splitSuperPod names a logical super pod whose pods the scheduler has spread over two physical super pods.
 	SplitSuperPod *string `json:"splitSuperPod,omitempty"`
 }
 

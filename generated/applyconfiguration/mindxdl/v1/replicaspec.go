@@ -12,16 +12,18 @@ import (
 //
 // ReplicaSpec describes the pods of one role.
 type ReplicaSpecApplyConfiguration struct {
-	// replicas is the number of pods: exactly 1 for a leader, 0 to 20000 for Workers. Defaults to 1.
-	// A change in the number of Workers restarts the gang, uncounted.
+	// replicas is the number of pods. It must be 1 for a leader, and from 0 to 20000 for Workers. Defaults to 1.
+	// Changing the number of Workers restarts all pods. That restart does not count against the job's limit.
 	Replicas *int32 `json:"replicas,omitempty"`
-	// restartPolicy says what follows when a container exits. Never, the default: a failed pod
-	// fails the job. OnFailure and Always: the kubelet restarts the container. ExitCode: the pod
-	// is made again if it was evicted or its "ascend" container exited with 128 or more, and
-	// otherwise fails the job. It replaces the template's own restartPolicy.
+	// restartPolicy specifies what happens when a container exits. It overrides the restartPolicy in the pod template.
+	// Defaults to Never.
+	//
+	// With Never, a failed pod fails the job. With OnFailure or Always, the kubelet restarts the container. With
+	// ExitCode, the pod is recreated if it was evicted, or if its container "ascend" exited with a code of 128 or
+	// higher. Any other failure fails the job.
 	RestartPolicy *mindxdlv1.RestartPolicy `json:"restartPolicy,omitempty"`
-	// template describes each pod. It needs a container named "ascend", which asks for the NPUs
-	// and is given the framework's variables.
+	// template describes each pod. It must have a container named "ascend". That container requests the NPUs, and is
+	// given the framework's environment variables.
 	Template *corev1.PodTemplateSpecApplyConfiguration `json:"template,omitempty"`
 }
 

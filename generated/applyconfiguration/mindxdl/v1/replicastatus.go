@@ -17,7 +17,7 @@ type ReplicaStatusApplyConfiguration struct {
 	Succeeded *int32 `json:"succeeded,omitempty"`
 	// failed is the number of Failed pods.
 	Failed *int32 `json:"failed,omitempty"`
-	// labelSelector is never set. It is part of Ascend Operator's schema.
+	// labelSelector is never set. It exists because Ascend Operator's schema has it.
 	LabelSelector *metav1.LabelSelectorApplyConfiguration `json:"labelSelector,omitempty"`
 }
 

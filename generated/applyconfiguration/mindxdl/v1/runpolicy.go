@@ -9,25 +9,25 @@ import (
 // RunPolicyApplyConfiguration represents a declarative configuration of the RunPolicy type for use
 // with apply.
 //
-// RunPolicy holds a job's limits, its clean-up and its place in Volcano's queues.
+// RunPolicy contains a job's limits, its clean-up settings and its settings for Volcano's queues.
 type RunPolicyApplyConfiguration struct {
-	// cleanPodPolicy says which pods are deleted when the job finishes: None, the default,
-	// Running or All. Pending pods always are. Under None, pods that still run keep their NPUs.
+	// cleanPodPolicy specifies which pods are deleted when the job finishes: None, Running or All. Defaults to None.
+	// Pending pods are always deleted. With None, pods that are still running keep their NPUs.
 	CleanPodPolicy *mindxdlv1.CleanPodPolicy `json:"cleanPodPolicy,omitempty"`
-	// backoffLimit is how many restarts the job may have before it fails. Unset, the label
-	// "fault-retry-times" gives the limit. 0 or less means no limit.
+	// backoffLimit is the number of restarts that are allowed before the job fails. If it is not set, the label
+	// "fault-retry-times" gives the limit. A value of 0 or less means no limit.
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
-	// activeDeadlineSeconds fails the job this long after status.startTime, and stops the pods that
-	// still run, whatever cleanPodPolicy says. Time spent waiting in Volcano's queue before the start
-	// does not count, nor does a suspension. 0 means no deadline.
+	// activeDeadlineSeconds is how long the job may be active, counted from status.startTime. After that the job fails,
+	// and its running pods are stopped regardless of cleanPodPolicy. Time in Volcano's queue before the start is not
+	// counted, and neither is time while the job is suspended. 0 means no deadline.
 	ActiveDeadlineSeconds *int64 `json:"activeDeadlineSeconds,omitempty"`
-	// ttlSecondsAfterFinished deletes the job, and all it owns, this long after
-	// status.completionTime. Unset, the job is kept.
+	// ttlSecondsAfterFinished is how long the job is kept after status.completionTime. After that, the job and all
+	// objects that it owns are deleted. If it is not set, the job is kept.
 	TTLSecondsAfterFinished *int32 `json:"ttlSecondsAfterFinished,omitempty"`
-	// schedulingPolicy shapes the job's Volcano PodGroup.
+	// schedulingPolicy configures the job's Volcano PodGroup.
 	SchedulingPolicy *SchedulingPolicyApplyConfiguration `json:"schedulingPolicy,omitempty"`
-	// suspend removes the job's pods and PodGroup, and stops its deadline's clock, until it is false
-	// again. No restart is counted.
+	// suspend stops the job until it is set to false again. The job's pods and PodGroup are deleted, and the timer for
+	// activeDeadlineSeconds is paused. A suspension does not count as a restart.
 	Suspend *bool `json:"suspend,omitempty"`
 }
 

@@ -9,18 +9,18 @@ import (
 // SchedulingPolicyApplyConfiguration represents a declarative configuration of the SchedulingPolicy type for use
 // with apply.
 //
-// SchedulingPolicy shapes a job's Volcano PodGroup.
+// SchedulingPolicy configures a job's Volcano PodGroup.
 type SchedulingPolicyApplyConfiguration struct {
-	// minAvailable is how many pods must fit before any is placed. Defaults to all of them,
-	// and is never taken for more.
+	// minAvailable is the number of pods that must be schedulable before any pod is scheduled. Defaults to the number
+	// of pods in the job. A larger value is treated as that number.
 	MinAvailable *int32 `json:"minAvailable,omitempty"`
-	// queue is the Volcano queue. Empty means "default". The job waits for a queue that does
-	// not exist yet.
+	// queue is the name of the Volcano queue. If it is empty, the queue "default" is used. If the queue does not exist
+	// yet, the job waits for it.
 	Queue *string `json:"queue,omitempty"`
-	// priorityClass names the PriorityClass of the PodGroup.
+	// priorityClass is the name of the PodGroup's PriorityClass.
 	PriorityClass *string `json:"priorityClass,omitempty"`
-	// minResources is what must be free for Volcano to admit the job. Defaults to the requests of
-	// the first minAvailable pods, leader first.
+	// minResources is the amount of resources that must be free for Volcano to admit the job. Defaults to the sum of
+	// the requests of the first minAvailable pods, starting with the leader.
 	MinResources *corev1.ResourceList `json:"minResources,omitempty"`
 }
 
