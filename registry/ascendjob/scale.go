@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -90,7 +92,13 @@ func scaleOfJob(job *v1.AscendJob) *autoscalingv1.Scale {
 type scaleUpdate struct{ rest.UpdatedObjectInfo }
 
 func (r scaleUpdate) UpdatedObject(ctx context.Context, old runtime.Object) (runtime.Object, error) {
-	object, err := r.UpdatedObjectInfo.UpdatedObject(ctx, scaleOf(old))
+	before := gangOf(old)
+	oldScale := scaleOfJob(before.Job)
+	owners := scaleHandlerFor(before)
+	if entries, err := owners.ToSubresource(); err == nil {
+		oldScale.ManagedFields = entries
+	}
+	object, err := r.UpdatedObjectInfo.UpdatedObject(ctx, oldScale)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +108,6 @@ func (r scaleUpdate) UpdatedObject(ctx context.Context, old runtime.Object) (run
 	}
 
 	job := old.(*mindxdl.AscendJob).DeepCopy()
-	before := gangOf(old)
 	if scale.ResourceVersion != "" {
 		job.ResourceVersion = scale.ResourceVersion
 	}
@@ -109,6 +116,10 @@ func (r scaleUpdate) UpdatedObject(ctx context.Context, old runtime.Object) (run
 		role := job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)]
 		role.Replicas = &scale.Spec.Replicas
 		job.Spec.ReplicaSpecs[mindxdl.ReplicaType(worker.Key)] = role
+		// A job whose managedFields cannot be decoded keeps them, and can still be scaled.
+		if entries, err := owners.ToParent(scale.ManagedFields); err == nil {
+			job.ManagedFields = entries
+		}
 		// This applies before the job has started too, although an edit of the job then gets only a warning.
 		errs = validation.CheckResize(gangOf(job), before)
 	} else if scale.Spec.Replicas != 0 {
@@ -118,4 +129,15 @@ func (r scaleUpdate) UpdatedObject(ctx context.Context, old runtime.Object) (run
 		return nil, apierrors.NewInvalid(scaleKind.GroupKind(), job.Name, errs)
 	}
 	return job, nil
+}
+
+// scaleHandlerFor returns a handler that converts the owners of the Workers' replicas between a job and its Scale.
+// The path of that field differs between jobs, because the role's key is case-insensitive.
+func scaleHandlerFor(gang *layout.Gang) *managedfields.ScaleHandler {
+	paths := managedfields.ResourcePathMappings{}
+	if worker := gang.Worker(); worker != nil {
+		replicas := fieldpath.MakePathOrDie("spec", "replicaSpecs", string(worker.Key), "replicas")
+		paths[v1.SchemeGroupVersion.String()] = replicas
+	}
+	return managedfields.NewScaleHandler(gang.Job.ManagedFields, v1.SchemeGroupVersion, paths)
 }
