@@ -21,7 +21,7 @@ func TestDeliveryNeedsPodTokens(t *testing.T) {
 	assert.Empty(t, Rules{NoPodTokens: true}.check(layout.Of(Job())).Errors)
 	delivered := layout.Of(Job(Delivered(v1.RankTableDelivery{})))
 	assert.ErrorContains(t, Rules{NoPodTokens: true}.check(delivered).Errors.ToAggregate(),
-		"spec.rankTable:  Forbidden: needs projected service account tokens")
+		"spec.rankTable: Forbidden: needs projected service account tokens")
 }
 
 func TestAStoredJobCanBeLabelledWhateverTheRulesAreNow(t *testing.T) {

@@ -1,5 +1,4 @@
-// Package harness runs sandboxes for tests, through the programs that users run. It is not for use
-// outside this module.
+// Package harness runs sandboxes for tests, with the binaries that users run. It is not for use outside this module.
 package harness
 
 import (
@@ -30,7 +29,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
-// Patience is how long a condition may take. It says nothing of speed: it only ends a test that hangs.
+// Patience is the timeout for each wait. It is not a measure of speed, and only ends a test that hangs.
 const Patience = 2 * time.Minute
 
 const pollInterval = 50 * time.Millisecond
@@ -41,7 +40,7 @@ func Eventually(t *testing.T, check func(t *assert.CollectT)) {
 	require.EventuallyWithT(t, check, Patience, pollInterval)
 }
 
-// Path returns the place of a file of this repository.
+// Path returns the path of a file in this repository.
 func Path(parts ...string) string {
 	_, self, _, _ := runtime.Caller(0)
 	return filepath.Join(append([]string{filepath.Dir(self), "..", ".."}, parts...)...)
@@ -63,8 +62,11 @@ type Cluster struct {
 // Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
 func Launch(dir string, args ...string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, exited: make(chan struct{})}
-	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), append([]string{"--dir", dir, "--server", serverProgram()}, args...)...)
-	c.process.Stdout, c.process.Stderr, c.process.SysProcAttr = &c.output, &c.output, diesWithUs()
+	args = append([]string{"--dir", dir, "--server", serverBinary()}, args...)
+	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), args...)
+	c.process.Stdout = &c.output
+	c.process.Stderr = &c.output
+	c.process.SysProcAttr = diesWithParent()
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	if err := os.Remove(kubeconfig); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
@@ -105,15 +107,18 @@ func (c *Cluster) connect() (err error) {
 	if c.Config, err = clientcmd.BuildConfigFromFlags("", filepath.Join(c.Dir, "kubeconfig")); err != nil {
 		return err
 	}
-	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	c.Kube, c.Volcano, c.Ascend = kubernetes.NewForConfigOrDie(c.Config), volcano.NewForConfigOrDie(c.Config), versioned.NewForConfigOrDie(c.Config)
+	c.Config.QPS = -1
+	c.Config.WarningHandler = rest.NoWarnings{}
+	c.Kube = kubernetes.NewForConfigOrDie(c.Config)
+	c.Volcano = volcano.NewForConfigOrDie(c.Config)
+	c.Ascend = versioned.NewForConfigOrDie(c.Config)
 	return nil
 }
 
 // Start runs a sandbox for one test alone.
 func Start(t *testing.T, args ...string) *Cluster { return StartIn(t, t.TempDir(), args...) }
 
-// StartIn is Start in a given folder.
+// StartIn is like Start, in a given directory.
 func StartIn(t *testing.T, dir string, args ...string) *Cluster {
 	t.Helper()
 	c, err := Launch(dir, args...)
@@ -137,7 +142,10 @@ func (c *Cluster) Stop() error {
 
 func checkLog(path string) error {
 	log, err := os.ReadFile(path)
-	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic", "is forbidden: User \"system:serviceaccount:ascendjob-system"} {
+	for _, sign := range []string{
+		"WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic",
+		"is forbidden: User \"system:serviceaccount:ascendjob-system",
+	} {
 		if i := bytes.Index(log, []byte(sign)); i >= 0 {
 			return fmt.Errorf("the server's log has:\n%.5000s", log[i:])
 		}
@@ -160,7 +168,7 @@ func (c *Cluster) ServerPID(t require.TestingT) int {
 	return pid
 }
 
-// KillServer sends the server SIGKILL. The function that it returns waits for the next to serve.
+// KillServer sends the server SIGKILL. The function that it returns waits until the next server is serving.
 func (c *Cluster) KillServer(t *testing.T) (awaitReturn func()) {
 	t.Helper()
 	killed := c.ServerPID(t)
@@ -172,7 +180,7 @@ func (c *Cluster) KillServer(t *testing.T) (awaitReturn func()) {
 	}
 }
 
-// Output is what a program printed.
+// Output is what a binary printed.
 type Output struct {
 	Stdout, Stderr string
 	// Err is nil if it succeeded.
@@ -181,8 +189,10 @@ type Output struct {
 
 // Kubectl runs the real kubectl as the administrator.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) Output {
-	program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), "kubectl")
-	command := exec.CommandContext(ctx, program, args...)
-	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "KUBECACHEDIR="+filepath.Join(c.Dir, "kubectl-cache"))
+	binary := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), "kubectl")
+	command := exec.CommandContext(ctx, binary, args...)
+	command.Env = append(os.Environ(),
+		"KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"),
+		"KUBECACHEDIR="+filepath.Join(c.Dir, "kubectl-cache"))
 	return Run(command, stdin)
 }

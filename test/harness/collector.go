@@ -21,7 +21,7 @@ func (n *Namespace) LivePods() map[string]types.UID {
 	return uids
 }
 
-// CreatePodOf makes a pod that names an owner, which need not exist.
+// CreatePodOf creates a pod with an owner reference. The owner does not have to exist.
 func (n *Namespace) CreatePodOf(owner metav1.OwnerReference, name string) {
 	owner.Controller = ptr.To(true)
 	_, err := n.Pods.Create(n.ctx, &corev1.Pod{
@@ -40,8 +40,8 @@ func (n *Namespace) AwaitGone(pod string) {
 	})
 }
 
-// AwaitCollector has the garbage collector ask for the job of each pod, and returns once it has done
-// later work.
+// AwaitCollector makes the garbage collector get the job of each pod. It returns when the garbage collector has
+// processed an item that was queued after those.
 func (n *Namespace) AwaitCollector(pods map[string]types.UID) {
 	n.t.Helper()
 	changeOwners := func(change string) {
@@ -51,8 +51,10 @@ func (n *Namespace) AwaitCollector(pods map[string]types.UID) {
 			require.NoError(n.t, err)
 		}
 	}
-	changeOwners(`"apiVersion":"v1","kind":"ConfigMap","name":"absent"`) // It looks at every owner of a pod that has an absent one.
+	// The garbage collector looks up every owner of a pod that has an absent one.
+	changeOwners(`"apiVersion":"v1","kind":"ConfigMap","name":"absent"`)
 	defer changeOwners(`"$patch":"delete"`)
-	n.CreatePodOf(metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: types.UID(n.Name)}, "canary")
+	absentOwner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: types.UID(n.Name)}
+	n.CreatePodOf(absentOwner, "canary")
 	n.AwaitGone("canary")
 }

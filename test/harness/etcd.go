@@ -23,7 +23,7 @@ import (
 // Etcd is a real etcd cluster that asks for client certificates.
 type Etcd struct {
 	*clientv3.Client
-	// Flags point a server at it.
+	// Flags configure a server to use this cluster.
 	Flags []string
 	// User names the files of the client certificate.
 	User    transport.TLSInfo
@@ -35,7 +35,7 @@ type member struct {
 	close func()
 }
 
-// StartEtcd runs so many members, for the length of a test.
+// StartEtcd runs an etcd cluster with a number of members, until the test ends.
 func StartEtcd(t *testing.T, size int, options ...func(*embed.Config)) *Etcd {
 	return StartEtcdAt(t, "127.0.0.1", size, options...)
 }
@@ -53,20 +53,34 @@ func StartEtcdAt(t *testing.T, host string, size int, options ...func(*embed.Con
 	require.NoError(t, err)
 	user, err := ca.IssueClient(time.Hour, "ascendjob-apiserver")
 	require.NoError(t, err)
-	asUser := transport.TLSInfo{TrustedCAFile: file("ca.crt", ca.CertPEM), CertFile: file("user.crt", user.CertPEM), KeyFile: file("user.key", user.KeyPEM)}
+	asUser := transport.TLSInfo{
+		TrustedCAFile: file("ca.crt", ca.CertPEM),
+		CertFile:      file("user.crt", user.CertPEM),
+		KeyFile:       file("user.key", user.KeyPEM),
+	}
 	asMember := transport.TLSInfo{
-		TrustedCAFile: asUser.TrustedCAFile, ClientCertAuth: true, CertFile: file("etcd.crt", serving.CertPEM), KeyFile: file("etcd.key", serving.KeyPEM),
+		TrustedCAFile:  asUser.TrustedCAFile,
+		ClientCertAuth: true,
+		CertFile:       file("etcd.crt", serving.CertPEM),
+		KeyFile:        file("etcd.key", serving.KeyPEM),
 	}
 
 	var configs []*embed.Config
 	var peers, endpoints []string
 	for i := range size {
-		config, peer := embed.NewConfig(), []url.URL{{Scheme: "http", Host: "127.0.0.1:" + FreePort(t)}}
-		config.Name, config.ListenPeerUrls, config.AdvertisePeerUrls = fmt.Sprint("member-", i), peer, peer
-		config.Dir, config.LogLevel, config.EnableGRPCGateway, config.ClientTLSInfo = filepath.Join(dir, config.Name), "fatal", false, asMember
+		config := embed.NewConfig()
+		peer := []url.URL{{Scheme: "http", Host: "127.0.0.1:" + FreePort(t)}}
+		config.Name = fmt.Sprint("member-", i)
+		config.ListenPeerUrls = peer
+		config.AdvertisePeerUrls = peer
+		config.Dir = filepath.Join(dir, config.Name)
+		config.LogLevel = "fatal"
+		config.EnableGRPCGateway = false
+		config.ClientTLSInfo = asMember
 		config.ListenClientUrls = []url.URL{{Scheme: "https", Host: host + ":0"}}
 		config.AdvertiseClientUrls = config.ListenClientUrls
-		configs, peers = append(configs, config), append(peers, config.Name+"="+peer[0].String())
+		configs = append(configs, config)
+		peers = append(peers, config.Name+"="+peer[0].String())
 	}
 	etcd := &Etcd{User: asUser}
 	for _, config := range configs {
@@ -78,7 +92,8 @@ func StartEtcdAt(t *testing.T, host string, size int, options ...func(*embed.Con
 		require.NoError(t, err)
 		member := member{server, sync.OnceFunc(server.Close)}
 		t.Cleanup(member.close)
-		etcd.members, endpoints = append(etcd.members, member), append(endpoints, "https://"+member.Clients[0].Addr().String())
+		etcd.members = append(etcd.members, member)
+		endpoints = append(endpoints, "https://"+member.Clients[0].Addr().String())
 	}
 	for _, member := range etcd.members {
 		<-member.Server.ReadyNotify()
@@ -90,7 +105,10 @@ func StartEtcdAt(t *testing.T, host string, size int, options ...func(*embed.Con
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, etcd.Close()) })
 	etcd.Flags = []string{
-		"--etcd-servers=" + strings.Join(endpoints, ","), "--etcd-cafile=" + asUser.TrustedCAFile, "--etcd-certfile=" + asUser.CertFile, "--etcd-keyfile=" + asUser.KeyFile,
+		"--etcd-servers=" + strings.Join(endpoints, ","),
+		"--etcd-cafile=" + asUser.TrustedCAFile,
+		"--etcd-certfile=" + asUser.CertFile,
+		"--etcd-keyfile=" + asUser.KeyFile,
 	}
 	return etcd
 }

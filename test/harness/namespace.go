@@ -29,22 +29,25 @@ type Namespace struct {
 	ctx context.Context
 }
 
-// NewNamespace makes a namespace in which pods can be created. Its jobs are deleted after the test.
+// NewNamespace creates a namespace that is ready for pods. Its jobs are deleted after the test.
 func (c *Cluster) NewNamespace(t *testing.T) *Namespace {
 	t.Helper()
-	made, err := c.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	created, err := c.Kube.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
 	require.NoError(t, err)
-	// Sooner than kube-controller-manager would.
+	// kube-controller-manager would create the service account too, but later.
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	if _, err := c.Kube.CoreV1().ServiceAccounts(made.Name).Create(t.Context(), account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+	_, err = c.Kube.CoreV1().ServiceAccounts(created.Name).Create(t.Context(), account, metav1.CreateOptions{})
+	if !apierrors.IsAlreadyExists(err) {
 		require.NoError(t, err)
 	}
-	n := c.Namespace(t, made.Name)
+	n := c.Namespace(t, created.Name)
 	t.Cleanup(func() {
 		select {
 		case <-c.exited:
 		default:
-			assert.NoError(t, n.Jobs.DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+			err := n.Jobs.DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{})
+			assert.NoError(t, err)
 		}
 	})
 	return n
@@ -53,7 +56,15 @@ func (c *Cluster) NewNamespace(t *testing.T) *Namespace {
 // Namespace returns a handle on a namespace that exists.
 func (c *Cluster) Namespace(t *testing.T, name string) *Namespace {
 	api := c.Ascend.MindxdlV1()
-	return &Namespace{Cluster: c, Name: name, Jobs: api.AscendJobs(name), Tables: api.RankTables(name), Pods: c.Kube.CoreV1().Pods(name), t: t, ctx: t.Context()}
+	return &Namespace{
+		Cluster: c,
+		Name:    name,
+		Jobs:    api.AscendJobs(name),
+		Tables:  api.RankTables(name),
+		Pods:    c.Kube.CoreV1().Pods(name),
+		t:       t,
+		ctx:     t.Context(),
+	}
 }
 
 // Try runs kubectl in the namespace.
@@ -80,14 +91,17 @@ func (n *Namespace) Apply(manifest string) {
 func (n *Namespace) Create(job *v1.AscendJob) *v1.AscendJob {
 	n.t.Helper()
 	job = job.DeepCopy()
-	job.Namespace, job.UID, job.Generation = "", "", 0
+	job.Namespace = ""
+	job.UID = ""
+	job.Generation = 0
 	created, err := n.Jobs.Create(n.ctx, job, metav1.CreateOptions{})
 	require.NoError(n.t, err)
 	return created
 }
 
 // AwaitJob waits until a job passes a check, and returns it.
-func (n *Namespace) AwaitJob(name string, check func(t *assert.CollectT, status v1.AscendJobStatus)) (job *v1.AscendJob) {
+func (n *Namespace) AwaitJob(name string,
+	check func(t *assert.CollectT, status v1.AscendJobStatus)) (job *v1.AscendJob) {
 	n.t.Helper()
 	Eventually(n.t, func(t *assert.CollectT) {
 		var err error
@@ -106,7 +120,7 @@ func (n *Namespace) AwaitState(name string, state v1.JobConditionType) *v1.Ascen
 	})
 }
 
-// AwaitReady waits until so many of a job's pods are ready, and it waits for nothing.
+// AwaitReady waits until a number of a job's pods are ready, and its status.waitingFor is empty.
 func (n *Namespace) AwaitReady(name string, pods int32) *v1.AscendJob {
 	n.t.Helper()
 	return n.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) {
@@ -115,13 +129,16 @@ func (n *Namespace) AwaitReady(name string, pods int32) *v1.AscendJob {
 	})
 }
 
-// AwaitWaitingFor waits until a job says that it waits for something with these words in it.
+// AwaitWaitingFor waits until a job's status.waitingFor contains some words.
 func (n *Namespace) AwaitWaitingFor(name, words string) *v1.AscendJob {
 	n.t.Helper()
-	return n.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) { assert.Contains(t, status.WaitingFor, words) })
+	return n.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.Contains(t, status.WaitingFor, words)
+	})
 }
 
-// AwaitTable waits until a table is completed, or for a reason other than "", until that is why it is not.
+// AwaitTable waits until a table is completed. If reason is not "", it waits until the table is incomplete for that
+// reason.
 func (n *Namespace) AwaitTable(name, reason string) (table *v1.RankTable) {
 	n.t.Helper()
 	Eventually(n.t, func(t *assert.CollectT) {
@@ -139,7 +156,8 @@ func (n *Namespace) AwaitTable(name, reason string) (table *v1.RankTable) {
 
 // HCCL returns the bytes of a table. route is "ascendjobs" or "ranktables".
 func (n *Namespace) HCCL(route, name string) ([]byte, error) {
-	return n.Ascend.MindxdlV1().RESTClient().Get().Namespace(n.Name).Resource(route).Name(name).SubResource("hccl").DoRaw(n.ctx)
+	return n.Ascend.MindxdlV1().RESTClient().Get().
+		Namespace(n.Name).Resource(route).Name(name).SubResource("hccl").DoRaw(n.ctx)
 }
 
 // ListPods returns the namespace's pods, sorted by name.
@@ -149,7 +167,7 @@ func (n *Namespace) ListPods(t require.TestingT) []corev1.Pod {
 	return pods.Items
 }
 
-// AwaitPods waits until the namespace has so many pods, not counting those that are being deleted.
+// AwaitPods waits until the namespace has a number of pods, not counting those that are being deleted.
 func (n *Namespace) AwaitPods(count int) (pods []corev1.Pod) {
 	n.t.Helper()
 	Eventually(n.t, func(t *assert.CollectT) {
@@ -200,12 +218,13 @@ func (n *Namespace) PodGroups(t require.TestingT) []scheduling.PodGroup {
 
 // Events returns the events of the namespace's AscendJobs.
 func (n *Namespace) Events(t require.TestingT) []corev1.Event {
-	events, err := n.Kube.CoreV1().Events(n.Name).List(n.ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=AscendJob"})
+	ofJobs := metav1.ListOptions{FieldSelector: "involvedObject.kind=AscendJob"}
+	events, err := n.Kube.CoreV1().Events(n.Name).List(n.ctx, ofJobs)
 	require.NoError(t, err)
 	return events.Items
 }
 
-// CopyAgentSettings makes the ConfigMap that an agent added by hand reads, as the manual says to.
+// CopyAgentSettings creates the ConfigMap for an agent that the user adds to a pod, as the manual describes.
 func (n *Namespace) CopyAgentSettings() {
 	n.t.Helper()
 	settings := n.Cluster.Namespace(n.t, "ascendjob-system").Kubectl("get", "configmap", "ranktable-agent", "-o",

@@ -16,19 +16,21 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-// These play Volcano, a kubelet and the device plugin by hand, in a sandbox that simulates nothing.
+// These methods do the work of Volcano, a kubelet and the device plugin, in a sandbox that simulates nothing.
 
 // SetPhase waits for a job's PodGroup and puts it in a phase.
 func (n *Namespace) SetPhase(job *v1.AscendJob, phase scheduling.PodGroupPhase) {
 	n.t.Helper()
 	patch := []byte(`{"status":{"phase":"` + phase + `"}}`)
 	Eventually(n.t, func(t *assert.CollectT) {
-		_, err := n.Volcano.SchedulingV1beta1().PodGroups(n.Name).Patch(n.ctx, job.Name+"-"+string(job.UID), types.MergePatchType, patch, metav1.PatchOptions{})
+		podGroups := n.Volcano.SchedulingV1beta1().PodGroups(n.Name)
+		name := job.Name + "-" + string(job.UID)
+		_, err := podGroups.Patch(n.ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		assert.NoError(t, err)
 	})
 }
 
-// Admit stores a job and lets it through Volcano's gate.
+// Admit creates a job and admits its PodGroup, as Volcano would.
 func (n *Namespace) Admit(job *v1.AscendJob) *v1.AscendJob {
 	n.t.Helper()
 	job = n.Create(job)
@@ -47,7 +49,7 @@ func (n *Namespace) RunPod(name string, place fixture.Placement) {
 	n.setStatus(name, func(pod *corev1.Pod) { fixture.Start(pod, place.PodIP) })
 }
 
-// RunPods waits for so many pods and runs each on a node of its own.
+// RunPods waits for a number of pods, and runs each on its own node.
 func (n *Namespace) RunPods(count int) {
 	n.t.Helper()
 	for node, pod := range n.AwaitPods(count) {
@@ -61,7 +63,7 @@ func (n *Namespace) Exit(name string, code int32) {
 	n.setStatus(name, func(pod *corev1.Pod) { fixture.Exit(pod, code) })
 }
 
-// ExitAt is Exit with the time at which that was.
+// ExitAt is like Exit, with a given time of exit.
 func (n *Namespace) ExitAt(name string, code int32, at time.Time) {
 	n.t.Helper()
 	n.setStatus(name, func(pod *corev1.Pod) { fixture.ExitAt(pod, code, at) })

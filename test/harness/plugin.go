@@ -22,7 +22,7 @@ type Plugin struct {
 	process *exec.Cmd
 }
 
-// Transcript is what a program has printed so far.
+// Transcript is what a binary has printed so far.
 type Transcript struct {
 	mu   sync.Mutex
 	text bytes.Buffer
@@ -49,9 +49,12 @@ func (t *Transcript) Await(test *testing.T, words string) {
 // Plugin starts kubectl-acjob in the namespace, as the administrator.
 func (n *Namespace) Plugin(args ...string) *Plugin {
 	n.t.Helper()
-	p := &Plugin{t: n.t, process: exec.CommandContext(n.ctx, Path("bin", "kubectl-acjob"), append([]string{"--namespace", n.Name}, args...)...)}
+	args = append([]string{"--namespace", n.Name}, args...)
+	p := &Plugin{t: n.t, process: exec.CommandContext(n.ctx, Path("bin", "kubectl-acjob"), args...)}
 	p.process.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(n.Dir, "kubeconfig"))
-	p.process.Stdout, p.process.Stderr, p.process.SysProcAttr = &p.Stdout, &p.Stderr, diesWithUs()
+	p.process.Stdout = &p.Stdout
+	p.process.Stderr = &p.Stderr
+	p.process.SysProcAttr = diesWithParent()
 	require.NoError(n.t, p.process.Start())
 	return p
 }
@@ -59,8 +62,8 @@ func (n *Namespace) Plugin(args ...string) *Plugin {
 // Exits waits for the plugin to end, which it must with this code.
 func (p *Plugin) Exits(code int) *Plugin {
 	p.t.Helper()
-	patience := time.AfterFunc(Patience, func() { _ = p.process.Process.Kill() })
-	defer patience.Stop()
+	timer := time.AfterFunc(Patience, func() { _ = p.process.Process.Kill() })
+	defer timer.Stop()
 	_ = p.process.Wait() // ProcessState has the outcome.
 	require.Equal(p.t, code, p.process.ProcessState.ExitCode(), "%v\n%s%s", p.process.Args, &p.Stdout, &p.Stderr)
 	return p

@@ -2,5 +2,5 @@ package harness
 
 import "syscall"
 
-// diesWithUs stops a sandbox if the tests panic or time out.
-func diesWithUs() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
+// diesWithParent stops a sandbox if the tests panic or time out.
+func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }

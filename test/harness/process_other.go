@@ -4,4 +4,4 @@ package harness
 
 import "syscall"
 
-func diesWithUs() *syscall.SysProcAttr { return nil }
+func diesWithParent() *syscall.SysProcAttr { return nil }

@@ -22,7 +22,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
-func serverProgram() string {
+func serverBinary() string {
 	return cmp.Or(os.Getenv("ASCENDJOB_SERVER"), Path("bin", names.Server))
 }
 
@@ -30,33 +30,37 @@ func serverProgram() string {
 func (c *Cluster) Tool(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, Path("bin", names.Server), args...)
 	command.Dir = c.Dir
-	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), "ASCENDJOB_DATA_DIR="+filepath.Join(c.Dir, "server-data"))
+	command.Env = append(os.Environ(),
+		"KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"),
+		"ASCENDJOB_DATA_DIR="+filepath.Join(c.Dir, "server-data"))
 	return command
 }
 
-// Run runs a program to its end.
+// Run runs a binary to its end.
 func Run(command *exec.Cmd, stdin string) Output {
 	var stdout, stderr strings.Builder
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	command.Stdin = strings.NewReader(stdin)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	err := command.Run()
 	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
 }
 
-// Succeeded fails the test unless the program did, and returns its output.
+// Succeeded fails the test unless the binary did, and returns its output.
 func (o Output) Succeeded(t *testing.T) string {
 	t.Helper()
 	require.NoError(t, o.Err, "%s%s", o.Stdout, o.Stderr)
 	return o.Stdout
 }
 
-// Failed fails the test unless the program failed, and returns all that it said.
+// Failed fails the test unless the binary failed, and returns all of its output.
 func (o Output) Failed(t *testing.T) string {
 	t.Helper()
 	require.Error(t, o.Err, "%s%s", o.Stdout, o.Stderr)
 	return o.Stdout + o.Stderr
 }
 
-// WhileServerIsAway kills the server, having first frozen it for as long as change takes.
+// WhileServerIsAway freezes the server, calls change, and then kills the server.
 func (c *Cluster) WhileServerIsAway(t *testing.T, change func()) (awaitReturn func()) {
 	t.Helper()
 	require.NoError(t, syscall.Kill(c.ServerPID(t), syscall.SIGSTOP))
@@ -64,7 +68,7 @@ func (c *Cluster) WhileServerIsAway(t *testing.T, change func()) (awaitReturn fu
 	return c.KillServer(t)
 }
 
-// AwaitRefusal waits until the server says that it refuses its store, with these words.
+// AwaitRefusal waits until the server reports a store mismatch whose message contains some words.
 func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
 	t.Helper()
 	Eventually(t, func(ct *assert.CollectT) {
@@ -74,7 +78,7 @@ func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
 	})
 }
 
-// AwaitServing waits until our server answers through kube-apiserver.
+// AwaitServing waits until the server responds through kube-apiserver.
 func (c *Cluster) AwaitServing(t *testing.T) {
 	t.Helper()
 	Eventually(t, func(ct *assert.CollectT) {
@@ -87,12 +91,12 @@ func (c *Cluster) AwaitServing(t *testing.T) {
 type Replica struct {
 	*versioned.Clientset
 	Config *rest.Config
-	// These are set for one that a test has started.
+	// These fields are set only for a replica that a test has started.
 	Process        *os.Process
 	Log, AgentPort string
 }
 
-// Server returns the sandbox's own.
+// Server returns the server that the sandbox runs.
 func (c *Cluster) Server(t *testing.T) *Replica {
 	service, err := c.Kube.CoreV1().Services(names.DefaultNamespace).Get(t.Context(), names.Server, metav1.GetOptions{})
 	require.NoError(t, err)
@@ -100,21 +104,29 @@ func (c *Cluster) Server(t *testing.T) *Replica {
 }
 
 func (c *Cluster) replicaAt(t *testing.T, port string) *Replica {
-	secret, err := c.Kube.CoreV1().Secrets(names.DefaultNamespace).Get(t.Context(), names.APISecret, metav1.GetOptions{})
+	secrets := c.Kube.CoreV1().Secrets(names.DefaultNamespace)
+	secret, err := secrets.Get(t.Context(), names.APISecret, metav1.GetOptions{})
 	require.NoError(t, err)
 	config := rest.CopyConfig(c.Config)
-	config.Host, config.ServerName, config.CAData = "https://127.0.0.1:"+port, names.Server+"."+names.DefaultNamespace+".svc", secret.Data[names.BundleKey]
+	config.Host = "https://127.0.0.1:" + port
+	config.ServerName = names.Server + "." + names.DefaultNamespace + ".svc"
+	config.CAData = secret.Data[names.BundleKey]
 	return &Replica{Clientset: versioned.NewForConfigOrDie(config), Config: config}
 }
 
 // StartReplica runs another server beside the sandbox's, and waits until it is ready.
 func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
-	port, agentPort := FreePort(t), FreePort(t)
+	port := FreePort(t)
+	agentPort := FreePort(t)
 	log, err := os.Create(filepath.Join(t.TempDir(), "server.log"))
 	require.NoError(t, err)
-	command := exec.CommandContext(t.Context(), serverProgram(), append(args, "--manage-certificates", "--bind-address=127.0.0.1", "--secure-port="+port,
-		"--agent-port="+agentPort, "--agent-address=127.0.0.1:"+agentPort, "--kubeconfig="+filepath.Join(c.Dir, "pki", "server.kubeconfig"))...)
-	command.Stdout, command.Stderr, command.SysProcAttr = log, log, diesWithUs()
+	command := exec.CommandContext(t.Context(), serverBinary(), append(args,
+		"--manage-certificates", "--bind-address=127.0.0.1", "--secure-port="+port,
+		"--agent-port="+agentPort, "--agent-address=127.0.0.1:"+agentPort,
+		"--kubeconfig="+filepath.Join(c.Dir, "pki", "server.kubeconfig"))...)
+	command.Stdout = log
+	command.Stderr = log
+	command.SysProcAttr = diesWithParent()
 	require.NoError(t, command.Start())
 	require.NoError(t, log.Close())
 	t.Cleanup(func() {
@@ -123,9 +135,11 @@ func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
 	})
 
 	replica := c.replicaAt(t, port)
-	replica.Process, replica.Log, replica.AgentPort = command.Process, log.Name(), agentPort
+	replica.Process = command.Process
+	replica.Log = log.Name()
+	replica.AgentPort = agentPort
 	Eventually(t, func(ct *assert.CollectT) {
-		for _, path := range []string{"/readyz", "/metrics"} { // The second needs it to know the cluster's authority.
+		for _, path := range []string{"/readyz", "/metrics"} { // /metrics works once the server has the client CA.
 			_, err := replica.Get(t.Context(), path)
 			assert.NoError(ct, err)
 		}
@@ -133,7 +147,7 @@ func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
 	return replica
 }
 
-// Get returns the body of an answer, of an error's too.
+// Get returns the body of a response, also for an error.
 func (r *Replica) Get(ctx context.Context, path string) (string, error) {
 	body, err := r.Discovery().RESTClient().Get().AbsPath(path).MaxRetries(0).DoRaw(ctx)
 	return string(body), err

@@ -33,24 +33,34 @@ type HangingWebhook struct {
 
 // StartHangingWebhook returns once one operation on one resource hangs in a namespace.
 func StartHangingWebhook(
-	ctx context.Context, kube kubernetes.Interface, namespace string, operation registrationv1.OperationType, resource string,
+	ctx context.Context, kube kubernetes.Interface, namespace string,
+	operation registrationv1.OperationType, resource string,
 ) (*HangingWebhook, error) {
 	h := &HangingWebhook{kube: kube, namespace: namespace, stopped: make(chan struct{})}
 	h.server = httptest.NewTLSServer(http.HandlerFunc(h.review))
 	rule := func(operation registrationv1.OperationType, resource string) registrationv1.RuleWithOperations {
 		return registrationv1.RuleWithOperations{
 			Operations: []registrationv1.OperationType{operation},
-			Rule:       registrationv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{resource}},
+			Rule: registrationv1.Rule{
+				APIGroups:   []string{"*"},
+				APIVersions: []string{"*"},
+				Resources:   []string{resource},
+			},
 		}
 	}
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h.server.Certificate().Raw})
-	_, err := kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(ctx, &registrationv1.ValidatingWebhookConfiguration{
+	configurations := kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	_, err := configurations.Create(ctx, &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: namespace},
 		Webhooks: []registrationv1.ValidatingWebhook{{
-			Name:                    "hangs.example.com",
-			ClientConfig:            registrationv1.WebhookClientConfig{URL: &h.server.URL, CABundle: ca},
-			Rules:                   []registrationv1.RuleWithOperations{rule(operation, resource), rule(registrationv1.Create, "secrets")},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
+			Name:         "hangs.example.com",
+			ClientConfig: registrationv1.WebhookClientConfig{URL: &h.server.URL, CABundle: ca},
+			Rules: []registrationv1.RuleWithOperations{
+				rule(operation, resource), rule(registrationv1.Create, "secrets"),
+			},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: namespace},
+			},
 			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          ptr.To[int32](30),
 			AdmissionReviewVersions: []string{"v1"},
@@ -68,7 +78,8 @@ func StartHangingWebhook(
 // isActive asks with a dry run, which the webhook denies at once.
 func (h *HangingWebhook) isActive(ctx context.Context) (bool, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}
-	_, err := h.kube.CoreV1().Secrets(h.namespace).Create(ctx, secret, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	_, err := h.kube.CoreV1().Secrets(h.namespace).Create(ctx, secret, dryRun)
 	if err != nil && strings.Contains(err.Error(), "denied the request") {
 		return true, nil
 	}
@@ -109,7 +120,7 @@ func (n *Namespace) Hang(operation registrationv1.OperationType, resource string
 	return webhook
 }
 
-// AwaitRequests waits until at least so many requests have hung.
+// AwaitRequests waits until at least a number of requests have hung.
 func (h *HangingWebhook) AwaitRequests(ctx context.Context, count int) error {
 	arrived := func(context.Context) (bool, error) { return h.Requests() >= count, nil }
 	return wait.PollUntilContextTimeout(ctx, pollInterval, Patience, true, arrived)

@@ -73,7 +73,7 @@ func Writes(template string) map[string]Request {
 			`"spec":{"replicaSpecs":{"Master":%s,"Worker":{"template":%s}}}}`, metadata, master, template)
 	}
 	patch := `{"spec":{"replicaSpecs":{"Worker":{"template":` + template + `}}}}`
-	// The template first goes where it means nothing.
+	// The patch first puts the template in a place where it has no meaning.
 	operations := `[{"op":"add","path":"/x","value":` + template + `},` +
 		`{"op":"move","from":"/x","path":"/spec/replicaSpecs/Worker/template"}]`
 	updated := job(fmt.Sprintf(`"name":"j","resourceVersion":%q`, currentVersion))

@@ -30,9 +30,12 @@ import (
 func tokenFor(t *testing.T, ns *harness.Namespace, pod *corev1.Pod, audience string) string {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{audience}}}
 	if pod != nil {
-		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
+		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{
+			APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID,
+		}
 	}
-	answer, err := ns.Kube.CoreV1().ServiceAccounts(ns.Name).CreateToken(t.Context(), "default", request, metav1.CreateOptions{})
+	accounts := ns.Kube.CoreV1().ServiceAccounts(ns.Name)
+	answer, err := accounts.CreateToken(t.Context(), "default", request, metav1.CreateOptions{})
 	require.NoError(t, err)
 	return answer.Status.Token
 }
@@ -44,11 +47,14 @@ type agentProcess struct {
 	dir string
 }
 
-// prepareAgent takes everything from the pod's spec but the places of its volumes.
+// prepareAgent takes everything from the pod's spec, except the paths of its volumes.
 func prepareAgent(t *testing.T, ns *harness.Namespace, podName, containerName string) *agentProcess {
-	pod, dir := ns.AwaitPod(podName, nil), t.TempDir()
-	container := pod.Spec.InitContainers[slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == containerName })]
-	volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == ascend.AgentTokenVolume })]
+	pod := ns.AwaitPod(podName, nil)
+	dir := t.TempDir()
+	isAgent := func(c corev1.Container) bool { return c.Name == containerName }
+	container := pod.Spec.InitContainers[slices.IndexFunc(pod.Spec.InitContainers, isAgent)]
+	isToken := func(v corev1.Volume) bool { return v.Name == ascend.AgentTokenVolume }
+	volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, isToken)]
 	token := tokenFor(t, ns, pod, volume.Projected.Sources[0].ServiceAccountToken.Audience)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "token"), []byte(token), 0o600))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "termination"), nil, 0o600))
@@ -57,8 +63,10 @@ func prepareAgent(t *testing.T, ns *harness.Namespace, podName, containerName st
 	t.Cleanup(func() { assert.NoError(t, log.Close()) })
 
 	command := exec.CommandContext(t.Context(), harness.Path("bin", "ranktable-agent"), append(container.Args,
-		"--dir="+dir, "--token-file="+filepath.Join(dir, "token"), "--termination-log="+filepath.Join(dir, "termination"))...)
-	command.Stdout, command.Stderr = log, log
+		"--dir="+dir, "--token-file="+filepath.Join(dir, "token"),
+		"--termination-log="+filepath.Join(dir, "termination"))...)
+	command.Stdout = log
+	command.Stderr = log
 	for _, variable := range container.Env {
 		command.Env = append(command.Env, variable.Name+"="+variable.Value)
 	}
@@ -97,7 +105,10 @@ func TestAgentWaitsForAllPods(t *testing.T) {
 	assert.Equal(t, rootOnlyTokens, pods[0].Spec.SecurityContext.FSGroup != nil, "only an old kubelet needs an fsGroup")
 	ns.RunPod(pods[0].Name, Place(&pods[0], 0))
 	ns.RunPod(pods[1].Name, Place(&pods[1], 1))
-	agents := []*agentProcess{startAgent(t, ns, "j-scheduler-0", ascend.AgentContainer), startAgent(t, ns, "j-worker-0", ascend.AgentContainer)}
+	agents := []*agentProcess{
+		startAgent(t, ns, "j-scheduler-0", ascend.AgentContainer),
+		startAgent(t, ns, "j-worker-0", ascend.AgentContainer),
+	}
 	agents[0].awaitIn("log", "waiting for j-worker-")
 	assert.NoFileExists(t, filepath.Join(agents[0].dir, "hccl.json"))
 
@@ -120,7 +131,8 @@ func TestAgentSaysWhyItGaveUp(t *testing.T) {
 	ns.AwaitTable("j", ranktable.ReasonPodNotScheduled)
 	agent := prepareAgent(t, ns, "j-master-0", ascend.AgentContainer)
 	assert.Error(t, agent.Run())
-	assert.Equal(t, "no rank table after 5s: it waits for j-master-0: the pod has no node yet", agent.read("termination"))
+	assert.Equal(t, "no rank table after 5s: it waits for j-master-0: the pod has no node yet",
+		agent.read("termination"))
 }
 
 func TestAgentRefreshesAcrossOurRestart(t *testing.T) {
@@ -152,7 +164,8 @@ func TestAgentRefreshesAcrossOurRestart(t *testing.T) {
 
 func TestBackupDoesNotWaitForItsSourceToGo(t *testing.T) {
 	ns := manual(t)
-	ns.Admit(Job(Label(ascend.LabelSubHealthy, "hotSwitch"), Delivered(v1.RankTableDelivery{Refresh: true, TimeoutSeconds: briefly.TimeoutSeconds})))
+	delivery := v1.RankTableDelivery{Refresh: true, TimeoutSeconds: briefly.TimeoutSeconds}
+	ns.Admit(Job(Label(ascend.LabelSubHealthy, "hotSwitch"), Delivered(delivery)))
 	ns.RunPods(3)
 	before := ns.AwaitTable("j", "").HCCL.Raw
 	ns.Annotate("j-worker-0", map[string]string{"inHotSwitchFlow": "true", "needOperatorOpe": "create"})
@@ -175,7 +188,8 @@ func TestFullDiskLeavesNoHalfFile(t *testing.T) {
 	ns.Admit(Job(Size(7, 8), Delivered(briefly)))
 	ns.RunPods(8)
 	agent := prepareAgent(t, ns, "j-master-0", ascend.AgentContainer)
-	agent.Path, agent.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 4; exec "$@"`, "sh"}, agent.Args...)
+	agent.Path = "/bin/sh"
+	agent.Args = append([]string{"sh", "-c", `ulimit -f 4; exec "$@"`, "sh"}, agent.Args...)
 	require.NoError(t, agent.Start())
 	agent.awaitIn("log", "file too large")
 	require.NoError(t, agent.Process.Signal(syscall.SIGTERM))
@@ -186,11 +200,11 @@ func TestFullDiskLeavesNoHalfFile(t *testing.T) {
 }
 
 func TestAgentIsSmallAndStandsAlone(t *testing.T) {
-	program := harness.Path("bin", "ranktable-agent")
-	file, err := os.Stat(program)
+	binary := harness.Path("bin", "ranktable-agent")
+	file, err := os.Stat(binary)
 	require.NoError(t, err)
 	assert.Less(t, file.Size(), int64(10e6))
-	build, err := buildinfo.ReadFile(program)
+	build, err := buildinfo.ReadFile(binary)
 	require.NoError(t, err)
 	assert.Empty(t, build.Deps)
 }

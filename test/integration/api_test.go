@@ -91,22 +91,28 @@ func TestPatchesAndGeneration(t *testing.T) {
 	assert.EqualValues(t, 4, *job.Spec.RunPolicy.BackoffLimit)
 
 	job = patch(types.StrategicMergePatchType,
-		`{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"containers":[{"name":"ascend","env":[{"name":"B","value":"2"}]}]}}}}}}`)
+		`{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"containers":[`+
+			`{"name":"ascend","env":[{"name":"B","value":"2"}]}]}}}}}}`)
 	container := job.Spec.ReplicaSpecs["Worker"].Template.Spec.Containers[0]
 	assert.ElementsMatch(t, []corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", Value: "2"}}, container.Env)
 	assert.NotEmpty(t, container.Image)
 
-	_, err := ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType, []byte(`{"metadata":{"resourceVersion":"1"}}`), metav1.PatchOptions{})
+	_, err := ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType,
+		[]byte(`{"metadata":{"resourceVersion":"1"}}`), metav1.PatchOptions{})
 	assert.True(t, apierrors.IsConflict(err), err)
-	_, err = ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType, []byte(`{"spec":{"nonsense":1}}`), metav1.PatchOptions{FieldValidation: "Strict"})
+	_, err = ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType,
+		[]byte(`{"spec":{"nonsense":1}}`), metav1.PatchOptions{FieldValidation: "Strict"})
 	assert.ErrorContains(t, err, `unknown field "spec.nonsense"`)
 
 	_, err = ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType,
-		[]byte(`{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"containers":[{"name":{"a":1}}]}}}}}}`), metav1.PatchOptions{})
+		[]byte(`{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"containers":[{"name":{"a":1}}]}}}}}}`),
+		metav1.PatchOptions{})
 	assert.True(t, apierrors.IsBadRequest(err), err)
 
-	assert.Zero(t, patch(types.MergePatchType, `{"status":{"restarts":7}}`).Status.Restarts, "the status is written only through /status")
-	job = patch(types.MergePatchType, `{"metadata":{"labels":{"team":"blue"}},"spec":{"schedulerName":"x"},"status":{"restarts":7}}`, "status")
+	assert.Zero(t, patch(types.MergePatchType, `{"status":{"restarts":7}}`).Status.Restarts,
+		"the status is written only through /status")
+	job = patch(types.MergePatchType,
+		`{"metadata":{"labels":{"team":"blue"}},"spec":{"schedulerName":"x"},"status":{"restarts":7}}`, "status")
 	assert.EqualValues(t, 7, job.Status.Restarts)
 	assert.Empty(t, job.Spec.SchedulerName)
 	assert.Equal(t, "red", job.Labels["team"])
@@ -122,24 +128,30 @@ func TestConcurrentStrategicPatchesAllLand(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range patches {
 		clients.Go(func() {
-			patch := fmt.Appendf(nil, `{"spec":{"replicaSpecs":{"Master":{"template":{"spec":{"containers":[{"name":"ascend","env":[{"name":"V%d"}]}]}}}}}}`, i)
+			patch := fmt.Appendf(nil, `{"spec":{"replicaSpecs":{"Master":{"template":{"spec":{"containers":[`+
+				`{"name":"ascend","env":[{"name":"V%d"}]}]}}}}}}`, i)
 			_, err := ns.Jobs.Patch(t.Context(), "j", types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 			assert.NoError(t, err)
 		})
 	}
 	clients.Wait()
-	assert.Len(t, ns.AwaitState("j", v1.JobCreated).Spec.ReplicaSpecs["Master"].Template.Spec.Containers[0].Env, patches)
+	master := ns.AwaitState("j", v1.JobCreated).Spec.ReplicaSpecs["Master"]
+	assert.Len(t, master.Template.Spec.Containers[0].Env, patches)
 }
 
 func TestServerSideApply(t *testing.T) {
 	ns := manual(t)
 	withContainer := func(container *coreapply.ContainerApplyConfiguration) *jobapply.AscendJobApplyConfiguration {
 		pod := coreapply.PodTemplateSpec().WithSpec(coreapply.PodSpec().WithContainers(container))
-		return jobapply.AscendJob("j", ns.Name).WithLabels(map[string]string{"framework": "pytorch"}).WithSpec(jobapply.AscendJobSpec().
-			WithReplicaSpecs(map[v1.ReplicaType]jobapply.ReplicaSpecApplyConfiguration{"Master": *jobapply.ReplicaSpec().WithTemplate(pod)}))
+		return jobapply.AscendJob("j", ns.Name).WithLabels(map[string]string{"framework": "pytorch"}).
+			WithSpec(jobapply.AscendJobSpec().
+				WithReplicaSpecs(map[v1.ReplicaType]jobapply.ReplicaSpecApplyConfiguration{
+					"Master": *jobapply.ReplicaSpec().WithTemplate(pod),
+				}))
 	}
 	apply := func(manager, container, image string) (*v1.AscendJob, error) {
-		return ns.Jobs.Apply(t.Context(), withContainer(coreapply.Container().WithName(container).WithImage(image)), metav1.ApplyOptions{FieldManager: manager})
+		configuration := withContainer(coreapply.Container().WithName(container).WithImage(image))
+		return ns.Jobs.Apply(t.Context(), configuration, metav1.ApplyOptions{FieldManager: manager})
 	}
 
 	_, err := apply("user", "ascend", "train:1")
@@ -147,7 +159,8 @@ func TestServerSideApply(t *testing.T) {
 	job, err := apply("platform", "logs", "logs:1")
 	require.NoError(t, err)
 	assert.Len(t, job.Spec.ReplicaSpecs["Master"].Template.Spec.Containers, 2, "containers merge by name")
-	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) { // Our own writes must keep the fields' owners.
+	// The controller's status writes must keep the fields' owners.
+	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
 		assert.Equal(t, job.Generation, status.ObservedGeneration)
 	})
 	_, err = apply("platform", "ascend", "train:2")
@@ -161,8 +174,10 @@ func TestCreate(t *testing.T) {
 	_, err = ns.Jobs.Get(t.Context(), "j", metav1.GetOptions{})
 	assert.True(t, apierrors.IsNotFound(err), err)
 
-	job := Job(Named(""), Framework("mindspore", "Scheduler"), Replica(func(spec *v1.ReplicaSpec) { spec.Replicas = nil }))
-	job.GenerateName, job.Status.State = strings.Repeat("x", 60), v1.JobSucceeded
+	defaultReplicas := Replica(func(spec *v1.ReplicaSpec) { spec.Replicas = nil })
+	job := Job(Named(""), Framework("mindspore", "Scheduler"), defaultReplicas)
+	job.GenerateName = strings.Repeat("x", 60)
+	job.Status.State = v1.JobSucceeded
 	job = ns.Create(job)
 	assert.Len(t, job.Name+"-scheduler-0", 63, "a generated name leaves room for the Service's")
 	assert.Equal(t, v1.JobCreated, job.Status.State)

@@ -61,9 +61,11 @@ func TestTwoJobsTakeTurnsUnderAQuota(t *testing.T) {
 			// Both are admitted at the same moment, when their queue appears.
 			queue := Scheduling(v1.SchedulingPolicy{Queue: ns.Name})
 			for _, name := range []string{"a", "b"} {
-				ns.Create(Job(Named(name), Size(3, 4), oneCPU, queue, Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})))
+				noRestarts := Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})
+				ns.Create(Job(Named(name), Size(3, 4), oneCPU, queue, noRestarts))
 			}
-			ns.Apply(`{"apiVersion":"scheduling.volcano.sh/v1beta1","kind":"Queue","metadata":{"name":"` + ns.Name + `"},"spec":{"weight":1}}`)
+			ns.Apply(`{"apiVersion":"scheduling.volcano.sh/v1beta1","kind":"Queue",` +
+				`"metadata":{"name":"` + ns.Name + `"},"spec":{"weight":1}}`)
 
 			var first string
 			harness.Eventually(t, func(t *assert.CollectT) {
@@ -71,7 +73,8 @@ func TestTwoJobsTakeTurnsUnderAQuota(t *testing.T) {
 				require.Len(t, pods, 4)
 				first = pods[0].Labels["job-name"]
 				for _, pod := range pods {
-					assert.Equal(t, []string{first, "Running"}, []string{pod.Labels["job-name"], string(pod.Status.Phase)})
+					assert.Equal(t, []string{first, "Running"},
+						[]string{pod.Labels["job-name"], string(pod.Status.Phase)})
 				}
 			})
 			second := map[string]string{"a": "b", "b": "a"}[first]
@@ -99,12 +102,14 @@ func TestAnOutageOfOursIsNotChargedToAJob(t *testing.T) {
 	back := time.Now().Truncate(time.Second)
 	require.NoError(t, syscall.Kill(server, syscall.SIGCONT))
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.NoError(t, ns.Try("", "patch", "acjob", "j", "--type=merge", "-p", `{"spec":{"failurePolicy":{"startTimeoutSeconds":8}}}`).Err)
+		patch := `{"spec":{"failurePolicy":{"startTimeoutSeconds":8}}}`
+		assert.NoError(t, ns.Try("", "patch", "acjob", "j", "--type=merge", "-p", patch).Err)
 	})
 
 	attempt := ns.AwaitState("j", v1.JobFailed).Status.Attempts[0]
 	assert.Equal(t, admitted, attempt.StartTime.Time)
-	assert.False(t, attempt.EndTime.Time.Before(back.Add(timeout)), "ended at %v, though we were back only at %v", attempt.EndTime, back)
+	assert.False(t, attempt.EndTime.Time.Before(back.Add(timeout)),
+		"ended at %v, though the server was back only at %v", attempt.EndTime, back)
 }
 
 func TestAResizeWarnsThatClusterDKeepsTheOldSize(t *testing.T) {

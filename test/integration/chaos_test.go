@@ -33,9 +33,11 @@ type tally struct {
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	jobs, kills := 30, 3
+	jobs := 30
+	kills := 3
 	if *longChaos {
-		jobs, kills = 200, 20
+		jobs = 200
+		kills = 20
 	}
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
 	ns := harness.Start(t, "--nodes", fmt.Sprint(jobs/2)).Namespace(t, "default")
@@ -43,12 +45,15 @@ func TestChaos(t *testing.T) {
 	for i := range jobs {
 		limit := ptr.To[int32](100)
 		kind := []Option{
-			Policy(v1.FailurePolicy{MaxRestarts: limit}), Policy(v1.FailurePolicy{MaxRestarts: limit, RestartScope: v1.RestartScopePod}), Restart(v1.RestartPolicyExitCode),
+			Policy(v1.FailurePolicy{MaxRestarts: limit}),
+			Policy(v1.FailurePolicy{MaxRestarts: limit, RestartScope: v1.RestartScopePod}),
+			Restart(v1.RestartPolicyExitCode),
 		}[i%3]
-		tallies[ns.Create(Job(Named(fmt.Sprint("j", i)), Size(1, 1), kind)).Name] = &tally{gang: i%3 == 0, counts: i%3 == 2}
+		job := Job(Named(fmt.Sprint("j", i)), Size(1, 1), kind)
+		tallies[ns.Create(job).Name] = &tally{gang: i%3 == 0, counts: i%3 == 2}
 	}
 
-	// The pod that is struck is one of the present attempt, so that the count is known exactly.
+	// The pod to fail belongs to the current attempt, so that the count of restarts is known exactly.
 	awaitCalm := func() (newest map[string]string) {
 		harness.Eventually(t, func(ct *assert.CollectT) {
 			list, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
@@ -56,9 +61,11 @@ func TestChaos(t *testing.T) {
 			require.Len(ct, list.Items, jobs)
 			byUID := map[types.UID]string{}
 			for _, job := range list.Items {
-				status, want := job.Status, tallies[job.Name]
+				status := job.Status
+				want := tallies[job.Name]
 				require.Equal(ct, v1.JobRunning, status.State, "%s: %+v", job.Name, status)
-				require.Equal(ct, []int32{want.attempt, want.restarts, 2}, []int32{status.Attempt, status.Restarts, status.ReadyPods}, "%s: %+v", job.Name, status)
+				require.Equal(ct, []int32{want.attempt, want.restarts, 2},
+					[]int32{status.Attempt, status.Restarts, status.ReadyPods}, "%s: %+v", job.Name, status)
 				require.Len(ct, status.Attempts, int(min(want.attempt, 10)))
 				byUID[job.UID] = job.Name
 			}
@@ -78,10 +85,11 @@ func TestChaos(t *testing.T) {
 		return newest
 	}
 
-	// Every job is struck once in five rounds. One that was struck much more often would spend minutes backing off.
+	// Every job gets a failure once in five rounds. With many more failures, a job would spend minutes in back-off.
 	var spared []int
 	for range kills {
-		newest, awaitReturn := awaitCalm(), func() {}
+		newest := awaitCalm()
+		awaitReturn := func() {}
 		if len(spared) == 0 {
 			spared = random.Perm(jobs)
 		}
@@ -90,7 +98,8 @@ func TestChaos(t *testing.T) {
 		fatal := random.IntN(len(victims))
 		for i, victim := range victims {
 			name := fmt.Sprint("j", victim)
-			tally, crash := tallies[name], random.IntN(3) > 0
+			tally := tallies[name]
+			crash := random.IntN(3) > 0
 			if tally.attempt++; crash || tally.counts {
 				tally.restarts++
 			}
@@ -100,7 +109,7 @@ func TestChaos(t *testing.T) {
 				ns.DeletePod(newest[name])
 			}
 			if i == fatal {
-				<-time.After(time.Duration(random.IntN(100)) * time.Millisecond) // To strike at any point of a restart.
+				<-time.After(time.Duration(random.IntN(100)) * time.Millisecond) // To hit any point of a restart.
 				awaitReturn = ns.KillServer(t)
 			}
 		}

@@ -65,14 +65,18 @@ type recordedGroup struct {
 	Spec scheduling.PodGroupSpec `json:"spec"`
 }
 
-// corrections turn the recordings of Ascend Operator's faults into what we do instead.
+// corrections change the recordings of Ascend Operator's bugs into what this controller does instead.
 var corrections = map[string]func(*recording){
 	"pytorch-cpu-memory": eachContainer(func(c *corev1.Container) {
 		from := &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "metadata.annotations['huawei.com/Ascend910']"}
-		c.Env = slices.Insert(c.Env, 0, corev1.EnvVar{Name: "ASCEND_VISIBLE_DEVICES", ValueFrom: &corev1.EnvVarSource{FieldRef: from}})
+		c.Env = slices.Insert(c.Env, 0, corev1.EnvVar{
+			Name: "ASCEND_VISIBLE_DEVICES", ValueFrom: &corev1.EnvVarSource{FieldRef: from},
+		})
 	}),
 	"sidecar": eachContainer(func(c *corev1.Container) {
-		c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == "MASTER_PORT" && v.Value == "1234" })
+		c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool {
+			return v.Name == "MASTER_PORT" && v.Value == "1234"
+		})
 	}),
 	"other-scheduler": func(want *recording) {
 		want.PodGroup = nil
@@ -108,7 +112,7 @@ func eachContainer(change func(*corev1.Container)) func(*recording) {
 	}
 }
 
-// conformanceCase is one folder of recordings.
+// conformanceCase is one directory of recordings.
 type conformanceCase struct {
 	name     string
 	manifest []byte
@@ -119,16 +123,19 @@ type conformanceCase struct {
 }
 
 func readCase(t *testing.T, name string) conformanceCase {
-	c, source, correct := conformanceCase{name: name}, name, corrections[name]
+	c := conformanceCase{name: name}
+	source := name
+	correct := corrections[name]
 	if standIn, ok := standIns[name]; ok {
-		source, correct = standIn.name, standIn.differ
+		source = standIn.name
+		correct = standIn.differ
 	}
-	read := func(folder, file string) []byte {
-		data, err := os.ReadFile(filepath.Join(recordings, folder, file))
+	read := func(directory, file string) []byte {
+		data, err := os.ReadFile(filepath.Join(recordings, directory, file))
 		if !errors.Is(err, os.ErrNotExist) {
 			require.NoError(t, err)
 		}
-		return bytes.ReplaceAll(data, []byte(folder), []byte(name))
+		return bytes.ReplaceAll(data, []byte(directory), []byte(name))
 	}
 	c.manifest = read(name, "job.yaml")
 	require.NoError(t, yaml.UnmarshalStrict(read(source, "devices.json"), &c.devices))
@@ -178,7 +185,8 @@ func replayJob(t *testing.T, ns *harness.Namespace, c conformanceCase) {
 		ns.RunPod(name, c.devices[name])
 	}
 	conditions := ns.AwaitReady(c.name, int32(len(c.want.Pods))).Status.Conditions
-	got.State.Type, got.State.Reason = conditions[len(conditions)-1].Type, conditions[len(conditions)-1].Reason
+	got.State.Type = conditions[len(conditions)-1].Type
+	got.State.Reason = conditions[len(conditions)-1].Reason
 	got.TableIn = c.want.TableIn
 
 	placeholders := []string{string(job.UID), "<uid>"}
@@ -201,7 +209,7 @@ func replayOtherWorkload(t *testing.T, ns *harness.Namespace, c conformanceCase)
 	table := c.name + ":" + c.name
 	if c.name == "volcano-job" {
 		table = "vcjob:" + c.name
-		makeVolcanoJobPods(t, ns, c.name)
+		createVolcanoJobPods(t, ns, c.name)
 	}
 	// A Deployment's pods have other names than in the recording, and take its entries in any order.
 	entries := slices.Sorted(maps.Keys(c.devices))
@@ -216,7 +224,10 @@ func replayOtherWorkload(t *testing.T, ns *harness.Namespace, c conformanceCase)
 
 func checkDelivery(t *testing.T, ns *harness.Namespace, c conformanceCase) {
 	harness.Eventually(t, func(t *assert.CollectT) {
-		for place, got := range map[string]string{"configMap": inConfigMap(t, ns, c.name).table, "file": inFolder(ns, c.name).table} {
+		for place, got := range map[string]string{
+			"configMap": inConfigMap(t, ns, c.name).table,
+			"file":      inDirectory(ns, c.name).table,
+		} {
 			if slices.Contains(c.want.TableIn, place) {
 				assert.Equal(t, string(c.table), got, place)
 			} else {
@@ -228,17 +239,26 @@ func checkDelivery(t *testing.T, ns *harness.Namespace, c conformanceCase) {
 
 func record(t *testing.T, ns *harness.Namespace) (got recording) {
 	for _, pod := range ns.ListPods(t) {
-		next := recordedPod{recordedMeta: recordedMeta{pod.Name, pod.Labels, pod.Annotations}, SchedulerName: pod.Spec.SchedulerName, RestartPolicy: pod.Spec.RestartPolicy}
+		next := recordedPod{
+			recordedMeta:  recordedMeta{pod.Name, pod.Labels, pod.Annotations},
+			SchedulerName: pod.Spec.SchedulerName,
+			RestartPolicy: pod.Spec.RestartPolicy,
+		}
 		for _, container := range pod.Spec.Containers {
 			slices.SortStableFunc(container.Env, func(a, b corev1.EnvVar) int { return cmp.Compare(a.Name, b.Name) })
-			next.Containers = append(next.Containers, corev1.Container{Name: container.Name, Ports: container.Ports, Env: container.Env})
+			next.Containers = append(next.Containers, corev1.Container{
+				Name: container.Name, Ports: container.Ports, Env: container.Env,
+			})
 		}
 		got.Pods = append(got.Pods, next)
 	}
 	for _, service := range ns.Services(t) {
 		spec := service.Spec
 		slices.SortFunc(spec.Ports, func(a, b corev1.ServicePort) int { return cmp.Compare(a.Name, b.Name) })
-		got.Services = append(got.Services, recordedService{recordedMeta{service.Name, service.Labels, service.Annotations}, spec.Type, spec.ClusterIP, spec.Selector, spec.Ports})
+		got.Services = append(got.Services, recordedService{
+			recordedMeta{service.Name, service.Labels, service.Annotations},
+			spec.Type, spec.ClusterIP, spec.Selector, spec.Ports,
+		})
 	}
 	for _, group := range ns.PodGroups(t) {
 		got.PodGroup = &recordedGroup{recordedMeta{group.Name, group.Labels, group.Annotations}, group.Spec}

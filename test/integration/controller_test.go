@@ -25,7 +25,8 @@ func TestJobSucceeds(t *testing.T) {
 	ns := simulated(t)
 	ns.Create(Job(Size(11, 2), PodAnnotation(simulator.AnnotationExitAfter, "1")))
 	job := ns.AwaitState("j", v1.JobSucceeded)
-	assert.Equal(t, map[v1.ReplicaType]v1.ReplicaStatus{"Master": {Succeeded: 1}, "Worker": {Succeeded: 11}}, job.Status.ReplicaStatuses)
+	want := map[v1.ReplicaType]v1.ReplicaStatus{"Master": {Succeeded: 1}, "Worker": {Succeeded: 11}}
+	assert.Equal(t, want, job.Status.ReplicaStatuses)
 
 	harness.Eventually(t, func(t *assert.CollectT) {
 		assert.Empty(t, ns.PodGroups(t))
@@ -42,9 +43,12 @@ func TestJobFails(t *testing.T) {
 	ns.Create(Job())
 	ns.AwaitReady("j", 3)
 	ns.Annotate("j-worker-1", map[string]string{simulator.AnnotationExitCode: "3"})
-	job := ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) { assert.EqualValues(t, 4, status.HeldNPUs) })
+	job := ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.EqualValues(t, 4, status.HeldNPUs)
+	})
 	assert.Equal(t, v1.JobFailed, job.Status.State)
-	assert.Regexp(t, `^pod j-worker-1 failed on node-\d+: container ascend exited with code 3$`, job.Status.Conditions[2].Message)
+	assert.Regexp(t, `^pod j-worker-1 failed on node-\d+: container ascend exited with code 3$`,
+		job.Status.Conditions[2].Message)
 }
 
 func TestDeletedObjectsComeBack(t *testing.T) {
@@ -71,7 +75,8 @@ func TestDeletedObjectsComeBack(t *testing.T) {
 func TestJobSaysWhyVolcanoHoldsItBack(t *testing.T) {
 	ns := simulated(t)
 	ns.Create(Job(Named("huge"), Size(999, 8)))
-	ns.AwaitJob("huge", func(t *assert.CollectT, status v1.AscendJobStatus) { // Volcano's event and phase come in either order.
+	// Volcano's event and phase come in either order.
+	ns.AwaitJob("huge", func(t *assert.CollectT, status v1.AscendJobStatus) {
 		assert.Contains(t, status.WaitingFor, "resource in cluster is overused")
 		assert.Equal(t, "PodGroupPending", status.Conditions[0].Reason)
 	})
@@ -79,14 +84,16 @@ func TestJobSaysWhyVolcanoHoldsItBack(t *testing.T) {
 
 	ns.Create(Job(Named("queued"), Scheduling(v1.SchedulingPolicy{Queue: ns.Name})))
 	ns.AwaitWaitingFor("queued", `the queue "`+ns.Name+`" does not exist`)
-	ns.Apply(`{"apiVersion":"scheduling.volcano.sh/v1beta1","kind":"Queue","metadata":{"name":"` + ns.Name + `"},"spec":{"capability":{"huawei.com/Ascend910":4}}}`)
+	ns.Apply(`{"apiVersion":"scheduling.volcano.sh/v1beta1","kind":"Queue",` +
+		`"metadata":{"name":"` + ns.Name + `"},"spec":{"capability":{"huawei.com/Ascend910":4}}}`)
 	ns.AwaitWaitingFor("queued", "queue resource quota insufficient")
 	assert.Empty(t, ns.ListPods(t))
 	ns.Kubectl("patch", "queue", ns.Name, "--type=merge", "-p", `{"spec":{"capability":null}}`)
 	ns.AwaitReady("queued", 3)
 
 	ns.Create(Job(Named("misfit"), Size(0, 16)))
-	ns.AwaitWaitingFor("misfit", "Volcano: 1/1 tasks in gang unschedulable: 0/64 nodes are available: 64 Insufficient huawei.com/Ascend910")
+	ns.AwaitWaitingFor("misfit",
+		"Volcano: 1/1 tasks in gang unschedulable: 0/64 nodes are available: 64 Insufficient huawei.com/Ascend910")
 }
 
 func TestMissingServiceAccountIsAwaited(t *testing.T) {
@@ -100,7 +107,8 @@ func TestMissingServiceAccountIsAwaited(t *testing.T) {
 func TestOthersObjectsAreNeitherTakenNorTouched(t *testing.T) {
 	ns := manual(t)
 	ns.Kubectl("create", "deployment", "j", "--image=example.com/web:1", "--replicas=0")
-	ns.Kubectl("run", "j-worker-1", "--image=example.com/web:1", "--labels="+ascend.LabelJobName+"=j,"+ascend.LabelOperatorName+"="+ascend.OperatorName)
+	ns.Kubectl("run", "j-worker-1", "--image=example.com/web:1",
+		"--labels="+ascend.LabelJobName+"=j,"+ascend.LabelOperatorName+"="+ascend.OperatorName)
 	stranger := ns.AwaitPod("j-worker-1", nil)
 
 	ns.Admit(Job())

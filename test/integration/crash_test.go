@@ -17,7 +17,8 @@ import (
 func TestKillingTheServerLosesNothing(t *testing.T) {
 	t.Parallel()
 	cluster := harness.Start(t, "--nodes", "100")
-	steady, busy := cluster.NewNamespace(t), cluster.NewNamespace(t)
+	steady := cluster.NewNamespace(t)
+	busy := cluster.NewNamespace(t)
 	steady.Create(Job(Size(7, 8), Backoff(1)))
 	steady.AwaitReady("j", 8)
 	table := steady.AwaitTable("j", "").HCCL.Raw
@@ -39,8 +40,8 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	})
 
 	const pods = 300
-	watchCreation(t, busy, Job(Size(pods-1, 2), Backoff(1)), pods, func(made int) {
-		if made == 10 || made == pods/2 {
+	watchCreation(t, busy, Job(Size(pods-1, 2), Backoff(1)), pods, func(created int) {
+		if created == 10 || created == pods/2 {
 			cluster.KillServer(t)()
 		}
 	})
@@ -62,7 +63,9 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	steady.DeletePod("j-worker-1")
 	awaitReturn()
 	steady.AwaitPod("j-worker-1", hasVersion("1"))
-	steady.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) { assert.EqualValues(t, 2, status.CurrentPods) })
+	steady.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.EqualValues(t, 2, status.CurrentPods)
+	})
 	cluster.KillServer(t)()
 	assert.EqualValues(t, 1, steady.AwaitReady("j", 8).Status.Restarts)
 	steady.DeletePod("j-worker-1")

@@ -20,7 +20,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// delivered is what a ConfigMap or a folder holds.
+// delivered is what a ConfigMap or a directory holds.
 type delivered struct {
 	table   string
 	version int64
@@ -40,31 +40,34 @@ const usersOwnStart = "{\n  \"status\": \"initializing\"\n}\n"
 
 func makeTableConfigMap(t *testing.T, ns *harness.Namespace, name string) {
 	_, err := ns.Kube.CoreV1().ConfigMaps(ns.Name).Create(t.Context(), &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "rings-config-" + name}, Data: map[string]string{"hccl.json": usersOwnStart, "note": "kept"},
+		ObjectMeta: metav1.ObjectMeta{Name: "rings-config-" + name},
+		Data:       map[string]string{"hccl.json": usersOwnStart, "note": "kept"},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 
 func inConfigMap(t require.TestingT, ns *harness.Namespace, name string) delivered {
-	configMap, err := ns.Kube.CoreV1().ConfigMaps(ns.Name).Get(context.Background(), "rings-config-"+name, metav1.GetOptions{})
+	configMaps := ns.Kube.CoreV1().ConfigMaps(ns.Name)
+	configMap, err := configMaps.Get(context.Background(), "rings-config-"+name, metav1.GetOptions{})
 	require.NoError(t, err)
 	require.Contains(t, configMap.Data, "note")
 	return newDelivered(configMap.Data["hccl.json"], configMap.Data["version"])
 }
 
-func folderOf(ns *harness.Namespace, name string) string {
+func directoryOf(ns *harness.Namespace, name string) string {
 	return filepath.Join(ns.Dir, "ranktable", ns.Name+"."+name)
 }
 
-// inFolder reads the version first, which is written second, so the table is never older than it.
-func inFolder(ns *harness.Namespace, name string) delivered {
-	version, _ := os.ReadFile(filepath.Join(folderOf(ns, name), "version"))
-	table, _ := os.ReadFile(filepath.Join(folderOf(ns, name), "hccl.json"))
+// inDirectory reads the version first, which is written second, so the table is never older than it.
+func inDirectory(ns *harness.Namespace, name string) delivered {
+	version, _ := os.ReadFile(filepath.Join(directoryOf(ns, name), "version"))
+	table, _ := os.ReadFile(filepath.Join(directoryOf(ns, name), "hccl.json"))
 	return newDelivered(string(table), string(version))
 }
 
 func withTableVolume(pod *corev1.PodSpec) {
-	pod.Volumes = []corev1.Volume{{Name: "ranktable", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/tables"}}}}
+	source := corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/tables"}}
+	pod.Volumes = []corev1.Volume{{Name: "ranktable", VolumeSource: source}}
 }
 
 // awaitBaseDelivery waits until both places hold a table with the version 0, on which TaskD restarts no worker.
@@ -72,7 +75,7 @@ func awaitBaseDelivery(t *testing.T, ns *harness.Namespace, table string) [2]del
 	t.Helper()
 	want := [2]delivered{{table, 0}, {table, 0}}
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.Equal(t, want, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
+		assert.Equal(t, want, [2]delivered{inConfigMap(t, ns, "j"), inDirectory(ns, "j")})
 	})
 	return want
 }
@@ -81,7 +84,7 @@ func awaitBaseDelivery(t *testing.T, ns *harness.Namespace, table string) [2]del
 func awaitDelivery(t *testing.T, ns *harness.Namespace, table string, before [2]delivered) (now [2]delivered) {
 	t.Helper()
 	harness.Eventually(t, func(t *assert.CollectT) {
-		now = [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")}
+		now = [2]delivered{inConfigMap(t, ns, "j"), inDirectory(ns, "j")}
 		for i := range now {
 			assert.Equal(t, table, now[i].table)
 			assert.Greater(t, now[i].version, before[i].version)
@@ -101,8 +104,9 @@ func TestDeliveryFollowsTheTable(t *testing.T) {
 	ns := manual(t)
 	makeTableConfigMap(t, ns, "j")
 	ns.Admit(Job(Pod(withTableVolume)))
-	harness.Eventually(t, func(t *assert.CollectT) { assert.DirExists(t, folderOf(ns, "j")) })
-	assert.Equal(t, [2]delivered{{usersOwnStart, noVersion}, {"", noVersion}}, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
+	harness.Eventually(t, func(t *assert.CollectT) { assert.DirExists(t, directoryOf(ns, "j")) })
+	assert.Equal(t, [2]delivered{{usersOwnStart, noVersion}, {"", noVersion}},
+		[2]delivered{inConfigMap(t, ns, "j"), inDirectory(ns, "j")})
 
 	ns.RunPods(3)
 	last := awaitBaseDelivery(t, ns, string(ns.AwaitTable("j", "").HCCL.Raw))
@@ -118,17 +122,19 @@ func TestDeliveryFollowsTheTable(t *testing.T) {
 	table = string(ns.AwaitTable("j", "").HCCL.Raw)
 	last = awaitDelivery(t, ns, table, last)
 
-	require.NoError(t, os.Remove(filepath.Join(folderOf(ns, "j"), "hccl.json")))
+	require.NoError(t, os.Remove(filepath.Join(directoryOf(ns, "j"), "hccl.json")))
 	ns.Kubectl("delete", "configmap", "rings-config-j")
 	makeTableConfigMap(t, ns, "j")
 	awaitDelivery(t, ns, table, [2]delivered{{version: noVersion}, last[1]})
 
 	ns.Kubectl("delete", "acjob", "j")
-	harness.Eventually(t, func(t *assert.CollectT) { assert.NoDirExists(t, folderOf(ns, "j")) })
+	harness.Eventually(t, func(t *assert.CollectT) { assert.NoDirExists(t, directoryOf(ns, "j")) })
 
 	// The ConfigMap is the user's and stays, but the next job must not find the last one's table in it.
 	ns.Create(Job())
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, ranktable.Initializing, inConfigMap(t, ns, "j").table) })
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Equal(t, ranktable.Initializing, inConfigMap(t, ns, "j").table)
+	})
 }
 
 func TestTableTooLargeForItsConfigMap(t *testing.T) {
@@ -136,7 +142,9 @@ func TestTableTooLargeForItsConfigMap(t *testing.T) {
 	makeTableConfigMap(t, ns, "j")
 	setNote := func(size int) {
 		patch := `{"data":{"note":"` + strings.Repeat("x", size) + `"}}`
-		_, err := ns.Kube.CoreV1().ConfigMaps(ns.Name).Patch(t.Context(), "rings-config-j", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		configMaps := ns.Kube.CoreV1().ConfigMaps(ns.Name)
+		_, err := configMaps.Patch(t.Context(), "rings-config-j", types.MergePatchType,
+			[]byte(patch), metav1.PatchOptions{})
 		require.NoError(t, err)
 	}
 	ns.Admit(Job())
@@ -144,7 +152,9 @@ func TestTableTooLargeForItsConfigMap(t *testing.T) {
 	ns.RunPods(3)
 	table := ns.AwaitTable("j", "").HCCL.Raw
 	awaitDeliveryError(ns, "has room for 90; have it delivered by spec.rankTable")
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Contains(t, ns.Try("", "events").Stdout, "RankTableNotDelivered") })
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Contains(t, ns.Try("", "events").Stdout, "RankTableNotDelivered")
+	})
 
 	setNote(1<<20 - len(table) - len("1800000000"))
 	ns.AwaitReady("j", 3)
@@ -154,7 +164,7 @@ func TestTableTooLargeForItsConfigMap(t *testing.T) {
 func TestNoLinkLeadsAWriteElsewhere(t *testing.T) {
 	ns := manual(t)
 	outside := t.TempDir()
-	require.NoError(t, os.Symlink(outside, folderOf(ns, "j")))
+	require.NoError(t, os.Symlink(outside, directoryOf(ns, "j")))
 	ns.Admit(Job(Pod(withTableVolume)))
 	ns.RunPods(3)
 	ns.AwaitTable("j", "")
@@ -163,9 +173,9 @@ func TestNoLinkLeadsAWriteElsewhere(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, entries)
 
-	require.NoError(t, os.Remove(folderOf(ns, "j")))
+	require.NoError(t, os.Remove(directoryOf(ns, "j")))
 	ns.AwaitReady("j", 3)
-	assert.Contains(t, inFolder(ns, "j").table, "completed")
+	assert.Contains(t, inDirectory(ns, "j").table, "completed")
 }
 
 func TestOldestOfOneNameIsDeliveredTo(t *testing.T) {
@@ -181,7 +191,7 @@ func TestOldestOfOneNameIsDeliveredTo(t *testing.T) {
 		assert.Contains(t, younger.Status.DeliveryError, "the ConfigMap rings-config-j belongs to the older AscendJob")
 		assert.Contains(t, younger.Status.DeliveryError, ns.Name+".j belongs to the older AscendJob")
 	})
-	assert.Equal(t, first, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")})
+	assert.Equal(t, first, [2]delivered{inConfigMap(t, ns, "j"), inDirectory(ns, "j")})
 
 	ns.Kubectl("delete", "acjob", "j")
 	awaitBaseDelivery(t, ns, string(younger.HCCL.Raw))

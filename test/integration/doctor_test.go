@@ -23,7 +23,11 @@ spec:
   group: %[2]s
   names: {plural: %[1]s, kind: %[3]s}
   scope: %[4]s
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `
 
 const devicePluginAndItsPod = `
@@ -50,7 +54,7 @@ spec: {trainer: {managed: true}}
 status: {componentStatuses: [{name: /components/noded, state: {type: deploying, reason: Reconciling}}]}
 `
 
-// strayPod has a finalizer that keeps it in sight, whatever the garbage collector makes of its owner.
+// strayPod has a finalizer, so that it stays even if the garbage collector deletes it.
 const strayPod = `
 apiVersion: v1
 kind: Pod
@@ -66,7 +70,8 @@ type examined map[string]string
 
 func examine(n *harness.Namespace, code int, args ...string) examined {
 	said := examined{}
-	for _, finding := range harness.Result[doctor.Report](n.Plugin(append([]string{"doctor", "-o", "json"}, args...)...).Exits(code)).Findings {
+	run := n.Plugin(append([]string{"doctor", "-o", "json"}, args...)...).Exits(code)
+	for _, finding := range harness.Result[doctor.Report](run).Findings {
 		said[finding.Check+" "+string(finding.Status)] += finding.Message + " " + finding.Advice + "\n"
 	}
 	return said
@@ -90,7 +95,10 @@ func TestDoctorCallsWhatItMayNotReadUnknown(t *testing.T) {
 	for finding := range stranger {
 		assert.Regexp(t, " unknown$", finding)
 	}
-	for _, check := range []string{"aggregation", "crd", "apiservice", "certificates", "store", "queue", "device-plugin", "npu-operator", "nodes", "chips"} {
+	for _, check := range []string{
+		"aggregation", "crd", "apiservice", "certificates", "store", "queue",
+		"device-plugin", "npu-operator", "nodes", "chips",
+	} {
 		stranger.has(t, check+" unknown", "forbidden")
 	}
 }
@@ -107,7 +115,8 @@ func TestDoctorAfterAnInstallAndBeforeOne(t *testing.T) {
 	daemonSets := n.Kube.AppsV1().DaemonSets(n.Name)
 	daemonSet, err := daemonSets.Get(t.Context(), "chips", metav1.GetOptions{})
 	require.NoError(t, err)
-	daemonSet.Status.DesiredNumberScheduled, daemonSet.Status.NumberReady = 1, 1
+	daemonSet.Status.DesiredNumberScheduled = 1
+	daemonSet.Status.NumberReady = 1
 	_, err = daemonSets.UpdateStatus(t.Context(), daemonSet, metav1.UpdateOptions{})
 	require.NoError(t, err)
 
@@ -135,5 +144,6 @@ func TestDoctorAfterAnInstallAndBeforeOne(t *testing.T) {
 	bare.has(t, "ownerless-pods warning", n.Name+"/stray")
 
 	n.Apply(fmt.Sprintf(looseCRD, "ascendjobs", "mindxdl.gitee.com", "AscendJob", "Namespaced"))
-	assert.Regexp(t, `warning +crd +AscendJobs are served by the CRD.*\n +> .*ascendjob-apiserver migrate --dry-run`, n.Plugin("doctor").Exits(exitYes).Stdout.String())
+	assert.Regexp(t, `warning +crd +AscendJobs are served by the CRD.*\n +> .*ascendjob-apiserver migrate --dry-run`,
+		n.Plugin("doctor").Exits(exitYes).Stdout.String())
 }

@@ -43,14 +43,19 @@ type endpoint struct {
 
 func newEndpoint(t *testing.T, ns *harness.Namespace) endpoint {
 	setting := func(key string) string {
-		return ns.Cluster.Namespace(t, "ascendjob-system").Kubectl("--as=anyone", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data."+key+"}")
+		return ns.Cluster.Namespace(t, "ascendjob-system").
+			Kubectl("--as=anyone", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data."+key+"}")
 	}
 	ca, err := base64.StdEncoding.DecodeString(setting(tablefile.EnvCA))
 	require.NoError(t, err)
 	trusted := x509.NewCertPool()
 	require.True(t, trusted.AppendCertsFromPEM(ca))
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted, ServerName: tablefile.ServerName}, DisableCompression: true}
-	return endpoint{&http.Client{Transport: transport}, t, "https://" + setting(tablefile.EnvServers) + tablefile.Path + "?table=" + ns.Name + "/j"}
+	transport := &http.Transport{
+		TLSClientConfig:    &tls.Config{RootCAs: trusted, ServerName: tablefile.ServerName},
+		DisableCompression: true,
+	}
+	address := "https://" + setting(tablefile.EnvServers) + tablefile.Path + "?table=" + ns.Name + "/j"
+	return endpoint{&http.Client{Transport: transport}, t, address}
 }
 
 func (e endpoint) request(ctx context.Context, token string) *http.Request {
@@ -76,16 +81,19 @@ func (e endpoint) ask(token string) (code int, body string) {
 // expiringAt returns a token with another expiry, signed with the sandbox's own key. The cluster
 // issues none that lasts less than ten minutes.
 func expiringAt(t *testing.T, ns *harness.Namespace, token string, expiry time.Time) string {
-	parts, encoding := strings.Split(token, "."), base64.RawURLEncoding
+	parts := strings.Split(token, ".")
+	encoding := base64.RawURLEncoding
 	claims, err := encoding.DecodeString(parts[1])
 	require.NoError(t, err)
-	signed := parts[0] + "." + encoding.EncodeToString(regexp.MustCompile(`"exp":\d+`).ReplaceAll(claims, fmt.Appendf(nil, `"exp":%d`, expiry.Unix())))
+	expiring := regexp.MustCompile(`"exp":\d+`).ReplaceAll(claims, fmt.Appendf(nil, `"exp":%d`, expiry.Unix()))
+	signed := parts[0] + "." + encoding.EncodeToString(expiring)
 	key, err := keyutil.PrivateKeyFromFile(filepath.Join(ns.Dir, "pki", "tokens.key"))
 	require.NoError(t, err)
 	digest := sha256.Sum256([]byte(signed))
 	r, s, err := ecdsa.Sign(rand.Reader, key.(*ecdsa.PrivateKey), digest[:])
 	require.NoError(t, err)
-	return signed + "." + encoding.EncodeToString(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
+	signature := append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)
+	return signed + "." + encoding.EncodeToString(signature)
 }
 
 func TestOnlyAJobsPodsGetItsTable(t *testing.T) {
@@ -94,7 +102,8 @@ func TestOnlyAJobsPodsGetItsTable(t *testing.T) {
 	ns.Admit(Job(Named("other")))
 	ns.RunPods(6)
 	table := string(ns.AwaitTable("j", "").HCCL.Raw)
-	server, member := newEndpoint(t, ns), ns.AwaitPod("j-worker-0", nil)
+	server := newEndpoint(t, ns)
+	member := ns.AwaitPod("j-worker-0", nil)
 	good := tokenFor(t, ns, member, tablefile.Audience)
 	for _, token := range []string{good, expiringAt(t, ns, good, time.Now().Add(time.Hour))} {
 		code, body := server.ask(token)
@@ -108,7 +117,10 @@ func TestOnlyAJobsPodsGetItsTable(t *testing.T) {
 	}
 	lookalike := func(name string, owners []metav1.OwnerReference) string {
 		pod, err := ns.Pods.Create(t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: member.Labels, Annotations: member.Annotations, OwnerReferences: owners}, Spec: member.Spec,
+			ObjectMeta: metav1.ObjectMeta{
+				Name: name, Labels: member.Labels, Annotations: member.Annotations, OwnerReferences: owners,
+			},
+			Spec: member.Spec,
 		}, metav1.CreateOptions{})
 		require.NoError(t, err)
 		return tokenFor(t, ns, pod, tablefile.Audience)
@@ -119,14 +131,17 @@ func TestOnlyAJobsPodsGetItsTable(t *testing.T) {
 	refused("no pod", tokenFor(t, ns, nil, tablefile.Audience), http.StatusUnauthorized)
 	refused("expired", expiringAt(t, ns, good, time.Now().Add(-time.Second)), http.StatusUnauthorized)
 	refused("a wrong signature", good[:strings.LastIndex(good, ".")]+".AAAA", http.StatusUnauthorized)
-	refused("another job's pod", tokenFor(t, ns, ns.AwaitPod("other-worker-0", nil), tablefile.Audience), http.StatusForbidden)
+	otherToken := tokenFor(t, ns, ns.AwaitPod("other-worker-0", nil), tablefile.Audience)
+	refused("another job's pod", otherToken, http.StatusForbidden)
 	refused("copied labels", lookalike("copy", nil), http.StatusForbidden)
 	refused("a copied owner", lookalike("intruder", member.OwnerReferences), http.StatusForbidden)
 	assert.Equal(t, table, string(ns.AwaitTable("j", "").HCCL.Raw))
 
 	ns.DeletePod(member.Name)
 	ns.RunPod(member.Name, Place(member, 9))
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Contains(t, string(ns.AwaitTable("j", "").HCCL.Raw), "192.168.0.9") })
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Contains(t, string(ns.AwaitTable("j", "").HCCL.Raw), "192.168.0.9")
+	})
 	refused("a deleted pod, though its review is cached", good, http.StatusForbidden)
 }
 
@@ -134,7 +149,8 @@ func TestRequestsAreBounded(t *testing.T) {
 	ns := manual(t)
 	ns.Admit(Job())
 	pods := ns.AwaitPods(3)
-	server, token := newEndpoint(t, ns), tokenFor(t, ns, &pods[0], tablefile.Audience)
+	server := newEndpoint(t, ns)
+	token := tokenFor(t, ns, &pods[0], tablefile.Audience)
 	harness.Eventually(t, func(t *assert.CollectT) {
 		code, _ := server.ask(token)
 		assert.Equal(t, http.StatusAccepted, code)
@@ -143,11 +159,12 @@ func TestRequestsAreBounded(t *testing.T) {
 	code, _ := server.ask(strings.Repeat("x", 24<<10))
 	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, code)
 	withBody := server.request(t.Context(), token)
-	withBody.Body, withBody.ContentLength = io.NopCloser(strings.NewReader("x")), 1
+	withBody.Body = io.NopCloser(strings.NewReader("x"))
+	withBody.ContentLength = 1
 	code, _ = server.send(withBody)
 	assert.Equal(t, http.StatusBadRequest, code)
 
-	// Of five waits, the one too many is answered at once, and the others when the table comes.
+	// One of five waiting requests exceeds the limit and gets a response at once. The others get theirs with the table.
 	codes := make(chan int)
 	for range 5 {
 		request := server.request(t.Context(), token)
@@ -170,7 +187,8 @@ func TestLargeTableHoldsUpNobodyAndFitsTheAgent(t *testing.T) {
 	const pods = 40
 	ns.Admit(Job(Size(pods-1, 8), Resource(ascend.ResourceA5, 8), Delivered(v1.RankTableDelivery{Refresh: true})))
 	for node, pod := range ns.AwaitPods(pods) {
-		report, place := Chips(node, 8), Place(&pod, node)
+		report := Chips(node, 8)
+		place := Place(&pod, node)
 		for _, device := range report.Devices {
 			network := device.Levels[0].Networks[ascend.NetworkUB]
 			network.Addresses[0].PlaneID = strings.Repeat("0", 1024)
@@ -182,9 +200,10 @@ func TestLargeTableHoldsUpNobodyAndFitsTheAgent(t *testing.T) {
 	}
 	ns.AwaitReady("j", pods)
 
-	// The table is more than the sockets between can hold, and this reader takes none of it.
+	// The table is larger than the socket buffers, and this client reads none of it.
 	server := newEndpoint(t, ns)
-	stalled, err := server.Do(server.request(t.Context(), tokenFor(t, ns, ns.AwaitPod("j-worker-0", nil), tablefile.Audience)))
+	token := tokenFor(t, ns, ns.AwaitPod("j-worker-0", nil), tablefile.Audience)
+	stalled, err := server.Do(server.request(t.Context(), token))
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, stalled.Body.Close()) }()
 	require.Greater(t, stalled.ContentLength, int64(8e6))

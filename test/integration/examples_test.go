@@ -47,7 +47,8 @@ func TestExamples(t *testing.T) {
 			})
 			for _, pod := range ns.ListPods(t) {
 				if slices.Contains(simulator.ModelNames(), name) {
-					assert.Contains(t, ns.Kubectl("get", "node", pod.Spec.NodeName, "--show-labels"), "/hardware="+name+",")
+					node := ns.Kubectl("get", "node", pod.Spec.NodeName, "--show-labels")
+					assert.Contains(t, node, "/hardware="+name+",")
 				}
 			}
 		})

@@ -45,10 +45,12 @@ func TestFromManifestToTableWithKubectl(t *testing.T) {
 	assert.Equal(t, []string{"NAME", "STATE", "READY", "NPUS", "TABLE", "RESTARTS", "AGE"}, jobs[0])
 	assert.Equal(t, []string{"demo", "Running", "2/2", "16", "completed", "0"}, jobs[1][:6])
 	assert.Equal(t, []string{"default", "<none>"}, rows(ns.Kubectl("get", "acjob", "-o", "wide"))[1][7:])
-	assert.Equal(t, []string{"demo", "completed", "1.0", "16", "2/2"}, rows(ns.Kubectl("get", "ascendjob", "demo", "--subresource=ranktable"))[1][:5])
+	assert.Equal(t, []string{"demo", "completed", "1.0", "16", "2/2"},
+		rows(ns.Kubectl("get", "ascendjob", "demo", "--subresource=ranktable"))[1][:5])
 
 	var table v1.RankTable
-	require.NoError(t, yaml.UnmarshalStrict([]byte(ns.Kubectl("get", "ascendjob", "demo", "--subresource=ranktable", "-o", "yaml")), &table))
+	printed := ns.Kubectl("get", "ascendjob", "demo", "--subresource=ranktable", "-o", "yaml")
+	require.NoError(t, yaml.UnmarshalStrict([]byte(printed), &table))
 	assert.Equal(t, "RankTable", table.Kind)
 	file := ns.Kubectl("get", "--raw", "/apis/mindxdl.gitee.com/v1/namespaces/"+ns.Name+"/ascendjobs/demo/hccl")
 	assert.JSONEq(t, string(table.HCCL.Raw), file)
@@ -62,10 +64,12 @@ func TestFromManifestToTableWithKubectl(t *testing.T) {
 func TestEveryFieldIsExplained(t *testing.T) {
 	ns := manual(t)
 	assert.Contains(t, ns.Kubectl("explain", "acjob.spec.runPolicy.cleanPodPolicy"), "which pods are deleted")
-	assert.Contains(t, ns.Kubectl("explain", "--output=plaintext-openapiv2", "ranktable.status.waitingFor"), "hold the table back")
+	assert.Contains(t, ns.Kubectl("explain", "--output=plaintext-openapiv2", "ranktable.status.waitingFor"),
+		"hold the table back")
 
 	var document spec3.OpenAPI
-	require.NoError(t, json.Unmarshal([]byte(ns.Kubectl("get", "--raw", "/openapi/v3/apis/"+v1.SchemeGroupVersion.String())), &document))
+	published := ns.Kubectl("get", "--raw", "/openapi/v3/apis/"+v1.SchemeGroupVersion.String())
+	require.NoError(t, json.Unmarshal([]byte(published), &document))
 	fields := 0
 	for name, schema := range document.Components.Schemas {
 		for field, property := range schema.Properties {
@@ -89,7 +93,8 @@ func TestClientSideApply(t *testing.T) {
 
 	ns.Apply(manifest)
 	assert.NoError(t, ns.Try(manifest, "diff", "-f", "-").Err)
-	assert.Equal(t, before.ResourceVersion, ns.AwaitWaitingFor("j", "Volcano").ResourceVersion, "a second apply stores nothing")
+	assert.Equal(t, before.ResourceVersion, ns.AwaitWaitingFor("j", "Volcano").ResourceVersion,
+		"a second apply stores nothing")
 
 	changed := ns.Try(asYAML(t, Job(Env("KEPT", "2"))), "apply", "-f", "-")
 	assert.NoError(t, changed.Err)

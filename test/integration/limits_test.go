@@ -30,7 +30,9 @@ func TestNoWriteStoresWhatCannotBeRead(t *testing.T) {
 	ns := manual(t)
 	ns.Create(Job(Suspended(true)))
 	ns.AwaitState("j", v1.JobSuspended)
-	withMetadata := func(metadata string) string { return `{"metadata":{` + metadata + `},"spec":{` + plainContainer + `}}` }
+	withMetadata := func(metadata string) string {
+		return `{"metadata":{` + metadata + `},"spec":{` + plainContainer + `}}`
+	}
 
 	for kind, write := range harness.Writes(withMetadata(`"creationTimestamp":"9999-12-31T23:59:59Z"`)) {
 		answer := ns.Send(write)
@@ -39,9 +41,11 @@ func TestNoWriteStoresWhatCannotBeRead(t *testing.T) {
 	for field, template := range map[string]string{
 		"template.metadata.creationTimestamp":         withMetadata(`"creationTimestamp":` + year10000),
 		"template.metadata.managedFields[0].fieldsV1": withMetadata(`"managedFields":[{"fieldsV1":{"a":1e999}}]`),
-		"at most 32 levels":                           withMetadata(`"managedFields":[{"fieldsV1":` + Nested(9990) + `}]`),
-		"template.spec.overhead[cpu]":                 `{"spec":{"overhead":{"cpu":"1000E"},` + plainContainer + `}}`,
-		"volumeClaimTemplate.metadata.deletionTimestamp": `{"spec":{"volumes":[{"name":"v","ephemeral":{"volumeClaimTemplate":` +
+		"at most 32 levels": withMetadata(
+			`"managedFields":[{"fieldsV1":` + Nested(9990) + `}]`),
+		"template.spec.overhead[cpu]": `{"spec":{"overhead":{"cpu":"1000E"},` + plainContainer + `}}`,
+		"volumeClaimTemplate.metadata.deletionTimestamp": `{"spec":{"volumes":[{"name":"v","ephemeral":` +
+			`{"volumeClaimTemplate":` +
 			`{"metadata":{"deletionTimestamp":"0000-01-01T00:00:00+01:00"}}}}],` + plainContainer + `}}`,
 	} {
 		for kind, write := range harness.Writes(template) {
@@ -53,13 +57,18 @@ func TestNoWriteStoresWhatCannotBeRead(t *testing.T) {
 	tooDeepForAList := harness.Writes(withMetadata(`"managedFields":[{"fieldsV1":` + Nested(9991) + `}]`))["create"]
 	assert.Contains(t, ns.Send(tooDeepForAList).Body, "template.metadata.managedFields[0].fieldsV1")
 	for field, patch := range map[string]struct{ path, body string }{
-		"status.startTime":               {"/j/status", `{"status":{"startTime":` + year10000 + `}}`},
-		"status: Too long":               {"/j/status", `{"status":{"waitingFor":"` + strings.Repeat("x", 300<<10) + `"}}`},
+		"status.startTime": {"/j/status", `{"status":{"startTime":` + year10000 + `}}`},
+		"status: Too long": {
+			"/j/status", `{"status":{"waitingFor":"` + strings.Repeat("x", 300<<10) + `"}}`,
+		},
 		"metadata.managedFields[0].time": {"/j", `{"metadata":{"managedFields":[{"time":` + year10000 + `}]}}`},
 		"metadata.creationTimestamp":     {"/j/scale", `{"metadata":{"creationTimestamp":` + year10000 + `}}`},
 	} {
 		answer := ns.Send(harness.Request{
-			Method: http.MethodPatch, Path: patch.path + "?dryRun=All", ContentType: string(types.MergePatchType), Body: patch.body,
+			Method:      http.MethodPatch,
+			Path:        patch.path + "?dryRun=All",
+			ContentType: string(types.MergePatchType),
+			Body:        patch.body,
 		})
 		assert.Equal(t, http.StatusUnprocessableEntity, answer.Code, field)
 		assert.Contains(t, answer.Body, field)
@@ -69,8 +78,11 @@ func TestNoWriteStoresWhatCannotBeRead(t *testing.T) {
 func TestAWebhookCannotMakeAJobUnreadable(t *testing.T) {
 	ns := manual(t)
 	serveWebhook(t, ns, v1.GroupName, "ascendjobs", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
-		patch := `[{"op":"add","path":"/spec/replicaSpecs/Worker/template/metadata","value":{"creationTimestamp":` + year10000 + `}}]`
-		return admissionv1.AdmissionResponse{Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch), Patch: []byte(patch)}
+		patch := `[{"op":"add","path":"/spec/replicaSpecs/Worker/template/metadata",` +
+			`"value":{"creationTimestamp":` + year10000 + `}}]`
+		return admissionv1.AdmissionResponse{
+			Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch), Patch: []byte(patch),
+		}
 	})
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		_, err := ns.Jobs.Create(t.Context(), Job(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -104,12 +116,12 @@ func TestErrorsAreCapped(t *testing.T) {
 	ns := manual(t)
 	job := Job(Container(func(c *corev1.Container) { c.Ports = make([]corev1.ContainerPort, 100) }))
 	_, err := ns.Jobs.Create(t.Context(), job, metav1.CreateOptions{})
-	assert.Len(t, refusedFields(t, err), 50)
+	assert.Len(t, invalidFields(t, err), 50)
 
 	ns.Create(Job())
 	labels := `{"metadata":{"labels":{` + Repeat(500, `"# `+strings.Repeat("x", 400)+`":""`) + `}}}`
 	_, err = ns.Jobs.Patch(t.Context(), "j", types.MergePatchType, []byte(labels), metav1.PatchOptions{})
-	assert.Len(t, refusedFields(t, err), 50)
+	assert.Len(t, invalidFields(t, err), 50)
 	assert.ErrorContains(t, err, "more errors")
 	assert.LessOrEqual(t, len(err.Error()), 16<<10)
 }
@@ -136,7 +148,8 @@ func TestRankTablesAreListedInPages(t *testing.T) {
 	assert.Empty(t, second.Continue)
 	assert.Equal(t, first.ResourceVersion, second.ResourceVersion)
 
-	assert.Len(t, strings.Fields(ns.Kubectl("get", "ranktables", "--chunk-size=1", "-l", "wanted=true", "-o", "name")), 4)
+	listed := ns.Kubectl("get", "ranktables", "--chunk-size=1", "-l", "wanted=true", "-o", "name")
+	assert.Len(t, strings.Fields(listed), 4)
 	_, err = ns.Tables.List(t.Context(), metav1.ListOptions{Continue: "nonsense"})
 	assert.True(t, apierrors.IsBadRequest(err), "%v", err)
 }

@@ -23,15 +23,19 @@ import (
 // licences of their own, and so are kept beside this repository and not in it.
 var publicManifests = harness.Path("..", "shared", "manifests")
 
-// refusals holds, for each file that cannot run, what the answer must name.
-var refusals = map[string]string{
-	"history/job_llama-1x8-missing-volumes.yaml":          `replicaSpecs\[Master\].template.spec.containers\[0\].volumeMounts\[\d+\].name: Not found`,
-	"history/mindspore-multinodes-env-number.yaml":        `replicaSpecs\[\w+\].template.spec.containers\[0\].env\[\d+\].value: .*must be a string.*"ascend"`,
-	"history/ms-single-minavailable-3.yaml":               `replicaSpecs\[Worker\].template.spec.containers\[0\].env\[\d+\].value: .*must be a string.*"ascend"`,
+// rejections has, for each file that cannot run, a pattern that the error must match.
+var rejections = map[string]string{
+	"history/job_llama-1x8-missing-volumes.yaml": `replicaSpecs\[Master\].` +
+		`template.spec.containers\[0\].volumeMounts\[\d+\].name: Not found`,
+	"history/mindspore-multinodes-env-number.yaml": `replicaSpecs\[\w+\].` +
+		`template.spec.containers\[0\].env\[\d+\].value: .*must be a string.*"ascend"`,
+	"history/ms-single-minavailable-3.yaml": `replicaSpecs\[Worker\].` +
+		`template.spec.containers\[0\].env\[\d+\].value: .*must be a string.*"ascend"`,
 	"history/operator-example-tensorflow-standalone.yaml": `unknown field "spec\.`,
 	"mindie/server_init.yaml":                             `metadata.labels of type string`,
-	// These two never reach us: kubectl refuses the one above, and the cluster this one.
-	"rings-config/basic-ranktable-950-a950_superpod_pytorch_deployment.yaml": `spec.template.spec.volumes\[0\].name: Invalid`,
+	// These two never reach the server. kubectl rejects the one above, and kube-apiserver rejects this one.
+	"rings-config/basic-ranktable-950-a950_superpod_pytorch_deployment.yaml": `spec.template.spec.` +
+		`volumes\[0\].name: Invalid`,
 }
 
 // ownNamespace finds the line that would put an object outside the test's namespace.
@@ -45,10 +49,12 @@ func TestPublicManifests(t *testing.T) {
 	}
 	require.NoError(t, err)
 	reader := csv.NewReader(index)
-	reader.Comma, reader.LazyQuotes = '\t', true
+	reader.Comma = '\t'
+	reader.LazyQuotes = true
 	rows, err := reader.ReadAll()
 	require.NoError(t, errors.Join(err, index.Close()))
-	accepted, valid := slices.Index(rows[0], "upstream_crd_accepts"), slices.Index(rows[0], "pod_template_valid")
+	accepted := slices.Index(rows[0], "upstream_crd_accepts")
+	valid := slices.Index(rows[0], "pod_template_valid")
 
 	for _, row := range rows[1:] {
 		t.Run(row[0], func(t *testing.T) {
@@ -57,13 +63,13 @@ func TestPublicManifests(t *testing.T) {
 			require.NoError(t, err)
 			manifest := ownNamespace.ReplaceAllString(string(text), "")
 			switch {
-			case row[accepted] == "n/a" && refusals[row[0]] == "":
+			case row[accepted] == "n/a" && rejections[row[0]] == "":
 				checkOtherWorkload(t, ns, manifest)
 			case row[accepted] == "yes" && row[valid] == "yes":
 				checkRunnableJob(t, ns, manifest)
 			default:
-				require.Contains(t, refusals, row[0])
-				assert.Regexp(t, refusals[row[0]], ns.Try(manifest, "apply", "-f", "-").Stderr)
+				require.Contains(t, rejections, row[0])
+				assert.Regexp(t, rejections[row[0]], ns.Try(manifest, "apply", "-f", "-").Stderr)
 				assert.Empty(t, ns.Kubectl("get", "ascendjobs", "-o", "name"))
 			}
 		})
@@ -118,6 +124,7 @@ func checkRunnableJob(t *testing.T, ns *harness.Namespace, manifest string) {
 	}
 	before := ns.AwaitJob(job.Name, settled)
 	apply()
-	assert.Equal(t, before.ResourceVersion, ns.AwaitJob(job.Name, settled).ResourceVersion, "a second apply stores nothing")
+	assert.Equal(t, before.ResourceVersion, ns.AwaitJob(job.Name, settled).ResourceVersion,
+		"a second apply stores nothing")
 	assert.NotContains(t, ns.Try(manifest, "diff", "-f", "-").Stdout, "AscendJob")
 }

@@ -16,7 +16,8 @@ import (
 func TestMetricsFollowAJob(t *testing.T) {
 	t.Parallel()
 	cluster := harness.Start(t, "--simulate", "none", "--server-arg", "--ranktable-dir=/dev/null")
-	ns, server := cluster.NewNamespace(t), cluster.Server(t)
+	ns := cluster.NewNamespace(t)
+	server := cluster.Server(t)
 	await := func(want map[string]float64) {
 		t.Helper()
 		harness.Eventually(t, func(t *assert.CollectT) {
@@ -25,19 +26,29 @@ func TestMetricsFollowAJob(t *testing.T) {
 			}
 		})
 	}
-	await(map[string]float64{`ascendjob_jobs{state="Running"}`: 0, `ascendjob_restarts_total{cause="PodFailed"}`: 0, "ascendjob_leader": 1})
+	await(map[string]float64{
+		`ascendjob_jobs{state="Running"}`:             0,
+		`ascendjob_restarts_total{cause="PodFailed"}`: 0,
+		"ascendjob_leader":                            1,
+	})
 
-	ns.Admit(Job(Named("secret-project"), Restart(v1.RestartPolicyExitCode), Delivered(v1.RankTableDelivery{Refresh: true})))
+	refreshed := Delivered(v1.RankTableDelivery{Refresh: true})
+	ns.Admit(Job(Named("secret-project"), Restart(v1.RestartPolicyExitCode), refreshed))
 	ns.RunPods(3)
 	startAgent(t, ns, "secret-project-master-0", ascend.RefreshContainer)
 	await(map[string]float64{
 		`ascendjob_jobs{state="Created"}`: 0, `ascendjob_jobs{state="Running"}`: 1, "ascendjob_agent_waiters": 1,
-		"ascendjob_queue_duration_seconds_count": 1, "ascendjob_pods_created_duration_seconds_count": 1, "ascendjob_ranktable_duration_seconds_count": 1,
+		"ascendjob_queue_duration_seconds_count":                        1,
+		"ascendjob_pods_created_duration_seconds_count":                 1,
+		"ascendjob_ranktable_duration_seconds_count":                    1,
 		`ascendjob_delivery_errors_total{destination="shared-storage"}`: 0, `workqueue_depth{name="ascendjob"}`: 0,
 	})
 	ns.Exit("secret-project-worker-0", 137)
 	ns.AwaitPod("secret-project-worker-0", hasVersion("1"))
-	await(map[string]float64{`ascendjob_restarts_total{cause="PodFailed"}`: 1, `ascendjob_restarts_total{cause="PodDeleted"}`: 0})
+	await(map[string]float64{
+		`ascendjob_restarts_total{cause="PodFailed"}`:  1,
+		`ascendjob_restarts_total{cause="PodDeleted"}`: 0,
+	})
 
 	ns.Kubectl("apply", "-f", harness.Path("artifacts", "examples", "shared-storage.yaml"))
 	harness.Eventually(t, func(t *assert.CollectT) {
@@ -47,7 +58,8 @@ func TestMetricsFollowAJob(t *testing.T) {
 	assert.Greater(t, server.Metric(t, "ascendjob_store_quota_bytes"), server.Metric(t, "ascendjob_store_size_bytes"))
 	const day = 24 * 60 * 60
 	assert.InDelta(t, time.Now().Unix(), server.Metric(t, "ascendjob_snapshot_timestamp_seconds"), day)
-	assert.InDelta(t, time.Now().Unix()+30*day, server.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="agent"}`), day)
+	expiry := server.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="agent"}`)
+	assert.InDelta(t, time.Now().Unix()+30*day, expiry, day)
 
 	all, err := server.Get(t.Context(), "/metrics")
 	require.NoError(t, err)

@@ -48,19 +48,25 @@ spec:
   group: npu.openfuyao.com
   scope: Cluster
   names: {kind: NPUClusterPolicy, plural: npuclusterpolicies}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 `
 
-// onTheCRD turns a sandbox into a cluster that runs Ascend Operator, with our server newly installed.
+// onTheCRD turns a sandbox into a cluster that runs Ascend Operator, with this server newly installed.
 func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
 	cluster := harness.Start(t, "--simulate", "none")
-	ns, operator = cluster.Namespace(t, "default"), cluster.Namespace(t, names.OperatorNamespace)
+	ns = cluster.Namespace(t, "default")
+	operator = cluster.Namespace(t, names.OperatorNamespace)
 	ns.Kubectl("create", "namespace", operator.Name)
 	operator.Apply(oldOperator)
 	ns.Kubectl("delete", "apiservice", names.APIService)
 	ns.Kubectl("create", "--validate=false", "-f", filepath.Join("testdata", "crd.yaml"))
 	cluster.WhileServerIsAway(t, func() {
-		require.NoError(t, cluster.Kube.CoreV1().ConfigMaps(names.DefaultNamespace).Delete(t.Context(), state.RecordName, metav1.DeleteOptions{}))
+		configMaps := cluster.Kube.CoreV1().ConfigMaps(names.DefaultNamespace)
+		require.NoError(t, configMaps.Delete(t.Context(), state.RecordName, metav1.DeleteOptions{}))
 		require.NoError(t, os.RemoveAll(filepath.Join(cluster.Dir, "server-data")))
 	})
 	cluster.AwaitRefusal(t, "ascendjob-apiserver migrate")
@@ -69,12 +75,16 @@ func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
 }
 
 // playOperator stores a job in the CRD, with conditions, and gives it running pods of some versions.
-func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, conditions []v1.JobConditionType, versions ...int32) *v1.AscendJob {
-	ctx, started := t.Context(), metav1.NewTime(time.Now().Add(-time.Hour))
+func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, conditions []v1.JobConditionType,
+	versions ...int32) *v1.AscendJob {
+	ctx := t.Context()
+	started := metav1.NewTime(time.Now().Add(-time.Hour))
 	job = ns.Create(job)
 	job.Status = v1.AscendJobStatus{StartTime: &started, ReplicaStatuses: map[v1.ReplicaType]v1.ReplicaStatus{}}
 	for _, kind := range conditions {
-		job.Status.Conditions = append(job.Status.Conditions, v1.JobCondition{Type: kind, Status: corev1.ConditionTrue, LastUpdateTime: started, LastTransitionTime: started})
+		job.Status.Conditions = append(job.Status.Conditions, v1.JobCondition{
+			Type: kind, Status: corev1.ConditionTrue, LastUpdateTime: started, LastTransitionTime: started,
+		})
 	}
 	job, err := ns.Jobs.UpdateStatus(ctx, job, metav1.UpdateOptions{})
 	require.NoError(t, err)
@@ -88,10 +98,11 @@ func playOperator(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, condit
 	ns.SetPhase(job, scheduling.PodGroupRunning)
 	_, err = ns.Kube.CoreV1().Services(ns.Name).Create(ctx, renderer.Service(""), metav1.CreateOptions{})
 	require.NoError(t, err)
-	for seat := range gang.Replicas() {
-		pod, err := ns.Pods.Create(ctx, renderer.Pod(seat, render.PodOptions{Version: versions[seat.Rank()]}), metav1.CreateOptions{})
+	for replica := range gang.Replicas() {
+		rendered := renderer.Pod(replica, render.PodOptions{Version: versions[replica.Rank()]})
+		pod, err := ns.Pods.Create(ctx, rendered, metav1.CreateOptions{})
 		require.NoError(t, err)
-		ns.RunPod(pod.Name, Place(pod, seat.Rank()))
+		ns.RunPod(pod.Name, Place(pod, replica.Rank()))
 	}
 	return job
 }
@@ -129,7 +140,8 @@ func migrateWithKills(t *testing.T, ns *harness.Namespace, between func(), args 
 	return len(reached)
 }
 
-// listThenWatch is a client of ClusterD's age. A newer one would wait for ever on the oldest clusters.
+// listThenWatch lists and then watches, like ClusterD's client. A newer client would wait forever on the oldest
+// clusters.
 type listThenWatch struct{ versioned.Interface }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
@@ -140,16 +152,20 @@ func TestMigration(t *testing.T) {
 	migrate := func(args ...string) harness.Output {
 		return harness.Run(ns.Tool(t.Context(), append([]string{"migrate"}, args...)...), "")
 	}
-	created, running, failed := v1.JobCreated, v1.JobRunning, v1.JobFailed
+	created := v1.JobCreated
+	running := v1.JobRunning
+	failed := v1.JobFailed
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		_, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
 		assert.NoError(ct, err)
 	})
-	training := playOperator(t, ns, Job(Named("training"), Backoff(5), Deadline(60)), []v1.JobConditionType{running, created}, 0, 2, 1)
+	training := playOperator(t, ns, Job(Named("training"), Backoff(5), Deadline(60)),
+		[]v1.JobConditionType{running, created}, 0, 2, 1)
 	playOperator(t, ns, Job(Named("short"), Size(0, 1)), []v1.JobConditionType{created, running}, 0)
 	playOperator(t, ns, Job(Named("dropped"), Size(0, 1)), []v1.JobConditionType{created, running}, 0)
 	playOperator(t, ns, Job(Named("over"), Role("Worker", 2_000_000_000, 1)), []v1.JobConditionType{created, failed})
-	playOperator(t, ns, Job(Named("nameless"), Container(func(c *corev1.Container) { c.Name = "main" })), []v1.JobConditionType{created})
+	playOperator(t, ns, Job(Named("nameless"), Container(func(c *corev1.Container) { c.Name = "main" })),
+		[]v1.JobConditionType{created})
 
 	assertUnreadableJobsStopAMigration(t, ns)
 
@@ -166,17 +182,21 @@ func TestMigration(t *testing.T) {
 	informers.WaitForCacheSync(watching.Done())
 
 	t.Log("What would go wrong is refused, and a dry run changes nothing.")
-	assert.Contains(t, migrate().Failed(t), "past their activeDeadlineSeconds, and would fail at once; raise or remove it: default/training")
-	_, err := ns.Jobs.Patch(t.Context(), "training", types.MergePatchType, []byte(`{"spec":{"runPolicy":{"activeDeadlineSeconds":null}}}`), metav1.PatchOptions{})
+	assert.Contains(t, migrate().Failed(t),
+		"past their activeDeadlineSeconds, and would fail at once; raise or remove it: default/training")
+	_, err := ns.Jobs.Patch(t.Context(), "training", types.MergePatchType,
+		[]byte(`{"spec":{"runPolicy":{"activeDeadlineSeconds":null}}}`), metav1.PatchOptions{})
 	require.NoError(t, err)
-	playOperator(t, ns, Job(Named("misjudged"), Size(0, 1), Clean(v1.CleanPodPolicyRunning)), []v1.JobConditionType{created, failed}, 0)
+	playOperator(t, ns, Job(Named("misjudged"), Size(0, 1), Clean(v1.CleanPodPolicyRunning)),
+		[]v1.JobConditionType{created, failed}, 0)
 	assert.Regexp(t, "their running pods would be cleaned up.*default/misjudged", migrate().Failed(t))
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "misjudged", metav1.DeleteOptions{}))
 	ns.AwaitPods(len(pods))
 	ns.Apply(npuOperator)
 	managed := func(managed bool) {
 		harness.Eventually(t, func(t *assert.CollectT) {
-			policy := fmt.Sprintf(`{"apiVersion":"npu.openfuyao.com/v1","kind":"NPUClusterPolicy","metadata":{"name":"cluster"},"spec":{"trainer":{"managed":%t}}}`, managed)
+			policy := fmt.Sprintf(`{"apiVersion":"npu.openfuyao.com/v1","kind":"NPUClusterPolicy",`+
+				`"metadata":{"name":"cluster"},"spec":{"trainer":{"managed":%t}}}`, managed)
 			assert.NoError(t, ns.Try(policy, "apply", "--validate=false", "-f", "-").Err)
 		})
 	}
@@ -192,14 +212,16 @@ func TestMigration(t *testing.T) {
 
 	t.Log("One that is abandoned after the switch needs no server to go back.")
 	podsLive := func() { require.Equal(t, pods, ns.LivePods()) }
-	require.True(t, migrateUntil(t, ns, func(step string) bool { return strings.HasPrefix(step, "Stop serving the CRD") }))
+	isSwitch := func(step string) bool { return strings.HasPrefix(step, "Stop serving the CRD") }
+	require.True(t, migrateUntil(t, ns, isSwitch))
 	ns.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(filepath.Join(ns.Dir, "server-data"))) })
 	migrate("--back").Succeeded(t)
 	operator.AwaitPods(1)
 	podsLive()
 
-	t.Log("Over.")
-	services, groups := ns.Services(t), ns.PodGroups(t)
+	t.Log("Migrate from the CRD.")
+	services := ns.Services(t)
+	groups := ns.PodGroups(t)
 	assert.Equal(t, 9, migrateWithKills(t, ns, podsLive))
 	assert.Empty(t, operator.ListPods(t))
 	backup, err := os.ReadFile(filepath.Join(ns.Dir, "ascendjobs-from-crd.jsonl"))
@@ -220,10 +242,10 @@ func TestMigration(t *testing.T) {
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		document, err := ns.Kube.Discovery().RESTClient().Get().AbsPath("/openapi/v2").DoRaw(t.Context())
 		require.NoError(ct, err)
-		assert.True(ct, strings.Contains(string(document), "ranktables"), "the cluster has our OpenAPI")
+		assert.True(ct, strings.Contains(string(document), "ranktables"), "the cluster has the server's OpenAPI")
 	})
 
-	t.Log("Life goes on.")
+	t.Log("The jobs continue.")
 	ns.DeletePod("training-worker-0")
 	ns.AwaitPod("training-worker-0", hasVersion("3"))
 	ns.Exit("short-master-0", 0)
@@ -239,10 +261,11 @@ func TestMigration(t *testing.T) {
 		assert.NoError(t, err, "the watcher has caught up")
 	})
 
-	t.Log("And back.")
+	t.Log("Migrate back to the CRD.")
 	pods = ns.LivePods()
 	plan = migrate("--back", "--dry-run").Succeeded(t)
-	assert.Contains(t, plan, "default/young: loses what the CRD's schema lacks, so its new pods will differ: spec.replicaSpecs.Worker.template.spec.initContainers[0].workingDir\n")
+	assert.Contains(t, plan, "default/young: loses what the CRD's schema lacks, so its new pods will differ: "+
+		"spec.replicaSpecs.Worker.template.spec.initContainers[0].workingDir\n")
 	assert.NotContains(t, plan, "default/training")
 	assert.Equal(t, 13, migrateWithKills(t, ns, podsLive, "--back"))
 	operator.AwaitPods(1)
@@ -256,7 +279,8 @@ func TestMigration(t *testing.T) {
 	require.Len(t, byName, 5)
 	assert.Equal(t, training.UID, byName["training"].UID)
 	assert.NotEqual(t, young.UID, byName["young"].UID)
-	assert.Equal(t, []corev1.Container{{Name: "prepare", Image: "tools"}}, byName["young"].Spec.ReplicaSpecs["Worker"].Template.Spec.InitContainers)
+	assert.Equal(t, []corev1.Container{{Name: "prepare", Image: "tools"}},
+		byName["young"].Spec.ReplicaSpecs["Worker"].Template.Spec.InitContainers)
 	assert.Equal(t, v1.JobSucceeded, byName["short"].Status.Conditions[len(byName["short"].Status.Conditions)-1].Type)
 	ns.AwaitCollector(pods)
 	podsLive()
@@ -271,7 +295,7 @@ func TestMigration(t *testing.T) {
 	assert.Equal(t, layout.PodGroupName(byName["young"]), groups[1].Name)
 	assert.Equal(t, scheduling.PodGroupInqueue, groups[1].Status.Phase)
 
-	t.Log("And over again, in one go.")
+	t.Log("Migrate from the CRD again, without interruptions.")
 	migrate().Succeeded(t)
 	assert.EqualValues(t, 3, ns.AwaitWaitingFor("training", "training-worker-0").Status.Restarts)
 	podsLive()

@@ -12,7 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// assertUnreadableJobsStopAMigration puts jobs into the CRD that our store could not serve, and deletes them again.
+// assertUnreadableJobsStopAMigration puts jobs into the CRD that the store could not serve, and deletes them again.
 func assertUnreadableJobsStopAMigration(t *testing.T, ns *harness.Namespace) {
 	api := ns.Ascend.MindxdlV1().RESTClient()
 	for _, damage := range Damages {

@@ -15,7 +15,8 @@ import (
 func TestServerFlags(t *testing.T) {
 	t.Parallel()
 	etcd := harness.StartEtcd(t, 1)
-	cluster := harness.Start(t, append(harness.ServerArgs(append(etcd.Flags, "--lenient-validation", "--enable-gang-scheduling=false")...), "--simulate", "none")...)
+	serverArgs := harness.ServerArgs(append(etcd.Flags, "--lenient-validation", "--enable-gang-scheduling=false")...)
+	cluster := harness.Start(t, append(serverArgs, "--simulate", "none")...)
 
 	t.Run("jobs are stored as JSON in an external etcd", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)
@@ -35,7 +36,8 @@ func TestServerFlags(t *testing.T) {
 	t.Run("lenient validation only warns of templates and counts", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)
 		toVolcano := Pod(func(pod *corev1.PodSpec) { pod.SchedulerName = "volcano" })
-		created := ns.Try(asYAML(t, Job(Size(1, 3), Accelerator("module"), toVolcano, unknownVolume)), "create", "-f", "-")
+		doubtful := Job(Size(1, 3), Accelerator("module"), toVolcano, unknownVolume)
+		created := ns.Try(asYAML(t, doubtful), "create", "-f", "-")
 		require.NoError(t, created.Err, created.Stderr)
 		assert.Contains(t, created.Stderr, "1, 2, 4 or 8")
 		assert.Contains(t, created.Stderr, `Not found: "data"`)

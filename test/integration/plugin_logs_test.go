@@ -101,13 +101,19 @@ func (k *logKubelet) write(pod, text string) *podLog {
 
 // run starts a pod of 2 NPUs on the node, with the addresses of a numbered one.
 func (k *logKubelet) run(pod string, number int) {
-	k.n.RunPod(pod, fixture.Placement{Node: k.node, PodIP: fmt.Sprint("172.16.0.", number), Annotations: fixture.Reported(fixture.Chips(number, 2))})
+	k.n.RunPod(pod, fixture.Placement{
+		Node:        k.node,
+		PodIP:       fmt.Sprint("172.16.0.", number),
+		Annotations: fixture.Reported(fixture.Chips(number, 2)),
+	})
 	setContainer(k.t, k.n, pod, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 }
 
 func setContainer(t *testing.T, n *harness.Namespace, name string, state corev1.ContainerState) {
 	pod := n.AwaitPod(name, nil)
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: ascend.ContainerName, Image: pod.Spec.Containers[0].Image, State: state}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+		{Name: ascend.ContainerName, Image: pod.Spec.Containers[0].Image, State: state},
+	}
 	_, err := n.Pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
 	require.NoError(t, err)
 }
@@ -136,8 +142,10 @@ func TestLogsComeInRankOrderAFewAtATime(t *testing.T) {
 	assert.Equal(t, 3, kubelet.mostOpen)
 	kubelet.mu.Unlock()
 
-	assert.Equal(t, "[j-worker-9] no newline\n", n.Plugin("logs", "j", "--tail=1", "--rank=21").Exits(exitYes).Stdout.String())
-	assert.Contains(t, n.Plugin("logs", "j", "-c", "typo").Exits(exitError).Stderr.String(), `no pod of the job has a container "typo"`)
+	assert.Equal(t, "[j-worker-9] no newline\n",
+		n.Plugin("logs", "j", "--tail=1", "--rank=21").Exits(exitYes).Stdout.String())
+	assert.Contains(t, n.Plugin("logs", "j", "-c", "typo").Exits(exitError).Stderr.String(),
+		`no pod of the job has a container "typo"`)
 }
 
 func TestLogsFollowPodsThatComeLater(t *testing.T) {
@@ -165,5 +173,6 @@ func TestLogsFollowPodsThatComeLater(t *testing.T) {
 	n.Plugin("wait", "j").Exits(exitYes)
 	master.live <- "last words\n"
 	close(master.live)
-	assert.Equal(t, "[j-master-0] hello\n[j-worker-0] first life\n[j-worker-0] second life\n[j-master-0] last words\n", follower.Exits(exitYes).Stdout.String())
+	assert.Equal(t, "[j-master-0] hello\n[j-worker-0] first life\n[j-worker-0] second life\n[j-master-0] last words\n",
+		follower.Exits(exitYes).Stdout.String())
 }

@@ -26,11 +26,14 @@ const exitYes, exitNo, exitError, exitUndecided = 0, 1, 2, 3
 func TestPluginFollowsAJobToItsSuccess(t *testing.T) {
 	n := manual(t)
 	job := n.Create(fixture.Job())
-	table, running, end := n.Plugin("ranktable", "j", "--wait"), n.Plugin("wait", "j", "--for=running"), n.Plugin("wait", "acjob/j", "-o", "json")
+	table := n.Plugin("ranktable", "j", "--wait")
+	running := n.Plugin("wait", "j", "--for=running")
+	end := n.Plugin("wait", "acjob/j", "-o", "json")
 	table.Stderr.Await(t, "the table of j is not complete")
 	running.Stderr.Await(t, "j: Created, 0 of 3 pods started")
 	assert.Empty(t, n.Plugin("ranktable", "j").Exits(exitUndecided).Stdout.String())
-	assert.Contains(t, n.Plugin("wait", "j", "--timeout=50ms").Exits(exitUndecided).Stderr.String(), "gave up after 50ms")
+	assert.Contains(t, n.Plugin("wait", "j", "--timeout=50ms").Exits(exitUndecided).Stderr.String(),
+		"gave up after 50ms")
 	n.Plugin("ranktable", "j", "--wait", "--timeout=50ms").Exits(exitUndecided)
 
 	n.SetPhase(job, scheduling.PodGroupInqueue)
@@ -39,10 +42,12 @@ func TestPluginFollowsAJobToItsSuccess(t *testing.T) {
 	file, err := n.HCCL("ascendjobs", "j")
 	require.NoError(t, err)
 	assert.Equal(t, string(file), table.Exits(exitYes).Stdout.String())
-	assert.EqualValues(t, 6, harness.Result[v1.RankTable](n.Plugin("ranktable", "j", "-o", "json").Exits(exitYes)).Status.Ranks)
+	asJSON := n.Plugin("ranktable", "j", "-o", "json").Exits(exitYes)
+	assert.EqualValues(t, 6, harness.Result[v1.RankTable](asJSON).Status.Ranks)
 	assert.Equal(t, "Rank: 3 (local rank 1)\nPod:  j-worker-0\nNode: node-1 (192.168.0.1)\nChip: 1 (10.0.1.1)\n",
 		n.Plugin("ranktable", "j", "--rank=3").Exits(exitYes).Stdout.String())
-	assert.Contains(t, n.Plugin("ranktable", "j", "--rank=6").Exits(exitError).Stderr.String(), "the job has the ranks 0 to 5")
+	assert.Contains(t, n.Plugin("ranktable", "j", "--rank=6").Exits(exitError).Stderr.String(),
+		"the job has the ranks 0 to 5")
 	assert.Equal(t, "j is running, with 3 pods.\n", n.Plugin("why", "j").Exits(exitYes).Stdout.String())
 
 	for _, pod := range n.AwaitPods(3) {
@@ -55,7 +60,9 @@ func TestPluginStopsWaitingForAJobThatFailsOrGoes(t *testing.T) {
 	n := manual(t)
 	n.Admit(fixture.Job(fixture.TTL(0)))
 	n.Create(fixture.Job(fixture.Named("doomed")))
-	end, table, doomed := n.Plugin("wait", "j"), n.Plugin("ranktable", "j", "--wait"), n.Plugin("wait", "doomed")
+	end := n.Plugin("wait", "j")
+	table := n.Plugin("ranktable", "j", "--wait")
+	doomed := n.Plugin("wait", "doomed")
 	for _, waiter := range []*harness.Plugin{end, table, doomed} {
 		waiter.Stderr.Await(t, " pods")
 	}
@@ -89,15 +96,19 @@ func TestPluginNamesBadInput(t *testing.T) {
 func TestPluginChecksTheTablesThatWeServe(t *testing.T) {
 	n := simulated(t)
 	n.Create(fixture.Job(fixture.Size(1, 8)))
-	table, path := n.Plugin("ranktable", "j", "--wait").Exits(exitYes).Stdout.String(), filepath.Join(t.TempDir(), "hccl.json")
+	table := n.Plugin("ranktable", "j", "--wait").Exits(exitYes).Stdout.String()
+	path := filepath.Join(t.TempDir(), "hccl.json")
 	require.NoError(t, os.WriteFile(path, []byte(table), 0o600))
-	assert.Equal(t, path+" is a valid table of format 1.0 with 16 ranks; 0 warnings\n", n.Plugin("ranktable", "check", path).Exits(exitYes).Stdout.String())
+	assert.Equal(t, path+" is a valid table of format 1.0 with 16 ranks; 0 warnings\n",
+		n.Plugin("ranktable", "check", path).Exits(exitYes).Stdout.String())
 
-	require.NoError(t, os.WriteFile(path, []byte(strings.Replace(table, `"rank_id":"15"`, "\r\n\"rank_id\":15", 1)), 0o600))
+	damaged := strings.Replace(table, `"rank_id":"15"`, "\r\n\"rank_id\":15", 1)
+	require.NoError(t, os.WriteFile(path, []byte(damaged), 0o600))
 	verdict := harness.Result[ranktable.Verdict](n.Plugin("ranktable", "check", path, "-o", "json").Exits(exitNo))
 	require.Len(t, verdict.Findings, 1)
 	finding := verdict.Findings[0]
-	assert.Equal(t, "2:11 server_list[1].device[7].rank_id", fmt.Sprintf("%d:%d %s", finding.Line, finding.Column, finding.Path))
+	assert.Equal(t, "2:11 server_list[1].device[7].rank_id",
+		fmt.Sprintf("%d:%d %s", finding.Line, finding.Column, finding.Path))
 }
 
 func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
@@ -109,8 +120,9 @@ func TestKubectlRunsAndCompletesThePlugin(t *testing.T) {
 		require.NoError(t, os.Symlink(harness.Path("bin", "kubectl-acjob"), filepath.Join(dir, name)))
 	}
 	kubectl := func(args ...string) string {
-		program := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), harness.Path(".tools", "kubernetes")), "kubectl")
-		command := exec.CommandContext(t.Context(), program, args...)
+		assets := cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), harness.Path(".tools", "kubernetes"))
+		binary := filepath.Join(assets, "kubectl")
+		command := exec.CommandContext(t.Context(), binary, args...)
 		command.Env = []string{"PATH=" + dir, "HOME=" + dir, "KUBECONFIG=" + filepath.Join(n.Dir, "kubeconfig")}
 		output, _ := command.Output()
 		return string(output)

@@ -30,7 +30,8 @@ func TestTableExistsWithItsJob(t *testing.T) {
 	table, err := ns.Tables.Get(t.Context(), "j", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.NotEqual(t, job.UID, table.UID)
-	assert.Equal(t, v1.AwaitedPod{Pod: "j-master-0", Reason: "PodMissing", Message: "the pod does not exist"}, table.Status.WaitingFor[0])
+	missing := v1.AwaitedPod{Pod: "j-master-0", Reason: "PodMissing", Message: "the pod does not exist"}
+	assert.Equal(t, missing, table.Status.WaitingFor[0])
 	for _, route := range []string{"ascendjobs", "ranktables"} {
 		file, err := ns.HCCL(route, "j")
 		require.NoError(t, err)
@@ -55,17 +56,21 @@ func TestTableListAndWatch(t *testing.T) {
 	assert.Nil(t, list.Items[0].HCCL)
 
 	streamed, err := ns.Tables.Watch(t.Context(), watching(metav1.ListOptions{
-		SendInitialEvents: ptr.To(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true,
+		SendInitialEvents:    ptr.To(true),
+		ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+		AllowWatchBookmarks:  true,
 	}))
 	require.NoError(t, err)
 	defer streamed.Stop()
 	assert.Equal(t, "j", nextEvent(t, streamed, watch.Added).Object.(*v1.RankTable).Name)
-	assert.Equal(t, "true", nextEvent(t, streamed, watch.Bookmark).Object.(*v1.RankTable).Annotations[metav1.InitialEventsAnnotationKey])
+	bookmark := nextEvent(t, streamed, watch.Bookmark).Object.(*v1.RankTable)
+	assert.Equal(t, "true", bookmark.Annotations[metav1.InitialEventsAnnotationKey])
 
 	// This watch starts after the change, from before it.
 	ns.RunPods(3)
 	ns.AwaitTable("j", "")
-	completed, err := ns.Tables.Watch(t.Context(), watching(metav1.ListOptions{ResourceVersion: list.ResourceVersion, FieldSelector: "status.state=completed"}))
+	onlyCompleted := metav1.ListOptions{ResourceVersion: list.ResourceVersion, FieldSelector: "status.state=completed"}
+	completed, err := ns.Tables.Watch(t.Context(), watching(onlyCompleted))
 	require.NoError(t, err)
 	defer completed.Stop()
 	table := nextEvent(t, completed, watch.Added).Object.(*v1.RankTable)
@@ -82,7 +87,8 @@ func TestFileHasETagAndGzip(t *testing.T) {
 	client, err := rest.HTTPClientFor(ns.Config)
 	require.NoError(t, err)
 	get := func(header http.Header) *http.Response {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, ns.Config.Host+"/apis/mindxdl.gitee.com/v1/namespaces/"+ns.Name+"/ascendjobs/j/hccl", nil)
+		address := ns.Config.Host + "/apis/mindxdl.gitee.com/v1/namespaces/" + ns.Name + "/ascendjobs/j/hccl"
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		require.NoError(t, err)
 		request.Header = header
 		response, err := client.Do(request)

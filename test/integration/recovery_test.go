@@ -25,7 +25,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// awaitAttempt waits until an attempt runs with so many pods, all of that attempt.
+// awaitAttempt waits until an attempt runs with a number of pods, all of that attempt.
 func awaitAttempt(t *testing.T, ns *harness.Namespace, attempt, pods int32) *v1.AscendJob {
 	t.Helper()
 	job := ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
@@ -44,11 +44,14 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	node := ns.Name + "-node"
 	_, err := ns.Kube.CoreV1().ConfigMaps(ascend.DeviceHealthNamespace).Create(t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: ascend.DeviceHealthPrefix + node},
-		Data:       map[string]string{"DeviceInfoCfg": `{"DeviceInfo":{"DeviceList":{"huawei.com/Ascend910-Unhealthy":"Ascend910-3"}}}`},
+		Data: map[string]string{
+			"DeviceInfoCfg": `{"DeviceInfo":{"DeviceList":{"huawei.com/Ascend910-Unhealthy":"Ascend910-3"}}}`,
+		},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		ns.Cluster.Kubectl(context.Background(), "", "-n", ascend.DeviceHealthNamespace, "delete", "configmap", ascend.DeviceHealthPrefix+node)
+		ns.Cluster.Kubectl(context.Background(), "", "-n", ascend.DeviceHealthNamespace,
+			"delete", "configmap", ascend.DeviceHealthPrefix+node)
 	})
 	run := func() {
 		for i, pod := range ns.AwaitPods(3) {
@@ -74,11 +77,13 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	assert.EqualValues(t, 1, job.Status.Restarts)
 	require.Len(t, job.Status.Attempts[0].Cause.Faults, 1)
 	assert.Contains(t, job.Status.Attempts[0].Cause.Faults[0], "Ascend910-3 on "+node)
-	assert.Len(t, ns.ListPods(t), 1, "no pod is made while an old one is there")
+	assert.Len(t, ns.ListPods(t), 1, "no pod is created while an old one is there")
 	ns.AwaitTable("j", ranktable.ReasonPodMissing)
-	assert.Equal(t, cli.CauseRestarting, harness.Result[cli.Explanation](ns.Plugin("why", "j", "-o", "json").Exits(3)).Cause)
+	restarting := ns.Plugin("why", "j", "-o", "json").Exits(3)
+	assert.Equal(t, cli.CauseRestarting, harness.Result[cli.Explanation](restarting).Cause)
 
-	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p", `{"spec":{"failurePolicy":{"terminationTimeoutSeconds":1}}}`)
+	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p",
+		`{"spec":{"failurePolicy":{"terminationTimeoutSeconds":1}}}`)
 	run()
 	awaitAttempt(t, ns, 1, 3)
 	assert.Equal(t, group, ns.PodGroups(t)[0].UID)
@@ -94,7 +99,8 @@ func TestEvictionAndDeletionCostNoRestart(t *testing.T) {
 	ns := simulated(t)
 	ns.Create(Job(Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})))
 	awaitAttempt(t, ns, 0, 3)
-	require.NoError(t, ns.Pods.EvictV1(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "j-worker-0"}}))
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "j-worker-0"}}
+	require.NoError(t, ns.Pods.EvictV1(t.Context(), eviction))
 	awaitAttempt(t, ns, 1, 3)
 	node := ns.AwaitPod("j-worker-1", nil).Spec.NodeName
 	ns.DeletePod("j-worker-1")
@@ -110,11 +116,13 @@ func TestSuspendResumeAndRestart(t *testing.T) {
 	ns.Kubectl("wait", "--for=condition=Suspended", "acjob/j", "--timeout=2m")
 	assert.Empty(t, ns.PodGroups(t))
 	assert.Contains(t, ns.Plugin("restart", "j").Exits(2).Stderr.String(), "resume it instead")
-	ns.Kubectl("patch", "acjob", "j", "-p", `{"spec":{"runPolicy":{"suspend":false,"schedulingPolicy":{"queue":"default"}}}}`)
+	ns.Kubectl("patch", "acjob", "j", "-p",
+		`{"spec":{"runPolicy":{"suspend":false,"schedulingPolicy":{"queue":"default"}}}}`)
 	awaitAttempt(t, ns, 0, 3)
 
 	const placement = `{"spec":{"runPolicy":{"schedulingPolicy":{"priorityClass":"high"}},
-		"replicaSpecs":{"Worker":{"template":{"spec":{"nodeSelector":{"host-arch":"huawei-arm"},"tolerations":[{"key":"spot"}]}}}}}}`
+"replicaSpecs":{"Worker":{"template":{"spec":{"nodeSelector":{"host-arch":"huawei-arm"},
+		"tolerations":[{"key":"spot"}]}}}}}}`
 	assert.Contains(t, ns.Try("", "patch", "acjob", "j", "-p", placement).Failed(t), "set spec.runPolicy.suspend first")
 	assert.Equal(t, "ascendjob.mindxdl.gitee.com/j suspended\n", ns.Plugin("suspend", "j").Exits(0).Stdout.String())
 	harness.Eventually(t, func(t *assert.CollectT) {
@@ -123,7 +131,8 @@ func TestSuspendResumeAndRestart(t *testing.T) {
 	})
 	assert.Contains(t, ns.Plugin("why", "j").Exits(3).Stdout.String(), "j is suspended")
 	ns.Kubectl("patch", "acjob", "j", "-p", placement)
-	assert.Contains(t, ns.Try("", "patch", "acjob", "j", "-p", `{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"hostname":"x"}}}}}}`).Failed(t), "delete the job")
+	hostnamePatch := `{"spec":{"replicaSpecs":{"Worker":{"template":{"spec":{"hostname":"x"}}}}}}`
+	assert.Contains(t, ns.Try("", "patch", "acjob", "j", "-p", hostnamePatch).Failed(t), "delete the job")
 	ns.Plugin("resume", "j").Exits(0)
 	awaitAttempt(t, ns, 1, 3)
 	assert.Equal(t, "huawei-arm", ns.AwaitPod("j-worker-0", nil).Spec.NodeSelector["host-arch"])
@@ -153,19 +162,22 @@ func TestScale(t *testing.T) {
 	assert.Equal(t, "8", ptr.To((*resized.Spec.MinResources)[ascend.Resource910]).String())
 
 	var scale autoscalingv1.Scale
-	require.NoError(t, json.Unmarshal([]byte(ns.Kubectl("get", "acjob", "j", "--subresource=scale", "-o", "json")), &scale))
+	printed := ns.Kubectl("get", "acjob", "j", "--subresource=scale", "-o", "json")
+	require.NoError(t, json.Unmarshal([]byte(printed), &scale))
 	assert.Equal(t, []int32{3, 3}, []int32{scale.Spec.Replicas, scale.Status.Replicas})
 	assert.Len(t, strings.Fields(ns.Kubectl("get", "pods", "-o", "name", "-l", scale.Status.Selector)), 3)
 
-	refusal := func(job, replicas string) string {
+	rejection := func(job, replicas string) string {
 		return ns.Try("", "scale", "acjob/"+job, "--replicas="+replicas).Failed(t)
 	}
-	assert.Contains(t, refusal("j", "2"), "6 NPUs are not a multiple of the sp-block, 4; the next smaller size is 1; the next larger size is 3")
-	assert.Contains(t, refusal("j", "20001"), "must be between 0 and 20000")
-	ns.Create(Job(Named("own"), Suspended(true), Scheduling(v1.SchedulingPolicy{MinResources: &corev1.ResourceList{"cpu": resource.MustParse("1")}})))
-	assert.Contains(t, refusal("own", "3"), "minResources")
+	assert.Contains(t, rejection("j", "2"),
+		"6 NPUs are not a multiple of the sp-block, 4; the next smaller size is 1; the next larger size is 3")
+	assert.Contains(t, rejection("j", "20001"), "must be between 0 and 20000")
+	ownResources := Scheduling(v1.SchedulingPolicy{MinResources: &corev1.ResourceList{"cpu": resource.MustParse("1")}})
+	ns.Create(Job(Named("own"), Suspended(true), ownResources))
+	assert.Contains(t, rejection("own", "3"), "minResources")
 	ns.Create(Job(Named("least"), Suspended(true), Elastic(2, 60)))
-	assert.Contains(t, refusal("least", "1"), "spec.elastic.minWorkers")
+	assert.Contains(t, rejection("least", "1"), "spec.elastic.minWorkers")
 
 	ns.Kubectl("patch", "acjob", "j", "--subresource=scale", "-p", `{"spec":{"replicas":1}}`)
 	awaitAttempt(t, ns, 2, 2)
@@ -178,7 +190,8 @@ func TestElasticJobShrinksAndGrowsBack(t *testing.T) {
 	awaitAttempt(t, ns, 0, 4)
 	awaitSize := func(workers int32) *v1.AscendJob {
 		return ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
-			assert.Equal(t, []int32{workers, 3, workers + 1}, []int32{*status.Workers, *status.DesiredWorkers, status.ReadyPods}, "%+v", status)
+			assert.Equal(t, []int32{workers, 3, workers + 1},
+				[]int32{*status.Workers, *status.DesiredWorkers, status.ReadyPods}, "%+v", status)
 			assert.EqualValues(t, 8*(workers+1), status.RankTable.Ranks)
 		})
 	}
@@ -187,7 +200,7 @@ func TestElasticJobShrinksAndGrowsBack(t *testing.T) {
 	shrunk := awaitSize(2)
 	assert.Equal(t, v1.CauseNodeLost, shrunk.Status.Attempts[0].Cause.Type)
 
-	t.Log("The node is back, and Volcano counts it, but it takes no pod of ours.")
+	t.Log("The node is back, and Volcano counts it, but it takes no pod of the job.")
 	ns.Kubectl("taint", "node", node, "repair=true:NoSchedule")
 	ns.Kubectl("annotate", "node", node, simulator.AnnotationFault+"-")
 	for _, probing := range []bool{true, false, true} {

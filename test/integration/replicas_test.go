@@ -65,24 +65,29 @@ func TestReplicasOnAnExternalEtcd(t *testing.T) {
 	s := &site{etcd: harness.StartEtcd(t, 3)}
 
 	// The site begins on an embedded etcd, and is moved.
-	release, embedded, program := filepath.Join("testdata", "stores", "format-1"), t.TempDir(), harness.Path("bin", names.Server)
+	release := filepath.Join("testdata", "stores", "format-1")
+	embedded := t.TempDir()
+	binary := harness.Path("bin", names.Server)
 	unpackStore(t, release, embedded)
-	backup := harness.Run(exec.Command(program, "backup", "--data-dir", filepath.Join(embedded, "server-data")), "").Succeeded(t)
-	harness.Run(exec.Command(program, append([]string{"restore"}, s.etcd.Flags...)...), backup).Succeeded(t)
+	dataDir := filepath.Join(embedded, "server-data")
+	backup := harness.Run(exec.Command(binary, "backup", "--data-dir", dataDir), "").Succeeded(t)
+	harness.Run(exec.Command(binary, append([]string{"restore"}, s.etcd.Flags...)...), backup).Succeeded(t)
 
 	s.flags = append(slices.Clone(s.etcd.Flags), "--certificate-lifetime=1m")
 	s.Cluster = harness.Start(t, append(harness.ServerArgs(s.flags...), "--nodes", "60")...)
 	assertHasJobsOf(t, release, s.Cluster)
-	s.first, s.second = s.Server(t), s.StartReplica(t, s.flags...)
+	s.first = s.Server(t)
+	s.second = s.StartReplica(t, s.flags...)
 	firstExpiry := s.second.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}`)
 
 	t.Run("both serve the same table", s.sameTable)
 	t.Run("a certificate is renewed in time", func(t *testing.T) {
 		harness.Eventually(t, func(t *assert.CollectT) {
-			assert.Greater(t, s.second.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}`), firstExpiry)
+			expiry := s.second.Metric(t, `ascendjob_certificate_expiry_timestamp_seconds{certificate="api"}`)
+			assert.Greater(t, expiry, firstExpiry)
 		})
 	})
-	t.Run("authorities rotate unnoticed", s.rotation)
+	t.Run("CAs rotate unnoticed", s.rotation)
 	t.Run("a leader that stops gives the Lease up", s.handOver)
 	t.Run("the leader and an etcd member are killed", s.failOver)
 	t.Run("logs are JSON and have no secrets", s.logs)
@@ -110,11 +115,13 @@ func (s *site) sameTable(t *testing.T) {
 }
 
 func (s *site) rotation(t *testing.T) {
-	ns, system := s.NewNamespace(t), s.Namespace(t, names.DefaultNamespace)
+	ns := s.NewNamespace(t)
+	system := s.Namespace(t, names.DefaultNamespace)
 	ns.Create(Job(Named("before"), Delivered(briefly)))
 	ns.AwaitTable("before", "")
 	stop := repeatedly(t, func(ctx context.Context) {
-		assert.NoError(t, s.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs").MaxRetries(0).Do(ctx).Error())
+		list := s.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs")
+		assert.NoError(t, list.MaxRetries(0).Do(ctx).Error())
 	})
 	secret := func(name, key string) string {
 		return system.Try("", "get", "secret", name, "-o", `go-template={{index .data "`+key+`"}}`).Stdout
@@ -126,20 +133,22 @@ func (s *site) rotation(t *testing.T) {
 			harness.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, before, secret(name, "tls.crt")) })
 		}
 	}
-	authority := secret(names.AgentSecret, "tls.crt")
+	ca := secret(names.AgentSecret, "tls.crt")
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.Equal(t, secret(names.APISecret, "ca.crt"), system.Try("", "get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}").Stdout)
-		assert.Equal(t, authority, system.Try("", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data.RANKTABLE_CA}").Stdout)
+		assert.Equal(t, secret(names.APISecret, "ca.crt"),
+			system.Try("", "get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}").Stdout)
+		assert.Equal(t, ca,
+			system.Try("", "get", "configmap", "ranktable-agent", "-o", "jsonpath={.data.RANKTABLE_CA}").Stdout)
 	})
 	system.Kubectl("delete", "secret", names.AgentSecret, "--wait=false")
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, authority, secret(names.AgentSecret, "tls.crt")) })
+	harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, ca, secret(names.AgentSecret, "tls.crt")) })
 
 	ns.Create(Job(Named("after"), Delivered(briefly)))
 	ns.AwaitTable("after", "")
 	for _, pod := range []string{"before-master-0", "after-master-0"} {
 		agent := prepareAgent(t, ns, pod, ascend.AgentContainer)
 		assert.NoError(t, agent.Run(), agent.read("log"))
-		assert.Equal(t, pod == "after-master-0", slices.Contains(agent.Env, tablefile.EnvCA+"="+authority))
+		assert.Equal(t, pod == "after-master-0", slices.Contains(agent.Env, tablefile.EnvCA+"="+ca))
 	}
 	stop()
 }
@@ -150,11 +159,12 @@ func (s *site) handOver(t *testing.T) {
 	for s.second.Metric(t, "ascendjob_leader") == 0 {
 		history, err := leases.Watch(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
-		stopped, began := s.ServerPID(t), time.Now()
+		stopped := s.ServerPID(t)
+		began := time.Now()
 		require.NoError(t, syscall.Kill(stopped, syscall.SIGTERM))
 		holder := func(event watch.Event) string { return *event.Object.(*coordinationv1.Lease).Spec.HolderIdentity }
-		patience, cancel := context.WithTimeout(t.Context(), harness.Patience)
-		_, err = watchtools.UntilWithoutRetry(patience, history,
+		waitCtx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		_, err = watchtools.UntilWithoutRetry(waitCtx, history,
 			func(event watch.Event) (bool, error) { return holder(event) == "", nil },
 			func(event watch.Event) (bool, error) { return holder(event) != "", nil })
 		cancel()
@@ -169,29 +179,32 @@ func (s *site) handOver(t *testing.T) {
 }
 
 func (s *site) failOver(t *testing.T) {
-	ns, written := s.NewNamespace(t), s.NewNamespace(t)
+	ns := s.NewNamespace(t)
+	written := s.NewNamespace(t)
 	var acknowledged []*v1.AscendJob
 	tries := 0
 	stop := repeatedly(t, func(ctx context.Context) {
 		if tries++; tries%4 == 0 {
 			replica := []*harness.Replica{s.first, s.second}[tries/4%2]
 			job := Job(Named(fmt.Sprint("written-", tries)), Scheduling(v1.SchedulingPolicy{Queue: "absent"}))
-			if job, err := replica.MindxdlV1().AscendJobs(written.Name).Create(ctx, job, metav1.CreateOptions{}); err == nil {
+			jobs := replica.MindxdlV1().AscendJobs(written.Name)
+			if job, err := jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
 				acknowledged = append(acknowledged, job)
 			}
 		}
 	})
 
 	// A candidate must see the last renewal, let the Lease run out, and look again. Each look takes up to 2.2 seconds.
-	lease, err := s.Kube.CoordinationV1().Leases(names.DefaultNamespace).Get(t.Context(), names.Server, metav1.GetOptions{})
+	leases := s.Kube.CoordinationV1().Leases(names.DefaultNamespace)
+	lease, err := leases.Get(t.Context(), names.Server, metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Less(t, float64(*lease.Spec.LeaseDurationSeconds)+2*2.2, 20.0)
 
 	const pods = 200
 	var killed time.Time
 	job := Job(Size(pods-1, 2), Backoff(1))
-	watchCreation(t, ns, job, pods, func(made int) {
-		if made == 10 {
+	watchCreation(t, ns, job, pods, func(created int) {
+		if created == 10 {
 			require.NoError(t, s.second.Process.Kill())
 			killed = time.Now()
 			s.etcd.KillLeader(t)
@@ -208,13 +221,14 @@ func (s *site) failOver(t *testing.T) {
 	}
 }
 
-// watchCreation stores a job, and returns once so many pods have been made, each only once.
-func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods int, progress func(made int)) {
+// watchCreation creates a job, and returns when a number of pods have been created, each only once.
+func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods int, progress func(created int)) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
 	defer cancel()
 	none, err := ns.Pods.List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
-	history, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: ns.Pods.Watch})
+	podWatcher := &cache.ListWatch{WatchFuncWithContext: ns.Pods.Watch}
+	history, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, podWatcher)
 	require.NoError(t, err)
 	defer history.Stop()
 	ns.Create(job)
@@ -222,14 +236,14 @@ func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods 
 	for event := range history.ResultChan() {
 		require.NotEqual(t, watch.Deleted, event.Type)
 		if name := event.Object.(*corev1.Pod).Name; event.Type == watch.Added {
-			require.False(t, seen[name], "%s was made twice", name)
+			require.False(t, seen[name], "%s was created twice", name)
 			if seen[name] = true; len(seen) == pods {
 				return
 			}
 			progress(len(seen))
 		}
 	}
-	require.FailNow(t, "not all pods were made", "%d of %d", len(seen), pods)
+	require.FailNow(t, "not all pods were created", "%d of %d", len(seen), pods)
 }
 
 func (s *site) logs(t *testing.T) {
@@ -246,11 +260,13 @@ func (s *site) logs(t *testing.T) {
 	require.NoError(t, err)
 	lines := strings.Split(string(log), "\n")
 	for _, line := range lines[:len(lines)-1] {
-		require.True(t, json.Valid([]byte(line)) || strings.Contains(line, "Data race detection enabled"), "%.300s", line)
+		require.True(t, json.Valid([]byte(line)) || strings.Contains(line, "Data race detection enabled"),
+			"%.300s", line)
 	}
 	own, err := os.ReadFile(filepath.Join(s.Dir, "pki", "server.kubeconfig"))
 	require.NoError(t, err)
-	assert.False(t, strings.Contains(string(log), strings.TrimSpace(string(own[len(own)-40:]))), "the server's own token is logged")
+	assert.False(t, strings.Contains(string(log), strings.TrimSpace(string(own[len(own)-40:]))),
+		"the server's own token is logged")
 
 	// Bodies are logged at this verbosity, binary ones as a hex dump. Read that back.
 	var bodies []byte
@@ -260,7 +276,8 @@ func (s *site) logs(t *testing.T) {
 	}
 	require.True(t, bytes.Contains(bodies, []byte("j-master-0")))
 	for _, secret := range []string{token[len(token)-40:], "PRIVATE KEY"} {
-		assert.False(t, bytes.Contains(bodies, []byte(secret)) || bytes.Contains(log, []byte(secret)), "%q is logged", secret)
+		assert.False(t, bytes.Contains(bodies, []byte(secret)) || bytes.Contains(log, []byte(secret)),
+			"%q is logged", secret)
 	}
 }
 

@@ -73,14 +73,15 @@ func TestJobBeingDeletedGetsNoNewPods(t *testing.T) {
 	ns.AwaitReady("j", 3)
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "j", metav1.DeleteOptions{}))
 
-	// Passes over a job follow one another, so once the second loss is seen, the first is dealt with.
+	// The syncs of a job run one at a time. So when the second loss is seen, the first has been handled.
 	ns.DeletePod("j-worker-0")
 	ns.AwaitReady("j", 2)
 	ns.DeletePod("j-worker-1")
 	ns.AwaitReady("j", 1)
 	assert.Len(t, ns.ListPods(t), 1)
 
-	_, err := ns.Jobs.Patch(t.Context(), "j", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	noFinalizers := []byte(`{"metadata":{"finalizers":null}}`)
+	_, err := ns.Jobs.Patch(t.Context(), "j", types.MergePatchType, noFinalizers, metav1.PatchOptions{})
 	require.NoError(t, err)
 	ns.AwaitPods(0)
 }
@@ -106,17 +107,23 @@ func TestClustersOpenAPIV3StillParses(t *testing.T) {
 	_, err = converter.ObjectToTyped(Job())
 	assert.NoError(t, err)
 
-	// The cluster picks at random among documents of one name, so ours must have names of their own.
-	ours, err := ns.Server(t).Discovery().OpenAPIV3().Paths()
+	// kube-apiserver picks at random among documents of one name, so the server's documents need their own names.
+	served, err := ns.Server(t).Discovery().OpenAPIV3().Paths()
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{"apis/mindxdl.gitee.com", "apis/mindxdl.gitee.com/v1"}, slices.Collect(maps.Keys(ours)))
+	assert.ElementsMatch(t, []string{"apis/mindxdl.gitee.com", "apis/mindxdl.gitee.com/v1"},
+		slices.Collect(maps.Keys(served)))
 }
 
 func TestWatchFromTheFutureIsGone(t *testing.T) {
 	ns := manual(t)
 	for _, options := range []metav1.ListOptions{
 		{ResourceVersion: "999999999"},
-		{ResourceVersion: "999999999", SendInitialEvents: ptr.To(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true},
+		{
+			ResourceVersion:      "999999999",
+			SendInitialEvents:    ptr.To(true),
+			ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+			AllowWatchBookmarks:  true,
+		},
 	} {
 		_, err := ns.Jobs.Watch(t.Context(), options)
 		assert.True(t, apierrors.IsResourceExpired(err), err)
@@ -124,14 +131,22 @@ func TestWatchFromTheFutureIsGone(t *testing.T) {
 	for _, options := range []metav1.ListOptions{
 		{ResourceVersion: "12"},
 		{ResourceVersion: "9000000000000000000"},
-		{ResourceVersion: "9000000000000000000", SendInitialEvents: ptr.To(true), ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan, AllowWatchBookmarks: true},
+		{
+			ResourceVersion:      "9000000000000000000",
+			SendInitialEvents:    ptr.To(true),
+			ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+			AllowWatchBookmarks:  true,
+		},
 	} {
 		_, err := ns.Tables.Watch(t.Context(), options)
 		assert.True(t, apierrors.IsResourceExpired(err), err)
 	}
 }
 
-var readRoutes = []string{"ascendjobs", "ascendjobs/j", "ascendjobs/j/status", "ascendjobs/j/ranktable", "ascendjobs/j/hccl", "ranktables", "ranktables/j", "ranktables/j/hccl"}
+var readRoutes = []string{
+	"ascendjobs", "ascendjobs/j", "ascendjobs/j/status", "ascendjobs/j/ranktable", "ascendjobs/j/hccl",
+	"ranktables", "ranktables/j", "ranktables/j/hccl",
+}
 
 func TestRoles(t *testing.T) {
 	ns := manual(t)
@@ -141,7 +156,9 @@ func TestRoles(t *testing.T) {
 	}
 	ns.Cluster.NewNamespace(t).Kubectl("create", "rolebinding", "elsewhere", "--clusterrole=admin", "--user=neighbour")
 
-	for user, may := range map[string]struct{ read, write bool }{"neighbour": {}, "view": {read: true}, "edit": {true, true}, "admin": {true, true}} {
+	for user, may := range map[string]struct{ read, write bool }{
+		"neighbour": {}, "view": {read: true}, "edit": {true, true}, "admin": {true, true},
+	} {
 		config := rest.CopyConfig(ns.Config)
 		config.Impersonate.UserName = user
 		api := versioned.NewForConfigOrDie(config).MindxdlV1()
@@ -153,11 +170,13 @@ func TestRoles(t *testing.T) {
 			}
 		}
 		for _, route := range readRoutes {
-			expect(may.read, api.RESTClient().Get().AbsPath("/apis/mindxdl.gitee.com/v1/namespaces", ns.Name, route).Do(t.Context()).Error(), route)
+			get := api.RESTClient().Get().AbsPath("/apis/mindxdl.gitee.com/v1/namespaces", ns.Name, route)
+			expect(may.read, get.Do(t.Context()).Error(), route)
 		}
 		_, err := api.AscendJobs(ns.Name).Create(t.Context(), Job(Named(user)), metav1.CreateOptions{})
 		expect(may.write, err, "create")
-		_, err = api.AscendJobs(ns.Name).Patch(t.Context(), "j", types.MergePatchType, []byte(`{"status":{"restarts":1}}`), metav1.PatchOptions{}, "status")
+		_, err = api.AscendJobs(ns.Name).Patch(t.Context(), "j", types.MergePatchType,
+			[]byte(`{"status":{"restarts":1}}`), metav1.PatchOptions{}, "status")
 		expect(false, err, "write the status")
 	}
 }
@@ -173,7 +192,11 @@ func TestOurPortGivesNothingWithoutCredentials(t *testing.T) {
 	for _, route := range readRoutes {
 		paths = append(paths, "/apis/mindxdl.gitee.com/v1/namespaces/"+ns.Name+"/"+route)
 	}
-	for _, header := range []http.Header{{}, {"X-Remote-User": {"admin"}, "X-Remote-Group": {"system:masters"}}, {"Authorization": {"Bearer made-up"}}} {
+	for _, header := range []http.Header{
+		{},
+		{"X-Remote-User": {"admin"}, "X-Remote-Group": {"system:masters"}},
+		{"Authorization": {"Bearer made-up"}},
+	} {
 		for _, path := range paths {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+path, nil)
 			require.NoError(t, err)
@@ -183,8 +206,10 @@ func TestOurPortGivesNothingWithoutCredentials(t *testing.T) {
 			body, err := io.ReadAll(response.Body)
 			require.NoError(t, err)
 			require.NoError(t, response.Body.Close())
-			assert.Contains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, response.StatusCode, "%s with %v", path, header)
-			assert.False(t, strings.Contains(string(body), "pytorch") || strings.Contains(string(body), "initializing"), string(body))
+			assert.Contains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, response.StatusCode,
+				"%s with %v", path, header)
+			assert.False(t, strings.Contains(string(body), "pytorch") || strings.Contains(string(body), "initializing"),
+				string(body))
 		}
 	}
 }

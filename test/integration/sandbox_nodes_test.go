@@ -23,7 +23,8 @@ func TestSimulatedNodesReportTheirChips(t *testing.T) {
 	awaitReport := func(free, dead string, allocatable int64) {
 		t.Helper()
 		harness.Eventually(t, func(t *assert.CollectT) {
-			configMap, err := ns.Kube.CoreV1().ConfigMaps("kube-system").Get(ctx, "mindx-dl-deviceinfo-node-0", metav1.GetOptions{})
+			configMaps := ns.Kube.CoreV1().ConfigMaps("kube-system")
+			configMap, err := configMaps.Get(ctx, "mindx-dl-deviceinfo-node-0", metav1.GetOptions{})
 			require.NoError(t, err)
 			var report struct {
 				DeviceInfo struct{ DeviceList map[string]string }
@@ -45,14 +46,16 @@ func TestSimulatedNodesReportTheirChips(t *testing.T) {
 	awaitReport("Ascend910-5,Ascend910-6,Ascend910-7", "Ascend910-3,Ascend910-4", 6)
 	ns.Create(Job(Named("next"), Without("Worker")))
 	ns.AwaitReady("next", 1)
-	assert.Equal(t, "Ascend910-5,Ascend910-6", ns.AwaitPod("next-master-0", nil).Annotations[ascend.AnnotationRealDevices])
+	assert.Equal(t, "Ascend910-5,Ascend910-6",
+		ns.AwaitPod("next-master-0", nil).Annotations[ascend.AnnotationRealDevices])
 	assert.Equal(t, corev1.PodRunning, ns.AwaitPod("j-master-0", nil).Status.Phase, "a dead chip stops no container")
 
 	ns.Kubectl("annotate", "node", "node-0", simulator.AnnotationChipFault+"-")
 	awaitReport("Ascend910-4,Ascend910-7", "", 8)
 	ns.Kubectl("annotate", "node", "node-0", simulator.AnnotationChipFault+"=8")
 	harness.Eventually(t, func(t *assert.CollectT) {
-		assert.Contains(t, ns.Try("", "describe", "node", "node-0").Stdout, `is "8" and is ignored; it must list chips from 0 to 7`)
+		assert.Contains(t, ns.Try("", "describe", "node", "node-0").Stdout,
+			`is "8" and is ignored; it must list chips from 0 to 7`)
 	})
 }
 
@@ -66,8 +69,10 @@ func TestAPodGroupThatWouldCrashVolcanoFailsItsSandbox(t *testing.T) {
 	require.NoError(t, err)
 	_, err = ns.Volcano.SchedulingV1beta1().PodGroups(ns.Name).Create(t.Context(), &scheduling.PodGroup{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:            "group",
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ServiceAccount", Name: owner.Name, UID: owner.UID}},
+			Name: "group",
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "ServiceAccount", Name: owner.Name, UID: owner.UID},
+			},
 		},
 		Spec: scheduling.PodGroupSpec{MinMember: 1, Queue: ascend.DefaultQueue},
 	}, metav1.CreateOptions{})

@@ -18,11 +18,12 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// listeners returns the addresses of kube-apiserver and of our server.
+// listeners returns the addresses of kube-apiserver and of the server.
 func listeners(t *testing.T, ns *harness.Namespace) []string {
 	host, err := url.Parse(ns.Config.Host)
 	require.NoError(t, err)
-	return []string{host.Host, "127.0.0.1:" + ns.Kubectl("get", "apiservice", "v1.mindxdl.gitee.com", "-o", "jsonpath={.spec.service.port}")}
+	port := ns.Kubectl("get", "apiservice", "v1.mindxdl.gitee.com", "-o", "jsonpath={.spec.service.port}")
+	return []string{host.Host, "127.0.0.1:" + port}
 }
 
 func awaitClosed(t *testing.T, addresses []string) {
@@ -37,7 +38,7 @@ func awaitClosed(t *testing.T, addresses []string) {
 
 func TestSandboxKeepsJobsAndEndsItsChildren(t *testing.T) {
 	t.Parallel()
-	dir := filepath.Join(t.TempDir(), "a folder, 100% odd")
+	dir := filepath.Join(t.TempDir(), "a directory, 100% odd")
 	ns := harness.StartIn(t, dir).Namespace(t, "default")
 	job := ns.Create(Job())
 	ns.AwaitReady("j", 3)
@@ -103,7 +104,8 @@ func TestWithoutVolcano(t *testing.T) {
 	ns.KillServer(t)()
 
 	job := ns.Create(Job())
-	assert.Equal(t, "SyncPodGroupFailed", ns.AwaitWaitingFor("j", "Volcano is not installed").Status.Conditions[0].Reason)
+	assert.Equal(t, "SyncPodGroupFailed",
+		ns.AwaitWaitingFor("j", "Volcano is not installed").Status.Conditions[0].Reason)
 	ns.Create(Job(Named("free"), Scheduler("default-scheduler")))
 	ns.AwaitPods(3)
 

@@ -24,15 +24,21 @@ import (
 
 func TestStoreGuard(t *testing.T) {
 	t.Parallel()
-	cluster := harness.Start(t, "--simulate", "none", "--server-arg", "--snapshot-interval=1s", "--server-arg", "--snapshots-kept=2")
-	ns, server, data := cluster.NewNamespace(t), cluster.Server(t), filepath.Join(cluster.Dir, "server-data")
+	cluster := harness.Start(t, "--simulate", "none",
+		"--server-arg", "--snapshot-interval=1s", "--server-arg", "--snapshots-kept=2")
+	ns := cluster.NewNamespace(t)
+	server := cluster.Server(t)
+	data := filepath.Join(cluster.Dir, "server-data")
 	tool := func(stdin string, args ...string) harness.Output {
 		return harness.Run(cluster.Tool(t.Context(), args...), stdin)
 	}
 	assertRefused := func(words string, pods map[string]types.UID) {
 		t.Helper()
 		cluster.AwaitRefusal(t, words)
-		for _, path := range []string{"/readyz", "/apis", "/apis/mindxdl.gitee.com/v1", "/apis/mindxdl.gitee.com/v1/namespaces/default/ascendjobs/absent"} {
+		for _, path := range []string{
+			"/readyz", "/apis", "/apis/mindxdl.gitee.com/v1",
+			"/apis/mindxdl.gitee.com/v1/namespaces/default/ascendjobs/absent",
+		} {
 			harness.Eventually(t, func(ct *assert.CollectT) {
 				body, err := server.Get(t.Context(), path)
 				assert.True(ct, apierrors.IsServiceUnavailable(err), "%s: %v", path, err)
@@ -73,10 +79,13 @@ func TestStoreGuard(t *testing.T) {
 		snapshot, err = os.ReadFile(files[1])
 		require.NoError(t, err)
 	})
-	assert.Regexp(t, `Name one of its snapshots.*(\n  ascendjobs-\S+.jsonl.gz){2}`, tool("", "restore", "--file", filepath.Join(data, "snapshots")).Failed(t))
+	assert.Regexp(t, `Name one of its snapshots.*(\n  ascendjobs-\S+.jsonl.gz){2}`,
+		tool("", "restore", "--file", filepath.Join(data, "snapshots")).Failed(t))
 	awaitReturn := cluster.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(data)) })
 	assertRefused("The store is empty", pods)
-	ns.CreatePodOf(metav1.OwnerReference{APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up"}, "forged")
+	ns.CreatePodOf(metav1.OwnerReference{
+		APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up",
+	}, "forged")
 	assert.Contains(t, tool(current[:len(current)-100], "restore").Failed(t), "cut short after 2 of its 3 jobs")
 	assert.Contains(t, tool(string(snapshot), "restore").Succeeded(t), "Restored 3 jobs")
 	awaitReturn()
@@ -98,7 +107,8 @@ func TestStoreGuard(t *testing.T) {
 	assert.Contains(t, said, "Without a job: pods "+ns.Name+`/new-master-0, of "new"`)
 	assert.Contains(t, said, "Give --orphan-pods")
 	assert.NotContains(t, said, "old-master-0")
-	assert.Contains(t, tool("", "accept-store", "--dry-run", "--run-unfinished").Succeeded(t), "Will run: "+ns.Name+"/done")
+	assert.Contains(t, tool("", "accept-store", "--dry-run", "--run-unfinished").Succeeded(t),
+		"Will run: "+ns.Name+"/done")
 	assert.Contains(t, tool("", "accept-store", "--orphan-pods").Succeeded(t), "is marked Failed: "+ns.Name+"/done")
 	cluster.AwaitServing(t)
 	ns.AwaitState("done", v1.JobFailed)
@@ -114,7 +124,7 @@ func TestStoreGuard(t *testing.T) {
 	})
 }
 
-// Each folder in testdata/stores has a store as a release wrote it, and its jobs as that release served them.
+// Each directory in testdata/stores has a store as a release wrote it, and its jobs as that release served them.
 func TestStoresOfEveryReleaseOpen(t *testing.T) {
 	t.Parallel()
 	releases, err := filepath.Glob(filepath.Join("testdata", "stores", "*"))
@@ -145,7 +155,8 @@ func assertHasJobsOf(t *testing.T, release string, cluster *harness.Cluster) {
 		job, err := cluster.Ascend.MindxdlV1().AscendJobs(was.Namespace).Get(t.Context(), was.Name, metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, was.Spec, job.Spec)
-		job.ResourceVersion, job.ManagedFields = was.ResourceVersion, was.ManagedFields
+		job.ResourceVersion = was.ResourceVersion
+		job.ManagedFields = was.ManagedFields
 		assert.Equal(t, was.ObjectMeta, job.ObjectMeta)
 		assert.Equal(t, was.Status.State, job.Status.State)
 		assert.Equal(t, was.Status.Restarts, job.Status.Restarts)

@@ -19,8 +19,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// refusedFields returns the paths of a 422.
-func refusedFields(t *testing.T, err error) []string {
+// invalidFields returns the paths of a 422.
+func invalidFields(t *testing.T, err error) []string {
 	t.Helper()
 	require.True(t, apierrors.IsInvalid(err), "not a 422: %v", err)
 	var status *apierrors.StatusError
@@ -32,7 +32,9 @@ func refusedFields(t *testing.T, err error) []string {
 	return fields
 }
 
-var unknownVolume = Container(func(c *corev1.Container) { c.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}} }, "Worker")
+var unknownVolume = Container(func(c *corev1.Container) {
+	c.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+}, "Worker")
 
 func TestAllMistakesAreRefusedAtOnce(t *testing.T) {
 	ns := manual(t)
@@ -53,19 +55,23 @@ func TestAllMistakesAreRefusedAtOnce(t *testing.T) {
 		"spec.replicaSpecs[Master].template.spec.containers[0].resources.requests[huawei.com/Ascend910]",
 		"spec.replicaSpecs[Worker].template.metadata.labels",
 		"spec.replicaSpecs[Worker].template.spec.containers[0].volumeMounts[0].name",
-	}, refusedFields(t, err))
+	}, invalidFields(t, err))
 	assert.ErrorContains(t, err, "1, 2, 4 or 8")
 	assert.ErrorContains(t, err, `volumeMounts[0].name: Not found: "data"`)
 }
 
-func TestTemplatesAreJudgedAsTheirPodsWillBe(t *testing.T) {
+func TestTemplatesAreValidatedLikePods(t *testing.T) {
 	ns := manual(t)
 	_, err := ns.Jobs.Create(t.Context(), Job(Pod(func(pod *corev1.PodSpec) {
-		pod.HostNetwork, pod.Containers[0].Ports = true, []corev1.ContainerPort{{Name: "ssh", ContainerPort: 2222}}
+		pod.HostNetwork = true
+		pod.Containers[0].Ports = []corev1.ContainerPort{{Name: "ssh", ContainerPort: 2222}}
 	})), metav1.CreateOptions{})
-	assert.Equal(t, []string{"spec.replicaSpecs[Master].template.spec.containers[0].ports[1].hostPort"}, refusedFields(t, err))
+	assert.Equal(t, []string{"spec.replicaSpecs[Master].template.spec.containers[0].ports[1].hostPort"},
+		invalidFields(t, err))
 
-	ns.Admit(Job(Replica(func(spec *v1.ReplicaSpec) { spec.Template.Labels = map[string]string{"job-name": "${job}"} })))
+	ns.Admit(Job(Replica(func(spec *v1.ReplicaSpec) {
+		spec.Template.Labels = map[string]string{"job-name": "${job}"}
+	})))
 	ns.AwaitPods(3)
 }
 
@@ -75,20 +81,23 @@ func TestLimits(t *testing.T) {
 		"spec":                               Env("SCRIPT", strings.Repeat("x", 600<<10)),
 		"metadata.annotations":               Annotation("note", strings.Repeat("x", 257<<10)),
 		"spec.replicaSpecs[Worker].replicas": Size(20001, 8),
-		"spec.replicaSpecs[Worker].template.metadata.annotations": PodAnnotation("note", strings.Repeat("x", 257<<10), "Worker"),
+		"spec.replicaSpecs[Worker].template.metadata.annotations": PodAnnotation(
+			"note", strings.Repeat("x", 257<<10), "Worker"),
 	} {
 		_, err := ns.Jobs.Create(t.Context(), Job(option), metav1.CreateOptions{})
-		assert.Equal(t, []string{field}, slices.Compact(refusedFields(t, err)))
+		assert.Equal(t, []string{field}, slices.Compact(invalidFields(t, err)))
 	}
 }
 
-func TestDoubtsAreWarnings(t *testing.T) {
+func TestLikelyMistakesAreWarnings(t *testing.T) {
 	ns := manual(t)
-	created := ns.Try(asYAML(t, Job(Annotation("sp-block", "abc"), Env("MASTER_PORT", "1234"), Env("HostNetwork", "false"))), "create", "-f", "-")
+	doubtful := Job(Annotation("sp-block", "abc"), Env("MASTER_PORT", "1234"), Env("HostNetwork", "false"))
+	created := ns.Try(asYAML(t, doubtful), "create", "-f", "-")
 	require.NoError(t, created.Err, created.Stderr)
 	assert.Contains(t, created.Stderr, `Warning: metadata.annotations[sp-block]: "abc" is not a number`)
-	assert.Contains(t, created.Stderr, "Warning: spec.replicaSpecs[Worker].template.spec.containers[0].env[0]: the controller sets MASTER_PORT")
-	assert.NotContains(t, created.Stderr, "HostNetwork", "the user's value is ours")
+	assert.Contains(t, created.Stderr,
+		"Warning: spec.replicaSpecs[Worker].template.spec.containers[0].env[0]: the controller sets MASTER_PORT")
+	assert.NotContains(t, created.Stderr, "HostNetwork", "the user's value equals the controller's")
 }
 
 func TestOnlyAWaitingJobCanBeReshaped(t *testing.T) {
@@ -109,7 +118,13 @@ func TestOnlyAWaitingJobCanBeReshaped(t *testing.T) {
 	ns.SetPhase(job, scheduling.PodGroupInqueue)
 	ns.AwaitPods(4)
 
-	err := patch(`{"metadata":{"annotations":{"sp-block":"8"}},"spec":{"replicaSpecs":{"Worker":{"replicas":1,"template":{"spec":{"hostname":"x"}}}}}}`)
-	assert.ElementsMatch(t, []string{"metadata.annotations[sp-block]", "spec.replicaSpecs[Worker].replicas", "spec.replicaSpecs[Worker].template"}, refusedFields(t, err))
-	assert.NoError(t, patch(`{"metadata":{"labels":{"app":"mine"}},"spec":{"runPolicy":{"backoffLimit":9,"cleanPodPolicy":"All"}}}`))
+	err := patch(`{"metadata":{"annotations":{"sp-block":"8"}},` +
+		`"spec":{"replicaSpecs":{"Worker":{"replicas":1,"template":{"spec":{"hostname":"x"}}}}}}`)
+	assert.ElementsMatch(t, []string{
+		"metadata.annotations[sp-block]",
+		"spec.replicaSpecs[Worker].replicas",
+		"spec.replicaSpecs[Worker].template",
+	}, invalidFields(t, err))
+	assert.NoError(t, patch(`{"metadata":{"labels":{"app":"mine"}},`+
+		`"spec":{"runPolicy":{"backoffLimit":9,"cleanPodPolicy":"All"}}}`))
 }

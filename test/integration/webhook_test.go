@@ -25,28 +25,38 @@ import (
 )
 
 // serveWebhook has review called for each create of a resource in the namespace, from soon on.
-func serveWebhook(t *testing.T, ns *harness.Namespace, group, resource string, review func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
+func serveWebhook(t *testing.T, ns *harness.Namespace, group, resource string,
+	review func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var message admissionv1.AdmissionReview
 		if assert.NoError(t, json.NewDecoder(r.Body).Decode(&message)) {
 			response := review(message.Request)
-			response.UID, message.Response = message.Request.UID, &response
+			response.UID = message.Request.UID
+			message.Response = &response
 			_ = json.NewEncoder(w).Encode(message) // The caller may have given up.
 		}
 	}))
 	t.Cleanup(server.Close)
-	_, err := ns.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations().Create(t.Context(), &registrationv1.MutatingWebhookConfiguration{
+	configurations := ns.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	_, err := configurations.Create(t.Context(), &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: ns.Name},
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name: "test.example.com",
 			ClientConfig: registrationv1.WebhookClientConfig{
-				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+				URL:      &server.URL,
+				CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 			},
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Create},
-				Rule:       registrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: []string{resource}},
+				Rule: registrationv1.Rule{
+					APIGroups:   []string{group},
+					APIVersions: []string{"v1"},
+					Resources:   []string{resource},
+				},
 			}},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: ns.Name}},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: ns.Name},
+			},
 			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          ptr.To[int32](30),
 			AdmissionReviewVersions: []string{"v1"},
@@ -56,15 +66,18 @@ func serveWebhook(t *testing.T, ns *harness.Namespace, group, resource string, r
 }
 
 // interceptPods returns once review sees every pod that is really created in the namespace.
-func interceptPods(t *testing.T, ns *harness.Namespace, review func(name string) (refusal metav1.Status)) {
+func interceptPods(t *testing.T, ns *harness.Namespace, review func(name string) (rejection metav1.Status)) {
 	serveWebhook(t, ns, "", "pods", func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
-		refusal := metav1.Status{Message: "probe seen"}
+		rejection := metav1.Status{Message: "probe seen"}
 		if !*request.DryRun {
-			refusal = review(request.Name)
+			rejection = review(request.Name)
 		}
-		return admissionv1.AdmissionResponse{Allowed: refusal.Message == "", Result: &refusal}
+		return admissionv1.AdmissionResponse{Allowed: rejection.Message == "", Result: &rejection}
 	})
-	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: Job().Spec.ReplicaSpecs["Master"].Template.Spec}
+	probe := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+		Spec:       Job().Spec.ReplicaSpecs["Master"].Template.Spec,
+	}
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		_, err := ns.Pods.Create(t.Context(), probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		assert.ErrorContains(ct, err, "probe seen")
@@ -75,7 +88,9 @@ func TestWebhookChangesAJob(t *testing.T) {
 	ns := manual(t)
 	serveWebhook(t, ns, v1.GroupName, "ascendjobs", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		patch := []byte(`[{"op":"add","path":"/spec/schedulerName","value":"from-webhook"}]`)
-		return admissionv1.AdmissionResponse{Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch), Patch: patch}
+		return admissionv1.AdmissionResponse{
+			Allowed: true, PatchType: ptr.To(admissionv1.PatchTypeJSONPatch), Patch: patch,
+		}
 	})
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		job, err := ns.Jobs.Create(t.Context(), Job(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -104,7 +119,7 @@ func TestRefusedPodIsShownAndRetriedAlone(t *testing.T) {
 	job := ns.AwaitWaitingFor("j", "not [2J today")
 	assert.Equal(t, "PodCreateFailed", job.Status.Conditions[0].Reason)
 	harness.Eventually(t, func(t *assert.CollectT) { assert.GreaterOrEqual(t, firstTries.Load(), int32(3)) })
-	assert.Zero(t, otherTries.Load(), "a refusal costs one request, however large the job")
+	assert.Zero(t, otherTries.Load(), "a rejection costs one request, however large the job")
 
 	allow.Store(true)
 	ns.AwaitPods(21)
@@ -117,7 +132,9 @@ func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
 	const pods, acceptedFirst = 120, 32
 	ns := manual(t)
 	var mu sync.Mutex
-	accepted, refusals, insisted := 0, map[string]int{}, false
+	accepted := 0
+	rejections := map[string]int{}
+	insisted := false
 	interceptPods(t, ns, func(name string) metav1.Status {
 		mu.Lock()
 		defer mu.Unlock()
@@ -125,8 +142,8 @@ func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
 			accepted++
 			return metav1.Status{}
 		}
-		refusals[name]++
-		insisted = refusals[name] == 3
+		rejections[name]++
+		insisted = rejections[name] == 3
 		return apierrors.NewTooManyRequests("busy", 1).ErrStatus
 	})
 
@@ -135,7 +152,8 @@ func TestAJobYieldsWhenToldToSlowDown(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	assert.True(t, insisted)
-	assert.LessOrEqual(t, len(refusals), acceptedFirst+1, "each success opens one lane, and no other pod is tried while those wait")
+	assert.LessOrEqual(t, len(rejections), acceptedFirst+1,
+		"each success allows one more request, and no other pod is tried while those wait")
 	assert.Equal(t, pods, accepted)
 	for _, event := range ns.Events(t) {
 		assert.NotEqual(t, corev1.EventTypeWarning, event.Type, event.Message)

@@ -26,20 +26,24 @@ func tablePod(name string) (corev1.PodTemplateSpec, *metav1.LabelSelector) {
 func makeDeployment(t *testing.T, ns *harness.Namespace, name string, replicas int32) {
 	template, selector := tablePod(name)
 	_, err := ns.Kube.AppsV1().Deployments(ns.Name).Create(t.Context(), &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: selector, Template: template},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 }
 
-// makeVolcanoJobPods plays Volcano's job controller.
-func makeVolcanoJobPods(t *testing.T, ns *harness.Namespace, name string) {
+// createVolcanoJobPods plays Volcano's job controller.
+func createVolcanoJobPods(t *testing.T, ns *harness.Namespace, name string) {
 	job, err := ns.Volcano.BatchV1alpha1().Jobs(ns.Name).Get(t.Context(), name, metav1.GetOptions{})
 	require.NoError(t, err)
 	for _, task := range job.Spec.Tasks {
 		for index := range task.Replicas {
 			_, err := ns.Pods.Create(t.Context(), &corev1.Pod{Spec: task.Template.Spec, ObjectMeta: metav1.ObjectMeta{
-				Name: fmt.Sprintf("%s-%s-%d", name, task.Name, index), Labels: map[string]string{ascend.LabelVolcanoJobName: name},
-				OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, batch.SchemeGroupVersion.WithKind("Job"))},
+				Name:   fmt.Sprintf("%s-%s-%d", name, task.Name, index),
+				Labels: map[string]string{ascend.LabelVolcanoJobName: name},
+				OwnerReferences: []metav1.OwnerReference{
+					*metav1.NewControllerRef(job, batch.SchemeGroupVersion.WithKind("Job")),
+				},
 			}}, metav1.CreateOptions{})
 			require.NoError(t, err)
 		}
@@ -63,7 +67,8 @@ func TestDeploymentKeepsItsRanks(t *testing.T) {
 	ns.RunPods(3)
 	table := ns.AwaitTable("deployment:j", "").HCCL.Raw
 	first := awaitBaseDelivery(t, ns, string(table))
-	before, pods := rankIndexes(t, ns), ns.ListPods(t)
+	before := rankIndexes(t, ns)
+	pods := ns.ListPods(t)
 	assert.Equal(t, map[string]string{pods[0].Name: "0", pods[1].Name: "1", pods[2].Name: "2"}, before)
 
 	ns.KillServer(t)()
@@ -71,7 +76,7 @@ func TestDeploymentKeepsItsRanks(t *testing.T) {
 
 	// The replacement comes and runs while no server is there to see it.
 	awaitReturn := ns.KillServer(t)
-	assert.Equal(t, first, [2]delivered{inConfigMap(t, ns, "j"), inFolder(ns, "j")}, "a restart is no change")
+	assert.Equal(t, first, [2]delivered{inConfigMap(t, ns, "j"), inDirectory(ns, "j")}, "a restart is no change")
 	ns.DeletePod(pods[1].Name)
 	delete(before, pods[1].Name)
 	for _, pod := range ns.AwaitPods(3) {
@@ -92,7 +97,8 @@ func TestTableNeverMixesReplicaSets(t *testing.T) {
 	ns.AwaitTable("deployment:d", "")
 
 	ns.Kubectl("patch", "deployment", "d", "-p",
-		`{"spec":{"strategy":{"rollingUpdate":{"maxSurge":2,"maxUnavailable":0}},"template":{"metadata":{"annotations":{"sp-block":"4"}}}}}`)
+		`{"spec":{"strategy":{"rollingUpdate":{"maxSurge":2,"maxUnavailable":0}},`+
+			`"template":{"metadata":{"annotations":{"sp-block":"4"}}}}}`)
 	var fresh []corev1.Pod
 	for _, pod := range ns.AwaitPods(4) {
 		if pod.Spec.NodeName == "" {
@@ -128,20 +134,25 @@ func TestStatefulSetIsRankedByOrdinal(t *testing.T) {
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	ns.RunPods(3) // By name: s-10, s-11, s-9.
-	assert.Regexp(t, `"host_ip":"192.168.0.2".*"host_ip":"192.168.0.0".*"host_ip":"192.168.0.1"`, string(ns.AwaitTable("statefulset:s", "").HCCL.Raw))
+	assert.Regexp(t, `"host_ip":"192.168.0.2".*"host_ip":"192.168.0.0".*"host_ip":"192.168.0.1"`,
+		string(ns.AwaitTable("statefulset:s", "").HCCL.Raw))
 	assert.Equal(t, "ranktable.mindxdl.gitee.com/statefulset:s\n", ns.Kubectl("get", "ranktables", "-o", "name"))
 }
 
 func TestWorkloadsSayWhyTheyHaveNoTable(t *testing.T) {
 	ns := manual(t)
 	ns.Kubectl("create", "deployment", "web", "--image=example.com/web:1", "--replicas=0")
-	assert.Contains(t, ns.Try("", "get", "ranktable", "deployment:web").Stderr, "has a table if it asks for NPUs and has the label ring-controller.atlas")
+	assert.Contains(t, ns.Try("", "get", "ranktable", "deployment:web").Stderr,
+		"has a table if it asks for NPUs and has the label ring-controller.atlas")
 
 	ns.Kubectl("set", "resources", "deployment", "web", "--limits=huawei.com/Ascend910=1")
 	ns.Kubectl("label", "deployment", "web", "ring-controller.atlas=ascend-910b")
 	ns.Kubectl("scale", "deployment", "web", "--replicas=1")
-	assert.Contains(t, ns.AwaitTable("deployment:web", ranktable.ReasonPodLabelMissing).Status.Conditions[0].Message, "deploy-name=web")
+	unlabelled := ns.AwaitTable("deployment:web", ranktable.ReasonPodLabelMissing)
+	assert.Contains(t, unlabelled.Status.Conditions[0].Message, "deploy-name=web")
 
 	ns.Kubectl("label", "deployment", "web", "ring-controller.atlas-")
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, ns.Try("", "get", "ranktables", "-o", "name").Stdout) })
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Empty(t, ns.Try("", "get", "ranktables", "-o", "name").Stdout)
+	})
 }

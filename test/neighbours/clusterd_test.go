@@ -22,7 +22,7 @@ func (s *site) summary(t require.TestingT) map[string]string {
 	return configMap.Data
 }
 
-// awaitSummary waits until ClusterD's summary shows the job as running, with the ranks of our table.
+// awaitSummary waits until ClusterD's summary shows the job as running, with the ranks of the server's table.
 func (s *site) awaitSummary() {
 	s.t.Helper()
 	eventually(s.t, func(t *assert.CollectT) {
@@ -44,7 +44,7 @@ func testSummary(_ *testing.T, s *site) {
 	s.reserve(true, s.nodes...)
 	s.crash(pods[1])
 	eventually(s.t, func(t *assert.CollectT) { assert.NotEqual(t, "running", s.summary(t)["job_status"]) })
-	// The Worker must move, or the old summary would pass for a new one.
+	// The Worker must move, or the old summary would look like a new one.
 	for _, node := range s.nodes {
 		s.reserve(node.Name == pods[1].Spec.NodeName, node)
 	}
@@ -52,7 +52,7 @@ func testSummary(_ *testing.T, s *site) {
 	s.awaitSummary()
 }
 
-// ClusterD reads a job's size once. The user is told so, and the cure that they are given must work.
+// ClusterD reads a job's size once. The user is told so, and the remedy that they are given must work.
 func testSummaryAfterResize(t *testing.T, s *site) {
 	pods := s.run(1, Annotation(ascend.AnnotationRecoverStrategy, "recover"))
 	s.awaitSummary()
@@ -62,7 +62,8 @@ func testSummaryAfterResize(t *testing.T, s *site) {
 	assert.Regexp(t, "(?i)restart ClusterD", scaled.Stderr)
 	s.awaitRunning(3, pods)
 	eventually(t, func(t *assert.CollectT) {
-		assert.True(t, slices.ContainsFunc(s.Events(t), func(e corev1.Event) bool { return e.Reason == "ClusterDSizeStale" }))
+		isSizeStale := func(e corev1.Event) bool { return e.Reason == "ClusterDSizeStale" }
+		assert.True(t, slices.ContainsFunc(s.Events(t), isSizeStale))
 	})
 
 	s.real.clusterD.stop()
@@ -93,7 +94,8 @@ func testHotSwitch(t *testing.T, s *site) {
 	assert.Contains(t, pods[1].Name, source.Name+ascend.BackupInfix)
 	assert.NotEqual(t, source.Spec.NodeName, pods[1].Spec.NodeName)
 	s.AwaitPod(pods[1].Name, func(t *assert.CollectT, pod *corev1.Pod) {
-		assert.NotContains(t, pod.Annotations, ascend.AnnotationInHotSwitch, "ClusterD removes it when the switch has succeeded")
+		assert.NotContains(t, pod.Annotations, ascend.AnnotationInHotSwitch,
+			"ClusterD removes it when the switch has succeeded")
 		assert.NotContains(t, pod.Annotations, ascend.AnnotationPodType)
 	})
 	s.awaitSummary()
@@ -118,13 +120,15 @@ func (s *site) reportSubHealthyChip(node string) {
 		const level, code = "SubHealthFault", "81078603"
 		report.DeviceInfo.UpdateTime++
 		report.DeviceInfo.DeviceList["huawei.com/Ascend910-Fault"] = string(mustMarshal(t, []map[string]any{{
-			"fault_type":               "CardUnhealthy",
-			"npu_name":                 "Ascend910-3",
-			"large_model_fault_level":  level,
-			"fault_level":              level,
-			"fault_handling":           level,
-			"fault_code":               code,
-			"fault_time_and_level_map": map[string]any{code: map[string]any{"fault_time": report.DeviceInfo.UpdateTime * 1000, "fault_level": level}},
+			"fault_type":              "CardUnhealthy",
+			"npu_name":                "Ascend910-3",
+			"large_model_fault_level": level,
+			"fault_level":             level,
+			"fault_handling":          level,
+			"fault_code":              code,
+			"fault_time_and_level_map": map[string]any{
+				code: map[string]any{"fault_time": report.DeviceInfo.UpdateTime * 1000, "fault_level": level},
+			},
 		}}))
 		report.CheckCode = fmt.Sprintf("%x", sha256.Sum256(mustMarshal(t, report.DeviceInfo)))
 		configMap.Data["DeviceInfoCfg"] = string(mustMarshal(t, report))

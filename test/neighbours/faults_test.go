@@ -22,8 +22,11 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// noCountedRestart fails a job whose fault is taken for its own.
-var noCountedRestart = Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0), TerminationTimeoutSeconds: ptr.To[int32](1)})
+// noCountedRestart fails the job if a fault is wrongly counted as the job's own failure.
+var noCountedRestart = Policy(v1.FailurePolicy{
+	MaxRestarts:               ptr.To[int32](0),
+	TerminationTimeoutSeconds: ptr.To[int32](1),
+})
 
 var defaultPolicy = Policy(v1.FailurePolicy{})
 
@@ -61,20 +64,21 @@ func (s *site) awaitRescheduleRecord(faulty corev1.Pod) {
 	s.t.Helper()
 	type reason struct{ RescheduleReason, PodName, NodeName string }
 	eventually(s.t, func(t *assert.CollectT) {
-		configMap, err := s.Kube.CoreV1().ConfigMaps("mindx-dl").Get(s.t.Context(), "job-reschedule-reason", metav1.GetOptions{})
+		configMaps := s.Kube.CoreV1().ConfigMaps("mindx-dl")
+		configMap, err := configMaps.Get(s.t.Context(), "job-reschedule-reason", metav1.GetOptions{})
 		require.NoError(t, err)
 		var records map[string]struct {
 			RescheduleRecords []struct{ ReasonOfTask []reason }
 		}
 		require.NoError(t, json.Unmarshal([]byte(configMap.Data["recent-reschedule-records"]), &records))
-		ours := records[s.Name+"/"+faulty.Annotations[ascend.AnnotationPodGroup]].RescheduleRecords
-		require.Len(t, ours, 1)
-		assert.Equal(t, []reason{{"CardUnhealthy", faulty.Name, faulty.Spec.NodeName}}, ours[0].ReasonOfTask)
+		jobRecords := records[s.Name+"/"+faulty.Annotations[ascend.AnnotationPodGroup]].RescheduleRecords
+		require.Len(t, jobRecords, 1)
+		assert.Equal(t, []reason{{"CardUnhealthy", faulty.Name, faulty.Spec.NodeName}}, jobRecords[0].ReasonOfTask)
 	})
 }
 
-// awaitEviction returns the message with which Volcano evicts the first of the pods. Once one has gone, we may
-// delete the others before Volcano does.
+// awaitEviction returns the message with which Volcano evicts the first of the pods. After one pod is gone, the
+// controller may delete the others before Volcano does.
 func (s *site) awaitEviction(pods []corev1.Pod) (message string) {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
@@ -87,7 +91,8 @@ func (s *site) awaitEviction(pods []corev1.Pod) (message string) {
 			return false, apierrors.FromObject(event.Object)
 		}
 		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse && condition.Reason == "Evict" {
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionFalse &&
+				condition.Reason == "Evict" {
 				message = condition.Message
 			}
 		}
@@ -118,14 +123,16 @@ func testChipFaultAndPeerCrash(policy Option) func(*testing.T, *site) {
 		s.crash(pods[0])
 		eventually(t, func(t *assert.CollectT) {
 			pod, err := s.Pods.Get(s.t.Context(), pods[0].Name, metav1.GetOptions{})
-			assert.True(t, err != nil || pod.UID != pods[0].UID || pod.Status.Phase == corev1.PodFailed, "the Master still runs")
+			assert.True(t, err != nil || pod.UID != pods[0].UID || pod.Status.Phase == corev1.PodFailed,
+				"the Master still runs")
 		})
 		s.annotateNode(pods[1].Spec.NodeName, simulator.AnnotationChipFault, "3")
 		s.awaitRecovery(pods, pods[1], v1.CauseDeviceFault)
 	}
 }
 
-// This is how a job written for Ascend Operator recovers: the plugin deletes its pods, and we create them again.
+// A job written for Ascend Operator recovers like this: the plugin deletes its pods, and the controller creates them
+// again.
 func testChipFaultWithoutPolicy(t *testing.T, s *site) {
 	former := s.run(1, faultScheduling("force"))
 	s.annotateNode(former[1].Spec.NodeName, simulator.AnnotationChipFault, "0,7")
@@ -149,7 +156,7 @@ func testLostNode(mode string) func(*testing.T, *site) {
 }
 
 func testGangRestart(t *testing.T, s *site) {
-	// The first node is free only later, so that a scheduler without a memory would move a rank to it.
+	// The first node becomes free later, so a scheduler that forgot the earlier placement would move a rank to it.
 	s.reserve(true, s.nodes[0])
 	former := s.run(1, defaultPolicy)
 	s.reserve(false, s.nodes[0])

@@ -22,7 +22,8 @@ import (
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-// testAcceptedCounts submits jobs of one pod and of two, with every count. Each that we accept must be scheduled.
+// testAcceptedCounts submits jobs of one pod and of two, with every count. Each job that the server accepts must be
+// scheduled.
 func testAcceptedCounts(t *testing.T, s *site) {
 	accepted := 0
 	for count := int64(1); count <= s.chips(); count++ {
@@ -31,7 +32,8 @@ func testAcceptedCounts(t *testing.T, s *site) {
 		}
 		for workers := range int32(2) {
 			// The pods exit at once, and leave their chips to the next job.
-			job := s.job(workers, count, Named(fmt.Sprintf("pods-%d-npus-%d", workers+1, count)), PodAnnotation(simulator.AnnotationExitCode, "0"))
+			named := Named(fmt.Sprintf("pods-%d-npus-%d", workers+1, count))
+			job := s.job(workers, count, named, PodAnnotation(simulator.AnnotationExitCode, "0"))
 			if _, err := s.Jobs.Create(t.Context(), job, metav1.CreateOptions{}); !apierrors.IsInvalid(err) {
 				require.NoError(t, err)
 				accepted++
@@ -48,7 +50,7 @@ func testAcceptedCounts(t *testing.T, s *site) {
 	})
 }
 
-// testRefusedCounts tries each row of the hardware table. Each job that we refuse, the plugin must refuse too.
+// testRefusedCounts tries each row of the hardware table. The plugin must reject each job that the server rejects.
 func testRefusedCounts(t *testing.T, s *site) {
 	refused := sets.New[string]()
 	for row, hardware := range ascend.HardwareTable {
@@ -64,7 +66,8 @@ func testRefusedCounts(t *testing.T, s *site) {
 		before := len(refused)
 		for _, count := range []int64{1, 3, 4, 6, 9, 10, 17} {
 			for workers := range int32(2) {
-				job := s.job(workers, count, Named(fmt.Sprintf("row-%d-pods-%d-npus-%d", row, workers+1, count)), naming)
+				named := Named(fmt.Sprintf("row-%d-pods-%d-npus-%d", row, workers+1, count))
+				job := s.job(workers, count, named, naming)
 				_, err := s.Jobs.Create(t.Context(), job, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 				if apierrors.IsInvalid(err) {
 					s.createGang(job)
@@ -82,12 +85,12 @@ func testRefusedCounts(t *testing.T, s *site) {
 func testMasterWithoutNPUs(t *testing.T, s *site) {
 	job := s.job(1, 16, Container(func(c *corev1.Container) { c.Resources = corev1.ResourceRequirements{} }, "Master"))
 	output := s.Try(string(mustMarshal(t, job)), "create", "--dry-run=server", "-f", "-")
-	assert.Contains(t, output.Stderr, ascend.AnnotationSkipPlugin, "a refusal or a warning gives the cure")
+	assert.Contains(t, output.Stderr, ascend.AnnotationSkipPlugin, "an error or a warning gives the remedy")
 	s.createGang(job)
 	s.awaitRefusedByPlugin(sets.New(job.Name))
 }
 
-// createGang creates the PodGroup and pods that a job would have had, so that the plugin can judge it.
+// createGang creates the PodGroup and pods that a job would have had, so that the plugin can validate it.
 func (s *site) createGang(job *v1.AscendJob) {
 	s.t.Helper()
 	group := &scheduling.PodGroup{
@@ -122,13 +125,13 @@ func (s *site) createGang(job *v1.AscendJob) {
 
 func (s *site) awaitRefusedByPlugin(names sets.Set[string]) {
 	s.t.Helper()
-	isRefusal := func(c scheduling.PodGroupCondition) bool {
+	isRejection := func(c scheduling.PodGroupCondition) bool {
 		return c.Reason == "JobValidateFailed" && !strings.HasPrefix(c.Message, "NotEnoughPod")
 	}
 	refused := sets.New[string]()
 	eventually(s.t, func(t *assert.CollectT) {
 		for _, group := range s.PodGroups(t) {
-			if slices.ContainsFunc(group.Status.Conditions, isRefusal) {
+			if slices.ContainsFunc(group.Status.Conditions, isRejection) {
 				refused.Insert(group.Name)
 			}
 		}

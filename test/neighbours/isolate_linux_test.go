@@ -23,7 +23,8 @@ func isolate() error {
 	}
 	for _, name := range []string{schedulerBinary, clusterDBinary} {
 		if _, err := exec.LookPath(filepath.Join(binaries, name)); err != nil {
-			return fmt.Errorf("NEIGHBOURS must be a directory with the binaries %s and %s: %w", schedulerBinary, clusterDBinary, err)
+			return fmt.Errorf("NEIGHBOURS must be a directory with the binaries %s and %s: %w",
+				schedulerBinary, clusterDBinary, err)
 		}
 	}
 	mountPoint, err := os.MkdirTemp("", "neighbours")
@@ -34,7 +35,10 @@ func isolate() error {
 	command.Env = append(os.Environ(), envMountPoint+"="+mountPoint)
 	command.Stdout = os.Stdout
 	command.Stderr = os.Stderr
-	command.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	command.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS,
+		Pdeathsig:  syscall.SIGKILL,
+	}
 	if os.Getuid() != 0 {
 		command.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		command.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}

@@ -74,7 +74,8 @@ func testStaleConditions(t *testing.T, s *site) {
 		groups := s.PodGroups(t)
 		require.Len(t, groups, 1)
 		return slices.ContainsFunc(groups[0].Status.Conditions, func(c scheduling.PodGroupCondition) bool {
-			return c.Type == scheduling.PodGroupUnschedulableType && c.Status == corev1.ConditionTrue && c.Reason == reason
+			return c.Type == scheduling.PodGroupUnschedulableType && c.Status == corev1.ConditionTrue &&
+				c.Reason == reason
 		})
 	}
 	s.reserve(true, s.nodes...)

@@ -52,7 +52,10 @@ var scenarios = []scenario{
 	{name: "ChipFaultForce", run: testChipFault("force"), hardware: "a2", superPods: 1},
 	{name: "ChipFaultGrace", run: testChipFault("grace"), hardware: "a2", superPods: 1},
 	{name: "ChipFaultAndPeerCrash", run: testChipFaultAndPeerCrash(defaultPolicy), hardware: "a2", superPods: 1},
-	{name: "ChipFaultAndFatalPeerCrash", run: testChipFaultAndPeerCrash(noCountedRestart), hardware: "a2", superPods: 1},
+	{
+		name: "ChipFaultAndFatalPeerCrash", run: testChipFaultAndPeerCrash(noCountedRestart),
+		hardware: "a2", superPods: 1,
+	},
 	{name: "ChipFaultWithoutPolicy", run: testChipFaultWithoutPolicy, hardware: "a2", superPods: 1},
 	{name: "ChipFaultInSuperPod", run: testChipFaultInSuperPod, hardware: "a3", superPods: 2},
 	{name: "LostNode", run: testLostNode(""), hardware: "a2", superPods: 1},
@@ -72,12 +75,21 @@ var scenarios = []scenario{
 	{name: "AcceptedOnA3", run: testAcceptedCounts, hardware: "module-a3-16", superPods: 1},
 	{name: "AcceptedOnA3SuperPod", run: testAcceptedCounts, hardware: "a3", superPods: 1},
 	{name: "RefusedCounts", run: testRefusedCounts, hardware: "a2", superPods: 1, needsReal: needsValidator},
-	{name: "RefusedMasterWithoutNPUs", run: testMasterWithoutNPUs, hardware: "module-a3-16", superPods: 1, needsReal: needsValidator},
+	{
+		name: "RefusedMasterWithoutNPUs", run: testMasterWithoutNPUs,
+		hardware: "module-a3-16", superPods: 1, needsReal: needsValidator,
+	},
 
 	{name: "Summary", run: testSummary, hardware: "a2", superPods: 1, needsReal: needsClusterD},
-	{name: "SummaryAfterResize", run: testSummaryAfterResize, hardware: "a2", superPods: 1, needsReal: needsClusterD, alone: true},
+	{
+		name: "SummaryAfterResize", run: testSummaryAfterResize,
+		hardware: "a2", superPods: 1, needsReal: needsClusterD, alone: true,
+	},
 	{name: "HotSwitch", run: testHotSwitch, hardware: "a2", superPods: 1, needsReal: needsClusterD},
-	{name: "ProbeEvictsNobody", run: testProbeEvictsNobody, hardware: "a2", superPods: 2, needsReal: needsPreemption, alone: true},
+	{
+		name: "ProbeEvictsNobody", run: testProbeEvictsNobody,
+		hardware: "a2", superPods: 2, needsReal: needsPreemption, alone: true,
+	},
 }
 
 func TestMain(m *testing.M) {

@@ -123,8 +123,10 @@ func startNeighbours(t *testing.T, cluster *harness.Cluster) *neighbours {
 
 	// The plugin learns of the nodes' chips from this ConfigMap.
 	eventually(t, func(ct *assert.CollectT) {
-		_, err := cluster.Kube.CoreV1().ConfigMaps(system.Name).Get(t.Context(), "cluster-info-device-0", metav1.GetOptions{})
-		assert.True(ct, err == nil || t.Failed(), "ClusterD has not reported the nodes: %v\n%s", err, n.clusterD.lastLines())
+		configMaps := cluster.Kube.CoreV1().ConfigMaps(system.Name)
+		_, err := configMaps.Get(t.Context(), "cluster-info-device-0", metav1.GetOptions{})
+		assert.True(ct, err == nil || t.Failed(),
+			"ClusterD has not reported the nodes: %v\n%s", err, n.clusterD.lastLines())
 	})
 	require.False(t, t.Failed())
 	return n
@@ -133,7 +135,8 @@ func startNeighbours(t *testing.T, cluster *harness.Cluster) *neighbours {
 // prepareClusterD gives ClusterD what it would find in its pod, and returns its environment.
 func (n *neighbours) prepareClusterD(t *testing.T, system *harness.Namespace) []string {
 	system.Kubectl("create", "serviceaccount", "clusterd")
-	system.Kubectl("create", "clusterrolebinding", "clusterd", "--clusterrole=cluster-admin", "--serviceaccount="+system.Name+":clusterd")
+	system.Kubectl("create", "clusterrolebinding", "clusterd",
+		"--clusterrole=cluster-admin", "--serviceaccount="+system.Name+":clusterd")
 	config := rest.CopyConfig(system.Config)
 	require.NoError(t, rest.LoadTLSFiles(config))
 	n.write(t, accountPath+"/ca.crt", string(config.CAData))
@@ -141,7 +144,11 @@ func (n *neighbours) prepareClusterD(t *testing.T, system *harness.Namespace) []
 	require.NoError(t, os.MkdirAll(filepath.Join(n.root, "/var/log/mindx-dl/clusterd"), 0o750))
 	server, err := url.Parse(config.Host)
 	require.NoError(t, err)
-	return []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(), "POD_IP=127.0.0.1"}
+	return []string{
+		"KUBERNETES_SERVICE_HOST=" + server.Hostname(),
+		"KUBERNETES_SERVICE_PORT=" + server.Port(),
+		"POD_IP=127.0.0.1",
+	}
 }
 
 func (n *neighbours) write(t *testing.T, path, content string) {
@@ -158,7 +165,8 @@ func (n *neighbours) restartScheduler(t *testing.T, actions string, args ...stri
 	for _, name := range n.pluginNames {
 		entries.WriteString("  - {name: " + strconv.Quote(name) + "}\n")
 	}
-	n.write(t, configPath, fmt.Sprintf(schedulerConfig, actions, &entries, honoursPreemptionPolicy(t), simulator.LabelSuperPod))
+	config := fmt.Sprintf(schedulerConfig, actions, &entries, honoursPreemptionPolicy(t), simulator.LabelSuperPod)
+	n.write(t, configPath, config)
 	n.scheduler.start(t)
 }
 
@@ -198,7 +206,8 @@ func findPlugin(t *testing.T) (names []string, dir string) {
 			candidates.Insert(string(match[:length]))
 		}
 	}
-	require.NotEmpty(t, candidates, "%s has no .so file, and %s has no plugin named %s*. Set NEIGHBOURS_PLUGIN to the plugin's name.",
+	require.NotEmpty(t, candidates,
+		"%s has no .so file, and %s has no plugin named %s*. Set NEIGHBOURS_PLUGIN to the plugin's name.",
 		binaries, schedulerBinary, prefix)
 	return sets.List(candidates), ""
 }

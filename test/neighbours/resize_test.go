@@ -51,7 +51,9 @@ func (s *site) awaitProbe(last types.UID) (uid types.UID) {
 	s.t.Helper()
 	eventually(s.t, func(t *assert.CollectT) {
 		pods := s.ListPods(t)
-		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return strings.HasPrefix(pod.Name, "j-probe-") && pod.UID != last })
+		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool {
+			return strings.HasPrefix(pod.Name, "j-probe-") && pod.UID != last
+		})
 		require.GreaterOrEqual(t, i, 0, "there is no new probe")
 		uid = pods[i].UID
 	})

@@ -34,7 +34,8 @@ type site struct {
 func newSite(t *testing.T, cluster *harness.Cluster, real *neighbours, firstSuperPod, superPods int) *site {
 	s := &site{Namespace: cluster.NewNamespace(t), t: t, real: real}
 	for i := range superPods * superPodSize {
-		node, err := s.Kube.CoreV1().Nodes().Get(t.Context(), fmt.Sprint("node-", firstSuperPod*superPodSize+i), metav1.GetOptions{})
+		name := fmt.Sprint("node-", firstSuperPod*superPodSize+i)
+		node, err := s.Kube.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 		require.NoError(t, err)
 		s.nodes = append(s.nodes, node)
 	}
@@ -42,7 +43,11 @@ func newSite(t *testing.T, cluster *harness.Cluster, real *neighbours, firstSupe
 	t.Cleanup(func() {
 		s.requireNeighbours()
 		if t.Failed() {
-			for _, args := range [][]string{{"pods", "-o", "wide"}, {"podgroups", "-o", "jsonpath={..status}"}, {"events"}} {
+			for _, args := range [][]string{
+				{"pods", "-o", "wide"},
+				{"podgroups", "-o", "jsonpath={..status}"},
+				{"events"},
+			} {
 				output := cluster.Kubectl(context.Background(), "", append([]string{"-n", s.Name, "get"}, args...)...)
 				t.Logf("%s:\n%.8000s", args[0], output.Stdout)
 			}
@@ -73,7 +78,9 @@ func on(nodes []*corev1.Node, roles ...v1.ReplicaType) fixture.Option {
 	return fixture.Pod(func(pod *corev1.PodSpec) {
 		pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}}},
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{
+					{MatchExpressions: []corev1.NodeSelectorRequirement{requirement}},
+				},
 			},
 		}}
 	}, roles...)
@@ -82,7 +89,7 @@ func on(nodes []*corev1.Node, roles ...v1.ReplicaType) fixture.Option {
 // chips is the number of chips of each node.
 func (s *site) chips() int64 { return s.nodes[0].Status.Capacity.Name(ascend.Resource910, "").Value() }
 
-// job is a Master and so many Workers on the site's nodes, each with so many NPUs.
+// job returns a Master and a number of Workers on the site's nodes, each with the same number of NPUs.
 func (s *site) job(workers int32, npus int64, options ...fixture.Option) *v1.AscendJob {
 	all := []fixture.Option{fixture.Size(workers, npus), on(s.nodes)}
 	if workers == 0 {
@@ -102,8 +109,8 @@ func (s *site) run(workers int32, options ...fixture.Option) []corev1.Pod {
 	return pods
 }
 
-// awaitRunning waits until the job runs with so many pods, none of them among the former, and checks its table.
-// It returns the pods in the order of their ranks.
+// awaitRunning waits until the job runs with a number of pods, none of which is a former pod, and checks its table. It
+// returns the pods in rank order.
 func (s *site) awaitRunning(count int32, former []corev1.Pod) (job *v1.AscendJob, pods []corev1.Pod) {
 	s.t.Helper()
 	ctx := s.t.Context()
@@ -121,7 +128,8 @@ func (s *site) awaitRunning(count int32, former []corev1.Pod) (job *v1.AscendJob
 		require.Equal(t, int(count), len(pods), "pods")
 		for _, pod := range pods {
 			require.Equal(t, corev1.PodRunning, pod.Status.Phase, pod.Name)
-			require.False(t, slices.ContainsFunc(former, func(p corev1.Pod) bool { return p.UID == pod.UID }), "%s is not replaced", pod.Name)
+			isSame := func(p corev1.Pod) bool { return p.UID == pod.UID }
+			require.False(t, slices.ContainsFunc(former, isSame), "%s is not replaced", pod.Name)
 		}
 		slices.SortFunc(pods, func(a, b corev1.Pod) int { return rankOf(&a) - rankOf(&b) })
 		s.checkTable(t, job, pods)
@@ -153,7 +161,8 @@ func (s *site) node(name string) *corev1.Node {
 
 func (s *site) patchNode(name, patch string) {
 	s.t.Helper()
-	_, err := s.Kube.CoreV1().Nodes().Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	nodes := s.Kube.CoreV1().Nodes()
+	_, err := nodes.Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	require.NoError(s.t, err)
 }
 
@@ -164,7 +173,8 @@ func (s *site) annotateNode(name, key, value string) {
 
 func (s *site) heal(name string) {
 	s.t.Helper()
-	s.patchNode(name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null, %q: null}}}`, simulator.AnnotationFault, simulator.AnnotationChipFault))
+	s.patchNode(name, fmt.Sprintf(`{"metadata": {"annotations": {%q: null, %q: null}}}`,
+		simulator.AnnotationFault, simulator.AnnotationChipFault))
 }
 
 // reserve taints nodes, or takes that taint away.
@@ -186,7 +196,8 @@ func (s *site) crash(pod corev1.Pod) {
 
 func (s *site) patchJob(patch string, subresources ...string) {
 	s.t.Helper()
-	request := s.Ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).Namespace(s.Name).Resource("ascendjobs").Name("j")
+	request := s.Ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).
+		Namespace(s.Name).Resource("ascendjobs").Name("j")
 	require.NoError(s.t, request.SubResource(subresources...).Body([]byte(patch)).Do(s.t.Context()).Error())
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
-// table is the part of hccl.json that our tables and ClusterD's share.
+// table is the part of hccl.json that the server's tables and ClusterD's share.
 type table struct {
 	Status  string `json:"status"`
 	Servers []struct {
@@ -40,7 +40,7 @@ type table struct {
 // rank is a chip's place in a table.
 type rank struct{ server, chip, ip string }
 
-// ranks goes by rank_id.
+// ranks returns the table's ranks by rank_id.
 func (t table) ranks() map[string]rank {
 	ranks := map[string]rank{}
 	for _, server := range t.Servers {
@@ -80,7 +80,11 @@ func (s *site) checkTable(t *assert.CollectT, job *v1.AscendJob, pods []corev1.P
 		require.Len(t, names, int(ascend.PodNPUs(&pod.Spec).Count), pod.Name)
 		slices.SortFunc(names, func(a, b string) int { return chipNumber(a) - chipNumber(b) })
 		for _, name := range names {
-			want[strconv.Itoa(len(want))] = rank{server: server, chip: strconv.Itoa(chipNumber(name)), ip: published[name].IP}
+			want[strconv.Itoa(len(want))] = rank{
+				server: server,
+				chip:   strconv.Itoa(chipNumber(name)),
+				ip:     published[name].IP,
+			}
 		}
 	}
 	got := s.table(t)

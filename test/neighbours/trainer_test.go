@@ -53,7 +53,8 @@ func registerTrainer(t *testing.T, jobID string) *trainer {
 	tr := &trainer{t: t, ctx: ctx, connection: connection, jobID: jobID}
 	tr.call("Init")
 	tr.call("Register")
-	tr.signals, err = connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/Recover/SubscribeProcessManageSignal")
+	tr.signals, err = connection.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true},
+		"/Recover/SubscribeProcessManageSignal")
 	require.NoError(t, err)
 	require.NoError(t, tr.signals.SendMsg(field(1, jobID)))
 	require.NoError(t, tr.signals.CloseSend())

@@ -16,7 +16,8 @@ import (
 func fillers(serializer.CodecFactory) []any {
 	return []any{
 		func(spec *mindxdl.ReplicaSpec, c randfill.Continue) {
-			spec.Replicas, spec.RestartPolicy = ptr.To(c.Int31()), mindxdl.RestartPolicy("x"+c.String(0))
+			spec.Replicas = ptr.To(c.Int31())
+			spec.RestartPolicy = mindxdl.RestartPolicy("x" + c.String(0))
 			c.Fill(&spec.Template.Labels)
 			c.Fill(&spec.Template.Spec.NodeSelector)
 		},
@@ -30,14 +31,18 @@ func fillers(serializer.CodecFactory) []any {
 			}
 		},
 		func(table *mindxdl.RankTableDelivery, c randfill.Continue) {
-			table.MountPath, table.Refresh, table.TimeoutSeconds = "/"+c.String(0), c.Bool(), ptr.To(c.Int31())
+			table.MountPath = "/" + c.String(0)
+			table.Refresh = c.Bool()
+			table.TimeoutSeconds = ptr.To(c.Int31())
 		},
 		func(policy *mindxdl.FailurePolicy, c randfill.Continue) {
 			c.FillNoCustom(policy)
-			policy.RestartScope, policy.MaxRestarts = "x"+policy.RestartScope, ptr.To(c.Int31())
+			policy.RestartScope = "x" + policy.RestartScope
+			policy.MaxRestarts = ptr.To(c.Int31())
 		},
 		func(policy *mindxdl.ElasticPolicy, c randfill.Continue) {
-			policy.MinWorkers, policy.ShrinkAfterSeconds = c.Int31(), ptr.To(c.Int31())
+			policy.MinWorkers = c.Int31()
+			policy.ShrinkAfterSeconds = ptr.To(c.Int31())
 		},
 		func(raw *runtime.RawExtension, _ randfill.Continue) { raw.Raw = []byte(`{"status":"initializing"}`) },
 	}

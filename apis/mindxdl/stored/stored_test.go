@@ -41,7 +41,9 @@ func TestADamagedRecordIsReadAsAPlaceholder(t *testing.T) {
 
 			want := metav1.ObjectMeta{Namespace: "n", Name: "j", UID: read.UID}
 			if !damage.LosesUID {
-				want.UID, want.Labels, want.CreationTimestamp = job.UID, job.Labels, job.CreationTimestamp
+				want.UID = job.UID
+				want.Labels = job.Labels
+				want.CreationTimestamp = job.CreationTimestamp
 			}
 			assert.Equal(t, want, read.ObjectMeta)
 		})
