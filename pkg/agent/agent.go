@@ -18,29 +18,32 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
-// The delays between failed tries. Each is shortened at random by up to half, so that thousands of
-// agents do not come back together.
-const firstRetry, slowestRetry = 200 * time.Millisecond, 10 * time.Second
+// The bounds of the back-off between failed requests. Each delay is shortened at random by up to half, so that
+// thousands of agents do not retry at the same moment.
+const (
+	minRetryDelay = 200 * time.Millisecond
+	maxRetryDelay = 10 * time.Second
+)
 
 var initializingETag = tablefile.ETag([]byte(tablefile.Initializing))
 
 type agent struct {
 	*Options
 	client *client
-	folder *os.Root
+	dir    *os.Root
 	log    *log.Logger
 
 	// seen is the ETag of what the server last had, complete or not.
 	seen string
-	// awaited and trouble are the server's last reason, and what has gone wrong since.
-	awaited, trouble string
+	// awaited is what the server last said the table waits for. lastError is what has failed since.
+	awaited, lastError string
 }
 
 // Run waits for the completed table and writes it. With --refresh it goes on until ctx ends.
 func Run(ctx context.Context, options *Options, out io.Writer) error {
 	err := run(ctx, options, out)
 	if err != nil {
-		// The kubelet makes the file. Without one, the log has the error all the same.
+		// The kubelet creates the file. If it is missing, the error is still in the log.
 		if file, openErr := os.OpenFile(options.terminationLog, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {
 			_, _ = io.WriteString(file, err.Error())
 			_ = file.Close()
@@ -58,29 +61,29 @@ func run(ctx context.Context, options *Options, out io.Writer) (err error) {
 		return err
 	}
 	defer a.client.http.CloseIdleConnections()
-	if a.folder, err = os.OpenRoot(options.folder); err != nil {
-		return fmt.Errorf("the folder for the table: %w", err)
+	if a.dir, err = os.OpenRoot(options.dir); err != nil {
+		return fmt.Errorf("the directory for the table: %w", err)
 	}
-	defer func() { err = errors.Join(err, a.folder.Close()) }()
-	a.seen = tablefile.CurrentETag(a.folder)
+	defer func() { err = errors.Join(err, a.dir.Close()) }()
+	a.seen = tablefile.CurrentETag(a.dir)
 
 	if a.refresh {
-		a.follow(ctx)
+		a.poll(ctx)
 		return nil
 	}
 	limited, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
 	switch {
-	case a.follow(limited):
+	case a.poll(limited):
 		return nil
 	case ctx.Err() != nil:
-		return errors.New("stopped before the rank table was complete: " + a.why())
+		return errors.New("stopped before the rank table was complete: " + a.describeWait())
 	default:
-		return fmt.Errorf("no rank table after %s: %s", a.timeout, a.why())
+		return fmt.Errorf("no rank table after %s: %s", a.timeout, a.describeWait())
 	}
 }
 
-// checkTokenAccess fails at once on a token that the agent may not read, since waiting cannot cure that.
+// checkTokenAccess fails at once on a token that the agent may not read, because waiting cannot fix that.
 func checkTokenAccess(file string) error {
 	if _, err := os.ReadFile(file); errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("reading the pod's token: %w; a kubelet before 1.19 lets only root read it, "+
@@ -89,37 +92,37 @@ func checkTokenAccess(file string) error {
 	return nil
 }
 
-func (a *agent) why() string {
+func (a *agent) describeWait() string {
 	switch {
-	case a.awaited != "" && a.trouble != "":
-		return a.trouble + "; before that, it waited for " + a.awaited
+	case a.awaited != "" && a.lastError != "":
+		return a.lastError + "; before that, it waited for " + a.awaited
 	case a.awaited != "":
 		return "it waits for " + a.awaited
 	default:
-		return cmp.Or(a.trouble, "the server has not answered")
+		return cmp.Or(a.lastError, "the server has not answered")
 	}
 }
 
-// follow asks until the table is in the folder, and reports whether it is. Under --refresh it
-// never is for good.
-func (a *agent) follow(ctx context.Context) bool {
-	// The first answer is wanted at once: a file that is there already may be of the pods before.
+// poll sends requests until the directory has the completed table, and reports whether it does. With --refresh it
+// continues until ctx ends.
+func (a *agent) poll(ctx context.Context) bool {
+	// The first request must not wait, because an existing file may belong to an earlier set of pods.
 	var wait time.Duration
-	for delay := firstRetry; ctx.Err() == nil; {
+	for delay := minRetryDelay; ctx.Err() == nil; {
 		began := time.Now()
-		completed, err := a.ask(ctx, wait)
+		completed, err := a.fetch(ctx, wait)
 		if completed && !a.refresh {
 			return true
 		}
 		pause := time.Duration(0)
 		if err == nil {
-			a.trouble, delay, wait = "", firstRetry, nextWait(ctx, wait)
+			a.lastError, delay, wait = "", minRetryDelay, nextWait(ctx, wait)
 			if wait == 0 {
-				pause = firstRetry - time.Since(began)
+				pause = minRetryDelay - time.Since(began)
 			}
 		} else if ctx.Err() == nil {
-			a.say(&a.trouble, "trying again: ", err.Error())
-			pause, delay, wait = delay/2+rand.N(delay/2), min(2*delay, slowestRetry), 0
+			a.logOnce(&a.lastError, "trying again: ", err.Error())
+			pause, delay, wait = delay/2+rand.N(delay/2), min(2*delay, maxRetryDelay), 0
 		}
 		select {
 		case <-time.After(pause):
@@ -129,8 +132,9 @@ func (a *agent) follow(ctx context.Context) bool {
 	return false
 }
 
-// nextWait starts short, since what is awaited changes fastest at first and is told only when a
-// wait ends. It leaves time for one more answer before a deadline, so that the last word is current.
+// nextWait returns how long the server may hold the next request. The wait starts short, because the reason for waiting
+// changes fastest at first, and is only sent when a wait ends. It leaves time for one more response before the
+// deadline, so that the final error has the current reason.
 func nextWait(ctx context.Context, last time.Duration) time.Duration {
 	wait := min(2*last+2*time.Second, tablefile.MaxWait-rand.N(tablefile.MaxWait/3))
 	if deadline, ok := ctx.Deadline(); ok {
@@ -139,30 +143,30 @@ func nextWait(ctx context.Context, last time.Duration) time.Duration {
 	return max(wait, 0).Truncate(time.Second)
 }
 
-// ask makes one request and acts on the answer. It reports whether the folder has a completed table.
-func (a *agent) ask(ctx context.Context, wait time.Duration) (completed bool, err error) {
+// fetch sends one request and acts on the answer. It reports whether the directory has a completed table.
+func (a *agent) fetch(ctx context.Context, wait time.Duration) (completed bool, err error) {
 	answer, err := a.client.get(ctx, a.seen, wait, func(table io.Reader) error {
-		return tablefile.Stream(a.folder, table, a.mode, time.Now())
+		return tablefile.Stream(a.dir, table, a.mode, time.Now())
 	})
 	switch {
-	case errors.Is(err, errRefused):
+	case errors.Is(err, errForbidden):
 		return false, errors.Join(err, a.withdraw())
 	case err != nil:
 		return false, err
 	case answer.awaited != "":
-		a.say(&a.awaited, "waiting for ", answer.awaited)
+		a.logOnce(&a.awaited, "waiting for ", answer.awaited)
 		return false, a.withdraw()
 	case answer.etag != a.seen:
-		a.log.Printf("wrote %s", filepath.Join(a.Options.folder, tablefile.TableName))
+		a.log.Printf("wrote %s", filepath.Join(a.Options.dir, tablefile.TableName))
 	}
 	a.seen, a.awaited = answer.etag, ""
 	return true, nil
 }
 
-// withdraw keeps the table of an earlier set of pods from passing for this one's.
+// withdraw replaces the table with the placeholder, so that the table of an earlier set of pods is not used.
 func (a *agent) withdraw() error {
 	if a.seen != initializingETag {
-		if err := tablefile.Withdraw(a.folder, a.mode); err != nil {
+		if err := tablefile.Withdraw(a.dir, a.mode); err != nil {
 			return err
 		}
 	}
@@ -170,8 +174,8 @@ func (a *agent) withdraw() error {
 	return nil
 }
 
-// say logs a text unless it is the last of its kind.
-func (a *agent) say(last *string, prefix, text string) {
+// logOnce logs a text, unless it equals the last text of its kind.
+func (a *agent) logOnce(last *string, prefix, text string) {
 	if *last != text {
 		*last = text
 		a.log.Print(prefix + text)

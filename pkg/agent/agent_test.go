@@ -66,7 +66,7 @@ func TestOnlyAWholeTableIsKept(t *testing.T) {
 	var requests atomic.Int32
 	options := newOptions(t, authority)
 	options.servers = serve(t, authority, func(w http.ResponseWriter, r *http.Request) {
-		left, err := os.ReadDir(options.folder)
+		left, err := os.ReadDir(options.dir)
 		assert.NoError(t, err)
 		assert.Empty(t, left)
 		switch requests.Add(1) {
@@ -84,12 +84,12 @@ func TestOnlyAWholeTableIsKept(t *testing.T) {
 		}
 	})
 
-	var said strings.Builder
-	require.NoError(t, Run(t.Context(), options, &said))
-	content, err := os.ReadFile(filepath.Join(options.folder, "hccl.json"))
+	var logged strings.Builder
+	require.NoError(t, Run(t.Context(), options, &logged))
+	content, err := os.ReadFile(filepath.Join(options.dir, "hccl.json"))
 	require.NoError(t, err)
 	assert.Equal(t, table, string(content))
-	assert.Regexp(t, `(?s)unexpected EOF.*arrived damaged.*401: \[2Jexpired.*wrote`, said.String())
+	assert.Regexp(t, `(?s)unexpected EOF.*arrived damaged.*401: \[2Jexpired.*wrote`, logged.String())
 }
 
 // cancelOnWrite ends a run at its first line of log.
@@ -100,7 +100,7 @@ func (c cancelOnWrite) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func TestTokenGoesOnlyToOurServer(t *testing.T) {
+func TestTokenGoesOnlyToTheTrustedServer(t *testing.T) {
 	ours := newAuthority(t)
 	impostor := serve(t, newAuthority(t), func(http.ResponseWriter, *http.Request) { t.Error("the impostor got a request") })
 	ctx, cancel := context.WithCancel(t.Context())
@@ -115,7 +115,7 @@ func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
 	for _, code := range []int{http.StatusAccepted, http.StatusForbidden} {
 		authority := newAuthority(t)
 		options := newOptions(t, authority, "--servers", serve(t, authority, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "the reason", code) }))
-		file := filepath.Join(options.folder, "hccl.json")
+		file := filepath.Join(options.dir, "hccl.json")
 		require.NoError(t, os.WriteFile(file, []byte(table), 0o600))
 		ctx, cancel := context.WithCancel(t.Context())
 		assert.ErrorContains(t, Run(ctx, options, cancelOnWrite(cancel)), "the reason")
@@ -127,13 +127,13 @@ func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for want, spoil := range map[string]func(*Options){
-		"give --servers":           func(o *Options) { o.servers = "" },
-		`"host" is not HOST:PORT`:  func(o *Options) { o.servers = "host" },
-		`"host:99999" is not`:      func(o *Options) { o.servers = "host:99999" },
-		"not NAMESPACE/NAME":       func(o *Options) { o.table = "plain" },
-		"must be above 0":          func(o *Options) { o.timeout = -1 },
-		"$RANKTABLE_CA must hold":  func(o *Options) { o.ca = "x" },
-		"the folder for the table": func(o *Options) { o.folder += "/absent" },
+		"give --servers":              func(o *Options) { o.servers = "" },
+		`"host" is not HOST:PORT`:     func(o *Options) { o.servers = "host" },
+		`"host:99999" is not`:         func(o *Options) { o.servers = "host:99999" },
+		"not NAMESPACE/NAME":          func(o *Options) { o.table = "plain" },
+		"must be above 0":             func(o *Options) { o.timeout = -1 },
+		"$RANKTABLE_CA must hold":     func(o *Options) { o.ca = "x" },
+		"the directory for the table": func(o *Options) { o.dir += "/absent" },
 	} {
 		options := newOptions(t, newAuthority(t), "--servers=127.0.0.1:1")
 		spoil(options)

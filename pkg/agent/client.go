@@ -21,14 +21,14 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// answerTimeout allows for the longest wait and a busy server. A silent one has gone.
-	answerTimeout = tablefile.MaxWait + 30*time.Second
+	// responseTimeout allows for the longest wait and a busy server. After that, the server counts as lost.
+	responseTimeout = tablefile.MaxWait + 30*time.Second
 	// transferTimeout ends a download that has stalled.
 	transferTimeout = 10 * time.Minute
 	maxTextBytes    = 2048
 )
 
-var errRefused = errors.New("the server refuses")
+var errForbidden = errors.New("the server refuses")
 
 // client speaks the protocol that package tablefile describes.
 type client struct {
@@ -45,17 +45,22 @@ type answer struct {
 
 func newClient(options *Options) (*client, error) {
 	addresses, addressErr := options.addresses()
-	authorities, authorityErr := options.authorities()
-	// No proxy, and no redirects: the token is for our server alone.
-	return &client{addresses: addresses, table: options.table, tokenFile: options.tokenFile, http: &http.Client{
+	cas, caErr := options.caPool()
+	if err := errors.Join(addressErr, caErr, options.validate()); err != nil {
+		return nil, err
+	}
+	tlsConfig := &tls.Config{RootCAs: cas, ServerName: tablefile.ServerName, MinVersion: tls.VersionTLS13}
+	// The client uses no proxy and follows no redirects, so that only the server sees the token.
+	httpClient := &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:       &tls.Config{RootCAs: authorities, ServerName: tablefile.ServerName, MinVersion: tls.VersionTLS13},
-			TLSHandshakeTimeout:   answerTimeout,
-			ResponseHeaderTimeout: answerTimeout,
+			TLSClientConfig:       tlsConfig,
+			TLSHandshakeTimeout:   responseTimeout,
+			ResponseHeaderTimeout: responseTimeout,
 		},
-	}}, errors.Join(addressErr, authorityErr, options.check())
+	}
+	return &client{http: httpClient, addresses: addresses, table: options.table, tokenFile: options.tokenFile}, nil
 }
 
 // get asks for the table, and passes it to store if it is not the one already seen.
@@ -74,17 +79,17 @@ func (c *client) get(ctx context.Context, seen string, wait time.Duration, store
 	case http.StatusNotModified:
 		return answer{etag: seen}, nil
 	case http.StatusAccepted:
-		return answer{awaited: cmp.Or(text(response.Body), "the other pods")}, nil
+		return answer{awaited: cmp.Or(readText(response.Body), "the other pods")}, nil
 	case http.StatusForbidden:
-		return answer{}, fmt.Errorf("%w: %s", errRefused, text(response.Body))
+		return answer{}, fmt.Errorf("%w: %s", errForbidden, readText(response.Body))
 	default:
-		return answer{}, fmt.Errorf("the server answered %d: %s", response.StatusCode, text(response.Body))
+		return answer{}, fmt.Errorf("the server answered %d: %s", response.StatusCode, readText(response.Body))
 	}
 }
 
 // send tries each address until one answers. If none does, the error is that of the first.
 func (c *client) send(ctx context.Context, seen string, wait time.Duration) (*http.Response, error) {
-	token, err := os.ReadFile(c.tokenFile) // Each time, because the kubelet renews it.
+	token, err := os.ReadFile(c.tokenFile) // It is read each time, because the kubelet renews it.
 	if err != nil {
 		return nil, fmt.Errorf("reading the pod's token: %w", err)
 	}
@@ -112,8 +117,8 @@ func (c *client) send(ctx context.Context, seen string, wait time.Duration) (*ht
 	return nil, first
 }
 
-// text reads a line that is safe to log.
-func text(body io.Reader) string {
+// readText reads a line that is safe to log.
+func readText(body io.Reader) string {
 	raw, _ := io.ReadAll(io.LimitReader(body, maxTextBytes)) // Part of an explanation is better than none.
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

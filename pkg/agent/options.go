@@ -20,7 +20,7 @@ import (
 type Options struct {
 	servers, ca    string
 	table          string
-	folder         string
+	dir            string
 	tokenFile      string
 	terminationLog string
 	mode           fs.FileMode
@@ -33,7 +33,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	o.ca, o.mode = os.Getenv(tablefile.EnvCA), 0o644
 	flags.StringVar(&o.servers, "servers", os.Getenv(tablefile.EnvServers), "`HOST:PORT` of the server, or several with commas (default $"+tablefile.EnvServers+")")
 	flags.StringVar(&o.table, "table", "", "`NAMESPACE/NAME` of the table that must be this pod's (default whichever is)")
-	flags.StringVar(&o.folder, "dir", tablefile.DefaultFolder, "folder for hccl.json and version")
+	flags.StringVar(&o.dir, "dir", tablefile.DefaultDir, "directory for hccl.json and version")
 	flags.StringVar(&o.tokenFile, "token-file", tablefile.DefaultTokenFile, "the pod's projected token, for the audience "+tablefile.Audience)
 	flags.StringVar(&o.terminationLog, "termination-log", "/dev/termination-log", "file, if it exists, for the reason of a failure")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "how long to wait for a completed table")
@@ -48,7 +48,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	})
 }
 
-func (o *Options) check() error {
+func (o *Options) validate() error {
 	if namespace, name, _ := strings.Cut(o.table, "/"); o.table != "" && (namespace == "" || name == "") {
 		return fmt.Errorf("--table is %q, not NAMESPACE/NAME", o.table)
 	}
@@ -72,10 +72,10 @@ func (o *Options) addresses() ([]string, error) {
 	return addresses, nil
 }
 
-func (o *Options) authorities() (*x509.CertPool, error) {
+func (o *Options) caPool() (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
 	if pem, err := base64.StdEncoding.DecodeString(o.ca); err != nil || !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("$%s must hold the PEM certificate of the server's authority, in base64", tablefile.EnvCA)
+		return nil, fmt.Errorf("$%s must hold the PEM certificate of the server's CA, in base64", tablefile.EnvCA)
 	}
 	return pool, nil
 }

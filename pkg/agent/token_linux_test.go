@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestUnreadableTokenFailsAtOnceWithTheCure(t *testing.T) {
+func TestUnreadableTokenFailsAtOnceWithTheRemedy(t *testing.T) {
 	options := newOptions(t, newAuthority(t), "--servers=127.0.0.1:1")
 	require.NoError(t, os.Chmod(options.tokenFile, 0))
 	if os.Geteuid() == 0 {

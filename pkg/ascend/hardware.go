@@ -39,7 +39,7 @@ type Hardware struct {
 	WholeNode int64
 	// SuperPodNode, if set, is the size of a node in a super pod. Such a job's sp-block must fit.
 	SuperPodNode int64
-	// PodsWithoutNPUs says when the plugin refuses a job for having such a pod.
+	// PodsWithoutNPUs says when the plugin rejects a job for having such a pod.
 	PodsWithoutNPUs EmptyPodRule
 }
 
@@ -67,23 +67,66 @@ var (
 // HardwareTable lists the hardware behind the resources Ascend910 and npu.
 var HardwareTable = []Hardware{
 	{Name: "Atlas 800", AcceleratorTypes: []string{AcceleratorAtlas800}, Counts: []int64{1, 2, 4, 8}, WholeNode: 8},
-	{Name: "half-configured Atlas 800", Policies: []string{"chip4-node4"}, AcceleratorTypes: []string{"half"},
-		Counts: []int64{1, 2, 4}, WholeNode: 4},
-	{Name: "Atlas 300T", Policies: []string{"chip1-node2"}, AcceleratorTypes: []string{acceleratorCard},
-		Counts: upTo(8), WholeNode: 2},
-	{Name: "A2 with 8 NPUs", Policies: []string{"chip8-node8"}, AcceleratorTypes: []string{"module-910b-8", "850-Atlas-8p-8"},
-		Counts: upTo(8)},
-	{Name: "A2 with 16 NPUs", Policies: []string{"chip8-node16"}, AcceleratorTypes: []string{"module-910b-16"},
-		Counts: append(upTo(8), 10, 12, 14, 16)},
-	{Name: "A3", Policies: []string{"chip2-node16", "chip2-node8", "module-a3-16"}, AcceleratorTypes: []string{AcceleratorA3},
-		Counts: evenTo16, SoleCounts: oneOrEven, PodsWithoutNPUs: EmptyPodRule{FromNPUs: 2}},
-	{Name: "A3 super pod of 16-NPU nodes", Policies: []string{PolicyA3SuperPod16}, AcceleratorTypes: []string{AcceleratorA3SuperPod16},
-		Counts: []int64{16}, SoleCounts: oneOrEven, SuperPodNode: 16, PodsWithoutNPUs: EmptyPodRule{FromPods: 2}},
-	{Name: "A3 super pod of 8-NPU nodes", Policies: []string{PolicyA3SuperPod8}, AcceleratorTypes: []string{AcceleratorA3SuperPod8},
-		Counts: []int64{8}, SoleCounts: oneOrEvenTo8, SuperPodNode: 8, PodsWithoutNPUs: EmptyPodRule{FromPods: 2}},
-	{Name: "A5 super pod", Policies: []string{"chip8-node8-sp", PolicyA5Rack},
-		Counts: []int64{8}, SoleCounts: upTo(8), SuperPodNode: 8,
-		PodsWithoutNPUs: EmptyPodRule{FromPods: 2, NoExemptions: true}},
+	{
+		Name:             "half-configured Atlas 800",
+		Policies:         []string{"chip4-node4"},
+		AcceleratorTypes: []string{"half"},
+		Counts:           []int64{1, 2, 4},
+		WholeNode:        4,
+	},
+	{
+		Name:             "Atlas 300T",
+		Policies:         []string{"chip1-node2"},
+		AcceleratorTypes: []string{acceleratorCard},
+		Counts:           upTo(8),
+		WholeNode:        2,
+	},
+	{
+		Name:             "A2 with 8 NPUs",
+		Policies:         []string{"chip8-node8"},
+		AcceleratorTypes: []string{"module-910b-8", "850-Atlas-8p-8"},
+		Counts:           upTo(8),
+	},
+	{
+		Name:             "A2 with 16 NPUs",
+		Policies:         []string{"chip8-node16"},
+		AcceleratorTypes: []string{"module-910b-16"},
+		Counts:           append(upTo(8), 10, 12, 14, 16),
+	},
+	{
+		Name:             "A3",
+		Policies:         []string{"chip2-node16", "chip2-node8", "module-a3-16"},
+		AcceleratorTypes: []string{AcceleratorA3},
+		Counts:           evenTo16,
+		SoleCounts:       oneOrEven,
+		PodsWithoutNPUs:  EmptyPodRule{FromNPUs: 2},
+	},
+	{
+		Name:             "A3 super pod of 16-NPU nodes",
+		Policies:         []string{PolicyA3SuperPod16},
+		AcceleratorTypes: []string{AcceleratorA3SuperPod16},
+		Counts:           []int64{16},
+		SoleCounts:       oneOrEven,
+		SuperPodNode:     16,
+		PodsWithoutNPUs:  EmptyPodRule{FromPods: 2},
+	},
+	{
+		Name:             "A3 super pod of 8-NPU nodes",
+		Policies:         []string{PolicyA3SuperPod8},
+		AcceleratorTypes: []string{AcceleratorA3SuperPod8},
+		Counts:           []int64{8},
+		SoleCounts:       oneOrEvenTo8,
+		SuperPodNode:     8,
+		PodsWithoutNPUs:  EmptyPodRule{FromPods: 2},
+	},
+	{
+		Name:            "A5 super pod",
+		Policies:        []string{"chip8-node8-sp", PolicyA5Rack},
+		Counts:          []int64{8},
+		SoleCounts:      upTo(8),
+		SuperPodNode:    8,
+		PodsWithoutNPUs: EmptyPodRule{FromPods: 2, NoExemptions: true},
+	},
 	{Name: "node of 8 NPUs", Policies: []string{"chip4-node8", "chip1-node8"}, Counts: upTo(8)},
 	{Name: "node of 16 NPUs", Policies: []string{"chip4-node16", "chip1-node16"}, Counts: upTo(16)},
 	{Name: "multilevel network", Policies: []string{PolicyMultilevel}, PodsWithoutNPUs: EmptyPodRule{FromPods: 1}},
@@ -118,7 +161,7 @@ func findHardware(match func(Hardware) bool) *Hardware {
 	return nil
 }
 
-// Hardware returns the row by which the plugin judges a workload whose pods select
+// Hardware returns the row by which the plugin validates a workload whose pods select
 // acceleratorType, or nil if that type is unknown. named is false where the plugin merely assumes
 // the hardware.
 func (s Settings) Hardware(acceleratorType string) (hardware *Hardware, named bool) {

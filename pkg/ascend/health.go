@@ -61,7 +61,8 @@ func (f Fault) String() string {
 	if f.Idle() {
 		details = append(details, "the chip is idle under a job that may be hung")
 	}
-	return text + ": " + cmp.Or(strings.Join(slices.DeleteFunc(details, func(d string) bool { return d == "" }), ", "), "faulty")
+	details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
+	return text + ": " + cmp.Or(strings.Join(details, ", "), "faulty")
 }
 
 // HealthNode returns the node on which a ConfigMap reports. It is empty for any other ConfigMap.

@@ -18,7 +18,7 @@ const (
 	// RequestCreate and RequestDelete are the values of AnnotationRequest.
 	RequestCreate = "create"
 	RequestDelete = "delete"
-	// PodTypeBackup is the value of AnnotationPodType while a backup stands beside its source.
+	// PodTypeBackup is the value of AnnotationPodType while both a backup and its source exist.
 	PodTypeBackup = "backup"
 )
 
@@ -27,13 +27,14 @@ const BackupInfix = "-hot-"
 
 var backupSuffixes = regexp.MustCompile(`(` + BackupInfix + `\d{4})+$`)
 
-// ReplicaName is the name of the pod whose place a pod fills: its own, unless it began as a backup.
+// ReplicaName returns the name of the replica that a pod runs as. That is the pod's own name, unless it was created as
+// a backup.
 func ReplicaName(podName string) string {
 	if !strings.Contains(podName, BackupInfix) {
-		return podName // As nearly every pod's, in every pass.
+		return podName // This fast path is taken for nearly every pod, in every sync.
 	}
 	return backupSuffixes.ReplaceAllString(podName, "")
 }
 
-// IsBackup reports whether a pod is a backup that has not yet taken its source's place.
+// IsBackup reports whether a pod is a backup that has not yet replaced its source.
 func IsBackup(pod *corev1.Pod) bool { return pod.Annotations[AnnotationPodType] == PodTypeBackup }

@@ -5,7 +5,7 @@ package ascend
 // ContainerName is the container that asks for the NPUs and is given the variables.
 const ContainerName = "ascend"
 
-// The port of the leader at which the other pods meet it.
+// The leader's rendezvous port, to which the other pods connect.
 const (
 	PortName    = "ascendjob-port"
 	DefaultPort = 2222
@@ -51,7 +51,7 @@ const (
 	AnnotationRecoverStrategy = "recover-strategy"
 )
 
-// Labels of a job's pods and Service. Neighbours read the prefixed ones and the bare ones alike.
+// Labels of a job's pods and Service. Other components read both the prefixed and the bare ones.
 const (
 	LabelOperatorName     = "training.kubeflow.org/operator-name"
 	LabelJobName          = "training.kubeflow.org/job-name"
@@ -77,7 +77,7 @@ const (
 
 // The two places in which manifests expect a rank table.
 const (
-	// TableConfigMapPrefix and a workload's name name a ConfigMap that the user makes.
+	// TableConfigMapPrefix and a workload's name name a ConfigMap that the user creates.
 	TableConfigMapPrefix = "rings-config-"
 	// TableVolume is the name of a volume on shared storage.
 	TableVolume = "ranktable"

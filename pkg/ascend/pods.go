@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// AnnotationGang is on the pods that were made after a job's whole gang was first replaced. It
+// AnnotationGang is on the pods that were created after a job's whole gang was first replaced. It
 // holds the job's status.gangGeneration.
 const AnnotationGang = "mindxdl.gitee.com/gang-generation"
 
@@ -17,13 +17,13 @@ const AnnotationProbe = "mindxdl.gitee.com/probe"
 // GangGeneration says which of its job's gangs a pod belongs to.
 func GangGeneration(pod *corev1.Pod) int32 { return number(pod.Annotations[AnnotationGang]) }
 
-// Version is the attempt in which a pod was made.
+// Version is the attempt in which a pod was created.
 func Version(pod *corev1.Pod) int32 { return number(pod.Labels[LabelVersion]) }
 
-// number is 0 for what is none.
+// number returns 0 for text that is not a number.
 func number(text string) int32 {
 	if text == "" {
-		return 0 // Without the cost of an error.
+		return 0 // This saves the allocation of an error.
 	}
 	parsed, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {

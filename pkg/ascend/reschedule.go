@@ -20,7 +20,7 @@ const (
 	ReschedulePodFailed     = "pod-failed"
 )
 
-// Reschedule names the pod for whose sake Ascend's Volcano plugin deleted a job's pods.
+// Reschedule names the pod because of which Ascend's Volcano plugin deleted a job's pods.
 type Reschedule struct {
 	// Pod may be empty if the whole node is at fault.
 	Pod, Node string

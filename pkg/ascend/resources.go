@@ -19,10 +19,11 @@ const (
 	ResourceNPUCore corev1.ResourceName = ResourcePrefix + "npu-core"
 )
 
-// KnownResources lists the names that the device plugin offers today, to catch typos by.
+// KnownResources lists the names that the device plugin offers today, so that typos can be detected.
 var KnownResources = slices.Concat(
 	[]corev1.ResourceName{Resource910, Resource310, Resource310P, ResourceA5, ResourceNPUCore},
-	variants(Resource910, "2c 4c 8c 16c 3c.1cpu.8g 5c.1cpu.8g 5c.1cpu.16g 6c.1cpu.16g 10c.3cpu.16g 10c.3cpu.16g.ndvpp 10c.3cpu.32g 10c.4cpu.16g.dvpp 12c.3cpu.32g"),
+	variants(Resource910, "2c 4c 8c 16c 3c.1cpu.8g 5c.1cpu.8g 5c.1cpu.16g 6c.1cpu.16g "+
+		"10c.3cpu.16g 10c.3cpu.16g.ndvpp 10c.3cpu.32g 10c.4cpu.16g.dvpp 12c.3cpu.32g"),
 	variants(Resource310P, "1c 2c 2c.1cpu 4c 4c.3cpu 4c.3cpu.ndvpp 4c.4cpu.dvpp V VPro IPro"),
 )
 

@@ -26,7 +26,7 @@ func (s Settings) SoftSuperPods() bool { return s.Labels[LabelSuperPodAffinity] 
 // PodRescheduling reports whether Volcano replaces single pods after a fault.
 func (s Settings) PodRescheduling() bool { return s.Labels[LabelPodRescheduling] == "on" }
 
-// HotSwitch reports whether a pod on ailing hardware is replaced while it still runs.
+// HotSwitch reports whether a pod on degraded hardware is replaced while it still runs.
 func (s Settings) HotSwitch() bool { return s.Labels[LabelSubHealthy] == "hotSwitch" }
 
 // FaultRetryTimes is how often Volcano may replace failed pods. It is 0 if the label is absent.

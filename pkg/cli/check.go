@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check/jsonfile"
 )
 
 // CheckedFile is the result of `ranktable check`.
 type CheckedFile struct {
 	File string `json:"file"`
-	ranktable.Verdict
+	check.Result
 }
 
 func newCheck(env *environment) *cobra.Command {
@@ -29,7 +29,7 @@ func newCheck(env *environment) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			checked := CheckedFile{File: args[0], Verdict: ranktable.Check(content)}
+			checked := CheckedFile{File: args[0], Result: check.File(content)}
 			if err := output.print(env.Out, checked); err != nil || checked.Valid {
 				return err
 			}
@@ -49,9 +49,9 @@ func readTable(name string, source io.Reader) ([]byte, error) {
 		defer func() { _ = file.Close() }() // It was only read.
 		source = file
 	}
-	content, err := io.ReadAll(io.LimitReader(source, ranktable.MaxFileBytes+1))
-	if len(content) > ranktable.MaxFileBytes {
-		return nil, fmt.Errorf("%s is larger than the %d bytes that HCCL reads", name, ranktable.MaxFileBytes)
+	content, err := io.ReadAll(io.LimitReader(source, check.MaxFileBytes+1))
+	if len(content) > check.MaxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the %d bytes that HCCL reads", name, check.MaxFileBytes)
 	}
 	return content, err
 }

@@ -6,19 +6,21 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/fairqueue"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
 
 const rankerWorkers = 4
 
-// Ranker gives a rank index to pods that have none, such as a Deployment's. The index is kept on
-// the pod, so the ranks of the others stay as they are when one is replaced or we restart.
+// Ranker assigns a rank index to pods that have none, such as those of a Deployment. The index is stored on the pod, so
+// the other pods keep their ranks when one pod is replaced or the server restarts.
 type Ranker struct {
 	clients kube.Clients
 	caches  *informers.Caches
@@ -26,7 +28,8 @@ type Ranker struct {
 	queue   *fairqueue.Queue
 
 	mu sync.Mutex
-	// unseen holds, by table, the last pod that we ranked, as it was before, until the cache shows it.
+	// unseen holds, for each table, the last pod that was annotated, in its state before the write. The entry is
+	// removed once the informer shows the write.
 	unseen map[tablecache.Key]*corev1.Pod
 }
 
@@ -55,20 +58,35 @@ func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	if err != nil || snapshot == nil || snapshot.Workload.Deleting {
 		return err
 	}
-	pods := make([]*corev1.Pod, len(snapshot.Table.Unranked))
-	for i, rank := range snapshot.Table.Unranked {
-		if pods[i] = r.caches.Pod(key.Namespace, rank.Pod); pods[i] == nil || pods[i].Annotations[ascend.AnnotationRankIndex] != "" {
-			return nil // The table is behind the pods. It is about to change, and will call us again.
+	return r.assign(ctx, key, snapshot.Table.Unranked)
+}
+
+// assign annotates pods with their rank indexes.
+func (r *Ranker) assign(ctx context.Context, key tablecache.Key, indexes []ranktable.RankIndex) error {
+	pods := make([]*corev1.Pod, len(indexes))
+	for i, rank := range indexes {
+		pods[i] = r.caches.Pod(key.Namespace, rank.Pod)
+		if pods[i] == nil || pods[i].Annotations[ascend.AnnotationRankIndex] != "" {
+			return nil // The table is older than the pods. It is about to change, which triggers another sync.
 		}
 	}
-	for i, rank := range snapshot.Table.Unranked {
-		pod := pods[i]
-		if err := annotatePod(ctx, r.clients, pod, map[string]*string{ascend.AnnotationRankIndex: ptr.To(strconv.Itoa(rank.Index))}); err != nil {
-			if err = kube.IgnoreStale(err); err == nil {
-				r.queue.AddAfter(key, progressDelay) // Not every change to a pod changes its table.
-			}
+	assigned := 0
+	defer func() {
+		if assigned > 0 {
+			klog.FromContext(ctx).Info("Assigned rank indexes", "table", klog.KRef(key.Namespace, key.Name), "pods", assigned)
+		}
+	}()
+	for i, pod := range pods {
+		annotations := map[string]*string{ascend.AnnotationRankIndex: ptr.To(strconv.Itoa(indexes[i].Index))}
+		err := annotatePod(ctx, r.clients, pod, annotations)
+		if kube.IgnoreStale(err) != nil {
 			return err
 		}
+		if err != nil {
+			r.queue.AddAfter(key, progressDelay) // The pod has changed, but that need not change its table.
+			return nil
+		}
+		assigned++
 		r.mu.Lock()
 		r.unseen[key] = pod
 		r.mu.Unlock()
@@ -76,8 +94,8 @@ func (r *Ranker) sync(ctx context.Context, key tablecache.Key) error {
 	return nil
 }
 
-// isBehind reports whether the caches lack an index that we gave out, which they might then offer
-// to another pod. Changes arrive in order, so the last one tells.
+// isBehind reports whether the caches lack an index that was assigned, which could then be assigned to a second pod.
+// Changes arrive in order, so it is enough to look for the last one.
 func (r *Ranker) isBehind(key tablecache.Key) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -20,7 +20,7 @@ type Restorer struct {
 }
 
 // CorrectJob updates a job from the objects that it has in the cluster, and says what that means for the job.
-func (r *Restorer) CorrectJob(job *v1.AscendJob, has ownership.Belongings, edited bool) []string {
+func (r *Restorer) CorrectJob(job *v1.AscendJob, has ownership.JobObjects, edited bool) []string {
 	if stored.IsPlaceholder(job) {
 		return []string{"Cannot be read, and is left as it is"}
 	}

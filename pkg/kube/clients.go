@@ -17,7 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 )
 
-// Clients reach the cluster, and our own API.
+// Clients reach the cluster, and the AscendJob API.
 type Clients struct {
 	Kube     kubernetes.Interface
 	Metadata metadata.Interface
@@ -26,7 +26,7 @@ type Clients struct {
 	Jobs     versioned.Interface
 }
 
-// Connect reaches the cluster in a kubeconfig, or without one the cluster that we run in.
+// Connect returns clients for the cluster in a kubeconfig. Without one, it uses the in-cluster configuration.
 func Connect(kubeconfig string) (Clients, error) {
 	config, err := rest.InClusterConfig()
 	if kubeconfig != "" {
@@ -42,35 +42,36 @@ func Connect(kubeconfig string) (Clients, error) {
 func ConnectAsUser(kubeconfig, context string) (Clients, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if err != nil {
 		return Clients{}, fmt.Errorf("finding the cluster: %w", err)
 	}
 	return newClients(config)
 }
 
-// newClients makes clients without a rate limit of their own: callers bound how many requests
+// newClients creates clients without a rate limit of their own: callers bound how many requests
 // they have in flight, and the cluster's priority and fairness does the rest.
 func newClients(config *rest.Config) (Clients, error) {
 	var clients Clients
 	var errs [5]error
-	clients.Kube, errs[0] = kubernetes.NewForConfig(as(config, runtime.ContentTypeProtobuf))
-	clients.Metadata, errs[1] = metadata.NewForConfig(as(config, ""))
-	clients.Dynamic, errs[2] = dynamic.NewForConfig(as(config, ""))
-	clients.Volcano, errs[3] = volcano.NewForConfig(as(config, runtime.ContentTypeJSON))
+	clients.Kube, errs[0] = kubernetes.NewForConfig(withContentType(config, runtime.ContentTypeProtobuf))
+	clients.Metadata, errs[1] = metadata.NewForConfig(withContentType(config, ""))
+	clients.Dynamic, errs[2] = dynamic.NewForConfig(withContentType(config, ""))
+	clients.Volcano, errs[3] = volcano.NewForConfig(withContentType(config, runtime.ContentTypeJSON))
 	clients, errs[4] = clients.WithJobsAt(config)
 	return clients, errors.Join(errs[:]...)
 }
 
 // WithJobsAt returns clients that reach jobs by another way, such as the server's own loopback.
 func (c Clients) WithJobsAt(config *rest.Config) (_ Clients, err error) {
-	c.Jobs, err = versioned.NewForConfig(as(config, runtime.ContentTypeJSON))
+	c.Jobs, err = versioned.NewForConfig(withContentType(config, runtime.ContentTypeJSON))
 	return c, err
 }
 
-func as(config *rest.Config, contentType string) *rest.Config {
+func withContentType(config *rest.Config, contentType string) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.QPS, config.ContentType, config.AcceptContentTypes = -1, contentType, ""
-	config.WarningHandler = rest.NoWarnings{} // The same ones would come back for each pod.
+	config.WarningHandler = rest.NoWarnings{} // The same warnings would be logged for each pod.
 	return config
 }

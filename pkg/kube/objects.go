@@ -17,7 +17,7 @@ type Object interface {
 	runtime.Object
 }
 
-// JobProbing returns the reference to the AscendJob whose probe a PodGroup is, or nil.
+// JobProbing returns the reference to the AscendJob whose capacity probe a PodGroup is, or nil.
 func JobProbing(group *scheduling.PodGroup) *metav1.OwnerReference {
 	if _, ok := group.Annotations[ascend.AnnotationProbe]; !ok || len(group.OwnerReferences) == 0 {
 		return nil

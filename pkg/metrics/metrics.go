@@ -10,47 +10,47 @@ import (
 
 const namespace = "ascendjob"
 
-// What the controller sees. Only the leader counts these.
+// Metrics of jobs. Only the leader counts these.
 var (
 	QueueDuration       = histogram("queue_duration_seconds", "Time from a job's creation to its admission.")
 	PodsCreatedDuration = histogram("pods_created_duration_seconds", "Time from a job's admission until all its pods exist.")
 	TableDuration       = histogram("ranktable_duration_seconds", "Time from a job's admission until its rank table is complete.")
 	Restarts            = counter("restarts_total", "Restarts of jobs, whether or not they count against the limit.", "cause")
-	DeliveryErrors      = counter("delivery_errors_total", "Failures to hand a rank table over.", "destination")
+	DeliveryErrors      = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
 )
 
 // Panics is counted by every replica.
 var Panics = registered(metrics.NewCounter(&metrics.CounterOpts{
-	Namespace: namespace, Name: "panics_total", Help: "Panics in the work on one object, which the server has survived.",
+	Namespace: namespace, Name: "panics_total", Help: "Panics that the server recovered from while it processed an object.",
 }))
 
 // The values of DeliveryErrors' label.
 const (
-	ToAgent     = "agent"
-	ToConfigMap = "configmap"
-	ToFolder    = "shared-storage"
+	ToAgent         = "agent"
+	ToConfigMap     = "configmap"
+	ToSharedStorage = "shared-storage"
 )
 
-// What each replica says of itself.
+// Metrics that each replica reports about itself.
 var (
-	AgentWaiters      = gauge("agent_waiters", "Requests of ranktable-agent that are open.")
+	AgentWaiters      = gauge("agent_waiters", "Number of open requests from ranktable-agent.")
 	Leader            = gauge("leader", "1 if this replica runs the controller.")
 	StoreSize         = gauge("store_size_bytes", "Size of etcd's database.")
-	StoreQuota        = gauge("store_quota_bytes", "Size at which etcd refuses writes, or 0 if it does not say.")
+	StoreQuota        = gauge("store_quota_bytes", "Size at which etcd rejects writes, or 0 if it is unknown.")
 	SnapshotTime      = gaugeVec("snapshot_timestamp_seconds", "When the newest snapshot was last known to be current.")
 	Jobs              = gaugeVec("jobs", "Jobs in the store.", "state")
 	CertificateExpiry = gaugeVec("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
 )
 
-// A lack of room.
+// Metrics of free space.
 var (
-	StoreUsedRatio        = gauge("store_used_ratio", "How much of the store's room for jobs is taken. At 1 it is full.")
-	StoreFull             = gauge("store_full", "1 while the store takes no new jobs.")
-	SnapshotsShortOfSpace = gauge("snapshots_short_of_space", "1 while snapshots are removed early or not taken, for lack of room.")
+	StoreUsedRatio        = gauge("store_used_ratio", "Fraction of the store's space for jobs that is used. At 1 it is full.")
+	StoreFull             = gauge("store_full", "1 while the store rejects new jobs.")
+	SnapshotsShortOfSpace = gauge("snapshots_short_of_space", "1 while snapshots are removed early or skipped, for lack of disk space.")
 )
 
 func init() {
-	for _, destination := range []string{ToAgent, ToConfigMap, ToFolder} {
+	for _, destination := range []string{ToAgent, ToConfigMap, ToSharedStorage} {
 		DeliveryErrors.WithLabelValues(destination) // So that the first error is an increase.
 	}
 }

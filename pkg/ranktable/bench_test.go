@@ -24,21 +24,21 @@ func BenchmarkBuild(b *testing.B) {
 		for _, pods := range []int32{128, 2048} {
 			b.Run(fmt.Sprintf("format=%s/pods=%d", format.name, pods), func(b *testing.B) {
 				g := newGang(format.job(pods - 1)...)
-				members := g.members()
-				b.Run("complete", building(g.spec, members, true))
-				b.Run("incomplete", building(g.spec, members[:pods-1], false))
+				infos := g.podInfos()
+				b.Run("complete", building(g.spec, infos, true))
+				b.Run("incomplete", building(g.spec, infos[:pods-1], false))
 			})
 		}
 	}
 }
 
-func building(spec Spec, members []*Member, completes bool) func(*testing.B) {
+func building(spec Spec, pods []*PodInfo, completes bool) func(*testing.B) {
 	return func(b *testing.B) {
-		table := Build(spec, members)
+		table := Build(spec, pods)
 		require.Equal(b, completes, table.Completed(), table.Message)
 		b.ReportAllocs()
 		for b.Loop() {
-			Build(spec, members)
+			Build(spec, pods)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -144,6 +145,6 @@ func TestVirtualNPUsOnSeveralNodes(t *testing.T) {
 		}
 		table := g.build()
 		require.True(t, table.Completed(), "%s: %s", resource, table.Message)
-		assert.True(t, Check(table.JSON).Valid, resource)
+		assert.True(t, check.File(table.JSON).Valid, resource)
 	}
 }

@@ -6,48 +6,77 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
-func checkPod10(_ *Spec, member *Member) *problem {
-	return member.problemOf(cmp.Or(member.broken.chipIDs, member.broken.addresses))
+func checkPod10(_ *Spec, pod *PodInfo) *blockedReason {
+	return pod.blockedBy(cmp.Or(pod.violations.chipIDs, pod.violations.addresses))
 }
 
-func assemble10(spec *Spec, servers []server, found *findings) []byte {
-	validateServerList(listServers(spec, servers), found.reporter(servers))
+// document10 is hccl.json in formats 1.0 and 1.2, which write numbers as strings. Start scripts read the file with awk,
+// so the order of the fields is part of the format.
+type document10 struct {
+	Status      v1.RankTableState `json:"status"`
+	Servers     []server10        `json:"server_list"`
+	ServerCount int               `json:"server_count,string"`
+	Version     hccl.Format       `json:"version"`
+	SuperPods   []superPod        `json:"super_pod_list,omitempty"`
+}
+
+type server10 struct {
+	Devices      []device10 `json:"device"`
+	HardwareType string     `json:"hardware_type,omitempty"`
+	ID           string     `json:"server_id"`
+	HostIP       string     `json:"host_ip,omitempty"`
+	ContainerIP  string     `json:"container_ip"`
+}
+
+type device10 struct {
+	ID            string `json:"device_id"`
+	IP            string `json:"device_ip"`
+	SuperDeviceID string `json:"super_device_id,omitempty"`
+	Rank          int    `json:"rank_id,string"`
+}
+
+func assemble10(spec *Spec, servers []server, found *findings) any {
+	hccl.ValidateServerList(listServers(spec, servers), found.reporter(servers))
 	warnOfHardwareLimits(spec, servers, found)
-	return fields10(spec, servers, 0).raw("}")
+	return newDocument10(spec, servers)
 }
 
-// fields10 leaves the object open, with room for more. Start scripts read it with awk, so the order
-// of the fields is part of the format.
-func fields10(spec *Spec, servers []server, room int) jsonText {
-	last := servers[len(servers)-1] // It has the longest ranks.
-	perChip := len(server10(nil, spec, last))/len(last.chips) + 2
-	text := make(jsonText, 0, perChip*(last.firstRank+len(last.chips))+room)
-	text = text.field(`{"status":`, string(v1.RankTableCompleted)).raw(`,"server_list":[`)
+func newDocument10(spec *Spec, servers []server) *document10 {
+	document := &document10{
+		Status:      v1.RankTableCompleted,
+		Servers:     make([]server10, len(servers)),
+		ServerCount: len(servers),
+		Version:     spec.Format,
+	}
+	// All servers share one list of devices, which saves an allocation for each.
+	last := servers[len(servers)-1]
+	devices := make([]device10, 0, last.firstRank+len(last.chips))
 	for i, server := range servers {
-		text = server10(text.commaBefore(i), spec, server)
-	}
-	return text.numeral(`],"server_count":`, len(servers)).field(`,"version":`, string(spec.Format))
-}
-
-func server10(text jsonText, spec *Spec, server server) jsonText {
-	text = text.raw(`{"device":[`)
-	for i, device := range server.report.Devices {
-		text = text.commaBefore(i).field(`{"device_id":`, device.ID).field(`,"device_ip":`, device.IP)
-		if spec.Format == Format12 {
-			text = text.optional(`,"super_device_id":`, device.SuperDeviceID)
+		for _, reported := range server.report.Devices {
+			device := device10{ID: reported.ID, IP: reported.IP, Rank: len(devices)}
+			if spec.Format == hccl.Format12 {
+				device.SuperDeviceID = reported.SuperDeviceID
+			}
+			devices = append(devices, device)
 		}
-		text = text.numeral(`,"rank_id":`, server.firstRank+i).raw("}")
+		document.Servers[i] = server10{
+			Devices:     devices[server.firstRank:],
+			ID:          server.id,
+			HostIP:      server.report.HostIP,
+			ContainerIP: server.podIP,
+		}
+		if spec.mindIE {
+			document.Servers[i].HardwareType = server.hardwareType
+		}
 	}
-	if text = text.raw("]"); spec.mindIE {
-		text = text.optional(`,"hardware_type":`, server.hardwareType)
-	}
-	return text.field(`,"server_id":`, server.id).optional(`,"host_ip":`, server.report.HostIP).field(`,"container_ip":`, server.podIP).raw("}")
+	return document
 }
 
-func listServers(spec *Spec, servers []server) []listedServer {
-	listed := make([]listedServer, len(servers))
+func listServers(spec *Spec, servers []server) []hccl.Server {
+	listed := make([]hccl.Server, len(servers))
 	for i, server := range servers {
 		listed[i] = server.listed(spec)
 	}
@@ -55,23 +84,23 @@ func listServers(spec *Spec, servers []server) []listedServer {
 }
 
 // listed describes the server to the rules.
-func (s server) listed(spec *Spec) listedServer {
-	listed := listedServer{
-		id:        s.id,
-		hostIP:    s.hostIP,
-		devices:   s.report.Devices,
-		chips:     s.chips,
-		firstRank: s.firstRank,
-		lastRank:  s.firstRank + len(s.chips) - 1,
+func (s server) listed(spec *Spec) hccl.Server {
+	listed := hccl.Server{
+		ID:        s.id,
+		HostIP:    s.hostIP,
+		Devices:   s.report.Devices,
+		Chips:     s.chips,
+		FirstRank: s.firstRank,
+		LastRank:  s.firstRank + len(s.chips) - 1,
 	}
 	if spec.softShare {
-		listed.sharedNode = s.node
+		listed.SharedNode = s.node
 	}
 	if s.npus.Resource == ascend.Resource910 {
-		listed.needsDeviceIPs = spec.Format == Format10 && !spec.a3
-		listed.lastChip = lastChip910
+		listed.NeedsDeviceIPs = spec.Format == hccl.Format10 && !spec.a3
+		listed.LastChip = hccl.LastChip910
 		if spec.atlas800 {
-			listed.lastChip = lastChipAtlas800
+			listed.LastChip = hccl.LastChipAtlas800
 		}
 	}
 	return listed
@@ -80,11 +109,12 @@ func (s server) listed(spec *Spec) listedServer {
 // warnOfHardwareLimits covers what a file does not show: the type of server, and that MindIE reads it.
 func warnOfHardwareLimits(spec *Spec, servers []server, found *findings) {
 	const (
-		areaSize                         = 4
-		mindIEMaxServers, mindIEMaxRanks = 60, 512
+		areaSize         = 4
+		mindIEMaxServers = 60
+		mindIEMaxRanks   = 512
 	)
 	for _, server := range servers {
-		inOtherArea := func(c chip) bool { return c.id/areaSize != server.chips[0].id/areaSize }
+		inOtherArea := func(c hccl.Chip) bool { return c.ID/areaSize != server.chips[0].ID/areaSize }
 		if spec.atlas800 && len(server.chips) <= areaSize && slices.ContainsFunc(server.chips, inOtherArea) {
 			found.warn("the chips of %s straddle the two areas (0-3 and 4-7) of the Atlas 800 %s", server.name, server.node)
 		}

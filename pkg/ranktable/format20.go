@@ -6,11 +6,12 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 type document20 struct {
 	Status    v1.RankTableState `json:"status"`
-	Version   Format            `json:"version"`
+	Version   hccl.Format       `json:"version"`
 	Ranks     []rank20          `json:"rank_list"`
 	RankCount int               `json:"rank_count"`
 }
@@ -41,46 +42,46 @@ var scaleOutChoices = map[ascend.ScaleOut][]scaleOutNetwork{
 }
 
 // checkPod20 leaves the networks for later: which of them count depends on the other pods.
-func checkPod20(_ *Spec, member *Member) *problem { return member.problemOf(member.broken.chipIDs) }
+func checkPod20(_ *Spec, pod *PodInfo) *blockedReason { return pod.blockedBy(pod.violations.chipIDs) }
 
-func assemble20(spec *Spec, servers []server, found *findings) []byte {
-	document := document20{Status: v1.RankTableCompleted, Version: Format20}
+func assemble20(spec *Spec, servers []server, found *findings) any {
+	document := document20{Status: v1.RankTableCompleted, Version: hccl.Format20}
 	scaleOut := chooseScaleOut(spec.scaleOut, servers)
 	last := servers[len(servers)-1]
 	document.RankCount = last.firstRank + len(last.chips)
 	document.Ranks = make([]rank20, 0, document.RankCount)
-	listed := make([]listedRank, 0, document.RankCount)
+	listed := make([]hccl.Rank, 0, document.RankCount)
 	for i, server := range servers {
 		for j, device := range server.report.Devices {
-			chip := server.chips[j].id
+			chip := server.chips[j].ID
 			rank := rank20{Rank: server.firstRank + j, LocalID: chip, DeviceID: chip, Levels: networksOf(device, scaleOut)}
 			document.Ranks = append(document.Ranks, rank)
-			listed = append(listed, listedRank{server: i, chip: j, localID: chip, deviceID: chip, levels: rank.Levels})
+			listed = append(listed, hccl.Rank{Server: i, Chip: j, LocalID: chip, DeviceID: chip, Levels: rank.Levels})
 		}
 	}
-	validateRanks(listed, found.reporter(servers))
+	hccl.ValidateRanks(listed, found.reporter(servers))
 	checkNetworkAddresses(listed, servers, found)
-	return marshal(document)
+	return document
 }
 
 // checkNetworkAddresses finds one address on two nodes. Chips of one node may share its network card,
 // so this needs to know the nodes, which a file of this format does not name.
-func checkNetworkAddresses(ranks []listedRank, servers []server, found *findings) {
+func checkNetworkAddresses(ranks []hccl.Rank, servers []server, found *findings) {
 	type instanceAddress struct {
-		instance
+		hccl.Instance
 		address string
 	}
-	holders := map[instanceAddress]*Member{}
+	holders := map[instanceAddress]*PodInfo{}
 	for _, rank := range ranks {
-		member := servers[rank.server].Member
-		for _, network := range rank.levels {
+		pod := servers[rank.Server].PodInfo
+		for _, network := range rank.Levels {
 			for _, address := range network.Addresses {
-				key := instanceAddress{instance{network.Layer, network.InstanceID}, address.Address}
-				if holder := holders[key]; holder != nil && holder.node != member.node && addressError(address) == nil {
-					found.refuse(member, ReasonAddressDuplicate, "%s and %s both report the address %s",
-						holder.name, member.name, address.Address)
+				key := instanceAddress{hccl.Instance{Layer: network.Layer, ID: network.InstanceID}, address.Address}
+				if holder := holders[key]; holder != nil && holder.node != pod.node && hccl.AddressError(address) == nil {
+					found.block(pod, ReasonAddressDuplicate, "%s and %s both report the address %s",
+						holder.name, pod.name, address.Address)
 				}
-				holders[key] = member
+				holders[key] = pod
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // Location is where a rank runs, as far as that is known.
@@ -26,30 +27,30 @@ type Location struct {
 }
 
 // Locate finds a rank among a job's pods. It needs no complete table, because the question comes
-// up when a pod has failed: a pod that is missing or silent counts with the chips that it asks for.
+// up when a pod has failed: a pod that is missing or has no annotation counts with the chips that it requests.
 func Locate(gang *layout.Gang, pods []*corev1.Pod, rank int) (Location, error) {
-	members := make([]*Member, len(pods))
+	infos := make([]*PodInfo, len(pods))
 	for i, pod := range pods {
-		members[i] = NewMember(pod, nil)
+		infos[i] = NewPodInfo(pod, nil)
 	}
 	spec := SpecOf(gang)
-	places := seat(&spec, members)
+	replicas := assignPods(&spec, infos)
 
 	type holder struct {
-		*Member
+		*PodInfo
 		index, ranks int
 	}
 	var holders []holder
-	for i, seat := range slices.Collect(gang.Replicas()) {
+	for i, replica := range slices.Collect(gang.Replicas()) {
 		next := holder{
-			Member: cmp.Or(places[i].member, &Member{podFacts: podFacts{name: seat.Name()}}),
-			index:  seat.Rank(),
-			ranks:  int(ascend.PodNPUs(&seat.Role.Template.Spec).Chips(gang.SoftShare())),
+			PodInfo: cmp.Or(replicas[i].pod, &PodInfo{podFields: podFields{name: replica.Name()}}),
+			index:   replica.Rank(),
+			ranks:   int(ascend.PodNPUs(&replica.Role.Template.Spec).Chips(gang.SoftShare())),
 		}
-		if index, ok := parseIndex(next.rankIndex); ok {
+		if index, ok := hccl.ParseIndex(next.rankIndex); ok {
 			next.index = index
 		}
-		if next.ranks > 0 && next.reported() {
+		if next.ranks > 0 && next.hasDevices() {
 			next.ranks = len(next.chips)
 		}
 		holders = append(holders, next)
@@ -69,15 +70,15 @@ func Locate(gang *layout.Gang, pods []*corev1.Pod, rank int) (Location, error) {
 	return Location{}, fmt.Errorf("there is no rank %d: the job has the ranks 0 to %d", rank, first-1)
 }
 
-func (m *Member) reported() bool { return m.annotated && m.garbled == nil }
+func (p *PodInfo) hasDevices() bool { return p.annotated && p.unparsable == nil }
 
-func (m *Member) locate(rank, local int) Location {
-	location := Location{Rank: rank, Pod: m.name, LocalRank: local, Node: m.node}
-	if m.reported() {
-		chip := m.chips[local]
-		location.Chip, location.HostIP = &chip.id, m.report.HostIP
-		if len(chip.ips) > 0 {
-			location.ChipIP = chip.ips[0].String()
+func (p *PodInfo) locate(rank, local int) Location {
+	location := Location{Rank: rank, Pod: p.name, LocalRank: local, Node: p.node}
+	if p.hasDevices() {
+		chip := p.chips[local]
+		location.Chip, location.HostIP = &chip.ID, p.report.HostIP
+		if len(chip.IPs) > 0 {
+			location.ChipIP = chip.IPs[0].String()
 		}
 	}
 	return location

@@ -14,6 +14,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -44,7 +45,7 @@ func TestRanksRunFromZeroWhateverTheOrderOfPods(t *testing.T) {
 		require.True(t, want.Completed(), "seed %d: %s", seed, want.Message)
 		require.EqualValues(t, leaderChips+int64(workers)*workerChips, want.Status.Ranks, "seed %d", seed)
 		requireRanksInOrder(t, want)
-		require.True(t, Check(want.JSON).Valid, "seed %d: the checker refuses what the builder wrote", seed)
+		require.True(t, check.File(want.JSON).Valid, "seed %d: the checker refuses what the builder wrote", seed)
 		require.NotContains(t, string(want.JSON), " ", "a space breaks the start scripts' awk")
 
 		if seed%2 == 0 {
@@ -72,7 +73,7 @@ func FuzzDeviceAnnotation(f *testing.F) {
 			if table.Completed() {
 				require.EqualValues(t, 6, table.Status.Ranks)
 				requireRanksInOrder(t, table)
-				require.True(t, Check(table.JSON).Valid, "%+v", Check(table.JSON).Findings)
+				require.True(t, check.File(table.JSON).Valid, "%+v", check.File(table.JSON).Findings)
 			} else {
 				require.NotEmpty(t, table.Status.WaitingFor)
 			}

@@ -10,23 +10,15 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // MaxPods bounds the work that the mere size of a workload can cause.
 const MaxPods = 65536
 
-// Format is a version of hccl.json.
-type Format string
-
-const (
-	Format10 Format = "1.0"
-	Format12 Format = "1.2"
-	Format20 Format = "2.0"
-)
-
 // Spec is what a table needs to know of a workload.
 type Spec struct {
-	Format Format
+	Format hccl.Format
 	// Groups are the pods to wait for, in rank order.
 	Groups []Group
 	// RankByOrdinal lets the number in a pod's name stand in for a missing rank index.
@@ -47,9 +39,9 @@ type Spec struct {
 	atlas800, a3 bool
 }
 
-// Group is a run of like pods.
+// Group is a set of pods that are created from one template.
 type Group struct {
-	// PodPrefix and an index make a pod's name. It is empty where names are random.
+	// A pod's name is PodPrefix followed by its index. PodPrefix is empty if pods have random names.
 	PodPrefix  string
 	FirstIndex int
 	Replicas   int
@@ -60,7 +52,7 @@ type Group struct {
 	sharesRankIndex bool
 }
 
-// NewGroup describes the pods that are made from one template.
+// NewGroup describes the pods that are created from one template.
 func NewGroup(podPrefix string, replicas int, pod *corev1.PodSpec) Group {
 	return Group{
 		PodPrefix:       podPrefix,
@@ -107,23 +99,27 @@ func NewSpec(settings ascend.Settings, groups []Group) Spec {
 	return spec
 }
 
-func chooseFormat(settings ascend.Settings, groups []Group) Format {
+func chooseFormat(settings ascend.Settings, groups []Group) hccl.Format {
 	if slices.ContainsFunc(groups, func(g Group) bool { return g.NPUs.Resource == ascend.ResourceA5 }) {
-		return Format20
+		return hccl.Format20
 	}
 	if policy, ok := settings.Annotations[ascend.AnnotationSchedulePolicy]; ok {
-		if policy == ascend.PolicyA3SuperPod16 || policy == ascend.PolicyA3SuperPod8 || policy == ascend.PolicyMultilevel {
-			return Format12
+		switch policy {
+		case ascend.PolicyA3SuperPod16, ascend.PolicyA3SuperPod8, ascend.PolicyMultilevel:
+			return hccl.Format12
+		default:
+			return hccl.Format10
 		}
-		return Format10
 	}
 	_, hasBlock := settings.Annotations[ascend.AnnotationSuperPodBlock]
-	if hasBlock || slices.ContainsFunc(groups, func(g Group) bool {
-		return g.acceleratorType == ascend.AcceleratorA3SuperPod16 || g.acceleratorType == ascend.AcceleratorA3SuperPod8
-	}) {
-		return Format12
+	inSuperPod := func(g Group) bool {
+		return g.acceleratorType == ascend.AcceleratorA3SuperPod16 ||
+			g.acceleratorType == ascend.AcceleratorA3SuperPod8
 	}
-	return Format10
+	if hasBlock || slices.ContainsFunc(groups, inSuperPod) {
+		return hccl.Format12
+	}
+	return hccl.Format10
 }
 
 // HasNPUs reports whether any pod of the workload asks for NPUs.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // A physical super pod is a set of nodes on one fast network. A logical super pod is a set of a
@@ -16,39 +17,39 @@ import (
 const unknownSuperPod = -1
 
 // annotatedSuperPod is the physical super pod according to the scheduler.
-func (m *Member) annotatedSuperPod() int64 {
-	if id, ok := parseIndex(m.superPodID); ok {
+func (p *PodInfo) annotatedSuperPod() int64 {
+	if id, ok := hccl.ParseIndex(p.superPodID); ok {
 		return int64(id)
 	}
 	return unknownSuperPod
 }
 
 // reportedSuperPod is the physical super pod according to the device annotation.
-func (m *Member) reportedSuperPod() int64 {
-	return max(m.report.SuperPodID, unknownSuperPod)
+func (p *PodInfo) reportedSuperPod() int64 {
+	return max(p.report.SuperPodID, unknownSuperPod)
 }
 
 // physicalSuperPod uses whichever source knows the physical super pod.
-func (m *Member) physicalSuperPod() int64 {
-	if id := m.annotatedSuperPod(); id != unknownSuperPod {
+func (p *PodInfo) physicalSuperPod() int64 {
+	if id := p.annotatedSuperPod(); id != unknownSuperPod {
 		return id
 	}
-	return m.reportedSuperPod()
+	return p.reportedSuperPod()
 }
 
 // assignSuperPods sets the logical super pod of each server. It leaves it empty where the workload
-// has no super pods, or where it refuses the server.
+// has no super pods, or where it blocks the server's pod.
 func assignSuperPods(spec *Spec, servers []server, found *findings) {
 	annotated := func(s server) bool { return s.superPodID != "" }
 	switch {
-	case spec.Format != Format12 && spec.superPodBlock == 0:
-	case spec.softSuperPods && spec.Format != Format12:
+	case spec.Format != hccl.Format12 && spec.superPodBlock == 0:
+	case spec.softSuperPods && spec.Format != hccl.Format12:
 		// The table lists no super pods, so a pod without a rank does not hold it back.
 		assignByRank(servers)
 	case spec.softSuperPods:
 		assignByRank(servers)
 		inferSuperPods(spec, servers, found)
-	case spec.mindIE && spec.Format == Format12 && slices.ContainsFunc(servers, annotated):
+	case spec.mindIE && spec.Format == hccl.Format12 && slices.ContainsFunc(servers, annotated):
 		assignByPhysicalSuperPod(servers, found)
 	default:
 		// This includes MindIE under a scheduler older than 7.1.RC1, which writes no super-pod-id.
@@ -61,7 +62,7 @@ func assignSuperPods(spec *Spec, servers []server, found *findings) {
 
 func assignByRank(servers []server) {
 	for i := range servers {
-		if rank, ok := parseIndex(servers[i].superPodRank); ok {
+		if rank, ok := hccl.ParseIndex(servers[i].superPodRank); ok {
 			servers[i].superPod = strconv.Itoa(rank)
 		}
 	}
@@ -76,7 +77,7 @@ func assignByPhysicalSuperPod(servers []server, found *findings) {
 		case server.reportedSuperPod() != unknownSuperPod:
 			server.superPod = strconv.FormatInt(server.reportedSuperPod(), 10)
 		default:
-			found.refuse(server.Member, ReasonSuperPodInvalid,
+			found.block(server.PodInfo, ReasonSuperPodInvalid,
 				"other pods have the annotation %s, but this pod has none, and its device annotation names no super pod",
 				ascend.AnnotationSuperPodID)
 		}
@@ -104,7 +105,7 @@ func inferSuperPods(spec *Spec, servers []server, found *findings) {
 			continue
 		}
 		if capacity > 1 && server.physicalSuperPod() == unknownSuperPod {
-			found.refuse(server.Member, ReasonSuperPodInvalid,
+			found.block(server.PodInfo, ReasonSuperPodInvalid,
 				"the scheduler gave the pod no %s, and neither its annotation %s nor its device annotation names "+
 					"a super pod; suspend and resume the workload to have it placed again",
 				ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID)
@@ -149,20 +150,20 @@ func neighbourWithRoom(servers []server, position int, sizes map[string]int, cap
 
 // findSplitSuperPod describes the first logical super pod that spans physical ones, or returns "".
 func findSplitSuperPod(servers []server) string {
-	// The device annotation is also compared alone: it is the hardware's own word.
-	for _, physical := range []func(*Member) int64{(*Member).physicalSuperPod, (*Member).reportedSuperPod} {
-		firsts := map[string]*Member{}
+	// The device annotation is also compared alone, because it comes from the hardware.
+	for _, physical := range []func(*PodInfo) int64{(*PodInfo).physicalSuperPod, (*PodInfo).reportedSuperPod} {
+		firsts := map[string]*PodInfo{}
 		for _, server := range servers {
-			if server.superPod == "" || physical(server.Member) == unknownSuperPod {
+			if server.superPod == "" || physical(server.PodInfo) == unknownSuperPod {
 				continue
 			}
 			first := firsts[server.superPod]
 			if first == nil {
-				firsts[server.superPod] = server.Member
-			} else if physical(first) != physical(server.Member) {
+				firsts[server.superPod] = server.PodInfo
+			} else if physical(first) != physical(server.PodInfo) {
 				return fmt.Sprintf("super pod %.64q spans the physical super pods %d and %d, which CANN does not allow: "+
 					"%s is in the first and %s in the second",
-					server.superPod, physical(first), physical(server.Member), first.name, server.name)
+					server.superPod, physical(first), physical(server.PodInfo), first.name, server.name)
 			}
 		}
 	}

@@ -57,13 +57,13 @@ func superPodsOf(t *testing.T, table *Table) string {
 	require.NoError(t, json.Unmarshal(table.JSON, &document))
 	ids := map[server]string{}
 	for _, superPod := range document.SuperPods {
-		for _, member := range superPod.Servers {
-			ids[member] = superPod.ID
+		for _, server := range superPod.Servers {
+			ids[server] = superPod.ID
 		}
 	}
 	joined := ""
-	for _, member := range document.Servers {
-		joined += ids[member]
+	for _, server := range document.Servers {
+		joined += ids[server]
 	}
 	return joined
 }

@@ -2,6 +2,7 @@ package ranktable
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // Initializing is the whole of hccl.json until the table is complete.
@@ -29,8 +31,8 @@ type Table struct {
 	SplitSuperPod string
 	// JSON is the content of hccl.json.
 	JSON []byte
-	// Seated holds the pods that have a place in the table, complete or not.
-	Seated sets.Set[types.UID]
+	// PodUIDs holds the pods that belong to the table, whether or not it is complete.
+	PodUIDs sets.Set[types.UID]
 	// Unranked is set if the pods lack nothing but rank indexes, which nobody else is going to give them.
 	Unranked []RankIndex
 }
@@ -47,163 +49,179 @@ func (t *Table) Completed() bool { return t.Status.State == v1.RankTableComplete
 // format is one version of hccl.json.
 type format struct {
 	// check says what is wrong with one pod, seen alone.
-	check func(spec *Spec, member *Member) *problem
-	// assemble holds the pods against each other and returns their hccl.json.
-	assemble func(spec *Spec, servers []server, found *findings) []byte
+	check func(spec *Spec, pod *PodInfo) *blockedReason
+	// assemble validates the pods against each other, and returns the document to encode as hccl.json.
+	assemble func(spec *Spec, servers []server, found *findings) any
 }
 
-var formats = map[Format]format{
-	Format10: {check: checkPod10, assemble: assemble10},
-	Format12: {check: checkPod12, assemble: assemble12},
-	Format20: {check: checkPod20, assemble: assemble20},
+var formats = map[hccl.Format]format{
+	hccl.Format10: {check: checkPod10, assemble: assemble10},
+	hccl.Format12: {check: checkPod12, assemble: assemble12},
+	hccl.Format20: {check: checkPod20, assemble: assemble20},
 }
 
-// server is a pod with NPUs, in its place in the table.
+// server is a pod with NPUs, together with its position in the table.
 type server struct {
-	*Member
+	*PodInfo
 	index     int
 	firstRank int
 	// id is the pod's server_id.
 	id string
-	// superPod is the ID of the pod's logical super pod, if it has one.
+	// SuperPod is the ID of the pod's logical super pod, if it has one.
 	superPod string
 }
 
-// Build computes a table. members are the workload's pods, in any order.
-func Build(spec Spec, members []*Member) *Table {
+// Build computes a table from a workload's pods, which may be in any order.
+func Build(spec Spec, pods []*PodInfo) *Table {
 	table := &Table{
-		Status: v1.RankTableStatus{State: v1.RankTableInitializing, Format: string(spec.Format), TotalPods: int32(min(spec.Pods(), math.MaxInt32))},
-		JSON:   []byte(Initializing),
+		Status: v1.RankTableStatus{
+			State:     v1.RankTableInitializing,
+			Format:    string(spec.Format),
+			TotalPods: int32(min(spec.Pods(), math.MaxInt32)),
+		},
+		JSON: []byte(Initializing),
 	}
-	switch {
-	case spec.unreadable:
-		table.Reason, table.Message = ReasonJobUnreadable, "the stored job cannot be read; its pods keep the table that they have"
-		return table
-	case !spec.HasNPUs():
-		table.Reason, table.Message = ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
-		return table
-	case spec.Pods() > MaxPods:
-		table.Reason, table.Message = ReasonTooManyPods, fmt.Sprintf("a table can have at most %d pods", MaxPods)
-		return table
-	case spec.MissingLabel != "":
-		table.Reason, table.Message = ReasonPodLabelMissing, "the pod template needs the label "+spec.MissingLabel
-		return table
-	case spec.Format == Format20 && !spec.scaleOut.Valid():
-		table.Reason, table.Message = ReasonScaleOutInvalid, "the label "+ascend.LabelScaleOutType+" must be roce or uboe"
+	table.Reason, table.Message = checkSpec(&spec)
+	if table.Reason != "" {
 		return table
 	}
 
-	places := seat(&spec, members)
-	table.Seated = make(sets.Set[types.UID], len(members))
-	for _, place := range places {
-		if place.member != nil {
-			table.Seated.Insert(place.member.uid)
+	replicas := assignPods(&spec, pods)
+	table.PodUIDs = make(sets.Set[types.UID], len(pods))
+	for _, replica := range replicas {
+		if replica.pod != nil {
+			table.PodUIDs.Insert(replica.pod.uid)
 		}
 	}
-	servers := checkPods(&spec, places)
-	if table.await(places) {
-		table.Unranked = lowestFreeIndexes(places)
+	servers := checkPods(&spec, replicas)
+	if table.setWaitingFor(replicas) {
+		table.Unranked = lowestFreeIndexes(replicas)
 		return table
 	}
-
-	var found findings
-	tenants := make(map[string]int, len(places))
-	for _, place := range places {
-		tenants[place.member.node]++
-	}
-	ranks := number(servers, len(tenants) == len(places), &found)
-	assignSuperPods(&spec, servers, &found)
-	if table.SplitSuperPod = findSplitSuperPod(servers); table.SplitSuperPod != "" {
-		found.warn("%s", table.SplitSuperPod)
-	}
-	checkChips(&spec, servers, tenants, &found)
-	document := formats[spec.Format].assemble(&spec, servers, &found)
-	for i := range places {
-		places[i].problem = found.problems[places[i].member]
-	}
-	if table.await(places) {
-		return table
-	}
-
-	table.JSON = document
-	table.Status.State, table.Status.Ranks, table.Status.Warnings = v1.RankTableCompleted, int32(ranks), found.warnings
+	table.complete(&spec, replicas, servers)
 	return table
 }
 
+// checkSpec returns the reason why a workload can have no table whatever its pods report, if there is one.
+func checkSpec(spec *Spec) (reason, message string) {
+	switch {
+	case spec.unreadable:
+		return ReasonJobUnreadable, "the stored job cannot be read; its pods keep the table that they have"
+	case !spec.HasNPUs():
+		return ReasonNoNPUs, "no pod asks for NPUs, so there will be no table"
+	case spec.Pods() > MaxPods:
+		return ReasonTooManyPods, fmt.Sprintf("a table can have at most %d pods", MaxPods)
+	case spec.MissingLabel != "":
+		return ReasonPodLabelMissing, "the pod template needs the label " + spec.MissingLabel
+	case spec.Format == hccl.Format20 && !spec.scaleOut.Valid():
+		return ReasonScaleOutInvalid, "the label " + ascend.LabelScaleOutType + " must be roce or uboe"
+	}
+	return "", ""
+}
+
+// complete fills in the table, unless the pods contradict each other. Each pod must be valid by itself.
+func (t *Table) complete(spec *Spec, replicas []replica, servers []server) {
+	var found findings
+	podsPerNode := make(map[string]int, len(replicas))
+	for _, replica := range replicas {
+		podsPerNode[replica.pod.node]++
+	}
+	ranks := assignRanks(servers, len(podsPerNode) == len(replicas), &found)
+	assignSuperPods(spec, servers, &found)
+	t.SplitSuperPod = findSplitSuperPod(servers)
+	if t.SplitSuperPod != "" {
+		found.warn("%s", t.SplitSuperPod)
+	}
+	checkChips(spec, servers, podsPerNode, &found)
+	document := formats[spec.Format].assemble(spec, servers, &found)
+	for i := range replicas {
+		replicas[i].blocked = found.blocked[replicas[i].pod]
+	}
+	if t.setWaitingFor(replicas) {
+		return
+	}
+
+	t.JSON, _ = json.Marshal(document) // It has only strings and numbers.
+	t.Status.State = v1.RankTableCompleted
+	t.Status.Ranks = int32(ranks)
+	t.Status.Warnings = found.warnings
+}
+
 // checkPods notes what is wrong with each pod seen alone, and returns those that have NPUs.
-func checkPods(spec *Spec, places []place) []server {
-	servers := make([]server, 0, len(places))
-	for i := range places {
-		place := &places[i]
-		if place.problem != nil {
+func checkPods(spec *Spec, replicas []replica) []server {
+	servers := make([]server, 0, len(replicas))
+	for i := range replicas {
+		replica := &replicas[i]
+		if replica.blocked != nil {
 			continue
 		}
-		if place.problem = place.member.missing(spec); place.problem != nil || place.member.npus.Count == 0 {
+		if replica.blocked = replica.pod.checkReady(spec); replica.blocked != nil || replica.pod.npus.Count == 0 {
 			continue
 		}
-		next := server{Member: place.member}
-		// The rank index comes last, because it may be missing only as a result of another problem.
-		if place.problem = formats[spec.Format].check(spec, place.member); place.problem == nil {
-			next.index, place.problem = place.rankIndex(spec)
+		next := server{PodInfo: replica.pod}
+		// The rank index comes last, because it may be missing only as a result of something else.
+		if replica.blocked = formats[spec.Format].check(spec, replica.pod); replica.blocked == nil {
+			next.index, replica.blocked = replica.rankIndex(spec)
 		}
 		servers = append(servers, next)
 	}
 	return servers
 }
 
-func (p *place) rankIndex(spec *Spec) (int, *problem) {
-	text := p.member.rankIndex
-	switch index, ok := parseIndex(text); {
-	case ok && index == 0 && p.sharesRankIndex:
+func (r *replica) rankIndex(spec *Spec) (int, *blockedReason) {
+	text := r.pod.rankIndex
+	switch index, ok := hccl.ParseIndex(text); {
+	case ok && index == 0 && r.sharesRankIndex:
 		return -1, nil // The leader comes before the Worker that has the same index.
 	case ok:
 		return index, nil
 	case text != "":
-		return 0, problemf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationRankIndex, text)
+		return 0, blockedf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationRankIndex, text)
 	case spec.RankByOrdinal:
-		return p.index, nil
+		return r.index, nil
 	default:
-		return 0, problemf(ReasonRankIndexMissing, "the pod has no annotation %s; it gets one when all pods are ready",
+		return 0, blockedf(ReasonRankIndexMissing, "the pod has no annotation %s; it gets one when all pods are ready",
 			ascend.AnnotationRankIndex)
 	}
 }
 
 // lowestFreeIndexes returns nil unless rank indexes are all that is missing.
-func lowestFreeIndexes(places []place) []RankIndex {
-	if slices.ContainsFunc(places, func(p place) bool { return p.problem != nil && p.problem.reason != ReasonRankIndexMissing }) {
+func lowestFreeIndexes(replicas []replica) []RankIndex {
+	lacksMore := func(r replica) bool { return r.blocked != nil && r.blocked.reason != ReasonRankIndexMissing }
+	if slices.ContainsFunc(replicas, lacksMore) {
 		return nil
 	}
 	taken := map[int]bool{}
-	for _, place := range places {
-		if index, ok := parseIndex(place.member.rankIndex); ok {
+	for _, replica := range replicas {
+		if index, ok := hccl.ParseIndex(replica.pod.rankIndex); ok {
 			taken[index] = true
 		}
 	}
 	var indexes []RankIndex
 	next := 0
-	for _, place := range places {
-		if place.problem != nil {
+	for _, replica := range replicas {
+		if replica.blocked != nil {
 			for taken[next] {
 				next++
 			}
-			indexes, taken[next] = append(indexes, RankIndex{Pod: place.name, Index: next}), true
+			indexes, taken[next] = append(indexes, RankIndex{Pod: replica.name, Index: next}), true
 		}
 	}
 	return indexes
 }
 
-// await records the pods that hold the table back, and reports whether there are any.
-func (t *Table) await(places []place) bool {
+// setWaitingFor records the pods that hold the table back, and reports whether there are any.
+func (t *Table) setWaitingFor(replicas []replica) bool {
 	t.Status.ReadyPods = 0
 	var causes, unranked []v1.AwaitedPod
-	for _, place := range places {
+	for _, replica := range replicas {
 		switch {
-		case place.problem == nil:
+		case replica.blocked == nil:
 			t.Status.ReadyPods++
-		case place.problem.reason == ReasonRankIndexMissing:
-			unranked = place.appendTo(unranked)
+		case replica.blocked.reason == ReasonRankIndexMissing:
+			unranked = replica.appendTo(unranked)
 		default:
-			causes = place.appendTo(causes)
+			causes = replica.appendTo(causes)
 		}
 	}
 	// Rank indexes are given out once nothing else is missing. So a pod without one waits for the others.
@@ -220,30 +238,31 @@ func (t *Table) await(places []place) bool {
 	return true
 }
 
-// appendTo adds the place's problem to a list, unless the list is full.
-func (p *place) appendTo(awaited []v1.AwaitedPod) []v1.AwaitedPod {
+// appendTo adds the replica's blockedReason to a list, unless the list is full.
+func (r *replica) appendTo(awaited []v1.AwaitedPod) []v1.AwaitedPod {
 	if len(awaited) == maxFindings {
 		return awaited
 	}
-	return slices.Compact(append(awaited, v1.AwaitedPod{Pod: p.name, Reason: p.problem.reason, Message: p.problem.message()}))
+	next := v1.AwaitedPod{Pod: r.name, Reason: r.blocked.reason, Message: r.blocked.message()}
+	return slices.Compact(append(awaited, next))
 }
 
-// number sorts the servers and gives them their ranks and IDs. It returns the number of ranks.
-func number(servers []server, nodeEach bool, found *findings) int {
+// assignRanks sorts the servers and gives them their ranks and IDs. It returns the number of ranks.
+func assignRanks(servers []server, onePodPerNode bool, found *findings) int {
 	slices.SortStableFunc(servers, func(a, b server) int { return cmp.Compare(a.index, b.index) })
 	ranks := 0
 	for i := range servers {
 		server := &servers[i]
 		if i > 0 && servers[i-1].index == server.index {
-			found.refuse(server.Member, ReasonRankIndexDuplicate, "%s and %s both have the rank index %d", servers[i-1].name, server.name, server.index)
+			found.block(server.PodInfo, ReasonRankIndexDuplicate, "%s and %s both have the rank index %d", servers[i-1].name, server.name, server.index)
 		}
 		server.firstRank = ranks
 		ranks += len(server.chips)
 		// Start scripts find their node by its address, so that is the ID wherever it is unique.
 		server.id = server.report.ServerID
-		if nodeEach && server.hostIP.IsValid() {
+		if onePodPerNode && server.hostIP.IsValid() {
 			server.id = server.report.HostIP
-		} else if !nodeEach && parseIP(server.id).IsValid() {
+		} else if !onePodPerNode && hccl.ParseIP(server.id).IsValid() {
 			// Older device plugins report the node's address where later ones report the pod's UID.
 			server.id = string(server.uid)
 		}
@@ -251,23 +270,23 @@ func number(servers []server, nodeEach bool, found *findings) int {
 	return ranks
 }
 
-// checkChips finds a chip that two pods report. tenants counts the pods on each node.
-func checkChips(spec *Spec, servers []server, tenants map[string]int, found *findings) {
+// checkChips finds a chip that two pods report. podsPerNode counts the pods on each node.
+func checkChips(spec *Spec, servers []server, podsPerNode map[string]int, found *findings) {
 	type nodeChip struct {
 		node string
 		id   int
 	}
-	holders := map[nodeChip]*Member{}
+	holders := map[nodeChip]*PodInfo{}
 	for _, server := range servers {
-		if tenants[server.node] == 1 || spec.softShare || server.npus.Kind() != ascend.WholeNPU {
+		if podsPerNode[server.node] == 1 || spec.softShare || server.npus.Kind() != ascend.WholeNPU {
 			continue
 		}
 		for _, chip := range server.chips {
-			key := nodeChip{server.node, chip.id}
-			if holder := holders[key]; holder != nil && !chip.virtual {
-				found.refuse(server.Member, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s", holder.name, server.name, chip.id, server.node)
+			key := nodeChip{server.node, chip.ID}
+			if holder := holders[key]; holder != nil && !chip.Virtual {
+				found.block(server.PodInfo, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s", holder.name, server.name, chip.ID, server.node)
 			}
-			holders[key] = server.Member
+			holders[key] = server.PodInfo
 		}
 	}
 }

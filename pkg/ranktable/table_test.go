@@ -16,6 +16,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -28,8 +29,8 @@ type gang struct {
 func newGang(options ...Option) *gang {
 	job := layout.Of(Job(options...))
 	g := &gang{spec: SpecOf(job)}
-	for seat := range job.Replicas() {
-		pod := render.New(job, layout.DefaultSchedulers()).Pod(seat, render.PodOptions{})
+	for replica := range job.Replicas() {
+		pod := render.New(job, layout.DefaultSchedulers()).Pod(replica, render.PodOptions{})
 		Run(pod, len(g.pods))
 		pod.Annotations[ascend.AnnotationSuperPodRank], pod.Annotations[ascend.AnnotationSuperPodID] = "0", "0"
 		g.pods = append(g.pods, pod)
@@ -37,16 +38,16 @@ func newGang(options ...Option) *gang {
 	return g
 }
 
-func (g *gang) members() (members []*Member) {
+func (g *gang) podInfos() (pods []*PodInfo) {
 	for _, pod := range g.pods {
-		members = append(members, NewMember(pod, nil))
+		pods = append(pods, NewPodInfo(pod, nil))
 	}
-	return members
+	return pods
 }
 
-func (g *gang) build() *Table { return Build(g.spec, g.members()) }
+func (g *gang) build() *Table { return Build(g.spec, g.podInfos()) }
 
-// A fault is done to the last pod of a gang.
+// A fault is applied to the last pod of a gang.
 type fault func(*gang)
 
 func inPod(change func(*corev1.Pod)) fault { return func(g *gang) { change(g.pods[len(g.pods)-1]) } }
@@ -57,7 +58,7 @@ func annotated(key, value string) fault {
 
 func inReport(change func(*ascend.DeviceReport)) fault {
 	return inPod(func(pod *corev1.Pod) {
-		report := NewMember(pod, nil).report
+		report := NewPodInfo(pod, nil).report
 		change(&report)
 		pod.Annotations[ascend.AnnotationDevices910] = Reported(report)[ascend.AnnotationDevices910]
 	})
@@ -98,7 +99,11 @@ func TestWithheld(t *testing.T) {
 		{format10, inPod(func(p *corev1.Pod) { p.Spec.NodeName = "" }), ReasonPodNotScheduled, "no node"},
 		{format10, inPod(func(p *corev1.Pod) { p.Status.PodIP = "" }), ReasonPodIPMissing, "no IP"},
 		{format10, inPod(func(p *corev1.Pod) { delete(p.Annotations, ascend.AnnotationDevices910) }), ReasonDevicesNotReported, "on node-2"},
-		{format10, func(g *gang) { twin := g.pods[2].DeepCopy(); twin.Name += "-hot-0001"; g.pods = append(g.pods, twin) }, ReasonPodSurplus, "j-worker-1-hot-0001"},
+		{format10, func(g *gang) {
+			duplicate := g.pods[2].DeepCopy()
+			duplicate.Name += "-hot-0001"
+			g.pods = append(g.pods, duplicate)
+		}, ReasonPodSurplus, "j-worker-1-hot-0001"},
 		{format10, annotated(ascend.AnnotationRankIndex, "-1"), ReasonRankIndexInvalid, `"-1"`},
 		{format10, annotated(ascend.AnnotationRankIndex, ""), ReasonRankIndexMissing, "hccl/rankIndex"},
 		{format10, annotated(ascend.AnnotationRankIndex, "1"), ReasonRankIndexDuplicate, "j-worker-0 and j-worker-1"},
@@ -186,16 +191,16 @@ func TestCompletedWithAWarning(t *testing.T) {
 func TestFormat(t *testing.T) {
 	policy := func(name string) Option { return Annotation(ascend.AnnotationSchedulePolicy, name) }
 	for i, c := range []struct {
-		want Format
+		want hccl.Format
 		job  []Option
 	}{
-		{Format10, nil},
-		{Format12, []Option{Annotation("sp-block", "abc")}},
-		{Format12, []Option{Accelerator("module-a3-8-super-pod")}},
-		{Format12, []Option{policy("multilevel")}},
-		{Format10, []Option{policy("chip8-node8"), Annotation("sp-block", "8")}},
-		{Format20, []Option{policy("multilevel"), Resource(ascend.ResourceA5, 8)}},
-		{Format20, append(format20, Container(func(c *corev1.Container) { c.Resources.Requests = nil }))},
+		{hccl.Format10, nil},
+		{hccl.Format12, []Option{Annotation("sp-block", "abc")}},
+		{hccl.Format12, []Option{Accelerator("module-a3-8-super-pod")}},
+		{hccl.Format12, []Option{policy("multilevel")}},
+		{hccl.Format10, []Option{policy("chip8-node8"), Annotation("sp-block", "8")}},
+		{hccl.Format20, []Option{policy("multilevel"), Resource(ascend.ResourceA5, 8)}},
+		{hccl.Format20, append(format20, Container(func(c *corev1.Container) { c.Resources.Requests = nil }))},
 	} {
 		assert.Equal(t, c.want, newGang(c.job...).spec.Format, "case %d", i)
 	}
@@ -261,11 +266,11 @@ func TestOnlyTheFirstFewPodsAreNamed(t *testing.T) {
 
 func TestAnnotationIsParsedOnce(t *testing.T) {
 	pod := newGang().pods[0]
-	first := NewMember(pod, nil)
+	first := NewPodInfo(pod, nil)
 	pod.Status.Conditions = nil
-	assert.Same(t, first, NewMember(pod, first))
+	assert.Same(t, first, NewPodInfo(pod, first))
 	pod.Status.PodIP = "172.16.9.9"
-	second := NewMember(pod, first)
+	second := NewPodInfo(pod, first)
 	assert.Equal(t, "172.16.9.9", second.podIP)
 	assert.Same(t, &first.chips[0], &second.chips[0])
 }

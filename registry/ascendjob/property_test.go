@@ -173,7 +173,7 @@ func run(t *testing.T, job *v1.AscendJob) {
 	const maxPods = 6
 	observed := lifecycle.Observed{Schedulers: layout.DefaultSchedulers(), Now: job.CreationTimestamp.Time}
 	groups := volcano.State{Installed: true, Queue: &scheduling.Queue{}}
-	var members []*ranktable.Member
+	var members []*ranktable.PodInfo
 	for round := range 8 {
 		observed.Gang = layout.Current(job)
 		require.NoError(t, observed.Gang.Validate())
@@ -205,7 +205,7 @@ func run(t *testing.T, job *v1.AscendJob) {
 			maps.Copy(pod.Annotations, fixture.Reported(chips))
 			fixture.Start(pod, "172.16.0.1")
 			observed.Pods = append(observed.Pods, pod)
-			members = append(members, ranktable.NewMember(pod, nil))
+			members = append(members, ranktable.NewPodInfo(pod, nil))
 		}
 		if round == 5 && len(observed.Pods) > 0 {
 			fixture.Exit(observed.Pods[0], 137)

@@ -61,7 +61,7 @@ func (r Rules) dryRunTemplates(ctx context.Context, roles []*layout.Role, report
 			return // More errors would not be shown, and they are costly for kube-apiserver too.
 		}
 		path := validation.RolePath(role)
-		errs, err := r.Templates.Check(ctx, render.Probe(role), path)
+		errs, err := r.Templates.Check(ctx, render.DryRunTemplate(role), path)
 		if err != nil {
 			text := fmt.Sprintf("%s: the cluster could not check the template: %q", path, err)
 			report.Warnings = append(report.Warnings, text)

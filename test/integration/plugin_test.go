@@ -15,7 +15,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -104,7 +104,7 @@ func TestPluginChecksTheTablesThatWeServe(t *testing.T) {
 
 	damaged := strings.Replace(table, `"rank_id":"15"`, "\r\n\"rank_id\":15", 1)
 	require.NoError(t, os.WriteFile(path, []byte(damaged), 0o600))
-	verdict := harness.Result[ranktable.Verdict](n.Plugin("ranktable", "check", path, "-o", "json").Exits(exitNo))
+	verdict := harness.Result[check.Result](n.Plugin("ranktable", "check", path, "-o", "json").Exits(exitNo))
 	require.Len(t, verdict.Findings, 1)
 	finding := verdict.Findings[0]
 	assert.Equal(t, "2:11 server_list[1].device[7].rank_id",

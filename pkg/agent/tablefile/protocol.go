@@ -14,7 +14,7 @@ import (
 //	200  the completed table, with its ETag
 //	202  a line of text that says what the table waits for
 //	304  the table is still the one named in If-None-Match
-//	403  the pod has no place in a table, or not any more
+//	403  the pod does not belong to a table, or no longer does
 //
 // While the table is the one named in If-None-Match, complete or not, the answer is held back for
 // up to the seconds in ParamWait. Pods keep their agent for weeks, so none of this can change.
@@ -25,25 +25,25 @@ const (
 	ParamWait  = "wait"
 	MaxWait    = 30 * time.Second
 
-	// Audience is that of the pod's token, which is then good for nothing else.
+	// Audience is the audience of the pod's token, so the token cannot be used for anything else.
 	Audience = "ranktable.mindxdl.gitee.com"
 	// ServerName is the name in the server's certificate, whatever its address.
 	ServerName = Audience
 )
 
-// How the agent is told where things are.
+// The agent's environment variables and default paths.
 const (
 	// EnvServers holds HOST:PORT, or several with commas, to be tried in turn.
 	EnvServers = "RANKTABLE_SERVERS"
-	// EnvCA holds the PEM certificate of the server's authority, in base64.
+	// EnvCA holds the PEM certificate of the server's CA, in base64.
 	EnvCA = "RANKTABLE_CA"
 
-	DefaultFolder    = "/ranktable"
+	DefaultDir       = "/ranktable"
 	DefaultTokenFile = "/var/run/secrets/ranktable/token"
 )
 
 // Initializing is the whole of hccl.json until the table is complete. It has no lists, because
-// the parser of format 2.0 ignores the status and would take them for true.
+// the parser of format 2.0 ignores the status and would use them.
 const Initializing = `{"status":"initializing"}`
 
 // ETag identifies the bytes of a table.

@@ -1,6 +1,6 @@
-// Package tablefile is what the server and ranktable-agent share: how hccl.json and its version are
-// kept in a folder that is read while it changes, and how they talk. It uses the standard library
-// only. It is not for use outside this module.
+// Package tablefile is shared by the server and ranktable-agent. It defines their protocol, and writes hccl.json and
+// its version so that readers never see a partial file. It uses the standard library only. It is not for use outside
+// this module.
 package tablefile
 
 import (
@@ -27,95 +27,95 @@ const lastVersionName = ".version.last"
 
 const maxVersionBytes = 32
 
-// Holds reports whether the folder's table is the given one.
-func Holds(folder *os.Root, table []byte) bool {
-	content, _ := read(folder, TableName, len(table))
+// Holds reports whether the directory's table is the given one.
+func Holds(dir *os.Root, table []byte) bool {
+	content, _ := read(dir, TableName, len(table))
 	return bytes.Equal(content, table)
 }
 
-func exists(folder *os.Root, name string) bool {
-	_, err := folder.Lstat(name)
+func exists(dir *os.Root, name string) bool {
+	_, err := dir.Lstat(name)
 	return err == nil
 }
 
-// Write puts a completed table in the folder, and then its version, unless both are there. A reader
+// Write puts a completed table in the directory, and then its version, unless both are there. A reader
 // sees each file whole, old or new.
-func Write(folder *os.Root, table []byte, mode fs.FileMode, now time.Time) error {
-	content, tableTime := read(folder, TableName, len(table))
+func Write(dir *os.Root, table []byte, mode fs.FileMode, now time.Time) error {
+	content, tableTime := read(dir, TableName, len(table))
 	if !bytes.Equal(content, table) {
-		return Stream(folder, bytes.NewReader(table), mode, now)
+		return Stream(dir, bytes.NewReader(table), mode, now)
 	}
-	if hasVersionSince(folder, tableTime) {
+	if hasVersionSince(dir, tableTime) {
 		return nil
 	}
-	return setVersion(folder, nextVersionIn(folder, now), mode)
+	return setVersion(dir, nextVersionIn(dir, now), mode)
 }
 
 // Stream is Write for a table that is known to be new, and too large to hold in memory. If the
-// reader fails, the folder stays as it was.
-func Stream(folder *os.Root, table io.Reader, mode fs.FileMode, now time.Time) error {
-	if err := replace(folder, TableName, table, mode); err != nil {
+// reader fails, the directory stays as it was.
+func Stream(dir *os.Root, table io.Reader, mode fs.FileMode, now time.Time) error {
+	if err := replace(dir, TableName, table, mode); err != nil {
 		return err
 	}
-	return setVersion(folder, nextVersionIn(folder, now), mode)
+	return setVersion(dir, nextVersionIn(dir, now), mode)
 }
 
 // WriteFirst is Write for pods of which none has seen an earlier table.
-func WriteFirst(folder *os.Root, table []byte, mode fs.FileMode) error {
-	if err := replace(folder, TableName, bytes.NewReader(table), mode); err != nil {
+func WriteFirst(dir *os.Root, table []byte, mode fs.FileMode) error {
+	if err := replace(dir, TableName, bytes.NewReader(table), mode); err != nil {
 		return err
 	}
-	return setVersion(folder, BaseVersion, mode)
+	return setVersion(dir, BaseVersion, mode)
 }
 
-// Withdraw puts Initializing in the place of the folder's table, if it has one. The version goes down
-// first, so that it never stands high beside Initializing.
-func Withdraw(folder *os.Root, mode fs.FileMode) error {
-	if version, _ := read(folder, VersionName, maxVersionBytes); parseVersion(string(version)) > 0 {
-		if err := replace(folder, lastVersionName, bytes.NewReader(version), mode); err != nil {
+// Withdraw replaces the directory's table, if it has one, with Initializing. The version is reset first, so that a
+// reader never sees Initializing together with a high version.
+func Withdraw(dir *os.Root, mode fs.FileMode) error {
+	if version, _ := read(dir, VersionName, maxVersionBytes); parseVersion(string(version)) > 0 {
+		if err := replace(dir, lastVersionName, bytes.NewReader(version), mode); err != nil {
 			return err
 		}
-		if err := replace(folder, VersionName, strings.NewReader(BaseVersion), mode); err != nil {
+		if err := replace(dir, VersionName, strings.NewReader(BaseVersion), mode); err != nil {
 			return err
 		}
 	}
-	if !exists(folder, TableName) || Holds(folder, []byte(Initializing)) {
+	if !exists(dir, TableName) || Holds(dir, []byte(Initializing)) {
 		return nil
 	}
-	return replace(folder, TableName, strings.NewReader(Initializing), mode)
+	return replace(dir, TableName, strings.NewReader(Initializing), mode)
 }
 
-// nextVersionIn takes a folder without a version to have had no table.
-func nextVersionIn(folder *os.Root, now time.Time) string {
-	if !exists(folder, VersionName) && !exists(folder, lastVersionName) {
+// nextVersionIn returns the version for a new table. A directory without a version has had no table.
+func nextVersionIn(dir *os.Root, now time.Time) string {
+	if !exists(dir, VersionName) && !exists(dir, lastVersionName) {
 		return BaseVersion
 	}
-	current, _ := read(folder, VersionName, maxVersionBytes)
-	last, _ := read(folder, lastVersionName, maxVersionBytes)
+	current, _ := read(dir, VersionName, maxVersionBytes)
+	last, _ := read(dir, lastVersionName, maxVersionBytes)
 	return NextVersion(HigherVersion(string(current), string(last)), now)
 }
 
-func setVersion(folder *os.Root, version string, mode fs.FileMode) error {
-	if err := replace(folder, VersionName, strings.NewReader(version), mode); err != nil {
+func setVersion(dir *os.Root, version string, mode fs.FileMode) error {
+	if err := replace(dir, VersionName, strings.NewReader(version), mode); err != nil {
 		return err
 	}
-	return remove(folder, lastVersionName)
+	return remove(dir, lastVersionName)
 }
 
-// hasVersionSince reports whether the folder has a valid version that is no older than its table.
+// hasVersionSince reports whether the directory has a valid version that is no older than its table.
 // Otherwise the last writer died half way through Write or Withdraw.
-func hasVersionSince(folder *os.Root, tableTime time.Time) bool {
-	version, versionTime := read(folder, VersionName, maxVersionBytes)
-	return ValidVersion(string(version)) && !versionTime.Before(tableTime) && !exists(folder, lastVersionName)
+func hasVersionSince(dir *os.Root, tableTime time.Time) bool {
+	version, versionTime := read(dir, VersionName, maxVersionBytes)
+	return ValidVersion(string(version)) && !versionTime.Before(tableTime) && !exists(dir, lastVersionName)
 }
 
-// CurrentETag identifies the folder's table. It is empty unless both files are there and agree.
-func CurrentETag(folder *os.Root) string {
-	info, err := folder.Lstat(TableName)
-	if err != nil || !info.Mode().IsRegular() || !hasVersionSince(folder, info.ModTime()) {
+// CurrentETag identifies the directory's table. It is empty unless both files are there and agree.
+func CurrentETag(dir *os.Root) string {
+	info, err := dir.Lstat(TableName)
+	if err != nil || !info.Mode().IsRegular() || !hasVersionSince(dir, info.ModTime()) {
 		return ""
 	}
-	file, err := folder.Open(TableName)
+	file, err := dir.Open(TableName)
 	if err != nil {
 		return ""
 	}
@@ -128,29 +128,29 @@ func CurrentETag(folder *os.Root) string {
 }
 
 // Remove deletes every file that this package writes.
-func Remove(folder *os.Root) error {
+func Remove(dir *os.Root) error {
 	var errs []error
 	for _, name := range []string{TableName, VersionName, lastVersionName} {
-		errs = append(errs, remove(folder, name), remove(folder, temporary(name)))
+		errs = append(errs, remove(dir, name), remove(dir, temporary(name)))
 	}
 	return errors.Join(errs...)
 }
 
-func remove(folder *os.Root, name string) error {
-	if err := folder.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+func remove(dir *os.Root, name string) error {
+	if err := dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
 // read returns nothing unless name is a regular file of at most limit bytes. Pods can write in the
-// folder too, so it may as well be a link, a pipe or huge.
-func read(folder *os.Root, name string, limit int) (content []byte, modified time.Time) {
-	info, err := folder.Lstat(name)
+// directory too, so the file could be a link, a pipe or huge.
+func read(dir *os.Root, name string, limit int) (content []byte, modified time.Time) {
+	info, err := dir.Lstat(name)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > int64(limit) {
 		return nil, modified
 	}
-	file, err := folder.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, modified
 	}
@@ -164,21 +164,21 @@ func read(folder *os.Root, name string, limit int) (content []byte, modified tim
 
 func temporary(name string) string { return "." + name + ".new" }
 
-func replace(folder *os.Root, name string, content io.Reader, mode fs.FileMode) error {
-	if err := remove(folder, temporary(name)); err != nil {
+func replace(dir *os.Root, name string, content io.Reader, mode fs.FileMode) error {
+	if err := remove(dir, temporary(name)); err != nil {
 		return err
 	}
-	file, err := folder.OpenFile(temporary(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := dir.OpenFile(temporary(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(file, content)
 	// Chmod undoes the umask.
 	if err = errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err == nil {
-		err = folder.Rename(temporary(name), name)
+		err = dir.Rename(temporary(name), name)
 	}
 	if err != nil {
-		return errors.Join(err, folder.Remove(temporary(name)))
+		return errors.Join(err, dir.Remove(temporary(name)))
 	}
 	return nil
 }

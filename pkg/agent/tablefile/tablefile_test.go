@@ -112,7 +112,7 @@ func TestReadersNeverSeeHalfATable(t *testing.T) {
 	}
 }
 
-func TestWhatAPodLeavesInTheFolderIsReplacedNotFollowed(t *testing.T) {
+func TestWhatAPodLeavesInTheDirectoryIsReplacedNotFollowed(t *testing.T) {
 	f := newFolder(t)
 	victim := filepath.Join(t.TempDir(), "victim")
 	require.NoError(t, os.WriteFile(victim, []byte("a"), 0o600))

@@ -11,7 +11,7 @@ import (
 // until the version is above the last one that it accepted, and then restarts its workers. It starts
 // from 0, and does not read the version when it starts. So:
 //
-//   - The table with which pods start has BaseVersion. Any more would pass for the next table.
+//   - The table with which pods start has BaseVersion. TaskD would take a higher version for a new table.
 //   - Initializing has BaseVersion too, which no TaskD accepts.
 //   - Any other table has a version above all that came before.
 

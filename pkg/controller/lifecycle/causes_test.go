@@ -17,7 +17,7 @@ import (
 
 var noRestarts = Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})
 
-func (w *world) play(events ...happening) {
+func (w *world) play(events ...step) {
 	for _, happen := range events {
 		happen(w)
 	}
@@ -28,18 +28,18 @@ func (w *world) lastCause() v1.Cause {
 	return w.job.Status.Attempts[len(w.job.Status.Attempts)-1].Cause
 }
 
-func rejected(pod, reason string) happening {
+func rejected(pod, reason string) step {
 	return altered(pod, func(s *corev1.PodStatus) {
 		*s = corev1.PodStatus{Phase: corev1.PodFailed, Reason: reason, Message: "Pod was rejected"}
 	})
 }
 
-func withReason(pod, reason, message string) happening {
+func withReason(pod, reason, message string) step {
 	return altered(pod, func(s *corev1.PodStatus) { s.Reason, s.Message = reason, message })
 }
 
 // removedByKubelet is a deletion's last step, in which kube-apiserver forgets when the deletion began.
-func removedByKubelet(pod string) happening {
+func removedByKubelet(pod string) step {
 	return func(w *world) {
 		gone := w.pods["j-"+pod]
 		gone.DeletionTimestamp, gone.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
@@ -48,7 +48,7 @@ func removedByKubelet(pod string) happening {
 	}
 }
 
-func evictedByVolcano(pod, why string) happening {
+func evictedByVolcano(pod, why string) step {
 	return func(w *world) {
 		w.pods["j-"+pod].Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "Evict", Message: "Pod is evicted, because of " + why,
@@ -59,18 +59,18 @@ func evictedByVolcano(pod, why string) happening {
 
 func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 	const counted, uncounted = "1: Restart PodFailed worker-0", "0: RestartUncounted PodDisrupted worker-0"
-	overfilled := func(code int32, message string) []happening {
-		return []happening{crashed(w0, code, 5), withReason(w0, "Evicted", message)}
+	overfilled := func(code int32, message string) []step {
+		return []step{crashed(w0, code, 5), withReason(w0, "Evicted", message)}
 	}
 	for name, c := range map[string]struct {
-		events []happening
+		events []step
 		want   string
 	}{
-		"rejected after a reboot":       {[]happening{rejected(w0, "UnexpectedAdmissionError")}, uncounted},
-		"rejected, with old containers": {[]happening{crashed(w0, 137, 5), withReason(w0, "UnexpectedAdmissionError", "")}, uncounted},
-		"rejected for want of NPUs":     {[]happening{rejected(w0, "OutOfhuawei.com/Ascend910")}, uncounted},
-		"rejected for a new reason":     {[]happening{rejected(w0, "SMTAlignmentError")}, uncounted},
-		"past a deadline of its own":    {[]happening{rejected(w0, "DeadlineExceeded")}, counted},
+		"rejected after a reboot":       {[]step{rejected(w0, "UnexpectedAdmissionError")}, uncounted},
+		"rejected, with old containers": {[]step{crashed(w0, 137, 5), withReason(w0, "UnexpectedAdmissionError", "")}, uncounted},
+		"rejected for want of NPUs":     {[]step{rejected(w0, "OutOfhuawei.com/Ascend910")}, uncounted},
+		"rejected for a new reason":     {[]step{rejected(w0, "SMTAlignmentError")}, uncounted},
+		"past a deadline of its own":    {[]step{rejected(w0, "DeadlineExceeded")}, counted},
 
 		"its emptyDir is full":     {overfilled(137, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted},
 		"the same, and exits well": {overfilled(0, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted},
@@ -78,18 +78,18 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 		"a container's limit":      {overfilled(137, `Container ascend exceeded its local ephemeral storage limit "1Gi". `), counted},
 		"the node is short":        {overfilled(137, "The node was low on resource: ephemeral-storage. Container ascend was using 9Gi, which exceeds its request of 0. "), uncounted},
 
-		"saves when its kubelet evicts it": {[]happening{crashed(w0, 0, 1), targeted(w0, "TerminationByKubelet", 0)}, uncounted},
-		"the same before 1.26":             {[]happening{crashed(w0, 0, 100), withReason(w0, "Terminated", "shutdown")}, uncounted},
-		"all save when they are drained": {[]happening{
+		"saves when its kubelet evicts it": {[]step{crashed(w0, 0, 1), targeted(w0, "TerminationByKubelet", 0)}, uncounted},
+		"the same before 1.26":             {[]step{crashed(w0, 0, 100), withReason(w0, "Terminated", "shutdown")}, uncounted},
+		"all save when they are drained": {[]step{
 			crashed(m0, 0, 1), targeted(m0, "EvictionByEvictionAPI", 8), crashed(w0, 0, 1), targeted(w0, "EvictionByEvictionAPI", 9),
 			crashed(w1, 0, 1), targeted(w1, "EvictionByEvictionAPI", 8),
 		}, uncounted},
-		"saves when it is deleted":                      {[]happening{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0"},
-		"the same, seen only as its kubelet removes it": {[]happening{crashed(w0, 0, 2), removedByKubelet(w0)}, "0: RestartUncounted PodDeleted worker-0"},
-		"evicted long after its end":                    {[]happening{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: "},
+		"saves when it is deleted":                      {[]step{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0"},
+		"the same, seen only as its kubelet removes it": {[]step{crashed(w0, 0, 2), removedByKubelet(w0)}, "0: RestartUncounted PodDeleted worker-0"},
+		"evicted long after its end":                    {[]step{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: "},
 
-		"evicted by an older Volcano":     {[]happening{evictedByVolcano(w0, "preempt"), deleted(w0, 0)}, uncounted},
-		"the same, and a peer dies first": {[]happening{evictedByVolcano(w0, "reclaim"), crashed(m0, 1, 1)}, uncounted},
+		"evicted by an older Volcano":     {[]step{evictedByVolcano(w0, "preempt"), deleted(w0, 0)}, uncounted},
+		"the same, and a peer dies first": {[]step{evictedByVolcano(w0, "reclaim"), crashed(m0, 1, 1)}, uncounted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, rules())
@@ -100,7 +100,7 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 	}
 }
 
-func TestVolcanosOwnWordsGoBeforeItsFixedText(t *testing.T) {
+func TestVolcanosDetailedMessageIsPreferredToItsFixedText(t *testing.T) {
 	w := running(t, noRestarts)
 	w.play(evictedByVolcano(w0, "reclaim"), targeted(w0, "PreemptionByScheduler", 0), deleted(w0, 0))
 	assert.Equal(t, []string{"Evict", "Pod is evicted, because of reclaim"}, []string{w.lastCause().Reason, w.lastCause().Message})
@@ -131,7 +131,7 @@ func TestRulesMatchCauses(t *testing.T) {
 		v1.FailureRule{Action: v1.ActionRestart, OnCauses: []v1.CauseType{v1.CauseDeviceFault, v1.CausePodDeleted}},
 		v1.FailureRule{Action: v1.ActionRestartUncounted, OnCauses: []v1.CauseType{v1.CausePodFailed}, OnExitCodes: []int32{75}},
 	)
-	for want, event := range map[string]happening{
+	for want, event := range map[string]step{
 		"0: FailJob DeviceFault master-0":           chipDies(m0, 1),
 		"1: Restart DeviceFault worker-0":           chipDies(w0, 1),
 		"1: Restart PodDeleted worker-0":            deleted(w0, 0),
@@ -146,7 +146,7 @@ func TestRulesMatchCauses(t *testing.T) {
 }
 
 // chipDies has the device plugin report a chip of a pod's node. The pods hold the chips 0 and 1.
-func chipDies(pod string, chip int) happening {
+func chipDies(pod string, chip int) step {
 	return func(w *world) { w.reportChip(w.pods["j-"+pod].Spec.NodeName, chip, time.Time{}) }
 }
 
@@ -160,51 +160,51 @@ func TestDeadChips(t *testing.T) {
 	inTemplates := Replica(func(spec *v1.ReplicaSpec) {
 		spec.Template.Labels = map[string]string{ascend.LabelFaultScheduling: "grace"}
 	})
-	recorded := func(reason string) happening {
+	recorded := func(reason string) step {
 		return func(w *world) {
 			w.Volcano.Reschedule = &ascend.Reschedule{Pod: "j-worker-1", Node: "node-7", Reason: reason, Time: w.Now}
 		}
 	}
 	for name, c := range map[string]struct {
 		options []Option
-		events  []happening
+		events  []step
 		want    string
 	}{
-		"a chip that a pod holds":  {[]Option{noRestarts}, []happening{chipDies(w1, 1)}, fault},
-		"another chip of its node": {[]Option{noRestarts}, []happening{chipDies(w1, 5)}, "0: "},
-		"a pod that has succeeded": {[]Option{noRestarts}, []happening{crashed(w1, 0, 0), chipDies(w1, 1)}, "0: "},
-		"only a sidecar is left": {[]Option{noRestarts}, []happening{
+		"a chip that a pod holds":  {[]Option{noRestarts}, []step{chipDies(w1, 1)}, fault},
+		"another chip of its node": {[]Option{noRestarts}, []step{chipDies(w1, 5)}, "0: "},
+		"a pod that has succeeded": {[]Option{noRestarts}, []step{crashed(w1, 0, 0), chipDies(w1, 1)}, "0: "},
+		"only a sidecar is left": {[]Option{noRestarts}, []step{
 			crashed(w1, 0, 0), altered(w1, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }), chipDies(w1, 1),
 		}, "0: "},
-		"fault-scheduling is off":    {[]Option{noRestarts, Label(ascend.LabelFaultScheduling, "off")}, []happening{chipDies(w1, 1)}, fault},
-		"left to Volcano":            {[]Option{noRestarts, force}, []happening{chipDies(w1, 1)}, "0: "},
-		"left to it by the template": {[]Option{noRestarts, inTemplates}, []happening{chipDies(w1, 1)}, "0: "},
-		"left to ClusterD":           {[]Option{noRestarts, Annotation(ascend.AnnotationRecoverStrategy, "recover")}, []happening{chipDies(w1, 1)}, "0: "},
-		"no policy":                  {nil, []happening{chipDies(w1, 1)}, "0: "},
+		"fault-scheduling is off":    {[]Option{noRestarts, Label(ascend.LabelFaultScheduling, "off")}, []step{chipDies(w1, 1)}, fault},
+		"left to Volcano":            {[]Option{noRestarts, force}, []step{chipDies(w1, 1)}, "0: "},
+		"left to it by the template": {[]Option{noRestarts, inTemplates}, []step{chipDies(w1, 1)}, "0: "},
+		"left to ClusterD":           {[]Option{noRestarts, Annotation(ascend.AnnotationRecoverStrategy, "recover")}, []step{chipDies(w1, 1)}, "0: "},
+		"no policy":                  {nil, []step{chipDies(w1, 1)}, "0: "},
 
-		"a peer crashes too":   {[]Option{noRestarts, force}, []happening{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
-		"its own pod crashes":  {[]Option{noRestarts}, []happening{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
-		"a peer crashes first": {[]Option{rules()}, []happening{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault},
-		"and the report has a later time": {[]Option{rules()}, []happening{
+		"a peer crashes too":   {[]Option{noRestarts, force}, []step{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
+		"its own pod crashes":  {[]Option{noRestarts}, []step{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
+		"a peer crashes first": {[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault},
+		"and the report has a later time": {[]Option{rules()}, []step{
 			crashed(m0, 1, 0), then, later(5 * time.Second), func(w *world) { w.reportChip("node-7", 1, w.Now) },
 		}, fault},
-		"the job would have ended": {[]Option{noRestarts}, []happening{crashed(m0, 1, 0), then, later(6 * time.Second), chipDies(w1, 1)}, fault},
-		"the chip dies much later": {[]Option{rules()}, []happening{crashed(m0, 1, 0), then, later(2 * time.Minute), chipDies(w1, 1)}, "1: Restart PodFailed master-0"},
-		"a job without a policy":   {nil, []happening{chipDies(w1, 1), crashed(m0, 1, 0)}, "0: FailJob DeviceFault worker-1"},
+		"the job would have ended": {[]Option{noRestarts}, []step{crashed(m0, 1, 0), then, later(6 * time.Second), chipDies(w1, 1)}, fault},
+		"the chip dies much later": {[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(2 * time.Minute), chipDies(w1, 1)}, "1: Restart PodFailed master-0"},
+		"a job without a policy":   {nil, []step{chipDies(w1, 1), crashed(m0, 1, 0)}, "0: FailJob DeviceFault worker-1"},
 
-		"Volcano deletes a peer first": {[]Option{noRestarts, force}, []happening{chipDies(w1, 1), then, departed(m0)}, fault},
-		"Volcano deletes them all":     {[]Option{noRestarts, force}, []happening{chipDies(w1, 1), departed(m0), departed(w0), departed(w1)}, fault},
-		"the same without a policy":    {[]Option{force}, []happening{chipDies(w1, 1), departed(m0)}, "1: Restart DeviceFault worker-1"},
-		"only Volcano's record says":   {[]Option{noRestarts, force}, []happening{vanished(m0), vanished(w1), recorded("CardUnhealthy")}, fault},
-		"its record comes late":        {[]Option{noRestarts, force}, []happening{departed(m0), then, recorded("CardUnhealthy")}, fault},
-		"its record blames the node":   {[]Option{noRestarts, force}, []happening{departed(m0), recorded("NodeUnhealthy")}, "0: RestartUncounted NodeLost worker-1"},
-		"only its eviction says": {[]Option{noRestarts, force}, []happening{
+		"Volcano deletes a peer first": {[]Option{noRestarts, force}, []step{chipDies(w1, 1), then, deletedAndReported(m0)}, fault},
+		"Volcano deletes them all":     {[]Option{noRestarts, force}, []step{chipDies(w1, 1), deletedAndReported(m0), deletedAndReported(w0), deletedAndReported(w1)}, fault},
+		"the same without a policy":    {[]Option{force}, []step{chipDies(w1, 1), deletedAndReported(m0)}, "1: Restart DeviceFault worker-1"},
+		"only Volcano's record says":   {[]Option{noRestarts, force}, []step{vanished(m0), vanished(w1), recorded("CardUnhealthy")}, fault},
+		"its record comes late":        {[]Option{noRestarts, force}, []step{deletedAndReported(m0), then, recorded("CardUnhealthy")}, fault},
+		"its record blames the node":   {[]Option{noRestarts, force}, []step{deletedAndReported(m0), recorded("NodeUnhealthy")}, "0: RestartUncounted NodeLost worker-1"},
+		"only its eviction says": {[]Option{noRestarts, force}, []step{
 			evictedByVolcano(m0, `[{"node_name":"node-7","task_name":"j-worker-1","fault_type":"CardUnhealthy","fault_level":"SeparateNPU"}]`), deleted(m0, 0),
 		}, fault},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.options...)
-			w.lingers, w.HasDeviceReports = true, true
+			w.slowDeletion, w.HasDeviceReports = true, true
 			w.pods["j-worker-1"].Spec.NodeName = "node-7"
 			w.wait(time.Hour)
 			w.play(c.events...)
@@ -219,7 +219,7 @@ func TestAnOldRecordOfVolcanosExcusesNoCrash(t *testing.T) {
 	w := running(t, rules())
 	w.wait(time.Hour)
 	w.Volcano.Reschedule = &ascend.Reschedule{Pod: "j-worker-1", Node: "node-7", Reason: "CardUnhealthy", Time: w.Now}
-	w.play(departed(m0))
+	w.play(deletedAndReported(m0))
 	w.runAll()
 	w.play(crashed(m0, 1, 0))
 	assert.Equal(t, "1: RestartUncounted DeviceFault worker-1, Restart PodFailed master-0", w.history())
@@ -265,7 +265,7 @@ func TestUnderScopePodOnlyThePodWithTheDeadChipIsReplaced(t *testing.T) {
 	assert.Equal(t, "master-0:1 worker-0:0 worker-1:1 Service PodGroup", w.objects())
 }
 
-func TestOurOutageIsNotChargedToAJob(t *testing.T) {
+func TestAServerOutageIsNotChargedToAJob(t *testing.T) {
 	w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](50), MaxRestarts: ptr.To[int32](0)}))
 	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
@@ -277,7 +277,7 @@ func TestOurOutageIsNotChargedToAJob(t *testing.T) {
 	assert.Equal(t, "0: FailJob StartTimeout master-0", w.history())
 }
 
-func TestOurOutageDoesNotUseUpADeadlineBeforeTheFirstPod(t *testing.T) {
+func TestAServerOutageDoesNotUseUpADeadlineBeforeTheFirstPod(t *testing.T) {
 	w := newWorld(t, Deadline(50))
 	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
@@ -310,7 +310,7 @@ func TestADeadlineStopsThePodsOfAJobThatFailedEarlier(t *testing.T) {
 	assert.Zero(t, w.job.Status.HeldNPUs)
 }
 
-func TestOnlyATrueConditionOfOursIsAState(t *testing.T) {
+func TestOnlyATrueConditionOfAKnownTypeIsAState(t *testing.T) {
 	isRunning := v1.JobCondition{Type: v1.JobRunning, Status: corev1.ConditionTrue}
 	for _, other := range []v1.JobCondition{
 		{Type: v1.JobFailed, Status: corev1.ConditionFalse},

@@ -24,7 +24,7 @@ func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
 			w.Volcano.Probe.Status.Phase = scheduling.PodGroupPending
 			continue
 		}
-		group.Status.Conditions = []scheduling.PodGroupCondition{w.complaint("NotEnoughResources", "no room", 0)}
+		group.Status.Conditions = []scheduling.PodGroupCondition{w.unschedulable("NotEnoughResources", "no room", 0)}
 		if int(group.Spec.MinMember) > admits {
 			w.setPhase(scheduling.PodGroupPending)
 		} else if w.setPhase(scheduling.PodGroupInqueue); len(w.pods) > 0 && len(w.pods) <= places && w.job.Status.State != v1.JobRunning {
@@ -47,7 +47,7 @@ func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
 	return sizes
 }
 
-func TestElasticJobFollowsItsRoom(t *testing.T) {
+func TestElasticJobFollowsCapacity(t *testing.T) {
 	w := newWorld(t, Size(7, 2), Elastic(2, 60), rules())
 	assert.Empty(t, w.schedule(5*time.Minute, 6, 6), "the first attempt waits for its full size")
 	assert.Equal(t, []int32{7}, w.schedule(time.Second, 8, 8))
@@ -78,7 +78,7 @@ func TestElasticJobKeepsItsBlocksWhole(t *testing.T) {
 	assert.Equal(t, []int32{3}, w.schedule(2*time.Minute, 5, 5))
 }
 
-func TestAShrunkJobIsNotGivenUpForALargerWish(t *testing.T) {
+func TestAShrunkJobKeepsRunningWhenMoreWorkersAreRequested(t *testing.T) {
 	w := running(t, Size(3, 2), Elastic(1, 10), rules())
 	w.delete(w0)
 	assert.Equal(t, []int32{2}, w.schedule(time.Minute, 3, 3))
@@ -109,7 +109,7 @@ func (w *world) placeNextProbe() (after time.Duration) {
 
 func TestAGrownJobHasItsTurnOnceItsOldPodsHaveGone(t *testing.T) {
 	w := shrunkAndProbing(t)
-	w.lingers = true
+	w.slowDeletion = true
 	w.setPhase(scheduling.PodGroupPending)
 	w.wait(30 * time.Second)
 	w.finishDeletions()
@@ -125,25 +125,25 @@ func TestProbesThatMisleadAreAskedEverLessOften(t *testing.T) {
 	}
 }
 
-func TestOnlyLackOfRoomOrQuotaShrinksAJob(t *testing.T) {
-	refused := func(message string) happening {
+func TestOnlyLackOfCapacityOrQuotaShrinksAJob(t *testing.T) {
+	refused := func(message string) step {
 		return func(w *world) { w.CreateError = NewCreateError(ascend.ReasonPodFailed, message) }
 	}
-	unscheduled := func(reason, message string) happening {
+	unscheduled := func(reason, message string) step {
 		return func(w *world) {
 			for _, pod := range w.pods {
 				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Reason: reason, Message: message}}
 			}
 		}
 	}
-	complains := func(reason, message string, ago time.Duration) happening {
+	complains := func(reason, message string, ago time.Duration) step {
 		return func(w *world) {
-			w.Volcano.PodGroup.Status.Conditions = []scheduling.PodGroupCondition{w.complaint(reason, message, ago)}
+			w.Volcano.PodGroup.Status.Conditions = []scheduling.PodGroupCondition{w.unschedulable(reason, message, ago)}
 		}
 	}
 	for name, c := range map[string]struct {
 		// state is played once a second.
-		state   happening
+		state   step
 		shrinks bool
 	}{
 		"a webhook is down":        {refused("failed calling webhook"), false},
@@ -194,7 +194,7 @@ func TestAProbeWaitsForThePodsThatWereEvictedForIt(t *testing.T) {
 	w := shrunkAndProbing(t)
 	probe := w.Volcano.Probe
 	probe.Status = scheduling.PodGroupStatus{Phase: scheduling.PodGroupInqueue, Conditions: []scheduling.PodGroupCondition{
-		w.complaint("NotEnoughResources", "1/1 tasks in gang unschedulable: pod group is not ready, 1 Pipelined, 1 minAvailable", 0),
+		w.unschedulable("NotEnoughResources", "1/1 tasks in gang unschedulable: pod group is not ready, 1 Pipelined, 1 minAvailable", 0),
 	}}
 	w.wait(15 * time.Minute)
 	assert.Same(t, probe, w.Volcano.Probe)
@@ -213,7 +213,7 @@ func TestAProbeThatIsDeniedAPodGoesAtOnce(t *testing.T) {
 func TestAProbeThatEvictsItsOwnJobIsNotSoonRepeated(t *testing.T) {
 	w := shrunkAndProbing(t)
 	w.Volcano.Probe.Status.Phase = scheduling.PodGroupInqueue
-	w.play(evictedByVolcano(m0, "preempt"), departed(m0))
+	w.play(evictedByVolcano(m0, "preempt"), deletedAndReported(m0))
 	require.Equal(t, []int32{2}, w.schedule(2*time.Second, 3, 3))
 	assert.InDelta(t, 15*time.Minute, w.placeNextProbe(), float64(time.Minute))
 }

@@ -66,7 +66,7 @@ func TestWhatAJobWaitsFor(t *testing.T) {
 	expect("pod j-worker-0 is terminating on node-6")
 }
 
-func TestRefusalNeverHidesThatAJobRuns(t *testing.T) {
+func TestACreateErrorNeverHidesThatAJobRuns(t *testing.T) {
 	w := running(t)
 	w.CreateError = NewCreateError(ascend.ReasonPodFailed, "exceeded quota")
 	w.delete(w0)

@@ -12,7 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-func TestFindCulprit(t *testing.T) {
+func TestFindFailedPod(t *testing.T) {
 	failedAt := func(name string, second int64) *corev1.Pod {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{NodeName: "node.example"}}
 		fixture.Exit(pod, 137)
@@ -33,7 +33,7 @@ func TestFindCulprit(t *testing.T) {
 	assert.Nil(t, FindFailedPod(ended, []*corev1.Pod{late}))
 }
 
-func TestOfFailuresInOneSecondTheViolentOneIsBlamed(t *testing.T) {
+func TestOfFailuresInOneSecondTheKilledPodIsBlamed(t *testing.T) {
 	exit := func(code int32, second int64) failure {
 		return failure{Cause: v1.Cause{Type: v1.CausePodFailed, ExitCode: code, Time: &metav1.Time{Time: time.Unix(second, 0)}}}
 	}

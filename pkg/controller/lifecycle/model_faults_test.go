@@ -18,8 +18,8 @@ import (
 
 const modelStartTimeout = 40
 
-// troubles is what is wrong with the model's cluster, apart from its pods.
-type troubles struct {
+// clusterFaults is what is wrong with the model's cluster, apart from its pods.
+type clusterFaults struct {
 	// podQuota is 0 for none.
 	podQuota    int
 	webhookDown bool
@@ -27,11 +27,11 @@ type troubles struct {
 	slowKubelets bool
 }
 
-// trouble changes one of the troubles, or has something befall a pod that runs.
-func (m *model) trouble(running []*corev1.Pod) {
+// injectFault changes one of the clusterFaults, or starts a hot switch or kills a chip of a running pod.
+func (m *model) injectFault(running []*corev1.Pod) {
 	switch event := m.random.IntN(8); {
 	case event == 0:
-		m.troubles = troubles{}
+		m.clusterFaults = clusterFaults{}
 	case event == 1:
 		m.podQuota = 1 + m.random.IntN(4)
 	case event == 2:
@@ -55,7 +55,7 @@ func (m *model) killChip(pod, peer *corev1.Pod) {
 	}
 }
 
-// releaseChip is for a pod that leaves in good order. Its dead chip then excuses no peer's crash.
+// releaseChip is for a pod that ends without a failure. Its dead chip then excuses no peer's crash.
 func (m *model) releaseChip(pod *corev1.Pod) {
 	if len(m.deadChips.heldBy(pod)) > 0 {
 		m.crashed[ascend.Version(pod)] = true
@@ -110,8 +110,8 @@ func (m *model) quotas() Quotas {
 	return Quotas{All: all, Exceeded: m.exceeded}
 }
 
-// checkBlame holds a new attempt's record against what really happened.
-func (m *model) checkBlame(before v1.AscendJobStatus, d Decision) {
+// checkCause compares a new attempt's record with what really happened.
+func (m *model) checkCause(before v1.AscendJobStatus, d Decision) {
 	gang := layout.Current(m.job)
 	if d.ReleasesQuota {
 		m.seen["a released quota"]++
@@ -128,18 +128,18 @@ func (m *model) checkBlame(before v1.AscendJobStatus, d Decision) {
 		m.seen["a start timeout"]++
 		m.crashed[last.Number] = true // It counts as one.
 		served := min(m.now.Sub(m.activeSince), m.now.Sub(last.StartTime.Time))
-		m.require(served >= modelStartTimeout*time.Second, "our outage is charged to the job")
+		m.require(served >= modelStartTimeout*time.Second, "the server's outage is charged to the job")
 		m.require(!gang.RestartsAsGang() || last.StartTime != m.ranWhole && !last.StartTime.Equal(m.ranWhole), "an attempt that had started is late")
 	case v1.CauseDeviceFault:
 		m.seen["a device fault"]++
 		m.require(m.deadChips[last.Cause.Node] != nil, "a healthy node is blamed")
 	case v1.CausePodDeleted:
-		m.require(!gang.RestartsAsGang() || m.disturbed[last.Number] || m.crashed[last.Number], "a hot switch or our own deletion ends an attempt")
+		m.require(!gang.RestartsAsGang() || m.disturbed[last.Number] || m.crashed[last.Number], "a hot switch or the controller's own deletion ends an attempt")
 	}
 }
 
-// checkRest holds for a job that has been left in peace.
-func (m *model) checkRest() {
+// checkStable checks a job after runUntilStable.
+func (m *model) checkStable() {
 	if m.job.Status.CompletionTime != nil {
 		return
 	}

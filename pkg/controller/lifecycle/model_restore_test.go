@@ -36,7 +36,7 @@ func TestRandomRestores(t *testing.T) {
 		backups := []*v1.AscendJob{unstarted}
 		m.addLimits(unstarted)
 		for range 14 {
-			m.happen()
+			m.randomEvent()
 			if limit := m.job.Spec.RunPolicy.ActiveDeadlineSeconds; limit != nil && m.random.IntN(4) == 0 {
 				m.edit(fixture.Deadline(*limit + 200))
 			}
@@ -108,7 +108,7 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 	}
 }
 
-// fork returns a copy of the cluster with a controller that has just started. Its nodes have no spare room, so that
+// fork returns a copy of the cluster with a controller that has just started. Its nodes have no spare capacity, so that
 // no elastic job gives up its pods to grow.
 func (m *model) fork() *model {
 	fork := *m
@@ -116,8 +116,8 @@ func (m *model) fork() *model {
 	fork.job, fork.group, fork.probe = m.job.DeepCopy(), m.group.DeepCopy(), m.probe.DeepCopy()
 	fork.pods, fork.cache, fork.expected = maps.Clone(m.pods), maps.Clone(m.cache), maps.Clone(m.expected)
 	fork.pending = slices.Clone(m.pending)
-	fork.departed = nil
-	fork.room = min(m.room, layout.Current(m.job).Pods())
+	fork.deletedPods = nil
+	fork.capacity = min(m.capacity, layout.Current(m.job).Pods())
 	fork.unchecked = true
 	fork.crashed, fork.seen = map[int32]bool{}, map[string]int{}
 	fork.restartController()
@@ -137,7 +137,7 @@ func (m *model) survivors() sets.Set[types.UID] {
 	}
 	alive := running()
 	for round := 0; round < 8 && len(alive) > 0; round++ {
-		m.calmRound()
+		m.quietRound()
 		m.now = m.now.Add(20 * time.Second)
 		alive = alive.Intersection(running())
 	}

@@ -31,13 +31,13 @@ func (m *model) sync(writes int) (acted bool) {
 	before := m.job.Status
 	groups := volcano.State{Installed: true, PodGroup: m.group, Probe: m.probe, Queue: &scheduling.Queue{}}
 	d := Decide(Observed{
-		Gang: layout.Current(m.job), Schedulers: layout.DefaultSchedulers(), Pods: pods, DeletedPods: m.departed, Service: modelService, Now: m.now,
+		Gang: layout.Current(m.job), Schedulers: layout.DefaultSchedulers(), Pods: pods, DeletedPods: m.deletedPods, Service: modelService, Now: m.now,
 		Gate: groups, Scheduler: groups.Scheduler(),
 		DeadChips: m.deadChips, Quotas: m.quotas(), CreateError: m.createErr, ActiveSince: m.activeSince,
 	})
-	m.job.Status, m.departed = d.Status, nil
+	m.job.Status, m.deletedPods = d.Status, nil
 	if !m.unchecked {
-		m.checkBlame(before, d)
+		m.checkCause(before, d)
 		m.checkStatus(before, d)
 	}
 	if writes == 0 {
@@ -65,30 +65,30 @@ func (m *model) sync(writes int) (acted bool) {
 			m.annotate(change.Pod, change.Annotations)
 		}
 	}
-	for _, doomed := range d.DeletePods {
+	for _, deletion := range d.DeletePods {
 		if writes--; writes == 0 {
 			return true
-		} else if pod := m.pods[doomed.Pod.Name]; pod != nil && pod.UID == doomed.Pod.UID {
-			m.delete(pod, doomed.Force)
+		} else if pod := m.pods[deletion.Pod.Name]; pod != nil && pod.UID == deletion.Pod.UID {
+			m.delete(pod, deletion.Force)
 		}
 	}
 	return d.HasWrites()
 }
 
-// create makes only what a decision reads of a pod, and notes the world's size where nothing does.
+// create sets only the fields that a decision reads. It stores the size of the gang in the unused field Generation.
 func (m *model) create(wanted PodToCreate, gang *layout.Gang) {
 	status := &m.job.Status
-	m.made++
+	m.created++
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
-		Name: wanted.Replica.Name(), UID: types.UID(strconv.Itoa(m.made)), Generation: int64(gang.Pods()), CreationTimestamp: metav1.NewTime(m.now),
+		Name: wanted.Replica.Name(), UID: types.UID(strconv.Itoa(m.created)), Generation: int64(gang.Pods()), CreationTimestamp: metav1.NewTime(m.now),
 		Labels:      map[string]string{ascend.LabelVersion: strconv.Itoa(int(status.Attempt))},
 		Annotations: map[string]string{ascend.AnnotationGang: strconv.Itoa(int(status.GangGeneration)), ascend.AnnotationRealDevices: "Ascend910-0"},
 	}}
 	if wanted.Source != "" {
 		render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
 	}
-	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended, "a pod is made for a job that is finished or suspended")
-	m.require(int(m.group.Spec.MinMember) == gang.Pods(), "a pod is made for a PodGroup of another size")
+	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended, "a pod is created for a job that is finished or suspended")
+	m.require(int(m.group.Spec.MinMember) == gang.Pods(), "a pod is created for a PodGroup of another size")
 	for _, other := range m.pods {
 		m.require(ascend.GangGeneration(other) == status.GangGeneration && other.Generation == pod.Generation, "two gangs meet")
 		m.require(!gang.RestartsAsGang() || ascend.Version(other) == status.Attempt, "two attempts meet")
@@ -119,15 +119,15 @@ func (m *model) checkStatus(before v1.AscendJobStatus, d Decision) {
 	m.require(after.CompletionTime != nil || after.Workers == nil || *after.Workers >= 1 && *after.Workers <= *after.DesiredWorkers, "the size is out of bounds")
 }
 
-// leaveInPeace requires that the job ends, or runs at its full size and is then left alone.
-func (m *model) leaveInPeace() {
-	m.room, m.troubles = 5, troubles{}
+// runUntilStable requires that the job ends, or runs at its full size and is then left alone.
+func (m *model) runUntilStable() {
+	m.capacity, m.clusterFaults = 5, clusterFaults{}
 	fixture.Suspended(false)(m.job)
-	for calm, round := 0, 0; calm < 2; round++ {
-		m.require(round < 100, "the job does not come to rest")
+	for quiet, round := 0, 0; quiet < 2; round++ {
+		m.require(round < 100, "the job does not become stable")
 		status := &m.job.Status
-		if m.calmRound() {
-			calm, m.now = 0, m.now.Add(time.Second)
+		if m.quietRound() {
+			quiet, m.now = 0, m.now.Add(time.Second)
 			continue
 		}
 		if len(status.SucceededPods) > 0 {
@@ -135,13 +135,13 @@ func (m *model) leaveInPeace() {
 		}
 		whole := status.State == v1.JobRunning && *status.Workers == *status.DesiredWorkers && len(m.pods) == layout.Of(m.job).Pods() && m.probe == nil
 		if status.CompletionTime != nil && m.group == nil && m.probe == nil || whole {
-			calm++
+			quiet++
 		}
 		m.now = m.now.Add(time.Minute)
 	}
 }
 
-// checkCounts holds the count against the record, and the record against what really happened.
+// checkCounts compares the count with the record, and the record with what really happened.
 func (m *model) checkCounts() {
 	status := &m.job.Status
 	if m.job.Spec.FailurePolicy == nil {

@@ -26,7 +26,7 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "The seed of the first.")
 )
 
-// The histories have one goroutine, and `make test` spares them the race detector.
+// The histories have one goroutine, and `make test` runs them without the race detector.
 
 // model is a cluster with one job, and a controller whose cache lags and which dies at any point.
 // Pods never change: each state of one is a new value, as in a cache.
@@ -39,20 +39,20 @@ type model struct {
 	job          *v1.AscendJob
 	pods         map[string]*corev1.Pod
 	group, probe *scheduling.PodGroup
-	room         int
-	troubles
+	capacity     int
+	clusterFaults
 	deadChips DeadChips
 
-	// What the controller knows: its cache, the events that have yet to reach it, and its memory.
+	// What the controller knows: its cache, the events that have yet to reach it, and its expectations.
 	cache, expected map[types.UID]*corev1.Pod
 	pending         []podEvent
-	departed        []*corev1.Pod
+	deletedPods     []*corev1.Pod
 	createErr       CreateError
 	exceeded        []string
 	activeSince     time.Time
 
-	// What really happened, to hold the status against.
-	made               int
+	// What really happened, to compare the status with.
+	created            int
 	crashed, disturbed map[int32]bool
 	actions            map[int32]v1.FailureAction
 	// ranWhole is the start of the last attempt that the controller saw running with all its pods.
@@ -74,13 +74,13 @@ func TestRandomHistories(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		m := newModel(t, seed, seen)
 		for range 14 {
-			m.happen()
+			m.randomEvent()
 			for range m.random.IntN(4) {
 				m.progress()
 			}
 		}
-		m.leaveInPeace()
-		m.checkRest()
+		m.runUntilStable()
+		m.checkStable()
 		m.checkCounts()
 		ends[m.job.Status.State]++
 	}
@@ -98,7 +98,7 @@ func TestRandomHistories(t *testing.T) {
 
 func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	m := &model{
-		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), room: 5,
+		t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1e9, 0), capacity: 5,
 		pods: map[string]*corev1.Pod{}, cache: map[types.UID]*corev1.Pod{}, expected: map[types.UID]*corev1.Pod{},
 		crashed: map[int32]bool{}, disturbed: map[int32]bool{}, actions: map[int32]v1.FailureAction{},
 		deadChips: DeadChips{}, seen: seen,
@@ -123,7 +123,7 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	m.job = fixture.Job(options...)
 	m.job.UID, m.job.Generation, m.job.Status = "uid", 1, InitialStatus(metav1.NewTime(m.now))
 	for range 4 {
-		m.calmRound()
+		m.quietRound()
 	}
 	return m
 }
@@ -159,17 +159,17 @@ func (m *model) delete(pod *corev1.Pod, force bool) {
 	}
 }
 
-// happen lets the world or a user do one thing.
-func (m *model) happen() {
+// randomEvent lets the world or a user do one thing.
+func (m *model) randomEvent() {
 	m.now = m.now.Add(seconds(1 + m.random.Int32N(30)))
 	running := m.running()
 	if m.random.IntN(4) == 0 {
-		m.trouble(running)
+		m.injectFault(running)
 		return
 	}
 	event := m.random.IntN(40)
 	if event >= 22 && len(running) > 0 {
-		m.befall(running[m.random.IntN(len(running))], event)
+		m.failPod(running[m.random.IntN(len(running))], event)
 		return
 	}
 	switch {
@@ -182,7 +182,7 @@ func (m *model) happen() {
 	case event < 10:
 		m.edit(fixture.Annotation(v1.AnnotationRestart, RestartRequest(m.job)))
 	case event < 13:
-		m.room = 2 + m.random.IntN(4)
+		m.capacity = 2 + m.random.IntN(4)
 	case event < 16:
 		m.restartController()
 	case event == 16 && m.random.IntN(4) == 0:
@@ -208,7 +208,7 @@ func (m *model) finish(pods []*corev1.Pod) {
 	}
 }
 
-func (m *model) befall(pod *corev1.Pod, event int) {
+func (m *model) failPod(pod *corev1.Pod, event int) {
 	attempt := ascend.Version(pod)
 	switch {
 	case event < 31:
@@ -230,7 +230,7 @@ func (m *model) befall(pod *corev1.Pod, event int) {
 	m.disturbed[attempt] = true
 }
 
-// progress lets the controller and the cluster get on a little, each by any amount.
+// progress lets the controller and the cluster advance, each by a random amount.
 func (m *model) progress() {
 	if m.random.IntN(3) > 0 {
 		m.deliver(len(m.pending))
@@ -248,7 +248,7 @@ func (m *model) progress() {
 	}
 }
 
-func (m *model) calmRound() (acted bool) {
+func (m *model) quietRound() (acted bool) {
 	m.deliver(len(m.pending))
 	acted = m.sync(-1)
 	m.playCluster()
@@ -260,7 +260,7 @@ func (m *model) deliver(events int) {
 		delete(m.expected, event.pod.UID)
 		if m.cache[event.pod.UID] = event.pod; event.gone {
 			delete(m.cache, event.pod.UID)
-			m.departed = append(m.departed, event.pod)
+			m.deletedPods = append(m.deletedPods, event.pod)
 		}
 	}
 	m.pending = m.pending[events:]
@@ -268,7 +268,7 @@ func (m *model) deliver(events int) {
 
 func (m *model) restartController() {
 	m.deliver(len(m.pending)) // As its first list does.
-	m.departed, m.createErr, m.exceeded = nil, CreateError{}, nil
+	m.deletedPods, m.createErr, m.exceeded = nil, CreateError{}, nil
 	m.activeSince = m.now
 }
 
@@ -282,12 +282,12 @@ func (m *model) playCluster() {
 			held++
 		}
 	}
-	if m.probe != nil && held+int(m.probe.Spec.MinMember) <= m.room {
+	if m.probe != nil && held+int(m.probe.Spec.MinMember) <= m.capacity {
 		m.probe.Status.Phase = map[bool]scheduling.PodGroupPhase{true: "Running", false: "Inqueue"}[m.probe.Status.Phase != ""]
 	}
 	if m.group == nil {
 		return
-	} else if m.group.Status.Phase = scheduling.PodGroupInqueue; int(m.group.Spec.MinMember) > max(m.room, held) {
+	} else if m.group.Status.Phase = scheduling.PodGroupInqueue; int(m.group.Spec.MinMember) > max(m.capacity, held) {
 		m.group.Status.Phase = scheduling.PodGroupPending
 		return
 	}

@@ -30,29 +30,29 @@ func (w *world) history() string {
 	return fmt.Sprintf("%d: %s", w.job.Status.Restarts, strings.Join(attempts, ", "))
 }
 
-// happening is something that befalls a pod, so many seconds ago.
-type happening func(w *world)
+// step is one event in a test's history. An argument named ago dates it that many seconds back.
+type step func(w *world)
 
-func crashed(pod string, code int32, ago int) happening {
+func crashed(pod string, code int32, ago int) step {
 	return func(w *world) { ExitAt(w.pods["j-"+pod], code, w.Now.Add(-seconds(int32(ago)))) }
 }
 
-func targeted(pod, reason string, ago int) happening {
+func targeted(pod, reason string, ago int) step {
 	return func(w *world) { Disrupt(w.pods["j-"+pod], reason, w.Now.Add(-seconds(int32(ago)))) }
 }
 
-func deleted(pod string, ago int) happening {
+func deleted(pod string, ago int) step {
 	return func(w *world) { w.markDeleted(w.pods["j-"+pod], w.Now.Add(-seconds(int32(ago)))) }
 }
 
-func altered(pod string, change func(*corev1.PodStatus)) happening {
+func altered(pod string, change func(*corev1.PodStatus)) step {
 	return func(w *world) { change(&w.pods["j-"+pod].Status) }
 }
 
-func vanished(pod string) happening { return func(w *world) { delete(w.pods, "j-"+pod) } }
+func vanished(pod string) step { return func(w *world) { delete(w.pods, "j-"+pod) } }
 
-// departed is a deletion whose last state of the pod reaches the next decision.
-func departed(pod string) happening {
+// deletedAndReported is a deletion whose last state of the pod reaches the next decision.
+func deletedAndReported(pod string) step {
 	return func(w *world) {
 		deleted(pod, 0)(w)
 		w.DeletedPods = append(w.DeletedPods, w.pods["j-"+pod])
@@ -60,20 +60,20 @@ func departed(pod string) happening {
 	}
 }
 
-// unheard has a decision made before the departures reach it.
-func unheard(w *world) {
+// syncWithoutDeletedPods runs a sync before the controller has received the last state of the deleted pods.
+func syncWithoutDeletedPods(w *world) {
 	departures := w.DeletedPods
 	w.DeletedPods = nil
 	w.settle()
 	w.DeletedPods = departures
 }
 
-// then has the controller judge what has happened so far.
+// then lets the controller act on what has happened so far.
 func then(w *world) { w.settle() }
 
-func later(d time.Duration) happening { return func(w *world) { w.wait(d) } }
+func later(d time.Duration) step { return func(w *world) { w.wait(d) } }
 
-func TestVerdicts(t *testing.T) {
+func TestPolicyDecisions(t *testing.T) {
 	failOn42 := rules(v1.FailureRule{Action: v1.ActionFailJob, OnExitCodes: []int32{42}, Roles: []v1.ReplicaType{"master"}})
 	never := Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})
 	silent := altered(w1, func(s *corev1.PodStatus) {
@@ -85,61 +85,61 @@ func TestVerdicts(t *testing.T) {
 	})
 	for name, c := range map[string]struct {
 		policy Option
-		events []happening
+		events []step
 		want   string
 	}{
-		"many crashes are one restart":  {rules(), []happening{crashed(m0, 1, 5), crashed(w0, 1, 7), crashed(w1, 1, 6)}, "1: Restart PodFailed worker-0"},
-		"the first is reported last":    {rules(), []happening{crashed(m0, 1, 5), then, crashed(w1, 137, 6)}, "1: Restart PodFailed worker-1"},
-		"our own signal is no cause":    {rules(), []happening{deleted(m0, 0), then, crashed(w1, 143, 9)}, "0: RestartUncounted PodDeleted master-0"},
-		"a rule by code and role":       {failOn42, []happening{crashed(m0, 42, 5)}, "0: FailJob PodFailed master-0"},
-		"another role":                  {failOn42, []happening{crashed(w0, 42, 5)}, "1: Restart PodFailed worker-0"},
-		"a rule for the one found late": {failOn42, []happening{crashed(w0, 1, 5), then, crashed(m0, 42, 6)}, "0: FailJob PodFailed master-0"},
-		"an init container's code":      {failOn42, []happening{crashed(m0, 42, 5), initFailed}, "0: FailJob PodFailed master-0"},
-		"a sidecar's code is not tested": {failOn42, []happening{
+		"many crashes are one restart":  {rules(), []step{crashed(m0, 1, 5), crashed(w0, 1, 7), crashed(w1, 1, 6)}, "1: Restart PodFailed worker-0"},
+		"the first is reported last":    {rules(), []step{crashed(m0, 1, 5), then, crashed(w1, 137, 6)}, "1: Restart PodFailed worker-1"},
+		"our own signal is no cause":    {rules(), []step{deleted(m0, 0), then, crashed(w1, 143, 9)}, "0: RestartUncounted PodDeleted master-0"},
+		"a rule by code and role":       {failOn42, []step{crashed(m0, 42, 5)}, "0: FailJob PodFailed master-0"},
+		"another role":                  {failOn42, []step{crashed(w0, 42, 5)}, "1: Restart PodFailed worker-0"},
+		"a rule for the one found late": {failOn42, []step{crashed(w0, 1, 5), then, crashed(m0, 42, 6)}, "0: FailJob PodFailed master-0"},
+		"an init container's code":      {failOn42, []step{crashed(m0, 42, 5), initFailed}, "0: FailJob PodFailed master-0"},
+		"a sidecar's code is not tested": {failOn42, []step{
 			crashed(m0, 42, 5), altered(m0, func(s *corev1.PodStatus) { s.ContainerStatuses[0].Name = "logger" }),
 		}, "1: Restart PodFailed master-0"},
-		"a sidecar keeps the pod Running": {rules(), []happening{
+		"a sidecar keeps the pod Running": {rules(), []step{
 			crashed(m0, 1, 5), altered(m0, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }),
 		}, "1: Restart PodFailed master-0"},
 		"the first rule wins": {
 			rules(v1.FailureRule{Action: v1.ActionRestartUncounted, OnExitCodes: []int32{75}}, v1.FailureRule{Action: v1.ActionFailJob}),
-			[]happening{crashed(w0, 75, 5)}, "0: RestartUncounted PodFailed worker-0",
+			[]step{crashed(w0, 75, 5)}, "0: RestartUncounted PodFailed worker-0",
 		},
-		"evicted by the kubelet": {never, []happening{
+		"evicted by the kubelet": {never, []step{
 			altered(w0, func(s *corev1.PodStatus) { s.Phase, s.Reason = corev1.PodFailed, "Evicted" }), crashed(m0, 1, 5),
 		}, "0: RestartUncounted PodDisrupted worker-0"},
-		"preempted, and peers die first": {never, []happening{targeted(w0, "PreemptionByScheduler", 4), crashed(m0, 1, 9)}, "0: RestartUncounted PodDisrupted worker-0"},
-		"a threat alone is nothing":      {never, []happening{targeted(w0, "EvictionByEvictionAPI", 4), silent}, "0: "},
+		"preempted, and peers die first": {never, []step{targeted(w0, "PreemptionByScheduler", 4), crashed(m0, 1, 9)}, "0: RestartUncounted PodDisrupted worker-0"},
+		"a threat alone is nothing":      {never, []step{targeted(w0, "EvictionByEvictionAPI", 4), silent}, "0: "},
 		"a rule counts evictions": {
 			rules(v1.FailureRule{Action: v1.ActionRestart, OnPodConditions: []corev1.PodConditionType{corev1.DisruptionTarget}}),
-			[]happening{targeted(w0, "EvictionByEvictionAPI", 4), deleted(w0, 4)}, "1: Restart PodDisrupted worker-0",
+			[]step{targeted(w0, "EvictionByEvictionAPI", 4), deleted(w0, 4)}, "1: Restart PodDisrupted worker-0",
 		},
-		"an eviction long after a crash": {rules(), []happening{crashed(m0, 1, 100), targeted(w0, "EvictionByEvictionAPI", 4)}, "1: Restart PodFailed master-0"},
-		"a silent node":                  {never, []happening{silent, crashed(m0, 1, 100)}, "0: RestartUncounted NodeLost worker-1"},
-		"a lost node is noticed late": {rules(), []happening{
+		"an eviction long after a crash": {rules(), []step{crashed(m0, 1, 100), targeted(w0, "EvictionByEvictionAPI", 4)}, "1: Restart PodFailed master-0"},
+		"a silent node":                  {never, []step{silent, crashed(m0, 1, 100)}, "0: RestartUncounted NodeLost worker-1"},
+		"a lost node is noticed late": {rules(), []step{
 			crashed(m0, 1, 5), then, later(5 * time.Minute), targeted(w1, "DeletionByTaintManager", 0),
 		}, "0: RestartUncounted NodeLost worker-1"},
-		"an eviction gets the last word": {never, []happening{
+		"an eviction gets the last word": {never, []step{
 			crashed(m0, 1, 0), then, later(time.Second), crashed(w0, 137, 1), targeted(w0, "TerminationByKubelet", 0),
 		}, "0: RestartUncounted PodDisrupted worker-0"},
-		"but not for ever":                 {never, []happening{crashed(m0, 1, 0), then, later(evictionReportDelay)}, "0: FailJob PodFailed master-0"},
-		"a clock that is ahead":            {never, []happening{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
-		"deleted, and killed by that":      {never, []happening{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
-		"failed, then deleted by a plugin": {rules(), []happening{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
-		"a verdict does not wait for a pod that is going": {failOn42, []happening{
-			crashed(m0, 42, 1), crashed(w0, 1, 0), departed(w0), then, later(evictionReportDelay),
+		"but not for ever":                 {never, []step{crashed(m0, 1, 0), then, later(evictionReportDelay)}, "0: FailJob PodFailed master-0"},
+		"a clock that is ahead":            {never, []step{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
+		"deleted, and killed by that":      {never, []step{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
+		"failed, then deleted by a plugin": {rules(), []step{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
+		"a verdict does not wait for a pod that is going": {failOn42, []step{
+			crashed(m0, 42, 1), crashed(w0, 1, 0), deletedAndReported(w0), then, later(evictionReportDelay),
 		}, "0: FailJob PodFailed master-0"},
-		"news of deletions comes after their absence": {rules(), []happening{
-			crashed(w1, 1, 5), departed(w0), departed(w1), unheard,
+		"news of deletions comes after their absence": {rules(), []step{
+			crashed(w1, 1, 5), deletedAndReported(w0), deletedAndReported(w1), syncWithoutDeletedPods,
 		}, "1: Restart PodFailed worker-1"},
-		"an exit that follows an eviction matches no rule": {failOn42, []happening{
+		"an exit that follows an eviction matches no rule": {failOn42, []step{
 			targeted(m0, "EvictionByEvictionAPI", 5), deleted(m0, 5), crashed(m0, 42, 3), targeted(m0, "EvictionByEvictionAPI", 5),
 		}, "0: RestartUncounted PodDisrupted master-0"},
-		"gone while we were down": {never, []happening{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
+		"gone while we were down": {never, []step{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.policy)
-			w.lingers = true
+			w.slowDeletion = true
 			w.wait(time.Hour)
 			for _, happen := range c.events {
 				happen(w)
@@ -159,7 +159,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestTwoGangsNeverMeet(t *testing.T) {
 	w := running(t, Policy(v1.FailurePolicy{TerminationTimeoutSeconds: ptr.To[int32](300)}))
-	w.lingers = true
+	w.slowDeletion = true
 	group := w.Volcano.PodGroup
 	w.exit(1, w0)
 	assert.Equal(t, v1.RankTableInitializing, w.job.Status.RankTable.State)
@@ -190,7 +190,7 @@ func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 	assert.Equal(t, "master-0:0 worker-0:1 worker-1:0 Service PodGroup", w.objects())
 }
 
-func TestYoungAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
+func TestShortAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
 	w := running(t, Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](12)}))
 	var delays []time.Duration
 	for i := range 12 {
@@ -268,14 +268,14 @@ func TestStartTimeoutBlamesThePodThatTheOthersWaitFor(t *testing.T) {
 func TestJobsWithoutAPolicyHaveARecordToo(t *testing.T) {
 	for want, c := range map[string]struct {
 		options []Option
-		events  []happening
+		events  []step
 	}{
-		"0: FailJob PodFailed worker-1":  {nil, []happening{crashed(w0, 1, 5), then, crashed(w1, 1, 6)}},
-		"0: FailJob DeadlineExceeded":    {[]Option{Deadline(5)}, []happening{later(time.Minute)}},
-		"1: Restart PodDeleted master-0": {nil, []happening{vanished(m0)}},
-		"0: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []happening{crashed(m0, 1, 0)}},
-		"1: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []happening{crashed(m0, 1, 0), then, vanished(m0), vanished(w0)}},
-		"1: Restart PodFailed worker-0, RestartUncounted PodFailed master-0": {[]Option{Restart(v1.RestartPolicyExitCode)}, []happening{
+		"0: FailJob PodFailed worker-1":  {nil, []step{crashed(w0, 1, 5), then, crashed(w1, 1, 6)}},
+		"0: FailJob DeadlineExceeded":    {[]Option{Deadline(5)}, []step{later(time.Minute)}},
+		"1: Restart PodDeleted master-0": {nil, []step{vanished(m0)}},
+		"0: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []step{crashed(m0, 1, 0)}},
+		"1: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []step{crashed(m0, 1, 0), then, vanished(m0), vanished(w0)}},
+		"1: Restart PodFailed worker-0, RestartUncounted PodFailed master-0": {[]Option{Restart(v1.RestartPolicyExitCode)}, []step{
 			crashed(w0, 137, 0), then, crashed(w1, 137, 0), then, later(time.Hour), crashed(m0, 137, 0),
 		}},
 	} {
@@ -332,7 +332,7 @@ func TestSuspension(t *testing.T) {
 
 func TestResizeAndRequestedRestart(t *testing.T) {
 	w := running(t, Backoff(1), Scheduling(v1.SchedulingPolicy{MinAvailable: ptr.To[int32](3)}))
-	w.lingers = true
+	w.slowDeletion = true
 	w.edit(Size(1, 2))
 	assert.Equal(t, v1.RankTableInitializing, w.Table.Status.State, "the old pods would fill a table of the new size")
 	assert.EqualValues(t, 2, w.Volcano.PodGroup.Spec.MinMember)

@@ -116,7 +116,7 @@ func TestSuspendedRecordLeavesNewerPodsAlone(t *testing.T) {
 	w.admitAndRun()
 	pods := maps.Clone(w.pods)
 
-	w.job = backup // Without accept-store, as for a backup from a release whose mark did not rise with an edit.
+	w.job = backup // Without accept-store, as for a backup from a release whose sequence number did not rise with an edit.
 	w.settle()
 	assert.Contains(t, w.job.Status.WaitingFor, "newer than its suspension")
 	w.edit(Suspended(false))

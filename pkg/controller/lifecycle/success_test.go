@@ -19,10 +19,10 @@ func TestSuccessIsRemembered(t *testing.T) {
 		removedByKubelet(w0)(w)
 	}
 	for policy, option := range map[string]Option{"none": Backoff(1), "Gang": rules(), "Pod": podScope(v1.FailurePolicy{})} {
-		for way, events := range map[string][]happening{
+		for way, events := range map[string][]step{
 			"deleted unseen":   {crashed(w0, 0, 0), then, vanished(w0)},
 			"deleted at once":  {atOnce},
-			"evicted":          {crashed(w0, 0, 0), then, targeted(w0, "EvictionByEvictionAPI", 0), then, departed(w0)},
+			"evicted":          {crashed(w0, 0, 0), then, targeted(w0, "EvictionByEvictionAPI", 0), then, deletedAndReported(w0)},
 			"held by a keeper": {crashed(w0, 0, 9), deleted(w0, 5), then, vanished(w0)},
 		} {
 			t.Run(policy+", "+way, func(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTheStatusSaysWhatHoldsAJob(t *testing.T) {
 		s.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: "False"}, {Type: corev1.ContainersReady, Status: "True"}}
 	})
 	backInTheQueue := func(w *world) { w.Volcano.PodGroup.Status.Phase = "Pending" }
-	for want, events := range map[string][]happening{
+	for want, events := range map[string][]step{
 		"ascend has exited with code 0, but container logger keeps the pod running; stop logger": {crashed(w0, 0, 0), withSidecar},
 		"ascend has exited with code 3, but container logger":                                    {crashed(w0, 3, 0), withSidecar},
 		"j-master-0 has succeeded, but Workers such as j-worker-0 still run; .*delete the job":   {crashed(m0, 0, 0)},

@@ -15,26 +15,26 @@ import (
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-func (w *world) complaint(reason, message string, ago time.Duration) scheduling.PodGroupCondition {
+func (w *world) unschedulable(reason, message string, ago time.Duration) scheduling.PodGroupCondition {
 	return scheduling.PodGroupCondition{
 		Type: scheduling.PodGroupUnschedulableType, Status: corev1.ConditionTrue, TransitionID: "round",
 		Reason: reason, Message: message, LastTransitionTime: metav1.NewTime(w.Now.Add(-ago)),
 	}
 }
 
-func TestTheNewestAndMostTellingComplaintIsQuoted(t *testing.T) {
+func TestTheNewestAndMostSpecificSchedulerMessageIsQuoted(t *testing.T) {
 	const routine = "3/3 tasks in gang unschedulable"
 	for _, phase := range []scheduling.PodGroupPhase{scheduling.PodGroupPending, scheduling.PodGroupInqueue} {
 		w := newWorld(t)
 		w.Volcano.Events = []*corev1.Event{{Reason: "Unschedulable", Message: "overused", LastTimestamp: metav1.NewTime(w.Now.Add(-time.Hour))}}
-		fresh, old := w.complaint("NotEnoughResources", routine, 0), w.complaint("JobEnqueueFailed", "require npu num is 6", time.Hour)
-		noPods, invalid := w.complaint("JobValidateFailed", "NotEnoughPod: 0 of 3", 0), w.complaint("JobValidateFailed", "bad sp-block", time.Second)
-		roundBefore := w.complaint("BatchOrderFailed", "no room", time.Second)
+		fresh, old := w.unschedulable("NotEnoughResources", routine, 0), w.unschedulable("JobEnqueueFailed", "require npu num is 6", time.Hour)
+		noPods, invalid := w.unschedulable("JobValidateFailed", "NotEnoughPod: 0 of 3", 0), w.unschedulable("JobValidateFailed", "bad sp-block", time.Second)
+		roundBefore := w.unschedulable("BatchOrderFailed", "no room", time.Second)
 		roundBefore.TransitionID = "earlier"
 		for want, conditions := range map[string][]scheduling.PodGroupCondition{
 			"Volcano: " + routine:                      {fresh, old, noPods, roundBefore},
-			"Volcano: JobValidateFailed: bad sp-block": {invalid, fresh, w.complaint("NodePredicateFailed", "no node", 0)},
-			"Volcano: BatchOrderFailed: no room":       {old, w.complaint("BatchOrderFailed", "no room", 0), w.complaint("JobValidateFailed", "bad", time.Hour)},
+			"Volcano: JobValidateFailed: bad sp-block": {invalid, fresh, w.unschedulable("NodePredicateFailed", "no node", 0)},
+			"Volcano: BatchOrderFailed: no room":       {old, w.unschedulable("BatchOrderFailed", "no room", 0), w.unschedulable("JobValidateFailed", "bad", time.Hour)},
 		} {
 			w.Volcano.PodGroup.Status.Conditions = conditions
 			w.setPhase(phase)
@@ -54,7 +54,7 @@ func TestSuperPodsArePlacedAfresh(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		options []Option
-		event   happening
+		event   step
 		afresh  bool
 	}{
 		"a new size":           {[]Option{block}, scale, true},
@@ -104,7 +104,7 @@ func (w *world) warnings(reason string) (messages []string) {
 	return messages
 }
 
-func TestASplitSuperPodIsReportedAndARestartMendsIt(t *testing.T) {
+func TestASplitSuperPodIsReportedAndARestartFixesIt(t *testing.T) {
 	w := newWorld(t, Size(1, 16), Annotation(ascend.AnnotationSuperPodBlock, "32"))
 	w.setPhase(scheduling.PodGroupInqueue)
 	for physical, name := range []string{"j-master-0", "j-worker-0"} {

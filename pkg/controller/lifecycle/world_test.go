@@ -27,7 +27,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-// world is a cluster with one job, in which every decision is carried out at once. Nothing but
+// world is a cluster with one job, in which every decision is applied at once. Nothing but
 // stored objects passes from one decision to the next, as if the controller restarted each time.
 type world struct {
 	t testing.TB
@@ -35,12 +35,12 @@ type world struct {
 	Volcano volcano.State
 	job     *v1.AscendJob
 	pods    map[string]*corev1.Pod
-	made    int
+	created int
 	deleted bool
-	// lingers makes a running pod that is deleted stay, as Terminating, until finishDeletions.
-	lingers bool
-	last    Decision
-	events  []Event
+	// slowDeletion makes a running pod that is deleted stay, as Terminating, until finishDeletions.
+	slowDeletion bool
+	last         Decision
+	events       []Event
 }
 
 func newWorld(t testing.TB, options ...fixture.Option) *world {
@@ -65,11 +65,11 @@ func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
 		w.Gang, w.Pods = layout.Current(w.job), nil
-		var members []*ranktable.Member
+		var infos []*ranktable.PodInfo
 		for _, pod := range w.pods {
-			w.Pods, members = append(w.Pods, informers.TrimPod(pod)), append(members, ranktable.NewMember(informers.TrimPod(pod), nil))
+			w.Pods, infos = append(w.Pods, informers.TrimPod(pod)), append(infos, ranktable.NewPodInfo(informers.TrimPod(pod), nil))
 		}
-		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), members)
+		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), infos)
 		w.Gate = w.Volcano
 		w.Scheduler = w.Volcano.Scheduler()
 		w.last = Decide(w.Observed)
@@ -94,10 +94,10 @@ func (w *world) act(d Decision) (acted bool) {
 	w.Volcano.PodGroup, w.Volcano.Probe = actOnGroups(d, renderer, w.Volcano.PodGroup, w.Volcano.Probe)
 	switch {
 	case d.CreateService:
-		w.made++
+		w.created++
 		w.Service = renderer.Service(d.Status.LeaderIP)
 		if d.Status.LeaderIP == "" {
-			w.Service.Spec.ClusterIP = fmt.Sprint("10.96.0.", w.made)
+			w.Service.Spec.ClusterIP = fmt.Sprint("10.96.0.", w.created)
 		}
 	case d.DeleteService:
 		w.Service = nil
@@ -108,8 +108,8 @@ func (w *world) act(d Decision) (acted bool) {
 			render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
 		}
 		require.NotContains(w.t, w.pods, pod.Name)
-		w.made++
-		pod.UID, pod.Status.Phase, w.pods[pod.Name] = types.UID(fmt.Sprint(w.made)), corev1.PodPending, pod
+		w.created++
+		pod.UID, pod.Status.Phase, w.pods[pod.Name] = types.UID(fmt.Sprint(w.created)), corev1.PodPending, pod
 	}
 	for _, change := range d.AnnotatePods {
 		for key, value := range change.Annotations {
@@ -119,7 +119,7 @@ func (w *world) act(d Decision) (acted bool) {
 		}
 	}
 	for _, deletion := range d.DeletePods {
-		if pod := w.pods[deletion.Pod.Name]; w.lingers && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
+		if pod := w.pods[deletion.Pod.Name]; w.slowDeletion && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
 			w.markDeleted(pod, w.Now)
 		} else {
 			delete(w.pods, deletion.Pod.Name)
@@ -183,8 +183,8 @@ func (w *world) change(alter func(*corev1.Pod), names ...string) {
 }
 
 func (w *world) start(pod *corev1.Pod) {
-	w.made++
-	fixture.Run(pod, w.made)
+	w.created++
+	fixture.Run(pod, w.created)
 }
 
 func (w *world) run(names ...string) { w.change(w.start, names...) }

@@ -20,7 +20,10 @@ import (
 const agentUser = 65532
 
 // The modes of the table's files.
-const groupReadable, worldReadable = "0640", "0644"
+const (
+	groupReadable = "0640"
+	worldReadable = "0644"
+)
 
 // Agent is what a pod needs in order to run ranktable-agent.
 type Agent struct {
@@ -34,8 +37,8 @@ type Agent struct {
 	RootOnlyTokens bool
 }
 
-// addAgent gives a pod the init container that waits for the table, and its training container the
-// result. It comes after the user's own, whose work then overlaps with that of the other pods.
+// addAgent adds the init container that waits for the table, and mounts the table in the training container. The agent
+// comes after the user's init containers, so that their work overlaps with the start of the other pods.
 func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent) {
 	security, mode := agentSecurity(pod, training)
 	if agent.RootOnlyTokens && (pod.SecurityContext == nil || pod.SecurityContext.FSGroup == nil) {
@@ -50,15 +53,9 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 		}
 	}
 
-	pod.Volumes = append(pod.Volumes,
-		corev1.Volume{Name: ascend.AgentTableVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		corev1.Volume{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
-			Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
-				Audience: tablefile.Audience, Path: path.Base(tablefile.DefaultTokenFile),
-			}}},
-		}}},
-	)
-	training.VolumeMounts = append(training.VolumeMounts, corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath})
+	pod.Volumes = append(pod.Volumes, agentVolumes()...)
+	tableMount := corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath}
+	training.VolumeMounts = append(training.VolumeMounts, tableMount)
 
 	container := func(name, task string, amounts corev1.ResourceList) corev1.Container {
 		return corev1.Container{
@@ -70,12 +67,13 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 			Resources:       keepingQoS(pod, training, amounts),
 			SecurityContext: security,
 			VolumeMounts: []corev1.VolumeMount{
-				{Name: ascend.AgentTableVolume, MountPath: tablefile.DefaultFolder},
+				{Name: ascend.AgentTableVolume, MountPath: tablefile.DefaultDir},
 				{Name: ascend.AgentTokenVolume, MountPath: path.Dir(tablefile.DefaultTokenFile), ReadOnly: true},
 			},
 		}
 	}
-	pod.InitContainers = append(pod.InitContainers, container(ascend.AgentContainer, fmt.Sprintf("--timeout=%ds", *delivery.TimeoutSeconds), nil))
+	timeout := fmt.Sprintf("--timeout=%ds", *delivery.TimeoutSeconds)
+	pod.InitContainers = append(pod.InitContainers, container(ascend.AgentContainer, timeout, nil))
 	if delivery.Refresh {
 		// A second container, because a sidecar would not hold the pod back, nor fail it.
 		sidecar := container(ascend.RefreshContainer, "--refresh", agent.SidecarResources)
@@ -84,8 +82,21 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 	}
 }
 
-// agentSecurity passes the Pod Security level "restricted". If it is known who trains, the agent
-// runs as that user and closes the files to others, as MindIE insists.
+// agentVolumes returns the volumes for the table and for the agent's token.
+func agentVolumes() []corev1.Volume {
+	token := &corev1.ServiceAccountTokenProjection{
+		Audience: tablefile.Audience,
+		Path:     path.Base(tablefile.DefaultTokenFile),
+	}
+	projected := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: token}}}
+	return []corev1.Volume{
+		{Name: ascend.AgentTableVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+		{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: projected}},
+	}
+}
+
+// agentSecurity returns a security context that meets the Pod Security level "restricted". If the training container's
+// user is known, the agent runs as that user and hides the files from others, as MindIE requires.
 func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *corev1.SecurityContext, fileMode string) {
 	security = &corev1.SecurityContext{
 		RunAsUser:                ptr.To[int64](agentUser),
@@ -113,17 +124,17 @@ func isChangedByFSGroup(volume corev1.Volume) bool {
 	return volume.HostPath == nil && volume.NFS == nil && volume.EmptyDir == nil && volume.DownwardAPI == nil
 }
 
-// keepingQoS asks for CPU and memory in just the ways that the training container does, which
-// leaves the pod's QoS class as it was and satisfies any quota that insists on them. Without
-// amounts it asks for as much, too: that suits any LimitRange, and costs an init container nothing.
+// keepingQoS sets the same kinds of CPU and memory requests and limits as the training container. That keeps the pod's
+// QoS class, and satisfies any quota that requires them. Without amounts it also copies the training container's
+// amounts, which suit any LimitRange and cost nothing in an init container.
 func keepingQoS(pod *corev1.PodSpec, training *corev1.Container, amounts corev1.ResourceList) corev1.ResourceRequirements {
 	if pod.Resources != nil {
-		return corev1.ResourceRequirements{} // The pod's own decide its class, and may leave no room.
+		return corev1.ResourceRequirements{} // Pod-level resources decide the class, and may leave nothing spare.
 	}
-	mirror := func(theirs corev1.ResourceList) corev1.ResourceList {
-		ours := quota.RemoveZeros(quota.Mask(theirs, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}))
-		maps.Copy(ours, quota.Mask(amounts, quota.ResourceNames(ours)))
-		return ours
+	mirror := func(list corev1.ResourceList) corev1.ResourceList {
+		result := quota.RemoveZeros(quota.Mask(list, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}))
+		maps.Copy(result, quota.Mask(amounts, quota.ResourceNames(result)))
+		return result
 	}
 	return corev1.ResourceRequirements{Requests: mirror(training.Resources.Requests), Limits: mirror(training.Resources.Limits)}
 }

@@ -14,14 +14,14 @@ import (
 )
 
 // frameworks holds what each framework adds to the common variables.
-var frameworks = map[layout.Framework]func(*environment, member){
+var frameworks = map[layout.Framework]func(*environment, replicaInfo){
 	layout.PyTorch:    pytorchEnv,
 	layout.MindSpore:  mindsporeEnv,
 	layout.TensorFlow: tensorflowEnv,
 }
 
-// member is one pod, as a framework needs to know it.
-type member struct {
+// replicaInfo is one pod, as a framework needs to know it.
+type replicaInfo struct {
 	layout.Replica
 	ascend.Settings
 	leaderIP   string
@@ -32,16 +32,16 @@ type member struct {
 	sized                bool
 }
 
-// Env returns the variables that a seat's container "ascend" is given.
-func (r Renderer) Env(seat layout.Replica, facts PodOptions) []corev1.EnvVar {
-	env := &environment{own: seat.Role.Template.Spec.Containers[seat.Role.Container].Env}
+// Env returns the variables that a replica's container "ascend" is given.
+func (r Renderer) Env(replica layout.Replica, options PodOptions) []corev1.EnvVar {
+	env := &environment{own: replica.Role.Template.Spec.Containers[replica.Role.Container].Env}
 	switch {
 	case r.gang.MindIE():
-		mindieEnv(env, r.gang.Settings, facts)
+		mindieEnv(env, r.gang.Settings, options)
 	case r.gang.Leader() != nil:
-		r.commonEnv(env, seat, facts)
+		r.commonEnv(env, replica, options)
 		if r.gang.FirstNPUs().Count > 0 {
-			frameworks[r.gang.Framework](env, r.member(seat, facts))
+			frameworks[r.gang.Framework](env, r.replicaInfo(replica, options))
 		}
 	}
 	if delivery := r.gang.Delivery(); delivery != nil {
@@ -50,32 +50,32 @@ func (r Renderer) Env(seat layout.Replica, facts PodOptions) []corev1.EnvVar {
 	return env.injected
 }
 
-func (r Renderer) member(seat layout.Replica, facts PodOptions) member {
-	npus := seat.Role.NPUs
-	if npus.Count == 0 && seat.Role.IsLeader() {
-		npus = r.gang.FirstNPUs() // Such a leader is told the size of the pods that it leads.
+func (r Renderer) replicaInfo(replica layout.Replica, options PodOptions) replicaInfo {
+	npus := replica.Role.NPUs
+	if npus.Count == 0 && replica.Role.IsLeader() {
+		npus = r.gang.FirstNPUs() // Such a leader gets the size of a Worker.
 	}
 	ports := leaderPorts(r.gang.Leader())
-	return member{
-		Replica:    seat,
+	return replicaInfo{
+		Replica:    replica,
 		Settings:   r.gang.Settings,
-		leaderIP:   facts.LeaderIP,
-		leaderPort: ports[slices.IndexFunc(ports, isMeetingPort)].ContainerPort,
+		leaderIP:   options.LeaderIP,
+		leaderPort: ports[slices.IndexFunc(ports, isRendezvousPort)].ContainerPort,
 		localSize:  npus.Chips(r.gang.SoftShare()),
 		worldSize:  r.gang.Chips(),
 		sized:      r.gang.SoftShare() || r.gang.FirstNPUs().Kind() != ascend.DynamicVNPU,
 	}
 }
 
-func (r Renderer) commonEnv(env *environment, seat layout.Replica, facts PodOptions) {
-	role := seat.Role
+func (r Renderer) commonEnv(env *environment, replica layout.Replica, options PodOptions) {
+	role := replica.Role
 	// Only Volcano writes the annotation. Under another scheduler the empty value would hide the
 	// chips that the device plugin chose.
 	if role.NPUs.Kind() == ascend.WholeNPU && !r.gang.SoftShare() && r.schedulers.IsVolcano(r.gang, role) {
 		env.setFromAnnotation("ASCEND_VISIBLE_DEVICES", string(role.NPUs.Resource))
 	}
 	env.set("MINDX_TASK_ID", string(r.gang.Job.UID))
-	clusterDEnv(env, facts)
+	clusterDEnv(env, options)
 	env.set("HostNetwork", strconv.FormatBool(role.Template.Spec.HostNetwork))
 	switch {
 	case role.NPUs.Count == 0:
@@ -83,13 +83,13 @@ func (r Renderer) commonEnv(env *environment, seat layout.Replica, facts PodOpti
 		env.setFromAnnotation("HCCL_LOGIC_SUPERPOD_ID", ascend.AnnotationSuperPodRank)
 	default:
 		block := r.gang.SuperPodBlock(r.gang.FirstNPUs())
-		env.setInt("HCCL_LOGIC_SUPERPOD_ID", int64(ascend.LogicalSuperPod(seat.Rank(), block, role.NPUs.Count)))
+		env.setInt("HCCL_LOGIC_SUPERPOD_ID", int64(ascend.LogicalSuperPod(replica.Rank(), block, role.NPUs.Count)))
 	}
 	env.set("REPLICA_TYPE", string(role.Type))
 }
 
-func clusterDEnv(env *environment, facts PodOptions) {
-	env.set("MINDX_SERVER_IP", cmp.Or(facts.ClusterDIP, ascend.ClusterDDomain))
+func clusterDEnv(env *environment, options PodOptions) {
+	env.set("MINDX_SERVER_IP", cmp.Or(options.ClusterDIP, ascend.ClusterDDomain))
 	env.set("MINDX_SERVER_DOMAIN", ascend.ClusterDDomain)
 }
 
@@ -119,7 +119,7 @@ func (e *environment) setFromAnnotation(name, key string) {
 }
 
 // setLeaderAddress gives the leader its own pod IP, on which it can listen, and others its Service.
-func (e *environment) setLeaderAddress(name string, pod member) {
+func (e *environment) setLeaderAddress(name string, pod replicaInfo) {
 	if pod.Role.IsLeader() {
 		e.setFromField(name, "status.podIP")
 	} else {
@@ -127,7 +127,7 @@ func (e *environment) setLeaderAddress(name string, pod member) {
 	}
 }
 
-// lookup returns the value that a variable has so far, be it ours or the user's.
+// lookup returns the value that a variable has so far, whether it is injected or the user's.
 func (e *environment) lookup(name string) (value string, ok bool) {
 	for _, variable := range slices.Backward(slices.Concat(e.own, e.injected)) {
 		if variable.Name == name {

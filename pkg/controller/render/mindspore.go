@@ -19,7 +19,7 @@ var mindsporeRecovery = recovery{
 	},
 }
 
-func mindsporeEnv(env *environment, pod member) {
+func mindsporeEnv(env *environment, pod replicaInfo) {
 	env.setLeaderAddress("MS_SCHED_HOST", pod)
 	if pod.sized {
 		env.setInt("MS_LOCAL_WORKER", pod.localSize)

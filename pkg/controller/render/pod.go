@@ -27,23 +27,23 @@ type PodOptions struct {
 	Agent Agent
 }
 
-// Pod makes the pod for a seat.
-func (r Renderer) Pod(seat layout.Replica, facts PodOptions) *corev1.Pod {
-	role := seat.Role
+// Pod returns the pod for a replica.
+func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
+	role := replica.Role
 	template := baseTemplate(role)
-	pod := &corev1.Pod{ObjectMeta: r.objectMeta(seat.Name()), Spec: template.Spec}
+	pod := &corev1.Pod{ObjectMeta: r.objectMeta(replica.Name()), Spec: template.Spec}
 	pod.Finalizers = template.Finalizers
 
-	pod.Labels = labels.Merge(template.Labels, seatLabels(r.gang.Job.Name, seat))
-	pod.Labels[ascend.LabelVersion] = strconv.Itoa(int(facts.Version))
+	pod.Labels = labels.Merge(template.Labels, replicaLabels(r.gang.Job.Name, replica))
+	pod.Labels[ascend.LabelVersion] = strconv.Itoa(int(options.Version))
 	if role.IsLeader() {
 		pod.Labels[ascend.LabelJobRole] = "master"
 	}
 
 	pod.Annotations = template.Annotations
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(seat.Rank()))
-	if delete(pod.Annotations, ascend.AnnotationGang); facts.GangGeneration > 0 {
-		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(facts.GangGeneration))
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(replica.Rank()))
+	if delete(pod.Annotations, ascend.AnnotationGang); options.GangGeneration > 0 {
+		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(options.GangGeneration))
 	}
 	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
 	if r.schedulers.Gang && r.schedulers.IsVolcano(r.gang, role) {
@@ -52,30 +52,30 @@ func (r Renderer) Pod(seat layout.Replica, facts PodOptions) *corev1.Pod {
 	}
 
 	container := &pod.Spec.Containers[role.Container]
-	container.Env = mergeEnv(container.Env, r.Env(seat, facts))
+	container.Env = mergeEnv(container.Env, r.Env(replica, options))
 	if delivery := r.gang.Delivery(); delivery != nil {
-		r.addAgent(&pod.Spec, container, delivery, facts.Agent)
+		r.addAgent(&pod.Spec, container, delivery, options.Agent)
 	}
 	return pod
 }
 
-// Probe returns a template that the cluster finds valid if it would the role's pods. It does not
-// depend on the job's name, so that verdicts can be shared. It accepts the roles of an invalid job.
-func Probe(role *layout.Role) *corev1.PodTemplateSpec {
-	probe := baseTemplate(role)
-	for key := range seatLabels("", layout.Replica{Role: role}) {
-		delete(probe.Labels, key)
+// DryRunTemplate returns a template that passes the cluster's validation if the role's pods would. It does not depend
+// on the job's name, so that results can be cached across jobs. It accepts the roles of an invalid job.
+func DryRunTemplate(role *layout.Role) *corev1.PodTemplateSpec {
+	template := baseTemplate(role)
+	for key := range replicaLabels("", layout.Replica{Role: role}) {
+		delete(template.Labels, key)
 	}
-	delete(probe.Labels, ascend.LabelVersion)
+	delete(template.Labels, ascend.LabelVersion)
 	// The cluster fills in host ports, and then finds any that clash, only for a pod.
-	for _, container := range probe.Spec.Containers {
+	for _, container := range template.Spec.Containers {
 		for i, port := range container.Ports {
-			if probe.Spec.HostNetwork && port.HostPort == 0 {
+			if template.Spec.HostNetwork && port.HostPort == 0 {
 				container.Ports[i].HostPort = port.ContainerPort
 			}
 		}
 	}
-	return probe
+	return template
 }
 
 // baseTemplate returns a copy of a role's template with what all its pods share: their restart policy
@@ -96,18 +96,18 @@ func baseTemplate(role *layout.Role) *corev1.PodTemplateSpec {
 	return template
 }
 
-// leaderPorts are the ports of the leader's container, among them always the one to meet at.
+// leaderPorts are the ports of the leader's container, which always include the rendezvous port.
 func leaderPorts(leader *layout.Role) []corev1.ContainerPort {
 	ports := slices.Clone(leader.Template.Spec.Containers[leader.Container].Ports)
-	if !slices.ContainsFunc(ports, isMeetingPort) {
+	if !slices.ContainsFunc(ports, isRendezvousPort) {
 		ports = append(ports, corev1.ContainerPort{Name: ascend.PortName, ContainerPort: ascend.DefaultPort})
 	}
 	return ports
 }
 
-func isMeetingPort(port corev1.ContainerPort) bool { return port.Name == ascend.PortName }
+func isRendezvousPort(port corev1.ContainerPort) bool { return port.Name == ascend.PortName }
 
-// MarkAsBackup turns a seat's pod into the backup, of the given name, of the pod in that seat.
+// MarkAsBackup turns a replica's pod into a hot-switch backup with the given name. source is the pod that it replaces.
 func MarkAsBackup(pod *corev1.Pod, name, source string) {
 	pod.Name = name
 	pod.Annotations[ascend.AnnotationInHotSwitch] = "true"

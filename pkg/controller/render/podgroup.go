@@ -12,7 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// PodGroup makes the job's PodGroup. It carries the job's labels and annotations, which is where
+// PodGroup returns the job's PodGroup. It carries the job's labels and annotations, which is where
 // Ascend's Volcano plugin and ClusterD look for them.
 func (r Renderer) PodGroup() *scheduling.PodGroup {
 	job, policy := r.gang.Job, r.gang.SchedulingPolicy()

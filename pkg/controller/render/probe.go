@@ -17,13 +17,13 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// placeholderImage does not exist and is never pulled, so a probe's pod holds its room and runs nothing.
+// placeholderImage does not exist and is never pulled, so a probe's pod reserves capacity and runs nothing.
 const placeholderImage = "localhost/ascendjob-placeholder"
 
-// ProbeName is the name of a job's probe.
+// ProbeName is the name of a job's capacity probe.
 func ProbeName(job *v1.AscendJob) string { return layout.PodGroupName(job) + "-probe" }
 
-// ProbePriorityClass is the lowest of all, and never preempts: a probe asks only for room that is free.
+// ProbePriorityClass is the lowest of all, and never preempts: a probe asks only for free capacity.
 const ProbePriorityClass = "ascendjob-probe"
 
 // ProbeID tells one probe of a job from the next.
@@ -41,11 +41,12 @@ func ProbeID(status *v1.AscendJobStatus) string {
 // While the job's placement is being reset, it asks for nothing, and only shows that Volcano has had a round.
 func (r Renderer) ProbeGroup(status *v1.AscendJobStatus) *scheduling.PodGroup {
 	job := r.gang.Job
+	// ClusterD would take a PodGroup that the job controls for the job's own.
+	owner := ascend.PlainOwnerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))
 	probe := &scheduling.PodGroup{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: ProbeName(job), Namespace: job.Namespace,
-			// ClusterD would take a PodGroup that the job controls for the job's own.
-			OwnerReferences: []metav1.OwnerReference{ascend.PlainOwnerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))},
+			OwnerReferences: []metav1.OwnerReference{owner},
 		},
 		Spec: scheduling.PodGroupSpec{MinMember: 1, Queue: r.gang.Queue(), PriorityClassName: ProbePriorityClass},
 	}
@@ -61,34 +62,40 @@ func (r Renderer) ProbeGroup(status *v1.AscendJobStatus) *scheduling.PodGroup {
 	return probe
 }
 
-// Placeholder makes a pod of a probe. It is scheduled as a Worker would be, and goes with its PodGroup.
+// Placeholder returns a pod of a probe. It is scheduled as a Worker would be, and is deleted with its PodGroup.
 func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod {
 	worker := r.gang.Worker()
 	template := baseTemplate(worker)
+	owner := ascend.PlainOwnerRef(probe, scheduling.SchemeGroupVersion.WithKind("PodGroup"))
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: fmt.Sprintf("%s-probe-%.8s-%d", r.gang.Job.Name, probe.UID, index), Namespace: probe.Namespace, Labels: placementOnly(template.Labels),
-		Annotations:     labels.Merge(template.Annotations, labels.Set{ascend.AnnotationPodGroup: probe.Name, ascend.AnnotationRankIndex: strconv.Itoa(index)}),
-		OwnerReferences: []metav1.OwnerReference{ascend.PlainOwnerRef(probe, scheduling.SchemeGroupVersion.WithKind("PodGroup"))},
+		Name:      fmt.Sprintf("%s-probe-%.8s-%d", r.gang.Job.Name, probe.UID, index),
+		Namespace: probe.Namespace,
+		Labels:    placementOnly(template.Labels),
+		Annotations: labels.Merge(template.Annotations, labels.Set{
+			ascend.AnnotationPodGroup:  probe.Name,
+			ascend.AnnotationRankIndex: strconv.Itoa(index),
+		}),
+		OwnerReferences: []metav1.OwnerReference{owner},
 	}}
 	spec := &pod.Spec
 	spec.SchedulerName, spec.RestartPolicy, spec.TerminationGracePeriodSeconds = r.schedulers.Name(r.gang, worker), corev1.RestartPolicyNever, ptr.To[int64](0)
 	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = ProbePriorityClass, nil, nil
-	// Claims bear on where a pod can go, and so does the label by which a job's pods repel each other.
+	// PersistentVolumeClaims affect scheduling, and so does the label that anti-affinity rules select.
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim == nil })
 	pod.Labels[ascend.LabelBareJobName] = r.gang.Job.Name
 	spec.AutomountServiceAccountToken = ptr.To(false)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, real := range containers {
+		for i, original := range containers {
 			containers[i] = corev1.Container{
-				Name: real.Name, Image: placeholderImage, ImagePullPolicy: corev1.PullNever,
-				Resources: real.Resources, Ports: real.Ports, SecurityContext: real.SecurityContext, RestartPolicy: real.RestartPolicy,
+				Name: original.Name, Image: placeholderImage, ImagePullPolicy: corev1.PullNever,
+				Resources: original.Resources, Ports: original.Ports, SecurityContext: original.SecurityContext, RestartPolicy: original.RestartPolicy,
 			}
 		}
 	}
 	return pod
 }
 
-// placementOnly drops the keys by which a neighbour would count a probe, or try to rescue it.
+// placementOnly drops the keys that would make other components count a probe, or reschedule it.
 func placementOnly(all map[string]string) map[string]string {
 	kept := map[string]string{}
 	maps.Copy(kept, all)

@@ -19,7 +19,7 @@ var pytorchRecovery = recovery{
 	},
 }
 
-func pytorchEnv(env *environment, pod member) {
+func pytorchEnv(env *environment, pod replicaInfo) {
 	if pod.sized {
 		env.setInt("LOCAL_WORLD_SIZE", pod.localSize)
 		env.setInt("WORLD_SIZE", pod.worldSize)

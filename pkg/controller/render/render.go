@@ -12,7 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// Renderer makes the objects of one job.
+// Renderer builds the objects of one job.
 type Renderer struct {
 	gang       *layout.Gang
 	schedulers layout.Schedulers
@@ -25,23 +25,24 @@ func New(gang *layout.Gang, schedulers layout.Schedulers) Renderer {
 
 func (r Renderer) objectMeta(name string) metav1.ObjectMeta {
 	job := r.gang.Job
+	owner := metav1.NewControllerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))
 	return metav1.ObjectMeta{
 		Name:            name,
 		Namespace:       job.Namespace,
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, v1.SchemeGroupVersion.WithKind("AscendJob"))},
+		OwnerReferences: []metav1.OwnerReference{*owner},
 	}
 }
 
-// seatLabels identify the pod in a seat.
-func seatLabels(job string, seat layout.Replica) map[string]string {
-	index := strconv.Itoa(seat.Index)
+// replicaLabels identify a replica's pod.
+func replicaLabels(job string, replica layout.Replica) map[string]string {
+	index := strconv.Itoa(replica.Index)
 	return map[string]string{
 		ascend.LabelOperatorName:     ascend.OperatorName,
 		ascend.LabelBareGroupName:    v1.GroupName,
 		ascend.LabelJobName:          job,
 		ascend.LabelBareJobName:      job,
-		ascend.LabelReplicaType:      seat.Role.Label(),
-		ascend.LabelBareReplicaType:  seat.Role.Label(),
+		ascend.LabelReplicaType:      replica.Role.Label(),
+		ascend.LabelBareReplicaType:  replica.Role.Label(),
 		ascend.LabelReplicaIndex:     index,
 		ascend.LabelBareReplicaIndex: index,
 	}

@@ -24,8 +24,8 @@ func renderer(options ...Option) Renderer {
 
 func pods(options ...Option) (pods []*corev1.Pod) {
 	r := renderer(options...)
-	for seat := range r.gang.Replicas() {
-		pods = append(pods, r.Pod(seat, PodOptions{LeaderIP: "10.96.0.7"}))
+	for replica := range r.gang.Replicas() {
+		pods = append(pods, r.Pod(replica, PodOptions{LeaderIP: "10.96.0.7"}))
 	}
 	return pods
 }

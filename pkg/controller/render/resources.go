@@ -47,7 +47,7 @@ func PodRequests(template *corev1.PodSpec) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
-// defaultRequests makes a request of each limit that has none. kube-apiserver does that to a pod,
+// defaultRequests returns a request of each limit that has none. kube-apiserver does that to a pod,
 // but not to a template.
 func defaultRequests(resources *corev1.ResourceRequirements) {
 	if resources.Requests == nil {

@@ -20,18 +20,22 @@ func ServiceName(gang *layout.Gang) string {
 	return ""
 }
 
-// Service makes the leader's Service. It is not headless, because pods on the host network have
+// Service returns the leader's Service. It is not headless, because pods on the host network have
 // no cluster DNS. An empty clusterIP lets the cluster choose one.
 func (r Renderer) Service(clusterIP string) *corev1.Service {
-	seat := layout.Replica{Role: r.gang.Leader()}
+	replica := layout.Replica{Role: r.gang.Leader()}
 	service := &corev1.Service{
-		ObjectMeta: r.objectMeta(seat.Name()),
-		Spec:       corev1.ServiceSpec{ClusterIP: clusterIP, Selector: seatLabels(r.gang.Job.Name, seat), Ports: servicePorts(seat.Role)},
+		ObjectMeta: r.objectMeta(replica.Name()),
+		Spec: corev1.ServiceSpec{
+			ClusterIP: clusterIP,
+			Selector:  replicaLabels(r.gang.Job.Name, replica),
+			Ports:     servicePorts(replica.Role),
+		},
 	}
 	// A leader is often not ready until the Workers have joined it, and they join it through this
-	// Service. MindIE's pods do not meet here, and its clients should reach only a ready pod.
+	// Service. MindIE's pods have no rendezvous, and its clients should reach only a ready pod.
 	service.Spec.PublishNotReadyAddresses = !r.gang.MindIE()
-	service.Labels = seatLabels(r.gang.Job.Name, seat)
+	service.Labels = replicaLabels(r.gang.Job.Name, replica)
 	return service
 }
 
@@ -41,17 +45,18 @@ func servicePorts(leader *layout.Role) []corev1.ServicePort {
 	var ports []corev1.ServicePort
 	for _, port := range leaderPorts(leader) {
 		protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
+		defaultName := fmt.Sprintf("%s-%d", strings.ToLower(string(protocol)), port.ContainerPort)
 		next := corev1.ServicePort{
-			Name:       cmp.Or(port.Name, fmt.Sprintf("%s-%d", strings.ToLower(string(protocol)), port.ContainerPort)),
+			Name:       cmp.Or(port.Name, defaultName),
 			Protocol:   protocol,
 			Port:       port.ContainerPort,
 			TargetPort: intstr.FromInt32(port.ContainerPort),
 		}
-		twin := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Port == next.Port && p.Protocol == protocol })
-		if twin < 0 {
+		duplicate := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Port == next.Port && p.Protocol == protocol })
+		if duplicate < 0 {
 			ports = append(ports, next)
-		} else if isMeetingPort(port) {
-			ports[twin] = next
+		} else if isRendezvousPort(port) {
+			ports[duplicate] = next
 		}
 	}
 	return ports

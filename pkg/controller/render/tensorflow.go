@@ -1,6 +1,6 @@
 package render
 
-func tensorflowEnv(env *environment, pod member) {
+func tensorflowEnv(env *environment, pod replicaInfo) {
 	env.setLeaderAddress("CM_CHIEF_IP", pod)
 	if pod.sized {
 		env.setInt("CM_LOCAL_WORKER", pod.localSize)

@@ -20,7 +20,7 @@ import (
 // maxBroadcasters bounds memory: each takes about 80 KiB.
 const maxBroadcasters = 256
 
-// Recorder is the part of record.EventRecorder that we use.
+// Recorder is the part of record.EventRecorder that the server uses.
 type Recorder interface {
 	Event(object runtime.Object, eventType, reason, message string)
 }
@@ -50,7 +50,8 @@ func (e *Events) Event(object runtime.Object, eventType, reason, message string)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	recorder := e.broadcasterOf(subject.Namespace).NewRecorder(e.scheme, corev1.EventSource{Component: ascend.OperatorName})
+	source := corev1.EventSource{Component: ascend.OperatorName}
+	recorder := e.broadcasterOf(subject.Namespace).NewRecorder(e.scheme, source)
 	recorder.Event(subject, eventType, reason, message)
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// priorityPeriod is how long other work yields after a claim.
+	// priorityPeriod is how long other work yields after a request for priority.
 	priorityPeriod = 300 * time.Millisecond
-	// After a burst, all claims together get half of the time at most. So they cannot starve other work.
+	// After a burst, all requests together get half of the time at most. So they cannot starve other work.
 	priorityBurst = 2 * time.Second
 	priorityShare = 0.5
 )
@@ -23,11 +23,11 @@ type priority struct {
 	mu sync.Mutex
 	// budget counts milliseconds.
 	budget *rate.Limiter
-	// claims has the latest claim, and then the latest of any other job.
-	claims [2]claim
+	// requests has the latest request, and then the latest of any other job.
+	requests [2]priorityRequest
 }
 
-type claim struct {
+type priorityRequest struct {
 	job   types.NamespacedName
 	until time.Time
 }
@@ -36,34 +36,36 @@ func newPriority() *priority {
 	return &priority{budget: rate.NewLimiter(1000*priorityShare, int(priorityBurst.Milliseconds()))}
 }
 
-// claim asks other work to yield to a job.
-func (c *priority) claim(job types.NamespacedName) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// request asks other work to yield to a job.
+func (p *priority) request(job types.NamespacedName) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	now := time.Now()
 	until := now.Add(priorityPeriod)
-	extension := min(until.Sub(c.claims[0].until), priorityPeriod)
-	if !c.budget.AllowN(now, int(extension.Round(time.Millisecond).Milliseconds())) {
+	extension := min(until.Sub(p.requests[0].until), priorityPeriod)
+	if !p.budget.AllowN(now, int(extension.Round(time.Millisecond).Milliseconds())) {
 		return
 	}
-	if c.claims[0].job != job {
-		c.claims[1] = c.claims[0]
+	if p.requests[0].job != job {
+		p.requests[1] = p.requests[0]
 	}
-	c.claims[0] = claim{job: job, until: until}
+	p.requests[0] = priorityRequest{job: job, until: until}
 }
 
 // jobMustYield reports whether a job should yield to another.
-func (c *priority) jobMustYield(job types.NamespacedName) bool {
-	return c.mustYield(func(claimant types.NamespacedName) bool { return claimant != job })
+func (p *priority) jobMustYield(job types.NamespacedName) bool {
+	return p.mustYield(func(requester types.NamespacedName) bool { return requester != job })
 }
 
 // namespaceMustYield reports whether a namespace should yield to a job in another.
-func (c *priority) namespaceMustYield(namespace string) bool {
-	return c.mustYield(func(claimant types.NamespacedName) bool { return claimant.Namespace != namespace })
+func (p *priority) namespaceMustYield(namespace string) bool {
+	return p.mustYield(func(requester types.NamespacedName) bool { return requester.Namespace != namespace })
 }
 
-func (c *priority) mustYield(isOther func(types.NamespacedName) bool) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.claims[:], func(claim claim) bool { return isOther(claim.job) && time.Now().Before(claim.until) })
+func (p *priority) mustYield(isOther func(types.NamespacedName) bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.requests[:], func(request priorityRequest) bool {
+		return isOther(request.job) && time.Now().Before(request.until)
+	})
 }

@@ -21,6 +21,9 @@ const (
 	syncTimeout = time.Minute
 	// reserveWorkers give namespaces their shares while other namespaces still hold more than theirs.
 	reserveWorkers = 128
+
+	minBackOff = 100 * time.Millisecond
+	maxBackOff = 30 * time.Second
 )
 
 // Queue holds the names of things that need work. No two workers have one name at a time, and namespaces share the
@@ -39,9 +42,11 @@ func (q *Queue) Add(key types.NamespacedName) { q.AddAfter(key, 0) }
 
 // AddAfter asks for it after a delay.
 func (q *Queue) AddAfter(key types.NamespacedName, delay time.Duration) {
-	if s := q.served.Load(); s == nil {
+	s := q.served.Load()
+	if s == nil {
 		return
-	} else if delay <= 0 {
+	}
+	if delay <= 0 {
 		s.queue.Add(key)
 	} else {
 		s.queue.AddAfter(key, delay)
@@ -51,15 +56,15 @@ func (q *Queue) AddAfter(key types.NamespacedName, delay time.Duration) {
 // Prioritize pauses the work of busy namespaces for a moment, unless the name's own namespace is busy too.
 func (q *Queue) Prioritize(key types.NamespacedName) {
 	if s := q.served.Load(); s != nil && !s.order.isBusy(key.Namespace) {
-		q.priority.claim(key)
+		q.priority.request(key)
 	}
 }
 
 // MustYield reports whether the work on a name should keep to few requests, for the sake of another name.
 func (q *Queue) MustYield(key types.NamespacedName) bool { return q.priority.jobMustYield(key) }
 
-// Serve does the work until ctx ends, and tries again, with back-off, what fails or panics. It begins with
-// every name that backlog gives. It may be called again after it has returned.
+// Serve runs workers until ctx ends. Work that fails or panics is retried with exponential back-off. The queue starts
+// with every name that backlog returns. Serve may be called again after it has returned.
 func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
 	order := newFairOrder(workers)
 	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: q.name, Queue: order})
@@ -69,7 +74,7 @@ func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.N
 		queue:   queue,
 		order:   order,
 		work:    work,
-		backOff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](100*time.Millisecond, 30*time.Second),
+		backOff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](minBackOff, maxBackOff),
 	}
 	q.served.Store(s)
 	for _, key := range backlog() {

@@ -20,7 +20,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 )
 
-// Caches holds one informer for each thing that we watch.
+// Caches holds one informer for each kind of object that the server watches.
 type Caches struct {
 	// Jobs are grouped by the name of their scaling rule.
 	Jobs *Informer[*v1.AscendJob]
@@ -63,26 +63,26 @@ func add[T kube.Object, L runtime.Object](caches *Caches, client ListWatcher[L],
 	return informer
 }
 
-// NewCaches makes the caches, empty until they run.
+// NewCaches creates the caches, which are empty until Start is called.
 func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Caches {
-	const ours = ascend.LabelOperatorName + "=" + ascend.OperatorName
-	core, gangs := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
+	const ofAscendJobs = ascend.LabelOperatorName + "=" + ascend.OperatorName
+	core, volcano := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
 
 	c := &Caches{}
 	c.Jobs = add(c, jobs, source[*v1.AscendJob]{
 		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
 		byNamespace: true,
 	})
-	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ours, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})
-	c.Services = add(c, core.Services(""), source[*corev1.Service]{example: &corev1.Service{}, labels: ours, trim: trimService})
-	c.PodGroups = add(c, gangs.PodGroups(""), source[*scheduling.PodGroup]{
+	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ofAscendJobs, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})
+	c.Services = add(c, core.Services(""), source[*corev1.Service]{example: &corev1.Service{}, labels: ofAscendJobs, trim: trimService})
+	c.PodGroups = add(c, volcano.PodGroups(""), source[*scheduling.PodGroup]{
 		example: &scheduling.PodGroup{}, trim: trimPodGroup, group: byLabel[*scheduling.PodGroup](ascend.LabelJobID),
 	})
 	c.PodGroupEvents = add(c, core.Events(""), source[*corev1.Event]{
 		example: &corev1.Event{}, fields: "involvedObject.kind=PodGroup,reason=" + string(scheduling.PodGroupUnschedulableType),
 		trim: trimEvent, group: func(event *corev1.Event) string { return event.InvolvedObject.Name },
 	})
-	c.Queues = add(c, gangs.Queues(), source[*scheduling.Queue]{example: &scheduling.Queue{}, trim: trimQueue})
+	c.Queues = add(c, volcano.Queues(), source[*scheduling.Queue]{example: &scheduling.Queue{}, trim: trimQueue})
 	c.ClusterD = add(c, core.Services(ascend.ClusterDNamespace), source[*corev1.Service]{
 		example: &corev1.Service{}, fields: named(ascend.ClusterDService), trim: trimService,
 	})

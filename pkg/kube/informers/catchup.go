@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// catchUpInterval is how long a cache may lack a listed object before we look whether that has gone.
+// catchUpInterval is how long to wait for a listed object before checking whether it has been deleted.
 const catchUpInterval = time.Second
 
-// CatchUp returns once the caches have all that was written before the call, or ctx ends. A new
-// leader needs that: it would take the last pods that its predecessor made for lost.
+// CatchUp returns once the caches have everything that was written before the call, or ctx ends. Without it, a new
+// leader would think that the last pods which its predecessor created are lost.
 func (c *Caches) CatchUp(ctx context.Context) {
 	c.Jobs.catchUp(ctx)
 	c.Pods.catchUp(ctx)
@@ -34,17 +34,17 @@ func (i *Informer[T]) catchUp(ctx context.Context) {
 		return len(awaited) == 0, nil
 	}
 	for first := true; ctx.Err() == nil; {
-		lacking, err := i.lacking(ctx)
+		missing, err := i.listMissing(ctx)
 		if err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Comparing a cache with the cluster failed, and will be retried")
 			time.Sleep(catchUpInterval)
 			continue
 		}
 		if first {
-			awaited, first = lacking, false
+			awaited, first = missing, false
 		}
 		awaited = slices.DeleteFunc(awaited, func(object metav1.ObjectMeta) bool {
-			return !slices.ContainsFunc(lacking, func(still metav1.ObjectMeta) bool { return still.UID == object.UID })
+			return !slices.ContainsFunc(missing, func(still metav1.ObjectMeta) bool { return still.UID == object.UID })
 		})
 		if wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, catchUpInterval, true, arrived) == nil {
 			return
@@ -52,16 +52,16 @@ func (i *Informer[T]) catchUp(ctx context.Context) {
 	}
 }
 
-// lacking lists the objects that the cluster has in a later version than the cache.
-func (i *Informer[T]) lacking(ctx context.Context) (lacking []metav1.ObjectMeta, err error) {
+// listMissing lists the objects that the cluster has in a later version than the cache.
+func (i *Informer[T]) listMissing(ctx context.Context) (missing []metav1.ObjectMeta, err error) {
 	err = pager.New(i.list).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		object, err := meta.Accessor(item)
 		if err == nil && !i.has(identity(object)) {
-			lacking = append(lacking, identity(object))
+			missing = append(missing, identity(object))
 		}
 		return err
 	})
-	return lacking, err
+	return missing, err
 }
 
 func (i *Informer[T]) has(object metav1.ObjectMeta) bool {

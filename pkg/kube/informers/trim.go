@@ -21,7 +21,8 @@ var (
 	}
 )
 
-// TrimPod returns the part of a pod that decisions and tables depend on.
+// TrimPod returns the part of a pod that decisions and tables depend on. A test fails if their code reads anything
+// else.
 func TrimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{
 		ObjectMeta: ownedIdentity(pod),
@@ -37,23 +38,29 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 	trimmed.Labels, trimmed.Annotations = pick(pod.Labels, podLabels), pick(pod.Annotations, podAnnotations)
 	trimmed.CreationTimestamp = pod.CreationTimestamp
-	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, telling(pod.Status.Conditions)
+	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, relevantConditions(pod.Status.Conditions)
 	return trimmed
 }
 
-// telling leaves out the conditions that follow from Ready, and those of others' that do not hold.
-func telling(conditions []corev1.PodCondition) (kept []corev1.PodCondition) {
-	ready := slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+// relevantConditions drops the conditions that follow from Ready, and custom conditions that are not true.
+func relevantConditions(conditions []corev1.PodCondition) (kept []corev1.PodCondition) {
+	ready := slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 	for _, condition := range conditions {
-		switch kind, holds := condition.Type, condition.Status == corev1.ConditionTrue; {
-		case kind == corev1.PodReady, kind == corev1.PodScheduled && !holds, kind == corev1.ContainersReady && holds && !ready, holds && !ascend.IsRoutineCondition(kind):
+		isTrue := condition.Status == corev1.ConditionTrue
+		switch {
+		case condition.Type == corev1.PodReady,
+			condition.Type == corev1.PodScheduled && !isTrue,
+			condition.Type == corev1.ContainersReady && isTrue && !ready,
+			isTrue && !ascend.IsRoutineCondition(condition.Type):
 			kept = append(kept, condition)
 		}
 	}
 	return kept
 }
 
-// npuContainers stands one container, with the pod's NPUs, in for all.
+// npuContainers replaces all containers with one that requests the pod's NPUs.
 func npuContainers(spec *corev1.PodSpec) []corev1.Container {
 	npus := ascend.PodNPUs(spec)
 	if npus.Count == 0 {
@@ -153,8 +160,8 @@ func trimToKey(key string) func(*corev1.ConfigMap) *corev1.ConfigMap {
 	}
 }
 
-// trimDeviceReport keeps a report only if it lists dead chips. One that cannot be read ends no job,
-// and `kubectl acjob doctor` names it.
+// trimDeviceReport keeps a report only if it lists dead chips. A report that cannot be parsed is dropped, so it ends no
+// job. `kubectl acjob doctor` reports it.
 func trimDeviceReport(configMap *corev1.ConfigMap) *corev1.ConfigMap {
 	if ascend.HealthNode(configMap) != "" {
 		if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {

@@ -15,10 +15,10 @@ import (
 // AnnotationRevision numbers the ReplicaSets of a Deployment.
 const AnnotationRevision = "deployment.kubernetes.io/revision"
 
-// addOtherWorkloads watches what can have a table besides AscendJobs. No selector tells which
-// workloads want one, so of the others we keep the name.
+// addOtherWorkloads watches the workloads other than AscendJobs that can have a table. No selector finds only those
+// that want one, so the rest are cached too, trimmed to their names.
 func (c *Caches) addOtherWorkloads(clients kube.Clients) {
-	const notOurs = "," + ascend.LabelOperatorName + "!=" + ascend.OperatorName
+	const notOfAscendJobs = "," + ascend.LabelOperatorName + "!=" + ascend.OperatorName
 	pods, apps := clients.Kube.CoreV1().Pods(""), clients.Kube.AppsV1()
 
 	c.VolcanoJobs = add(c, clients.Volcano.BatchV1alpha1().Jobs(""), source[*batch.Job]{example: &batch.Job{}, trim: trimVolcanoJob})
@@ -27,9 +27,9 @@ func (c *Caches) addOtherWorkloads(clients kube.Clients) {
 	c.ReplicaSets = add(c, clients.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")), source[*metav1.PartialObjectMetadata]{
 		example: &metav1.PartialObjectMetadata{}, labels: ascend.LabelDeployName, trim: trimReplicaSet,
 	})
-	c.VolcanoJobPods = add(c, pods, source[*corev1.Pod]{example: &corev1.Pod{}, labels: ascend.LabelVolcanoJobName + notOurs, trim: TrimPod})
+	c.VolcanoJobPods = add(c, pods, source[*corev1.Pod]{example: &corev1.Pod{}, labels: ascend.LabelVolcanoJobName + notOfAscendJobs, trim: TrimPod})
 	c.DeployedPods = add(c, pods, source[*corev1.Pod]{
-		example: &corev1.Pod{}, labels: ascend.LabelDeployName + ",!" + ascend.LabelVolcanoJobName + notOurs, trim: TrimPod,
+		example: &corev1.Pod{}, labels: ascend.LabelDeployName + ",!" + ascend.LabelVolcanoJobName + notOfAscendJobs, trim: TrimPod,
 	})
 }
 

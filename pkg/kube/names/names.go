@@ -9,28 +9,28 @@ import (
 )
 
 const (
-	// Server is that of the server's program, Service, workload, ServiceAccount, roles and Lease.
+	// Server is the name of the server's binary, Service, workload, ServiceAccount, roles and Lease.
 	Server           = "ascendjob-apiserver"
 	DefaultNamespace = "ascendjob-system"
 	APIService       = "v1." + v1.GroupName
 	// UninstallGate is the ClusterRole whose deletion is the first step of an uninstall.
 	UninstallGate = Server + ":uninstall"
 
-	// APISecret and AgentSecret hold the authorities that kube-apiserver and the agents trust.
+	// APISecret and AgentSecret hold the CAs that kube-apiserver and the agents trust.
 	APISecret   = "ascendjob-apiserver-ca"
 	AgentSecret = "ranktable-agent-ca"
 	// BundleKey is the key of the CAs to trust, in any of these Secrets.
 	BundleKey = "ca.crt"
 	// ServingCertKey is the key of the certificate in use, in either Secret.
 	ServingCertKey = "serving.crt"
-	// TLSSecret holds the API's certificate if cert-manager or the administrator makes it, not the server.
+	// TLSSecret holds the API's certificate if cert-manager or the administrator issues it, not the server.
 	TLSSecret = Server + "-tls"
 )
 
 const (
 	// StoreFullCheck is the check of /readyz that fails while the store is full.
 	StoreFullCheck = "store-not-full"
-	// ReasonStoreFull is the reason of the errors and events that tell of it.
+	// ReasonStoreFull is the reason of the errors and events that report a full store.
 	ReasonStoreFull = "StoreFull"
 )
 
@@ -41,7 +41,7 @@ const (
 	OperatorDeployment = "ascend-operator-manager"
 )
 
-// The resources for which we have no typed client.
+// The resources for which this module has no typed client.
 var (
 	APIServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
 	CRDs        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -50,4 +50,5 @@ var (
 )
 
 // ControllerOffWarning is on every response of a server that runs without its controller.
-const ControllerOffWarning = Server + " runs with --enable-controller=false: no pod is created or replaced, and no job's status is updated"
+const ControllerOffWarning = Server + " runs with --enable-controller=false: " +
+	"no pod is created or replaced, and no job's status is updated"

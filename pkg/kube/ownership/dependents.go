@@ -34,7 +34,7 @@ var (
 
 const parallelPatches = 16
 
-// Dependent is an object that a job owns, or did.
+// Dependent is an object that a job owns or used to own.
 type Dependent struct {
 	Resource schema.GroupVersionResource
 	*metav1.ObjectMeta
@@ -45,7 +45,7 @@ type Dependent struct {
 }
 
 // ListDependents reads from the cluster, and not from a cache, the pods, Services and PodGroups
-// that pass a test.
+// that match a filter.
 func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav1.Object) bool) ([]Dependent, error) {
 	var found []Dependent
 	for _, resource := range []schema.GroupVersionResource{Pods, Services, PodGroups} {
@@ -78,48 +78,49 @@ func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav
 	return found, nil
 }
 
-// Belongings is what one job owns.
-type Belongings struct {
+// JobObjects is what one job owns.
+type JobObjects struct {
 	Pods     []*corev1.Pod
 	PodGroup *scheduling.PodGroup
 	// Grouped is whether its pods name a PodGroup.
 	Grouped bool
 }
 
-// OwnedByJob is a test for ListDependents.
+// OwnedByJob is a filter for ListDependents.
 func OwnedByJob(object metav1.Object) bool { return kube.JobOwning(object) != nil }
 
-// ByJob sorts dependents by the UID of their job, which each must have.
-func ByJob(dependents []Dependent) map[types.UID]Belongings {
-	byJob := map[types.UID]Belongings{}
+// ByJob groups dependents by the UID of their job, which each must have.
+func ByJob(dependents []Dependent) map[types.UID]JobObjects {
+	byJob := map[types.UID]JobObjects{}
 	for _, dependent := range dependents {
 		uid := kube.JobOwning(dependent).UID
-		belongings := byJob[uid]
+		objects := byJob[uid]
 		if dependent.Pod != nil {
-			belongings.Pods = append(belongings.Pods, dependent.Pod)
-			belongings.Grouped = belongings.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
+			objects.Pods = append(objects.Pods, dependent.Pod)
+			objects.Grouped = objects.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
 		}
-		belongings.PodGroup = cmp.Or(belongings.PodGroup, dependent.PodGroup)
-		byJob[uid] = belongings
+		objects.PodGroup = cmp.Or(objects.PodGroup, dependent.PodGroup)
+		byJob[uid] = objects
 	}
 	return byJob
 }
 
-// Reowning is a change of a dependent's job.
-type Reowning struct {
+// OwnerChange gives a dependent another job as its owner.
+type OwnerChange struct {
 	Dependent
-	// Job is nil to leave it without one, which puts it out of the garbage collector's reach.
+	// Job is the new owner. If it is nil, the dependent is orphaned, so that the garbage collector keeps it.
 	Job *metav1.OwnerReference
-	// Annotate is changed in the same write. A nil value removes one.
+	// Annotate holds annotations to set in the same write. A nil value removes the annotation.
 	Annotate map[string]*string
 }
 
-// Reown makes the changes. An object that has gone needs none.
-func Reown(ctx context.Context, clients kube.Clients, changes []Reowning) error {
+// ChangeOwners applies the changes. It ignores objects that no longer exist.
+func ChangeOwners(ctx context.Context, clients kube.Clients, changes []OwnerChange) error {
 	errs := make([]error, len(changes))
 	workqueue.ParallelizeUntil(ctx, parallelPatches, len(changes), func(i int) {
-		if err := changes[i].apply(ctx, clients); kube.IgnoreStale(err) != nil {
-			errs[i] = fmt.Errorf("%s %s/%s: %w", changes[i].Resource.Resource, changes[i].Namespace, changes[i].Name, err)
+		change := changes[i]
+		if err := change.apply(ctx, clients); kube.IgnoreStale(err) != nil {
+			errs[i] = fmt.Errorf("%s %s/%s: %w", change.Resource.Resource, change.Namespace, change.Name, err)
 		}
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
@@ -128,7 +129,7 @@ func Reown(ctx context.Context, clients kube.Clients, changes []Reowning) error 
 	return ctx.Err()
 }
 
-func (r Reowning) apply(ctx context.Context, clients kube.Clients) error {
+func (c OwnerChange) apply(ctx context.Context, clients kube.Clients) error {
 	var patch struct {
 		Metadata struct {
 			UID         types.UID               `json:"uid"`
@@ -136,15 +137,17 @@ func (r Reowning) apply(ctx context.Context, clients kube.Clients) error {
 			Annotations map[string]*string      `json:"annotations,omitempty"`
 		} `json:"metadata"`
 	}
-	present := kube.JobOwning(r)
-	owners := slices.DeleteFunc(slices.Clone(r.OwnerReferences), func(owner metav1.OwnerReference) bool { return present != nil && owner.UID == present.UID })
-	if r.Job != nil {
-		owners = slices.Insert(owners, 0, *r.Job) // Ascend's Volcano plugin reads only the first.
+	current := kube.JobOwning(c)
+	owners := slices.DeleteFunc(slices.Clone(c.OwnerReferences), func(owner metav1.OwnerReference) bool { return current != nil && owner.UID == current.UID })
+	if c.Job != nil {
+		owners = slices.Insert(owners, 0, *c.Job) // Ascend's Volcano plugin reads only the first.
 	}
-	patch.Metadata.UID, patch.Metadata.Owners, patch.Metadata.Annotations = r.UID, owners, r.Annotate
+	patch.Metadata.UID, patch.Metadata.Owners, patch.Metadata.Annotations = c.UID, owners, c.Annotate
 	data, err := json.Marshal(patch)
-	if err == nil {
-		_, err = clients.Metadata.Resource(r.Resource).Namespace(r.Namespace).Patch(ctx, r.Name, types.MergePatchType, data, metav1.PatchOptions{})
+	if err != nil {
+		return err
 	}
+	client := clients.Metadata.Resource(c.Resource).Namespace(c.Namespace)
+	_, err = client.Patch(ctx, c.Name, types.MergePatchType, data, metav1.PatchOptions{})
 	return err
 }

@@ -1,5 +1,5 @@
-// Package cache keeps the rank table of each workload. It computes a table once for each
-// change of its pods, and tells watchers and subscribers. It is not for use outside this module.
+// Package cache keeps the rank table of each workload. It computes a table once for each change of its pods, and
+// notifies watchers and subscribers. It is not for use outside this module.
 package cache
 
 import (
@@ -22,8 +22,8 @@ import (
 const (
 	// builders is how many tables are computed at once, so that a huge one holds up no other.
 	builders = 4
-	// delayPerPod gathers changes before an incomplete table is computed unasked. The work grows
-	// with the table, so the delay does too, and the share of a core stays the same.
+	// delayPerPod batches changes before an incomplete table is computed in the background. The work grows with the
+	// size of the table, so the delay does too, and the CPU usage stays the same.
 	delayPerPod = 500 * time.Microsecond
 )
 
@@ -39,22 +39,22 @@ type owner struct {
 // Cache holds the tables. Its zero value is not usable.
 type Cache struct {
 	stale       *fairqueue.Queue
-	filled      chan struct{}
+	synced      chan struct{}
 	subscribers []func(Key)
 	jobs        *informers.Informer[*v1.AscendJob]
 
 	mu      sync.Mutex
 	entries map[Key]*entry
 	keys    map[owner]Key
-	// members holds pods whether or not their owner is known, since either may arrive first.
-	members map[owner]map[types.UID]*ranktable.Member
-	owners  map[types.UID]owner
-	// reported counts the members that lack nothing.
+	// pods holds pods whether or not their owner is known, since either may arrive first.
+	pods   map[owner]map[types.UID]*ranktable.PodInfo
+	owners map[types.UID]owner
+	// reported counts the pods that have provided all that a table needs.
 	reported map[owner]int
-	// replicaSets holds the revision of each ReplicaSet of a Deployment, and deployments the way back.
+	// replicaSets holds the revision of each ReplicaSet of a Deployment, and deployments is the reverse index.
 	replicaSets map[owner]map[owner]int64
 	deployments map[owner]owner
-	journal     *journal
+	changes     *changeLog
 }
 
 type entry struct {
@@ -62,10 +62,10 @@ type entry struct {
 	building sync.Mutex
 
 	// The rest is guarded by Cache.mu.
-	workload    *Workload
-	undelivered string
-	stale       bool
-	snapshot    *Snapshot
+	workload      *Workload
+	deliveryError string
+	stale         bool
+	snapshot      *Snapshot
 	// rewritten, if anyone waits on it, is closed when the table's bytes change or it goes.
 	rewritten chan struct{}
 }
@@ -74,29 +74,29 @@ type entry struct {
 func New() *Cache {
 	return &Cache{
 		stale:       fairqueue.New("ranktable"),
-		filled:      make(chan struct{}),
+		synced:      make(chan struct{}),
 		entries:     map[Key]*entry{},
 		keys:        map[owner]Key{},
-		members:     map[owner]map[types.UID]*ranktable.Member{},
+		pods:        map[owner]map[types.UID]*ranktable.PodInfo{},
 		owners:      map[types.UID]owner{},
 		reported:    map[owner]int{},
 		replicaSets: map[owner]map[owner]int64{},
 		deployments: map[owner]owner{},
-		journal:     newJournal(time.Now()),
+		changes:     newChangeLog(time.Now()),
 	}
 }
 
-// Subscribe has changed called whenever a table appears, changes or goes. changed must not block
-// or call the cache. Subscribe must be called before the cache is fed.
+// Subscribe registers a function that is called whenever a table is added, changed or removed. The function must not
+// block or call the cache. Subscribe must be called before the informers start.
 func (c *Cache) Subscribe(changed func(Key)) { c.subscribers = append(c.subscribers, changed) }
 
-// Run computes tables until ctx ends. It must be called only once the cache has been fed all that
-// exists: until then no table is served, since one could lack pods that are there.
+// Run computes tables until ctx ends. It must be called only after the informers have synced. Until then no table is
+// served, because it could lack pods that exist.
 func (c *Cache) Run(ctx context.Context) {
 	for _, key := range c.Keys() {
 		c.refresh(key)
 	}
-	close(c.filled)
+	close(c.synced)
 
 	c.stale.Serve(ctx, builders, c.Keys, func(_ context.Context, key Key) error {
 		c.refresh(key)
@@ -112,27 +112,28 @@ func (c *Cache) Keys() []Key {
 }
 
 // Filled is closed once tables are served.
-func (c *Cache) Filled() <-chan struct{} { return c.filled }
+func (c *Cache) Filled() <-chan struct{} { return c.synced }
 
-func (c *Cache) waitUntilFilled(ctx context.Context) error {
+func (c *Cache) waitForSync(ctx context.Context) error {
 	select {
-	case <-c.filled:
+	case <-c.synced:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// Get returns a table that reflects every change the cache has been told of, or nil if there is
-// no such workload. It fails only if ctx ends before the cache has filled.
+// Get returns a table that reflects every change that the cache has received, or nil if there is
+// no such workload. It fails only if ctx ends before the cache has synced.
 func (c *Cache) Get(ctx context.Context, key Key) (*Snapshot, error) {
-	if err := c.waitUntilFilled(ctx); err != nil {
+	if err := c.waitForSync(ctx); err != nil {
 		return nil, err
 	}
 	return c.refresh(key), nil
 }
 
-// Latest is Get for a subscriber, which will hear of the next table and so need not hurry it.
+// Latest is like Get, but may return an incomplete table that is out of date. That suits a subscriber, which is
+// notified of the next table anyway.
 func (c *Cache) Latest(ctx context.Context, key Key) (*Snapshot, error) {
 	c.mu.Lock()
 	var snapshot *Snapshot
@@ -144,18 +145,18 @@ func (c *Cache) Latest(ctx context.Context, key Key) (*Snapshot, error) {
 	if snapshot == nil || snapshot.Table.Completed() {
 		return c.Get(ctx, key)
 	}
-	return snapshot, c.waitUntilFilled(ctx)
+	return snapshot, c.waitForSync(ctx)
 }
 
-// Await is Get for a workload that the cache may not have heard of yet. It waits until there is a
-// table that passes a test.
-func (c *Cache) Await(ctx context.Context, key Key, passes func(*Snapshot) bool) (*Snapshot, error) {
+// Await is Get for a workload that the cache may not have seen yet. It waits until there is a table that meets a
+// condition.
+func (c *Cache) Await(ctx context.Context, key Key, condition func(*Snapshot) bool) (*Snapshot, error) {
 	for {
 		c.mu.Lock()
-		changed := c.journal.changed
+		changed := c.changes.changed
 		c.mu.Unlock()
 		snapshot, err := c.Get(ctx, key)
-		if err != nil || snapshot != nil && passes(snapshot) {
+		if err != nil || snapshot != nil && condition(snapshot) {
 			return snapshot, err
 		}
 		select {
@@ -166,13 +167,12 @@ func (c *Cache) Await(ctx context.Context, key Key, passes func(*Snapshot) bool)
 	}
 }
 
-// SetUndelivered records why a workload's table is not where its manifest expects it, or with ""
-// that it is.
-func (c *Cache) SetUndelivered(workload *Workload, why string) {
+// SetUndelivered records why a workload's table could not be delivered. An empty deliveryError means that it was.
+func (c *Cache) SetUndelivered(workload *Workload, deliveryError string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.entries[workload.Key()]; e != nil && e.workload.UID == workload.UID && e.undelivered != why {
-		e.undelivered = why
+	if e := c.entries[workload.Key()]; e != nil && e.workload.UID == workload.UID && e.deliveryError != deliveryError {
+		e.deliveryError = deliveryError
 		c.markStale(workload.owner())
 	}
 }
@@ -189,17 +189,17 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	defer e.building.Unlock()
 
 	c.mu.Lock()
-	previous, workload, undelivered := e.snapshot, e.workload, e.undelivered
+	previous, workload, deliveryError := e.snapshot, e.workload, e.deliveryError
 	if !e.stale {
 		c.mu.Unlock()
 		return previous
 	}
 	e.stale = false
-	members := c.membersOf(workload)
+	pods := c.podsOf(workload)
 	c.mu.Unlock()
 
-	table := build(workload.Spec, members)
-	table.Status.DeliveryError = undelivered
+	table := build(workload.Spec, pods)
+	table.Status.DeliveryError = deliveryError
 	next := newSnapshot(workload, table, previous, time.Now())
 
 	c.mu.Lock()
@@ -216,9 +216,9 @@ func (c *Cache) refresh(key Key) *Snapshot {
 
 // build is ranktable.Build, except that a panic gives an incomplete table that says so. An earlier table may be wrong
 // by now. The same pods would cause the same panic, so only their next change brings another try.
-func build(spec ranktable.Spec, members []*ranktable.Member) (table *ranktable.Table) {
+func build(spec ranktable.Spec, pods []*ranktable.PodInfo) (table *ranktable.Table) {
 	err := panics.Contain(context.Background(), func() error {
-		table = ranktable.Build(spec, members)
+		table = ranktable.Build(spec, pods)
 		return nil
 	})
 	if err == nil {
@@ -233,7 +233,7 @@ func build(spec ranktable.Spec, members []*ranktable.Member) (table *ranktable.T
 }
 
 func (c *Cache) publish(key Key, before, after *Snapshot) {
-	c.journal.record(before, after)
+	c.changes.record(before, after)
 	for _, changed := range c.subscribers {
 		changed(key)
 	}
@@ -271,11 +271,11 @@ func (c *Cache) markStale(controller owner) {
 		return
 	}
 	e := c.entries[key]
-	// Pods wait for the table to be completed, or use one that no longer is.
+	// There is no delay if the table may now be complete, or was complete: pods wait for it, or use it.
 	if c.reported[controller] >= e.workload.Spec.Pods() || e.snapshot != nil && e.snapshot.Table.Completed() {
 		c.stale.Add(key)
 	} else if !e.stale {
-		c.stale.AddAfter(key, time.Duration(len(c.members[controller]))*delayPerPod)
+		c.stale.AddAfter(key, time.Duration(len(c.pods[controller]))*delayPerPod)
 	}
 	e.stale = true
 }

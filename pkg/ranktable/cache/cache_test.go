@@ -114,7 +114,7 @@ func TestTableIsComputedOnceForEachChange(t *testing.T) {
 	assert.NotEqual(t, first.ETag(), get(t, c).ETag())
 }
 
-func TestOnlyControlledPodsAreMembers(t *testing.T) {
+func TestOnlyControlledPodsCount(t *testing.T) {
 	for name, change := range map[string]func(*corev1.Pod){
 		"orphaned":             func(pod *corev1.Pod) { pod.OwnerReferences = nil },
 		"of an earlier job":    func(pod *corev1.Pod) { pod.OwnerReferences[0].UID = "earlier" },
@@ -137,7 +137,7 @@ func TestNothingOutlastsItsJobAndPods(t *testing.T) {
 	assert.Nil(t, get(t, c))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	assert.Zero(t, len(c.entries)+len(c.keys)+len(c.members)+len(c.owners))
+	assert.Zero(t, len(c.entries)+len(c.keys)+len(c.pods)+len(c.owners))
 }
 
 func TestReadersWaitRatherThanSeeLess(t *testing.T) {
@@ -165,7 +165,7 @@ func TestReadersWaitRatherThanSeeLess(t *testing.T) {
 	})
 }
 
-func TestJournal(t *testing.T) {
+func TestChangeLog(t *testing.T) {
 	c, _, pods := completedCache(t)
 	_, start, err := c.List(t.Context(), "")
 	require.NoError(t, err)
@@ -176,17 +176,17 @@ func TestJournal(t *testing.T) {
 		get(t, c)
 	}
 
-	for n := range journalLength {
+	for n := range changeLogLength {
 		move(n)
 	}
 	changes, more, err := c.Since(start)
 	require.NoError(t, err)
-	require.Len(t, changes, journalLength)
+	require.Len(t, changes, changeLogLength)
 	assert.Equal(t, fmt.Sprint(start+1), changes[0].After.ResourceVersion)
 
 	move(-1)
 	<-more
-	for _, version := range []uint64{start, start + journalLength + 2, newJournal(time.Now().Add(time.Second)).latest} {
+	for _, version := range []uint64{start, start + changeLogLength + 2, newChangeLog(time.Now().Add(time.Second)).latest} {
 		_, _, err = c.Since(version)
 		assert.ErrorIs(t, err, ErrExpired)
 	}

@@ -12,7 +12,7 @@ func TestAPanicWithdrawsTheTableUntilItsCauseHasGone(t *testing.T) {
 	c, job, _ := completedCache(t)
 	controller := owner{job.Namespace, job.UID}
 	c.mu.Lock()
-	c.members[controller]["broken"] = nil
+	c.pods[controller]["broken"] = nil
 	c.markStale(controller)
 	c.mu.Unlock()
 
@@ -21,7 +21,7 @@ func TestAPanicWithdrawsTheTableUntilItsCauseHasGone(t *testing.T) {
 	assert.Equal(t, ranktable.ReasonInternalError, table.Summary.Status.Conditions[0].Reason)
 
 	c.mu.Lock()
-	c.setMember(controller, "broken", nil)
+	c.setPod(controller, "broken", nil)
 	c.mu.Unlock()
 	assert.True(t, get(t, c).Table.Completed())
 }

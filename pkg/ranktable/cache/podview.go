@@ -12,15 +12,15 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
 
-// backupPollInterval is how often a backup's table is computed while it waits. It is one pod's
-// alone, so it is not kept.
+// backupPollInterval is how often the table of a hot-switch backup is computed while the backup waits. Only that pod
+// needs the table, so it is not cached.
 const backupPollInterval = time.Second
 
-// ForPod returns a table in which a pod has a place, or nil if it has none. So a pod never gets
-// the table of those before it. A hot-switch backup gets the table as it will be once it has taken
-// over. changed is closed when the table's bytes may have changed.
+// ForPod returns the table that a pod belongs to, or nil if there is none. So a pod never gets the table of an earlier
+// gang. A hot-switch backup gets the table as it will be once the backup has replaced its source. changed is closed
+// when the table's bytes may have changed.
 func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (table *Snapshot, changed <-chan struct{}, err error) {
-	if err := c.waitUntilFilled(ctx); err != nil {
+	if err := c.waitForSync(ctx); err != nil {
 		return nil, nil, err
 	}
 	c.mu.Lock()
@@ -33,24 +33,24 @@ func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (ta
 	changed = c.entries[key].nextRewrite()
 	c.mu.Unlock()
 
-	if table, err = c.Latest(ctx, key); err != nil || table != nil && table.Table.Seated.Has(pod) {
+	if table, err = c.Latest(ctx, key); err != nil || table != nil && table.Table.PodUIDs.Has(pod) {
 		return table, changed, err
 	}
-	if table = c.refresh(key); table == nil || table.Table.Seated.Has(pod) {
+	if table = c.refresh(key); table == nil || table.Table.PodUIDs.Has(pod) {
 		return table, changed, nil
 	}
 
 	c.mu.Lock()
-	member, members := c.members[controller][pod], c.membersOf(table.Workload)
+	info, pods := c.pods[controller][pod], c.podsOf(table.Workload)
 	c.mu.Unlock()
-	if member != nil {
-		members = ranktable.WithoutSourceOf(member, members)
+	if info != nil {
+		pods = ranktable.WithoutSourceOf(info, pods)
 	}
-	if member == nil || members == nil {
+	if info == nil || pods == nil {
 		return nil, nil, nil
 	}
-	future := build(table.Workload.Spec, members)
-	if !future.Seated.Has(pod) {
+	future := build(table.Workload.Spec, pods)
+	if !future.PodUIDs.Has(pod) {
 		return nil, nil, nil
 	}
 	soon := make(chan struct{})

@@ -14,7 +14,7 @@ func (s *Snapshot) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	header := w.Header()
 	header.Set("ETag", s.ETag())
 	header.Add("Vary", "Accept-Encoding")
-	for _, known := range listed(request, "If-None-Match") {
+	for _, known := range headerValues(request, "If-None-Match") {
 		if known == "*" || strings.TrimPrefix(known, "W/") == s.ETag() {
 			w.WriteHeader(http.StatusNotModified)
 			return
@@ -28,11 +28,11 @@ func (s *Snapshot) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	header.Set("Content-Type", "application/json")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
-	_, _ = w.Write(body) // A client that has gone cannot be told.
+	_, _ = w.Write(body) // A write fails only if the client has disconnected.
 }
 
 func acceptsGzip(request *http.Request) bool {
-	for _, offer := range listed(request, "Accept-Encoding") {
+	for _, offer := range headerValues(request, "Accept-Encoding") {
 		if coding, weight, _ := strings.Cut(offer, ";"); strings.TrimSpace(coding) == "gzip" {
 			quality, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(weight), "q="), 64)
 			return err != nil || quality > 0
@@ -41,8 +41,8 @@ func acceptsGzip(request *http.Request) bool {
 	return false
 }
 
-// listed returns the items of a header that is a comma-separated list.
-func listed(request *http.Request, header string) []string {
+// headerValues returns the items of a header that is a comma-separated list.
+func headerValues(request *http.Request, header string) []string {
 	var items []string
 	for _, line := range request.Header.Values(header) {
 		for item := range strings.SplitSeq(line, ",") {

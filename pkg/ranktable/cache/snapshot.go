@@ -29,7 +29,7 @@ type Snapshot struct {
 	Gzipped func() []byte
 }
 
-// newSnapshot returns previous if it would make its equal.
+// newSnapshot returns previous if nothing has changed.
 func newSnapshot(workload *Workload, table *ranktable.Table, previous *Snapshot, now time.Time) *Snapshot {
 	if previous != nil && previous.Workload == workload && reflect.DeepEqual(previous.Table, table) {
 		return previous

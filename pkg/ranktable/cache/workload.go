@@ -24,7 +24,7 @@ import (
 // Kind is a kind of workload.
 type Kind struct {
 	APIVersion, Kind string
-	// Prefix and a workload's name make its table's.
+	// Prefix is put before a workload's name to give the name of its table.
 	Prefix string
 }
 
@@ -43,7 +43,7 @@ func (k Kind) Key(namespace, name string) Key {
 	return Key{Namespace: namespace, Name: k.Prefix + name}
 }
 
-// Workload is something that has a table. It never changes.
+// Workload is an object that has a table. It is immutable.
 type Workload struct {
 	Kind            Kind
 	Namespace, Name string
@@ -71,19 +71,21 @@ func (w *Workload) owner() owner { return owner{w.Namespace, w.UID} }
 func (c *Cache) Follow(caches *informers.Caches) {
 	c.jobs = caches.Jobs
 	caches.Jobs.OnChange(c.jobChanged)
-	caches.VolcanoJobs.OnChange(following(c, VolcanoJob, describeVolcanoJob))
-	caches.Deployments.OnChange(following(c, Deployment, describeDeployment))
-	caches.StatefulSets.OnChange(following(c, StatefulSet, describeStatefulSet))
+	caches.VolcanoJobs.OnChange(workloadHandler(c, VolcanoJob, describeVolcanoJob))
+	caches.Deployments.OnChange(workloadHandler(c, Deployment, describeDeployment))
+	caches.StatefulSets.OnChange(workloadHandler(c, StatefulSet, describeStatefulSet))
 	caches.ReplicaSets.OnChange(c.replicaSetChanged)
 	for _, pods := range []*informers.Informer[*corev1.Pod]{caches.Pods, caches.VolcanoJobPods, caches.DeployedPods} {
 		pods.OnChange(c.podChanged)
 	}
 }
 
-func (c *Cache) jobChanged(old, now *v1.AscendJob) { following(c, AscendJob, describeJob)(old, now) }
+func (c *Cache) jobChanged(old, now *v1.AscendJob) {
+	workloadHandler(c, AscendJob, describeJob)(old, now)
+}
 
-// following returns the handler for a kind of workload. describe returns nil for one without a table.
-func following[T kube.Object](c *Cache, kind Kind, describe func(T) *Workload) func(old, now T) {
+// workloadHandler returns the handler for a kind of workload. describe returns nil for one without a table.
+func workloadHandler[T kube.Object](c *Cache, kind Kind, describe func(T) *Workload) func(old, now T) {
 	return func(old, now T) {
 		var none T
 		var before, after *Workload
@@ -105,9 +107,16 @@ func following[T kube.Object](c *Cache, kind Kind, describe func(T) *Workload) f
 
 func newWorkload(kind Kind, object metav1.Object, spec ranktable.Spec, templates ...*corev1.PodTemplateSpec) *Workload {
 	return &Workload{
-		Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), Generation: object.GetGeneration(),
-		Created: object.GetCreationTimestamp().Time, Labels: object.GetLabels(), Spec: spec,
-		SharedStorage: slices.ContainsFunc(templates, informers.HasTableVolume), Deleting: object.GetDeletionTimestamp() != nil,
+		Kind:          kind,
+		Namespace:     object.GetNamespace(),
+		Name:          object.GetName(),
+		UID:           object.GetUID(),
+		Generation:    object.GetGeneration(),
+		Created:       object.GetCreationTimestamp().Time,
+		Labels:        object.GetLabels(),
+		Spec:          spec,
+		SharedStorage: slices.ContainsFunc(templates, informers.HasTableVolume),
+		Deleting:      object.GetDeletionTimestamp() != nil,
 	}
 }
 
@@ -131,12 +140,14 @@ func describeVolcanoJob(job *batch.Job) *Workload {
 	for i, task := range job.Spec.Tasks {
 		groups = append(groups, ranktable.NewGroup(job.Name+"-"+task.Name+"-", int(task.Replicas), &templates[i].Spec))
 	}
-	return newWorkload(VolcanoJob, job, ranktable.NewSpec(ascend.Settings{Labels: job.Labels, Annotations: job.Annotations}, groups), templates...)
+	settings := ascend.Settings{Labels: job.Labels, Annotations: job.Annotations}
+	return newWorkload(VolcanoJob, job, ranktable.NewSpec(settings, groups), templates...)
 }
 
 func describeDeployment(deployment *appsv1.Deployment) *Workload {
 	template := &deployment.Spec.Template
-	return describeReplicated(Deployment, deployment, template, ranktable.NewGroup("", int(ptr.Deref(deployment.Spec.Replicas, 1)), &template.Spec))
+	group := ranktable.NewGroup("", int(ptr.Deref(deployment.Spec.Replicas, 1)), &template.Spec)
+	return describeReplicated(Deployment, deployment, template, group)
 }
 
 func describeStatefulSet(set *appsv1.StatefulSet) *Workload {

@@ -23,7 +23,7 @@ import (
 // there only while the ConfigMap says "initializing".
 const annotationLastVersion = "ranktable.mindxdl.gitee.com/last-version"
 
-// configMap is a destination that the user made, and of which we change two keys.
+// configMap is a destination that the user has created. Only two of its keys are changed.
 type configMap struct {
 	client coreclient.ConfigMapInterface
 	known  *metav1.PartialObjectMetadata
@@ -56,10 +56,9 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot, allPods
 	last := tablefile.HigherVersion(current.Data[tablefile.VersionName], current.Annotations[annotationLastVersion])
 	version := tablefile.NextVersion(last, time.Now())
 	var tooLarge error
-	if room := roomIn(current) - len(version); len(content) > room {
-		tooLarge = permanent{fmt.Errorf("the table is %d bytes and it has room for %d; "+
-			"have it delivered by spec.rankTable or ranktable-agent instead, or by a volume named ranktable on shared storage", len(content), max(room, 0))}
-		content = ranktable.Initializing // Better none than an earlier one.
+	if free := freeBytes(current) - len(version); len(content) > free {
+		tooLarge = tooLargeError(len(content), max(free, 0))
+		content = ranktable.Initializing // An earlier table would be wrong.
 	}
 
 	var lastVersion *string
@@ -72,14 +71,22 @@ func (c *configMap) put(ctx context.Context, table *tablecache.Snapshot, allPods
 	}
 
 	if needsWriting(current.Data, content) || allPodsNew && current.Data[tablefile.VersionName] != version {
-		if current, err = c.patch(ctx, current, content, version, lastVersion); err != nil {
+		current, err = c.patch(ctx, current, content, version, lastVersion)
+		if err != nil {
 			return markStale(err)
 		}
+		logWrite(ctx, c, table, content == ranktable.Initializing)
 	}
 	if tooLarge == nil {
 		*c.state = configMapState{current.ResourceVersion, table.ETag()}
 	}
 	return tooLarge
+}
+
+func tooLargeError(size, free int) error {
+	const remedy = "have it delivered by spec.rankTable or ranktable-agent instead, " +
+		"or by a volume named ranktable on shared storage"
+	return permanentError{fmt.Errorf("the table is %d bytes and it has room for %d; %s", size, free, remedy)}
 }
 
 // markStale returns errStale if the ConfigMap has changed or gone.
@@ -90,7 +97,8 @@ func markStale(err error) error {
 	return err
 }
 
-// needsWriting leaves alone the user's own way of saying that there is no table yet.
+// needsWriting reports whether a ConfigMap must be changed. A placeholder that the user wrote is kept until there is a
+// table.
 func needsWriting(data map[string]string, content string) bool {
 	present, version := data[tablefile.TableName], data[tablefile.VersionName]
 	if content == ranktable.Initializing {
@@ -115,22 +123,22 @@ func isTable(content string) bool {
 		Servers []json.RawMessage `json:"server_list"`
 		Ranks   []json.RawMessage `json:"rank_list"`
 	}
-	// What does not parse is no table, and misleads nobody.
+	// Content that does not parse cannot be mistaken for a table.
 	return json.Unmarshal([]byte(content), &document) == nil &&
 		(document.Status == v1.RankTableCompleted || len(document.Servers)+len(document.Ranks) > 0)
 }
 
-func roomIn(configMap *corev1.ConfigMap) int {
-	room := corev1.MaxSecretSize // The limit of a ConfigMap too.
+func freeBytes(configMap *corev1.ConfigMap) int {
+	free := corev1.MaxSecretSize // The limit of a ConfigMap too.
 	for key, value := range configMap.Data {
 		if key != tablefile.TableName && key != tablefile.VersionName {
-			room -= len(value)
+			free -= len(value)
 		}
 	}
 	for _, value := range configMap.BinaryData {
-		room -= len(value)
+		free -= len(value)
 	}
-	return room
+	return free
 }
 
 // patch removes the annotation with the last version if lastVersion is nil.

@@ -21,12 +21,13 @@ import (
 // maxRequestsPerPod allows for an agent whose earlier connections have died unnoticed.
 const maxRequestsPerPod = 4
 
-// noPlace says the same to every pod, so that it tells a stranger nothing.
-const noPlace = "this pod has no place in that table; `kubectl get ranktables` may say why. A workload other than an AscendJob " +
-	"needs NPUs and the label " + ascend.LabelRingController + ", and the pods of a Deployment or StatefulSet the label " + ascend.LabelDeployName
+// notInTable is the same for every pod, so that it reveals nothing about other workloads.
+const notInTable = "this pod has no place in that table; `kubectl get ranktables` may say why. " +
+	"A workload other than an AscendJob needs NPUs and the label " + ascend.LabelRingController +
+	", and the pods of a Deployment or StatefulSet the label " + ascend.LabelDeployName
 
 // Endpoint answers ranktable-agent, as package tablefile describes. It has a listener of its own,
-// because a wait that went through kube-apiserver would hold one of its seats.
+// because a long poll through kube-apiserver would count against its limit of concurrent requests.
 type Endpoint struct {
 	tables *tablecache.Cache
 	tokens *tokenReviewer
@@ -47,9 +48,9 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	pod, err := e.tokens.identify(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	if refusal := (badToken{}); errors.As(err, &refusal) {
-		w.Header().Set("Connection", "close") // A stranger gets to keep no connection open.
-		http.Error(w, refusal.Error(), http.StatusUnauthorized)
+	if invalid := (tokenError{}); errors.As(err, &invalid) {
+		w.Header().Set("Connection", "close") // Only authenticated clients may keep a connection open.
+		http.Error(w, invalid.Error(), http.StatusUnauthorized)
 		return
 	} else if err != nil {
 		metrics.DeliveryErrors.WithLabelValues(metrics.ToAgent).Inc()
@@ -66,10 +67,10 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, "the server is starting or stopping", http.StatusServiceUnavailable)
 	case table == nil && e.tables.JobIsUnreadable(pod.namespace, pod.uid):
-		// After a refusal, the agent would withdraw the table that the pod has.
+		// After a 403, the agent would withdraw the table that the pod has.
 		http.Error(w, "the pod's job is stored, but cannot be read", http.StatusServiceUnavailable)
 	case table == nil:
-		http.Error(w, noPlace, http.StatusForbidden)
+		http.Error(w, notInTable, http.StatusForbidden)
 	case !table.Table.Completed():
 		http.Error(w, table.Table.Message, http.StatusAccepted)
 	default:
@@ -86,15 +87,18 @@ func (e *Endpoint) await(r *http.Request, pod podIdentity) (*tablecache.Snapshot
 	defer cancel()
 	for {
 		table, changed, err := e.tables.ForPod(r.Context(), pod.namespace, pod.uid)
-		if err != nil || table == nil || query.Has(tablefile.ParamTable) && query.Get(tablefile.ParamTable) != table.Workload.Key().String() {
+		if err != nil || table == nil {
 			return nil, err
+		}
+		if query.Has(tablefile.ParamTable) && query.Get(tablefile.ParamTable) != table.Workload.Key().String() {
+			return nil, nil
 		}
 		if table.ETag() != r.Header.Get("If-None-Match") || waiting.Err() != nil {
 			return table, nil
 		}
 		select {
 		case <-changed:
-		case <-waiting.Done(): // Once more round, for the latest reason.
+		case <-waiting.Done(): // The loop runs once more, to return the latest reason.
 		}
 	}
 }

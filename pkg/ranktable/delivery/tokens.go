@@ -35,12 +35,13 @@ type podIdentity struct {
 	uid       types.UID
 }
 
-// badToken is an error that the caller may be told.
-type badToken struct{ why string }
+// tokenError says why a token is rejected. Its message is safe to send to the client.
+type tokenError struct{ message string }
 
-func (b badToken) Error() string { return b.why }
+func (b tokenError) Error() string { return b.message }
 
-// tokenReviewer identifies pods. The library's cache would not do: it outlasts a token's expiry.
+// tokenReviewer identifies pods by their tokens. It does not use the token cache of k8s.io/apiserver, whose entries can
+// outlive a token.
 type tokenReviewer struct {
 	client   authenticationclient.TokenReviewInterface
 	slots    chan struct{}
@@ -52,7 +53,7 @@ func newTokenReviewer(client authenticationclient.TokenReviewInterface) *tokenRe
 }
 
 func (t *tokenReviewer) identify(ctx context.Context, token string) (podIdentity, error) {
-	expiry, err := claimedExpiry(token)
+	expiry, err := unverifiedExpiry(token)
 	if err != nil {
 		return podIdentity{}, err
 	}
@@ -67,24 +68,24 @@ func (t *tokenReviewer) identify(ctx context.Context, token string) (podIdentity
 	return pod, err
 }
 
-// claimedExpiry refuses what cannot be a good token, and spares kube-apiserver the question. It
-// proves nothing.
-func claimedExpiry(token string) (time.Time, error) {
+// unverifiedExpiry reads a token's expiry, without verifying the token. It rejects tokens that cannot be valid, which
+// saves a TokenReview.
+func unverifiedExpiry(token string) (time.Time, error) {
 	var claims struct {
 		Audiences []string `json:"aud"`
 		Expiry    int64    `json:"exp"`
 	}
 	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
-		return time.Time{}, badToken{"the request has no service account token"}
+		return time.Time{}, tokenError{"the request has no service account token"}
 	}
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
 	if err != nil || json.Unmarshal(payload, &claims) != nil || !slices.Contains(claims.Audiences, tablefile.Audience) {
-		return time.Time{}, badToken{"the token is not for the audience " + tablefile.Audience}
+		return time.Time{}, tokenError{"the token is not for the audience " + tablefile.Audience}
 	}
 	expiry := time.Unix(claims.Expiry, 0)
 	if !time.Now().Before(expiry) {
-		return time.Time{}, badToken{"the token has expired"}
+		return time.Time{}, tokenError{"the token has expired"}
 	}
 	return expiry, nil
 }
@@ -98,19 +99,19 @@ func (t *tokenReviewer) review(ctx context.Context, token string) (podIdentity, 
 	case <-ctx.Done():
 		return podIdentity{}, ctx.Err()
 	}
-	question := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{tablefile.Audience}}}
+	request := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{tablefile.Audience}}}
 	// At a high verbosity the client would log the request.
-	answer, err := t.client.Create(klog.NewContext(ctx, klog.Logger{}), question, metav1.CreateOptions{})
+	response, err := t.client.Create(klog.NewContext(ctx, klog.Logger{}), request, metav1.CreateOptions{})
 	if err != nil {
 		return podIdentity{}, err
 	}
-	status := answer.Status
+	status := response.Status
 	if !status.Authenticated || !slices.Contains(status.Audiences, tablefile.Audience) {
-		return podIdentity{}, badToken{"the cluster does not accept the token"}
+		return podIdentity{}, tokenError{"the cluster does not accept the token"}
 	}
 	namespace, _, err := serviceaccount.SplitUsername(status.User.Username)
 	if uids := status.User.Extra[serviceaccount.PodUIDKey]; err == nil && len(uids) == 1 {
 		return podIdentity{namespace: namespace, uid: types.UID(uids[0])}, nil
 	}
-	return podIdentity{}, badToken{"the token is not bound to a pod"}
+	return podIdentity{}, tokenError{"the token is not bound to a pod"}
 }

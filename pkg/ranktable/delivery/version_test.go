@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -24,7 +26,7 @@ import (
 func tableOf(pods ...types.UID) *tablecache.Snapshot {
 	table := completed("job", 0)
 	table.Workload.Spec.Groups = []ranktable.Group{{NPUs: ascend.NPURequest{Resource: ascend.Resource910, Count: 1}}}
-	table.Table.Seated = sets.New(pods...)
+	table.Table.PodUIDs = sets.New(pods...)
 	if len(pods) == 0 {
 		table.Table = &ranktable.Table{JSON: []byte(ranktable.Initializing)}
 	} else {
@@ -35,8 +37,8 @@ func tableOf(pods ...types.UID) *tablecache.Snapshot {
 }
 
 func TestVersionAsTaskDNeedsIt(t *testing.T) {
-	shared := folder{t.TempDir(), "ns.j"}
-	inFolder := func(name string) string {
+	shared := directory{t.TempDir(), "ns.j"}
+	inDirectory := func(name string) string {
 		content, _ := os.ReadFile(filepath.Join(shared.root, shared.name, name))
 		return string(content)
 	}
@@ -50,17 +52,17 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 		return current.Data[key]
 	}
 
-	for place, read := range map[destination]func(string) string{
-		shared: inFolder,
+	for target, read := range map[destination]func(string) string{
+		shared: inDirectory,
 		&configMap{client: client, known: &metav1.PartialObjectMetadata{ObjectMeta: meta}, state: &configMapState{}}: inConfigMap,
 	} {
-		t.Run(place.kind(), func(t *testing.T) {
-			var incumbent ownership
+		t.Run(target.kind(), func(t *testing.T) {
+			var previous ownership
 			deliver := func(pods ...types.UID) (version int) {
 				table := tableOf(pods...)
-				r := round{problems: map[*tablecache.Snapshot][]string{}}
-				incumbent = r.deliver(t.Context(), place, []*tablecache.Snapshot{table}, incumbent)
-				require.Empty(t, r.problems)
+				r := syncResult{messages: map[*tablecache.Snapshot][]string{}}
+				previous = r.deliver(t.Context(), target, []*tablecache.Snapshot{table}, previous)
+				require.Empty(t, r.messages)
 				require.Equal(t, string(table.Table.JSON), read(tablefile.TableName))
 				version, err := strconv.Atoi(read(tablefile.VersionName))
 				require.NoError(t, err)
@@ -68,13 +70,13 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 			}
 			assert.Zero(t, deliver("a", "b"), "the table that the pods start with")
 			assert.Zero(t, deliver(), "b is lost")
-			incumbent = ownership{} // The server restarts.
+			previous = ownership{} // The server restarts.
 			second := deliver("a", "c")
 			assert.Positive(t, second)
 			assert.Equal(t, second, deliver("a", "c"))
 
 			assert.Zero(t, deliver(), "a is lost, and c has accepted no version yet")
-			incumbent = ownership{}
+			previous = ownership{}
 			assert.Greater(t, deliver("c", "d"), second)
 
 			assert.Zero(t, deliver())
@@ -83,5 +85,23 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 			assert.Positive(t, deliver("e", "g"), "a hot switch")
 			assert.Zero(t, deliver("h", "g2"), "the whole gang is new, with no time in between")
 		})
+	}
+}
+
+func TestOnlyWritesThatChangeSomethingAreLogged(t *testing.T) {
+	meta := metav1.ObjectMeta{Namespace: "ns", Name: "rings-config-j"}
+	client := fake.NewSimpleClientset(&corev1.ConfigMap{ObjectMeta: meta}).CoreV1().ConfigMaps("ns")
+	for _, target := range []destination{
+		directory{t.TempDir(), "ns.j"},
+		&configMap{client: client, known: &metav1.PartialObjectMetadata{ObjectMeta: meta}, state: &configMapState{}},
+	} {
+		var lines []string
+		log := funcr.New(func(_, line string) { lines = append(lines, line) }, funcr.Options{})
+		for _, pods := range [][]types.UID{nil, {"a", "b"}, {"a", "b"}, nil, nil} {
+			require.NoError(t, target.put(klog.NewContext(t.Context(), log), tableOf(pods...), false))
+		}
+		require.Len(t, lines, 2, target.kind())
+		assert.Contains(t, lines[0], "Delivered rank table")
+		assert.Contains(t, lines[1], "Withdrew rank table")
 	}
 }

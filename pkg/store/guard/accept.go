@@ -27,7 +27,7 @@ type Override struct {
 	OrphanPods, DeletePods bool
 	// CorrectJob updates a job from the objects that it has in the cluster, and returns notes for the administrator.
 	// edited is set unless it is certain that the job's spec has not changed since the store was current.
-	CorrectJob func(job *v1.AscendJob, has ownership.Belongings, edited bool) []string
+	CorrectJob func(job *v1.AscendJob, has ownership.JobObjects, edited bool) []string
 }
 
 // Accept makes a refused store the cluster's own. It first tells on out what that costs.
@@ -71,7 +71,7 @@ func (g *Guard) Accept(ctx context.Context, override Override, out io.Writer) er
 			say("Nothing was changed.")
 			return nil
 		case override.OrphanPods:
-			if err := ownership.Reown(ctx, g.clients, strays); err != nil {
+			if err := ownership.ChangeOwners(ctx, g.clients, strays); err != nil {
 				return err
 			}
 		case len(strays) > 0 && !override.DeletePods:
@@ -104,7 +104,7 @@ func (g *Guard) readStore(ctx context.Context) (*storage.Backup, error) {
 }
 
 // straysOf returns the dependents whose job is not among these.
-func straysOf(jobs []*v1.AscendJob, dependents []ownership.Dependent) (strays []ownership.Reowning) {
+func straysOf(jobs []*v1.AscendJob, dependents []ownership.Dependent) (strays []ownership.OwnerChange) {
 	known := sets.New[types.UID]()
 	for _, job := range jobs {
 		known.Insert(job.UID)
@@ -115,7 +115,7 @@ func straysOf(jobs []*v1.AscendJob, dependents []ownership.Dependent) (strays []
 		}
 	}
 	for _, dependent := range slices.DeleteFunc(dependents, func(d ownership.Dependent) bool { return known.Has(kube.JobOwning(d).UID) }) {
-		strays = append(strays, ownership.Reowning{Dependent: dependent})
+		strays = append(strays, ownership.OwnerChange{Dependent: dependent})
 	}
 	return strays
 }

@@ -27,11 +27,11 @@ func (m *migration) disown(ctx context.Context, from saved) error {
 	if err != nil {
 		return err
 	}
-	changes := make([]ownership.Reowning, len(dependents))
+	changes := make([]ownership.OwnerChange, len(dependents))
 	for i, dependent := range dependents {
-		changes[i] = ownership.Reowning{Dependent: dependent, Annotate: map[string]*string{annotationOwner: ptr.To(string(kube.JobOwning(dependent).UID))}}
+		changes[i] = ownership.OwnerChange{Dependent: dependent, Annotate: map[string]*string{annotationOwner: ptr.To(string(kube.JobOwning(dependent).UID))}}
 	}
-	return ownership.Reown(ctx, m.Clients, changes)
+	return ownership.ChangeOwners(ctx, m.Clients, changes)
 }
 
 func (m *migration) reown(ctx context.Context) error {
@@ -56,7 +56,7 @@ func (m *migration) reown(ctx context.Context) error {
 
 	// A PodGroup's name has its job's UID in it. Under a new UID, Ascend Operator would make a second
 	// one, which Volcano could never admit beside the first, and so the pods move to a copy.
-	var changes []ownership.Reowning
+	var changes []ownership.OwnerChange
 	var superseded []ownership.Dependent
 	for _, dependent := range dependents {
 		job := jobOf(dependent)
@@ -68,13 +68,13 @@ func (m *migration) reown(ctx context.Context) error {
 			superseded = append(superseded, dependent)
 			continue
 		}
-		change := ownership.Reowning{Dependent: dependent, Job: owner, Annotate: map[string]*string{annotationOwner: nil, ascend.AnnotationGang: nil}}
+		change := ownership.OwnerChange{Dependent: dependent, Job: owner, Annotate: map[string]*string{annotationOwner: nil, ascend.AnnotationGang: nil}}
 		if dependent.Annotations[ascend.AnnotationPodGroup] == job.Name+"-"+dependent.Annotations[annotationOwner] {
 			change.Annotate[ascend.AnnotationPodGroup] = &group
 		}
 		changes = append(changes, change)
 	}
-	if err := ownership.Reown(ctx, m.Clients, changes); err != nil {
+	if err := ownership.ChangeOwners(ctx, m.Clients, changes); err != nil {
 		return err
 	}
 	for _, group := range superseded {

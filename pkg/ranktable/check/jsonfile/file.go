@@ -1,6 +1,5 @@
-// Package jsonfile reads JSON that people have written. It carries on past their usual slips, and
-// keeps the place of every value, so that each finding can say where it is. It is not for use
-// outside this module.
+// Package jsonfile reads hand-written JSON. It continues after common mistakes, and keeps the position of every value,
+// so that each finding can name its line and column. It is not for use outside this module.
 package jsonfile
 
 import (
@@ -53,7 +52,7 @@ func Parse(content []byte) *File {
 		f.note(Error, 0, "", "the file is empty")
 		return f
 	}
-	text := f.withoutSlips()
+	text := f.blankOutMistakes()
 	// The tokenizer's errors have no reliable offset, so the syntax is checked first.
 	var syntax *json.SyntaxError
 	if errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
@@ -74,8 +73,10 @@ func (f *File) Findings() []Finding {
 	line, column, offset := 1, 1, 0
 	for i := range findings {
 		for _, r := range string(f.text[offset:findings[i].offset]) {
-			if column++; r == '\n' {
-				line, column = line+1, 1
+			column++
+			if r == '\n' {
+				line++
+				column = 1
 			}
 		}
 		findings[i].Line, findings[i].Column, offset = line, column, findings[i].offset
@@ -88,7 +89,7 @@ func (f *File) note(severity Severity, offset int, path, format string, args ...
 }
 
 // decode sets the text, in UTF-8. JSON starts with an ASCII character, so a zero among the first
-// two bytes gives away UTF-16 that has no byte order mark.
+// two bytes indicates UTF-16 that has no byte order mark.
 func (f *File) decode(content []byte) {
 	var marked bool
 	if f.text, marked = bytes.CutPrefix(content, []byte("\uFEFF")); marked {
@@ -112,8 +113,8 @@ func (f *File) decode(content []byte) {
 	}
 }
 
-// withoutSlips reports comments and trailing commas, and returns the text with blanks in their place.
-func (f *File) withoutSlips() []byte {
+// blankOutMistakes reports comments and trailing commas, and returns the text with blanks in their place.
+func (f *File) blankOutMistakes() []byte {
 	text, comma := bytes.Clone(f.text), -1
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {

@@ -11,8 +11,8 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// journalLength is how many changes a watcher may fall behind.
-const journalLength = 4096
+// changeLogLength is how many changes a watcher may fall behind.
+const changeLogLength = 4096
 
 // ErrExpired means that a version is too old, or was issued by another process.
 var ErrExpired = errors.New("the resourceVersion is too old or is another server's; list again")
@@ -24,44 +24,44 @@ type Change struct {
 	Before, After *v1.RankTable
 }
 
-// journal numbers the changes and keeps the latest. Tables change without a write to storage, so
+// changeLog numbers the changes and keeps the latest. Tables change without a write to storage, so
 // their versions are a counter of this process.
-type journal struct {
+type changeLog struct {
 	// Every change after oldest, up to latest, is in the ring.
 	oldest, latest uint64
-	ring           [journalLength]Change
+	ring           [changeLogLength]Change
 	// changed is closed, and replaced, at each change.
 	changed chan struct{}
 }
 
-// newJournal starts a million versions further on for each millisecond of the clock, so that no
+// newChangeLog starts a million versions further on for each millisecond of the clock, so that no
 // two processes issue the same one and a later process issues higher ones.
-func newJournal(now time.Time) *journal {
+func newChangeLog(now time.Time) *changeLog {
 	epoch := uint64(now.UnixMilli()) << 20
-	return &journal{oldest: epoch, latest: epoch, changed: make(chan struct{})}
+	return &changeLog{oldest: epoch, latest: epoch, changed: make(chan struct{})}
 }
 
-// record gives after, which nobody has seen yet, its resourceVersion.
-func (j *journal) record(before, after *Snapshot) {
-	j.latest++
-	j.oldest = max(j.oldest, j.latest-journalLength)
-	change := Change{Version: j.latest}
+// record adds a change. It sets the resourceVersion of after, which must not have been shared yet.
+func (log *changeLog) record(before, after *Snapshot) {
+	log.latest++
+	log.oldest = max(log.oldest, log.latest-changeLogLength)
+	change := Change{Version: log.latest}
 	if before != nil {
 		change.Before = before.Summary
 	}
 	if after != nil {
-		after.Summary.ResourceVersion = strconv.FormatUint(j.latest, 10)
+		after.Summary.ResourceVersion = strconv.FormatUint(log.latest, 10)
 		change.After = after.Summary
 	}
-	j.ring[j.latest%journalLength] = change
-	close(j.changed)
-	j.changed = make(chan struct{})
+	log.ring[log.latest%changeLogLength] = change
+	close(log.changed)
+	log.changed = make(chan struct{})
 }
 
 // List returns the tables of a namespace, or of all if it is empty, sorted by namespace and name,
 // and the version that they are current at.
 func (c *Cache) List(ctx context.Context, namespace string) (tables []*v1.RankTable, version uint64, err error) {
-	if err := c.waitUntilFilled(ctx); err != nil {
+	if err := c.waitForSync(ctx); err != nil {
 		return nil, 0, err
 	}
 	c.mu.Lock()
@@ -70,7 +70,7 @@ func (c *Cache) List(ctx context.Context, namespace string) (tables []*v1.RankTa
 			tables = append(tables, e.snapshot.Summary)
 		}
 	}
-	version = c.journal.latest
+	version = c.changes.latest
 	c.mu.Unlock()
 
 	slices.SortFunc(tables, func(a, b *v1.RankTable) int {
@@ -83,12 +83,12 @@ func (c *Cache) List(ctx context.Context, namespace string) (tables []*v1.RankTa
 func (c *Cache) Since(version uint64) (changes []Change, more <-chan struct{}, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	j := c.journal
-	if version < j.oldest || version > j.latest {
+	log := c.changes
+	if version < log.oldest || version > log.latest {
 		return nil, nil, ErrExpired
 	}
-	for next := version + 1; next <= j.latest; next++ {
-		changes = append(changes, j.ring[next%journalLength])
+	for next := version + 1; next <= log.latest; next++ {
+		changes = append(changes, log.ring[next%changeLogLength])
 	}
-	return changes, j.changed, nil
+	return changes, log.changed, nil
 }

@@ -1,6 +1,9 @@
-package ranktable
+package check
 
-import "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
+import (
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
+)
 
 // groupFile is what has been read so far of a file in the group_list layout. That has two forms.
 // Without the key deploy_mode, an instance is a pod, and HCCL numbers the ranks itself. With it, an
@@ -10,7 +13,7 @@ type groupFile struct {
 	instanceIsRank bool
 	// serverIndexes finds a server by its ID, which several instances may share.
 	serverIndexes        map[string]int
-	groupNames, podNames claims[string]
+	groupNames, podNames uniqueValues[string]
 }
 
 // checkGroupList returns the number of ranks.
@@ -20,8 +23,8 @@ func checkGroupList(root *jsonfile.Value) int {
 		serverFile:     newServerFile(),
 		instanceIsRank: root.Optional("deploy_mode") != nil,
 		serverIndexes:  map[string]int{},
-		groupNames:     claims[string]{},
-		podNames:       claims[string]{},
+		groupNames:     uniqueValues[string]{},
+		podNames:       uniqueValues[string]{},
 	}
 	if f.instanceIsRank {
 		field := root.Required("para_plane_nic_location")
@@ -81,8 +84,8 @@ func (f groupFile) readInstance(instance *jsonfile.Value, hasPeers bool) int {
 		if hasPeers || f.instanceIsRank {
 			ip = device.Required("device_ip")
 		}
-		if added := f.addDevice(server, device, ip, nil); !f.instanceIsRank && added.id > lastChipAtlas800 {
-			device.Optional("device_id").Errorf("is above %d, which HCCL refuses in this layout", lastChipAtlas800)
+		if added := f.addDevice(server, device, ip, nil); !f.instanceIsRank && added.ID > hccl.LastChipAtlas800 {
+			device.Optional("device_id").Errorf("is above %d, which HCCL refuses in this layout", hccl.LastChipAtlas800)
 		}
 	}
 	return len(devices)
@@ -91,28 +94,28 @@ func (f groupFile) readInstance(instance *jsonfile.Value, hasPeers bool) int {
 // serverOf returns the index of an instance's server, which it adds if it is new.
 func (f groupFile) serverOf(instance *jsonfile.Value) int {
 	index := f.addServer(instance.Required("server_id"))
-	id := f.servers[index].id
+	id := f.servers[index].ID
 	if known, ok := f.serverIndexes[id]; ok && id != "" {
 		f.servers = f.servers[:index]
-		delete(f.fields, position{part: partServerID, server: index})
+		delete(f.fields, hccl.Position{Part: hccl.PartServerID, Server: index})
 		return known
 	}
 	f.serverIndexes[id] = index
-	f.fields[position{part: partDeviceList, server: index}] = instance
+	f.fields[hccl.Position{Part: hccl.PartDeviceList, Server: index}] = instance
 	if !f.instanceIsRank {
-		f.servers[index].lastChip = 0 // This form has a stricter limit of its own.
+		f.servers[index].LastChip = 0 // This form has a stricter limit of its own.
 	}
 	return index
 }
 
 // checkName is for the name of a group or a pod, which may be empty.
-func checkName(field *jsonfile.Value, others claims[string]) {
+func checkName(field *jsonfile.Value, others uniqueValues[string]) {
 	name, ok := field.Text()
 	if !ok {
 		return
 	}
-	if len(name) > maxIDBytes {
-		field.Errorf("must be at most %d bytes long", maxIDBytes)
+	if len(name) > hccl.MaxIDBytes {
+		field.Errorf("must be at most %d bytes long", hccl.MaxIDBytes)
 	}
-	others.claim(name, field)
+	others.add(name, field)
 }

@@ -1,4 +1,4 @@
-package ranktable
+package check
 
 import (
 	"math"
@@ -6,30 +6,31 @@ import (
 	"slices"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // serverFile is what has been read so far of a file that lists servers and their devices.
 type serverFile struct {
 	fields    fields
-	servers   []listedServer
+	servers   []hccl.Server
 	ranks     rankIDs
-	backupIPs claims[netip.Addr]
+	backupIPs uniqueValues[netip.Addr]
 }
 
 func newServerFile() *serverFile {
-	return &serverFile{fields: fields{}, backupIPs: claims[netip.Addr]{}}
+	return &serverFile{fields: fields{}, backupIPs: uniqueValues[netip.Addr]{}}
 }
 
 // checkFile10 reads formats 1.0 and 1.2, and returns the number of ranks.
-func checkFile10(root *jsonfile.Value, format Format) int {
+func checkFile10(root *jsonfile.Value, format hccl.Format) int {
 	checkStatus(root)
 	superPods := root.Expected("super_pod_list")
 	// HCCL reads a super_device_id only in format 1.2, and needs it only if there are super pods.
 	superDeviceID := func(*jsonfile.Value, string) *jsonfile.Value { return nil }
 	switch {
-	case format != Format12:
-		superPods.Warnf("is not part of format %s; super pods need the version %q", format, Format12)
+	case format != hccl.Format12:
+		superPods.Warnf("is not part of format %s; super pods need the version %q", format, hccl.Format12)
 	case superPods == nil:
 		superDeviceID = (*jsonfile.Value).Expected
 	default:
@@ -41,16 +42,17 @@ func checkFile10(root *jsonfile.Value, format Format) int {
 		entry := item.Object()
 		server := f.readServer(entry)
 		list := entry.Required("device")
-		f.fields[position{part: partDeviceList, server: server}] = list
+		f.fields[hccl.Position{Part: hccl.PartDeviceList, Server: server}] = list
 		for _, item := range filledList(list) {
 			device := item.Object()
-			added := f.addDevice(server, device, device.Expected("device_ip"), superDeviceID(device, "super_device_id"))
+			ip := device.Expected("device_ip")
+			added := f.addDevice(server, device, ip, superDeviceID(device, "super_device_id"))
 			f.addRank(server, quotedIndex(device.Required("rank_id")))
 			f.checkDeviceOptions(device, added)
 		}
 	}
 	f.validate()
-	if format == Format12 {
+	if format == hccl.Format12 {
 		f.checkSuperPods(superPods)
 	}
 	return len(f.ranks)
@@ -59,65 +61,65 @@ func checkFile10(root *jsonfile.Value, format Format) int {
 // addServer returns the index of the new server.
 func (f *serverFile) addServer(id *jsonfile.Value) int {
 	index := len(f.servers)
-	f.servers = append(f.servers, listedServer{
-		id:        f.fields.text(position{part: partServerID, server: index}, id),
-		firstRank: math.MaxInt32,
-		lastChip:  lastChip910,
+	f.servers = append(f.servers, hccl.Server{
+		ID:        f.fields.text(hccl.Position{Part: hccl.PartServerID, Server: index}, id),
+		FirstRank: math.MaxInt32,
+		LastChip:  hccl.LastChip910,
 	})
 	return index
 }
 
 func (f *serverFile) readServer(entry *jsonfile.Value) int {
 	index := f.addServer(entry.Required("server_id"))
-	at := position{part: partHostIP, server: index}
+	at := hccl.Position{Part: hccl.PartHostIP, Server: index}
 	if field := entry.Expected("host_ip"); field == nil {
 		f.fields[at] = entry
 	} else if text, ok := field.Text(); ok {
-		if f.servers[index].hostIP = parseIP(text); f.servers[index].hostIP.IsValid() {
+		if f.servers[index].HostIP = hccl.ParseIP(text); f.servers[index].HostIP.IsValid() {
 			f.fields[at] = field
 		} else {
 			field.Errorf("%.64q is not an IP address", text)
 		}
 	}
 	field := entry.Optional("container_ip")
-	if text, ok := field.Text(); ok && text != "" && !parseIP(text).IsValid() {
+	if text, ok := field.Text(); ok && text != "" && !hccl.ParseIP(text).IsValid() {
 		field.Warnf("%.64q is not an IP address, which MindIE needs here", text)
 	}
 	return index
 }
 
 // addDevice adds a chip to a server. ip and superDeviceID are nil where HCCL does not read them.
-func (f *serverFile) addDevice(index int, entry, ip, superDeviceID *jsonfile.Value) chip {
+func (f *serverFile) addDevice(index int, entry, ip, superDeviceID *jsonfile.Value) hccl.Chip {
 	server := &f.servers[index]
-	at := position{part: partDevice, server: index, chip: len(server.chips)}
+	at := hccl.Position{Part: hccl.PartDevice, Server: index, Chip: len(server.Chips)}
 	device := ascend.Device{
-		IP:            f.fields.text(at.of(partDeviceIP), ip),
-		SuperDeviceID: f.fields.text(at.of(partSuperDeviceID), superDeviceID),
+		IP:            f.fields.text(at.Of(hccl.PartDeviceIP), ip),
+		SuperDeviceID: f.fields.text(at.Of(hccl.PartSuperDeviceID), superDeviceID),
 	}
-	parsed := parseChip(device)
+	parsed := hccl.ParseChip(device)
 	if id := quotedIndex(entry.Required("device_id")); id.ok {
-		parsed.id = id.number
-		f.fields[at.of(partDeviceID)] = id.Value
+		parsed.ID = id.number
+		f.fields[at.Of(hccl.PartDeviceID)] = id.Value
 	}
-	if ip != nil && f.fields[at.of(partDeviceIP)] == nil {
-		parsed.unreadableIP = true // It is not a string, which has been reported.
+	if ip != nil && f.fields[at.Of(hccl.PartDeviceIP)] == nil {
+		parsed.UnreadableIP = true // It is not a string, which has been reported.
 	}
 	f.fields[at] = entry
-	server.devices = append(server.devices, device)
-	server.chips = append(server.chips, parsed)
+	server.Devices = append(server.Devices, device)
+	server.Chips = append(server.Chips, parsed)
 	return parsed
 }
 
 func (f *serverFile) addRank(index int, rank indexField) {
 	f.ranks = append(f.ranks, rank)
 	if server := &f.servers[index]; rank.ok {
-		server.firstRank = min(server.firstRank, rank.number)
-		server.lastRank = max(server.lastRank, rank.number)
+		server.FirstRank = min(server.FirstRank, rank.number)
+		server.LastRank = max(server.LastRank, rank.number)
 	}
 }
 
-// checkDeviceOptions covers the keys that people add by hand. Build writes none of them.
-func (f *serverFile) checkDeviceOptions(device *jsonfile.Value, own chip) {
+// checkDeviceOptions covers the keys that people add by hand. The server writes none of them.
+func (f *serverFile) checkDeviceOptions(device *jsonfile.Value, own hccl.Chip) {
 	for _, key := range []string{"device_port", "device_vnic_port", "host_port", "backup_device_port"} {
 		checkPort(quotedIndex(device.Optional(key)))
 	}
@@ -129,26 +131,26 @@ func (f *serverFile) checkDeviceOptions(device *jsonfile.Value, own chip) {
 	if !ok || text == "" {
 		return
 	}
-	ips := parseIPList(text)
+	ips := hccl.ParseIPList(text)
 	if ips == nil {
 		field.Errorf("%.64q is not an IP address", text)
 	}
 	for _, ip := range ips {
-		if slices.Contains(own.ips, ip) {
+		if slices.Contains(own.IPs, ip) {
 			field.Errorf("is the chip's own address; it must be that of the other chip of its NPU")
 		} else {
-			f.backupIPs.claim(ip, field)
+			f.backupIPs.add(ip, field)
 		}
 	}
 }
 
-// validate applies the rules that Build applies too.
+// validate applies the rules that the server also applies to its own tables.
 func (f *serverFile) validate() {
 	for i := range f.servers {
-		validateChipIDs(i, &f.servers[i], f.fields.report)
-		validateAddresses(i, &f.servers[i], f.fields.report)
-		validateSuperDeviceIDs(i, &f.servers[i], f.fields.report)
+		hccl.ValidateChipIDs(i, &f.servers[i], f.fields.report)
+		hccl.ValidateAddresses(i, &f.servers[i], f.fields.report)
+		hccl.ValidateSuperDeviceIDs(i, &f.servers[i], f.fields.report)
 	}
-	validateServerList(f.servers, f.fields.report)
+	hccl.ValidateServerList(f.servers, f.fields.report)
 	f.ranks.check()
 }

@@ -14,48 +14,48 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
 
-// podChanged files a pod under its controller. Labels alone make no member.
+// podChanged indexes a pod by its controller. Labels alone do not put a pod in a table.
 func (c *Cache) podChanged(old, now *corev1.Pod) {
-	was, hadOwner := ownerOf(old)
-	is, hasOwner := ownerOf(now)
+	oldOwner, hadOwner := ownerOf(old)
+	newOwner, hasOwner := ownerOf(now)
 
-	var previous, member *ranktable.Member
+	var previous, info *ranktable.PodInfo
 	if hasOwner {
 		c.mu.Lock()
-		previous = c.members[is][now.UID]
+		previous = c.pods[newOwner][now.UID]
 		c.mu.Unlock()
-		member = ranktable.NewMember(now, previous)
+		info = ranktable.NewPodInfo(now, previous)
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if hadOwner && was != is {
-		c.setMember(was, old.UID, nil)
+	if hadOwner && oldOwner != newOwner {
+		c.setPod(oldOwner, old.UID, nil)
 	}
-	if member != previous {
-		c.setMember(is, now.UID, member)
+	if info != previous {
+		c.setPod(newOwner, now.UID, info)
 	}
 }
 
-// setMember takes nil for a pod that its controller has lost.
-func (c *Cache) setMember(controller owner, pod types.UID, member *ranktable.Member) {
-	if c.members[controller][pod].Reported() {
+// setPod removes the pod from its controller if info is nil.
+func (c *Cache) setPod(controller owner, pod types.UID, info *ranktable.PodInfo) {
+	if c.pods[controller][pod].Reported() {
 		c.reported[controller]--
 	}
-	if member.Reported() {
+	if info.Reported() {
 		c.reported[controller]++
 	}
-	if c.members[controller] == nil {
-		c.members[controller] = map[types.UID]*ranktable.Member{}
+	if c.pods[controller] == nil {
+		c.pods[controller] = map[types.UID]*ranktable.PodInfo{}
 	}
-	if member != nil {
-		c.members[controller][pod], c.owners[pod] = member, controller
+	if info != nil {
+		c.pods[controller][pod], c.owners[pod] = info, controller
 	} else {
-		delete(c.members[controller], pod)
+		delete(c.pods[controller], pod)
 		delete(c.owners, pod)
 	}
-	if len(c.members[controller]) == 0 {
-		delete(c.members, controller)
+	if len(c.pods[controller]) == 0 {
+		delete(c.pods, controller)
 		delete(c.reported, controller)
 	}
 	c.markStale(controller)
@@ -79,7 +79,8 @@ func (c *Cache) replicaSetChanged(old, now *metav1.PartialObjectMetadata) {
 	if deployment, ok := ownerOf(old); ok {
 		set := owner{old.Namespace, old.UID}
 		delete(c.deployments, set)
-		if delete(c.replicaSets[deployment], set); len(c.replicaSets[deployment]) == 0 {
+		delete(c.replicaSets[deployment], set)
+		if len(c.replicaSets[deployment]) == 0 {
 			delete(c.replicaSets, deployment)
 		}
 		c.markStale(deployment)
@@ -95,20 +96,20 @@ func (c *Cache) replicaSetChanged(old, now *metav1.PartialObjectMetadata) {
 	}
 }
 
-// membersOf returns a workload's pods. Those of a Deployment are the pods of its newest ReplicaSet
-// that has any: two versions of a program cannot train together.
-func (c *Cache) membersOf(workload *Workload) []*ranktable.Member {
+// podsOf returns a workload's pods. Those of a Deployment are the pods of its newest ReplicaSet
+// that has any: pods of two revisions cannot train together.
+func (c *Cache) podsOf(workload *Workload) []*ranktable.PodInfo {
 	if workload.Kind != Deployment {
-		return slices.Collect(maps.Values(c.members[workload.owner()]))
+		return slices.Collect(maps.Values(c.pods[workload.owner()]))
 	}
-	var newest []*ranktable.Member
+	var newest []*ranktable.PodInfo
 	var newestSet owner
 	sets := c.replicaSets[workload.owner()]
 	for set, revision := range sets {
-		members := slices.Collect(maps.Values(c.members[set]))
+		pods := slices.Collect(maps.Values(c.pods[set]))
 		newer := newest == nil || revision > sets[newestSet] || revision == sets[newestSet] && set.uid > newestSet.uid
-		if newer && slices.ContainsFunc(members, (*ranktable.Member).Alive) {
-			newest, newestSet = members, set
+		if newer && slices.ContainsFunc(pods, (*ranktable.PodInfo).Alive) {
+			newest, newestSet = pods, set
 		}
 	}
 	return newest

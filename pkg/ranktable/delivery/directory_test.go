@@ -22,30 +22,30 @@ func completed(uid string, created int64) *tablecache.Snapshot {
 	}
 }
 
-func TestNoNameOrLinkLeadsToAnotherFolder(t *testing.T) {
+func TestNoNameOrLinkLeadsToAnotherDirectory(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "tables")
 	require.NoError(t, os.Mkdir(root, 0o700))
-	victim := folder{root, "ns.victim"}
+	victim := directory{root, "ns.victim"}
 	require.NoError(t, victim.put(t.Context(), completed("victim", 0), false))
 	require.NoError(t, os.Symlink("ns.victim", filepath.Join(root, "ns.link")))
 
 	for _, name := range []string{"ns.link", "../ns.outside"} {
-		assert.Error(t, folder{root, name}.put(t.Context(), completed("other", 0), false), name)
+		assert.Error(t, directory{root, name}.put(t.Context(), completed("other", 0), false), name)
 	}
-	assert.NoError(t, folder{root, "ns.link"}.remove())
+	assert.NoError(t, directory{root, "ns.link"}.remove())
 	assert.True(t, victim.holds(t.Context(), completed("victim", 0)))
 	assert.NoDirExists(t, filepath.Join(root, "..", "ns.outside"))
 }
 
-func TestFolderIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
-	f := folder{t.TempDir(), "ns.j"}
+func TestDirectoryIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
+	f := directory{t.TempDir(), "ns.j"}
 	path := filepath.Join(f.root, f.name)
 	require.NoError(t, os.Mkdir(path, 0o744))
 	require.NoError(t, os.WriteFile(filepath.Join(path, "notes"), nil, 0o600))
 	require.NoError(t, f.put(t.Context(), completed("a", 0), false))
 	info, err := os.Stat(path)
 	require.NoError(t, err)
-	assert.Equal(t, folderMode, info.Mode().Perm())
+	assert.Equal(t, dirMode, info.Mode().Perm())
 
 	require.NoError(t, f.remove())
 	left, err := filepath.Glob(filepath.Join(path, "*"))
@@ -54,11 +54,11 @@ func TestFolderIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
 }
 
 func TestMissingStorageIsNamed(t *testing.T) {
-	assert.ErrorContains(t, folder{filepath.Join(t.TempDir(), "absent"), "ns.j"}.put(t.Context(), completed("a", 0), false), "--ranktable-dir")
+	assert.ErrorContains(t, directory{filepath.Join(t.TempDir(), "absent"), "ns.j"}.put(t.Context(), completed("a", 0), false), "--ranktable-dir")
 }
 
-func TestATieGoesToWhoeverHasThePlace(t *testing.T) {
-	f := folder{t.TempDir(), "ns.j"}
+func TestATieGoesToTheCurrentOwner(t *testing.T) {
+	f := directory{t.TempDir(), "ns.j"}
 	a, b := completed("a", 5), completed("b", 5)
 	tied := []*tablecache.Snapshot{a, b}
 	assert.Same(t, b, oldest(t.Context(), f, tied, "b"))

@@ -1,8 +1,9 @@
-package ranktable
+package check
 
 import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 // spareLocalID is the local_id of a spare chip that stands in for the one in replaced_local_id.
@@ -15,53 +16,53 @@ func checkFile20(root *jsonfile.Value) int {
 		detour.Errorf(`is %.64q, but must be "true" or "false"`, text)
 	}
 	list := root.Required("rank_list")
-	f := fields{{part: partRankList}: list}
+	f := fields{{Part: hccl.PartRankList}: list}
 	var ids rankIDs
-	var ranks []listedRank
+	var ranks []hccl.Rank
 	for i, item := range countedList(list, bareIndex(root.Required("rank_count"))) {
 		entry := item.Object()
 		ids = append(ids, bareIndex(entry.Required("rank_id")))
-		ranks = append(ranks, f.readRank(position{server: i}, entry))
+		ranks = append(ranks, f.readRank(hccl.Position{Server: i}, entry))
 	}
-	validateRanks(ranks, f.report)
+	hccl.ValidateRanks(ranks, f.report)
 	ids.check()
 	return len(ids)
 }
 
-func (f fields) readRank(at position, entry *jsonfile.Value) listedRank {
+func (f fields) readRank(at hccl.Position, entry *jsonfile.Value) hccl.Rank {
 	checkPort(bareIndex(entry.Optional("device_port")))
 	checkPort(bareIndex(entry.Optional("host_port")))
 
-	rank := listedRank{server: at.server}
+	rank := hccl.Rank{Server: at.Server}
 	local := bareIndex(entry.Required("local_id"))
 	if replaced := entry.Optional("replaced_local_id"); replaced != nil && local.number == spareLocalID {
 		local = bareIndex(replaced)
 	}
 	if local.ok {
-		rank.localID = local.number
-		f[at.of(partLocalID)] = local.Value
+		rank.LocalID = local.number
+		f[at.Of(hccl.PartLocalID)] = local.Value
 	}
 	if device := bareIndex(entry.Required("device_id")); device.ok {
-		rank.deviceID = device.number
-		f[at.of(partDeviceID)] = device.Value
+		rank.DeviceID = device.number
+		f[at.Of(hccl.PartDeviceID)] = device.Value
 	}
 
 	list := entry.Required("level_list")
 	levels, ok := list.List()
 	if ok && len(levels) == 0 {
-		f[at.of(partLevelList)] = list
+		f[at.Of(hccl.PartLevelList)] = list
 	}
 	for _, item := range levels {
-		at.level = len(rank.levels)
+		at.Level = len(rank.Levels)
 		if network, ok := f.readLevel(at, item.Object()); ok {
-			rank.levels = append(rank.levels, network)
+			rank.Levels = append(rank.Levels, network)
 		}
 	}
 	return rank
 }
 
 // readLevel returns false if a field is missing or of the wrong type. The rules then skip the level.
-func (f fields) readLevel(at position, level *jsonfile.Value) (ascend.Network, bool) {
+func (f fields) readLevel(at hccl.Position, level *jsonfile.Value) (ascend.Network, bool) {
 	layer := bareIndex(level.Required("net_layer"))
 	id, hasID := level.Required("net_instance_id").Text()
 	network := ascend.Network{Layer: layer.number, InstanceID: id, Type: "CLOS"}
@@ -74,16 +75,16 @@ func (f fields) readLevel(at position, level *jsonfile.Value) (ascend.Network, b
 	list := level.Required("rank_addr_list")
 	entries, hasList := list.List()
 	for i, item := range entries {
-		at.address = i
+		at.Address = i
 		network.Addresses = append(network.Addresses, f.readAddress(at, item.Object()))
 	}
-	at.address = 0
-	f[at.of(partLevel)] = level
-	f[at.of(partAddressList)] = list
+	at.Address = 0
+	f[at.Of(hccl.PartLevel)] = level
+	f[at.Of(hccl.PartAddressList)] = list
 	return network, layer.ok && hasID && hasList
 }
 
-func (f fields) readAddress(at position, entry *jsonfile.Value) ascend.Address {
+func (f fields) readAddress(at hccl.Position, entry *jsonfile.Value) ascend.Address {
 	addressType, hasType := entry.Required("addr_type").Text()
 	text, hasAddress := entry.Required("addr").Text()
 	plane, _ := entry.Optional("plane_id").Text()
@@ -96,10 +97,10 @@ func (f fields) readAddress(at position, entry *jsonfile.Value) ascend.Address {
 		address.Ports = append(address.Ports, port)
 		hasPorts = hasPorts && ok
 	}
-	f[at.of(partPorts)] = list
-	f[at.of(partAddress)] = entry
+	f[at.Of(hccl.PartPorts)] = list
+	f[at.Of(hccl.PartAddress)] = entry
 	if !hasType || !hasAddress || !hasPorts {
-		delete(f, at.of(partAddress))
+		delete(f, at.Of(hccl.PartAddress))
 	}
 	return address
 }

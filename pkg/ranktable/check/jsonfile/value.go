@@ -20,8 +20,8 @@ const (
 	object  kind = "an object"
 )
 
-// Value is a part of a File. Asking it for a type that it lacks adds a finding. A nil Value is one
-// that is missing: it can be asked anything and adds nothing, so a mistake is reported once.
+// Value is a part of a File. Reading it as the wrong type adds a finding. A nil Value stands for a missing one. All its
+// methods can be called and add no finding, so each mistake is reported once.
 type Value struct {
 	file   *File
 	parent *Value
@@ -80,7 +80,7 @@ func (v *Value) readChildren(decoder *json.Decoder, source []byte) {
 	}
 }
 
-// Path is the way to the value from the root. It is safe to print.
+// Path is the JSON path of the value. It is safe to print.
 func (v *Value) Path() string {
 	switch {
 	case v == nil || v.parent == nil:

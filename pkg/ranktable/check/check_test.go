@@ -1,4 +1,4 @@
-package ranktable_test
+package check_test
 
 import (
 	"fmt"
@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check/jsonfile"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/hccl"
 )
 
 const (
@@ -44,7 +46,7 @@ const (
 {"rank_id":1,"local_id":1,"device_id":1,"level_list":[{"net_layer":3,"net_instance_id":"C","net_type":"CLOS","rank_addr_list":[` + address20 + `]}]}]}`
 )
 
-func TestCheckFindsEachMistakeOnce(t *testing.T) {
+func TestFileFindsEachMistakeOnce(t *testing.T) {
 	for _, test := range []struct{ table, old, new, want string }{
 		{table10, table10, ranktable.Initializing, "error : there is no table here"},
 		{table10, table10, "[]", "error : must be an object, not a list"},
@@ -117,17 +119,17 @@ func TestCheckFindsEachMistakeOnce(t *testing.T) {
 		{table20, address20, ``, "error rank_list[1].level_list[0].rank_addr_list: has 0 addresses in network \"C\" at layer 3, but rank_list[0].level_list[1].rank_addr_list has 1"},
 	} {
 		t.Run(test.want, func(t *testing.T) {
-			require.Empty(t, ranktable.Check([]byte(test.table)).Findings)
-			verdict := ranktable.Check([]byte(strings.Replace(test.table, test.old, test.new, 1)))
-			require.Len(t, verdict.Findings, 1)
-			f := verdict.Findings[0]
+			require.Empty(t, check.File([]byte(test.table)).Findings)
+			result := check.File([]byte(strings.Replace(test.table, test.old, test.new, 1)))
+			require.Len(t, result.Findings, 1)
+			f := result.Findings[0]
 			assert.Contains(t, fmt.Sprintf("%s %s: %s", f.Severity, f.Path, f.Message), test.want)
-			assert.Equal(t, strings.HasPrefix(test.want, "warning"), verdict.Valid)
+			assert.Equal(t, strings.HasPrefix(test.want, "warning"), result.Valid)
 		})
 	}
 }
 
-func TestCheckAcceptsWhatHCCLDoes(t *testing.T) {
+func TestFileAcceptsWhatHCCLDoes(t *testing.T) {
 	without := func(table, pattern string) string {
 		require.Regexp(t, pattern, table)
 		return regexp.MustCompile(pattern).ReplaceAllString(table, "")
@@ -135,7 +137,7 @@ func TestCheckAcceptsWhatHCCLDoes(t *testing.T) {
 	noSuperPods := without(table12, `(?s),"super_pod_list".*\]`)
 	for name, c := range map[string]struct {
 		table  string
-		format ranktable.Format
+		format hccl.Format
 		ranks  int
 	}{
 		"1.0 without server_count":    {without(table10, `"server_count":"2",`), "1.0", 4},
@@ -145,20 +147,20 @@ func TestCheckAcceptsWhatHCCLDoes(t *testing.T) {
 		"ports":                       {strings.Replace(table10, lastRank, lastRank+`,"device_port":"16667","host_port":"65535"`, 1), "1.0", 4},
 		"a backup address":            {strings.Replace(table10, lastRank, lastRank+`,"backup_device_ip":"10.0.1.1"`, 1), "1.0", 4},
 		"two addresses on each chip":  {regexp.MustCompile(`"10(\.0\.\d\.\d)"`).ReplaceAllString(table10, `"10$1,11$1"`), "1.0", 4},
-		"groups of pods":              {pods, ranktable.FormatGroupList, 3},
-		"groups of ranks":             {lab, ranktable.FormatGroupList, 2},
+		"groups of pods":              {pods, check.FormatGroupList, 3},
+		"groups of ranks":             {lab, check.FormatGroupList, 2},
 		"2.0 without net_type":        {without(table20, `"net_type":"CLOS",`), "2.0", 2},
 		"2.0 with a port":             {strings.Replace(table20, `"rank_id":1`, `"rank_id":1,"device_port":16667`, 1), "2.0", 2},
 		"2.0 with a spare chip":       {strings.Replace(table20, `"local_id":1`, `"local_id":64,"replaced_local_id":1`, 1), "2.0", 2},
 	} {
-		want := ranktable.Verdict{Valid: true, Format: c.format, Ranks: c.ranks, Findings: []jsonfile.Finding{}}
-		assert.Equal(t, want, ranktable.Check([]byte(c.table)), name)
+		want := check.Result{Valid: true, Format: c.format, Ranks: c.ranks, Findings: []jsonfile.Finding{}}
+		assert.Equal(t, want, check.File([]byte(c.table)), name)
 	}
 }
 
-func TestCheckWantsEveryHostAddressIfRankZeroUsesItsOwn(t *testing.T) {
+func TestFileWantsEveryHostAddressIfRankZeroUsesItsOwn(t *testing.T) {
 	table := regexp.MustCompile(`"device_ip":"[^"]*",|"host_ip":"192.0.2.2",`).ReplaceAllString(table10, "")
-	findings := ranktable.Check([]byte(table)).Findings
+	findings := check.File([]byte(table)).Findings
 	require.Len(t, findings, 2)
 	assert.Equal(t, jsonfile.Error, findings[1].Severity)
 	assert.Equal(t, "server_list[1]", findings[1].Path)
@@ -166,7 +168,7 @@ func TestCheckWantsEveryHostAddressIfRankZeroUsesItsOwn(t *testing.T) {
 }
 
 // Each value in turn is replaced by one of another type. That is an error, and never a panic.
-func TestCheckRefusesEveryValueOfTheWrongType(t *testing.T) {
+func TestFileRejectsEveryValueOfTheWrongType(t *testing.T) {
 	value := regexp.MustCompile(`:("[^"]*"|\d+)|\{[^{}]*\}`)
 	for _, table := range []string{table10, table12, table20, pods, lab} {
 		for _, match := range value.FindAllStringIndex(table, -1) {
@@ -178,30 +180,30 @@ func TestCheckRefusesEveryValueOfTheWrongType(t *testing.T) {
 				continue // HCCL asks only whether this key is there.
 			}
 			spoiled := table[:match[0]] + wrong + table[match[1]:]
-			assert.False(t, ranktable.Check([]byte(spoiled)).Valid, spoiled)
+			assert.False(t, check.File([]byte(spoiled)).Valid, spoiled)
 		}
 	}
 }
 
-func TestCheckGoesOnAfterAMistake(t *testing.T) {
+func TestFileGoesOnAfterAMistake(t *testing.T) {
 	sloppy := "\uFEFF" + strings.NewReplacer("\n", "\r\n", `"rank_id":"2"`, `"rank_id":1,`).Replace(table10)
 	var got []string
-	for _, f := range ranktable.Check([]byte(sloppy)).Findings {
+	for _, f := range check.File([]byte(sloppy)).Findings {
 		got = append(got, fmt.Sprintf("%d:%d %.16s", f.Line, f.Column, f.Message))
 	}
 	assert.Equal(t, []string{"1:1 the file starts ", "3:100 must be a string", "3:100 must be unique, ", "3:101 JSON allows no c"}, got)
 }
 
-func TestCheckAcceptsTheTablesOfAscendOperator(t *testing.T) {
-	files, err := filepath.Glob("../../test/integration/testdata/conformance/*/hccl.json")
+func TestFileAcceptsTheTablesOfAscendOperator(t *testing.T) {
+	files, err := filepath.Glob("../../../test/integration/testdata/conformance/*/hccl.json")
 	require.NoError(t, err)
-	formats := map[ranktable.Format]bool{}
+	formats := map[hccl.Format]bool{}
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		require.NoError(t, err)
-		verdict := ranktable.Check(content)
-		assert.True(t, verdict.Valid, "%s: %+v", file, verdict.Findings)
-		formats[verdict.Format] = true
+		result := check.File(content)
+		assert.True(t, result.Valid, "%s: %+v", file, result.Findings)
+		formats[result.Format] = true
 	}
 	assert.Len(t, formats, 3)
 }
