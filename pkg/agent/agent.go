@@ -116,13 +116,17 @@ func (a *agent) poll(ctx context.Context) bool {
 		}
 		pause := time.Duration(0)
 		if err == nil {
-			a.lastError, delay, wait = "", minRetryDelay, nextWait(ctx, wait)
+			a.lastError = ""
+			delay = minRetryDelay
+			wait = nextWait(ctx, wait)
 			if wait == 0 {
 				pause = minRetryDelay - time.Since(began)
 			}
 		} else if ctx.Err() == nil {
 			a.logOnce(&a.lastError, "trying again: ", err.Error())
-			pause, delay, wait = delay/2+rand.N(delay/2), min(2*delay, maxRetryDelay), 0
+			pause = delay/2 + rand.N(delay/2)
+			delay = min(2*delay, maxRetryDelay)
+			wait = 0
 		}
 		select {
 		case <-time.After(pause):
@@ -159,7 +163,8 @@ func (a *agent) fetch(ctx context.Context, wait time.Duration) (completed bool, 
 	case answer.etag != a.seen:
 		a.log.Printf("wrote %s", filepath.Join(a.Options.dir, tablefile.TableName))
 	}
-	a.seen, a.awaited = answer.etag, ""
+	a.seen = answer.etag
+	a.awaited = ""
 	return true, nil
 }
 

@@ -32,15 +32,15 @@ func serveTable(w http.ResponseWriter, body string) {
 	_, _ = io.WriteString(w, body)
 }
 
-func newAuthority(t *testing.T) *pki.CA {
-	authority, err := pki.NewCA("test", 10*365*24*time.Hour)
+func newCA(t *testing.T) *pki.CA {
+	ca, err := pki.NewCA("test", 10*365*24*time.Hour)
 	require.NoError(t, err)
-	return authority
+	return ca
 }
 
-func serve(t *testing.T, authority *pki.CA, handler http.HandlerFunc) (address string) {
+func serve(t *testing.T, ca *pki.CA, handler http.HandlerFunc) (address string) {
 	server := httptest.NewUnstartedServer(handler)
-	pair, err := authority.IssueServer(time.Hour, tablefile.ServerName)
+	pair, err := ca.IssueServer(time.Hour, tablefile.ServerName)
 	require.NoError(t, err)
 	certificate, err := tls.X509KeyPair(pair.CertPEM, pair.KeyPEM)
 	require.NoError(t, err)
@@ -52,20 +52,24 @@ func serve(t *testing.T, authority *pki.CA, handler http.HandlerFunc) (address s
 }
 
 func newOptions(t *testing.T, trusted *pki.CA, args ...string) *Options {
-	options, flags, dir := &Options{}, flag.NewFlagSet("", flag.ContinueOnError), t.TempDir()
+	options := &Options{}
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	dir := t.TempDir()
 	options.AddFlags(flags)
 	token := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(token, []byte("first\n"), 0o600))
-	require.NoError(t, flags.Parse(append([]string{"--dir", dir, "--token-file", token, "--termination-log", filepath.Join(dir, "absent"), "--timeout=1m"}, args...)))
+	require.NoError(t, flags.Parse(append([]string{
+		"--dir", dir, "--token-file", token, "--termination-log", filepath.Join(dir, "absent"), "--timeout=1m",
+	}, args...)))
 	options.ca = base64.StdEncoding.EncodeToString(trusted.CertPEM)
 	return options
 }
 
 func TestOnlyAWholeTableIsKept(t *testing.T) {
-	authority := newAuthority(t)
+	ca := newCA(t)
 	var requests atomic.Int32
-	options := newOptions(t, authority)
-	options.servers = serve(t, authority, func(w http.ResponseWriter, r *http.Request) {
+	options := newOptions(t, ca)
+	options.servers = serve(t, ca, func(w http.ResponseWriter, r *http.Request) {
 		left, err := os.ReadDir(options.dir)
 		assert.NoError(t, err)
 		assert.Empty(t, left)
@@ -101,20 +105,24 @@ func (c cancelOnWrite) Write(line []byte) (int, error) {
 }
 
 func TestTokenGoesOnlyToTheTrustedServer(t *testing.T) {
-	ours := newAuthority(t)
-	impostor := serve(t, newAuthority(t), func(http.ResponseWriter, *http.Request) { t.Error("the impostor got a request") })
+	trusted := newCA(t)
+	untrusted := serve(t, newCA(t), func(http.ResponseWriter, *http.Request) {
+		t.Error("the untrusted server got a request")
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	assert.ErrorContains(t, Run(ctx, newOptions(t, ours, "--servers", impostor), cancelOnWrite(cancel)), "unknown authority")
+	assert.ErrorContains(t, Run(ctx, newOptions(t, trusted, "--servers", untrusted), cancelOnWrite(cancel)),
+		"unknown authority")
 
-	next := serve(t, ours, func(w http.ResponseWriter, _ *http.Request) { serveTable(w, table) })
-	assert.NoError(t, Run(t.Context(), newOptions(t, ours, "--servers", impostor+","+next), io.Discard))
+	next := serve(t, trusted, func(w http.ResponseWriter, _ *http.Request) { serveTable(w, table) })
+	assert.NoError(t, Run(t.Context(), newOptions(t, trusted, "--servers", untrusted+","+next), io.Discard))
 }
 
 func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
 	for _, code := range []int{http.StatusAccepted, http.StatusForbidden} {
-		authority := newAuthority(t)
-		options := newOptions(t, authority, "--servers", serve(t, authority, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "the reason", code) }))
+		ca := newCA(t)
+		options := newOptions(t, ca, "--servers",
+			serve(t, ca, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "the reason", code) }))
 		file := filepath.Join(options.dir, "hccl.json")
 		require.NoError(t, os.WriteFile(file, []byte(table), 0o600))
 		ctx, cancel := context.WithCancel(t.Context())
@@ -135,7 +143,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"$RANKTABLE_CA must hold":     func(o *Options) { o.ca = "x" },
 		"the directory for the table": func(o *Options) { o.dir += "/absent" },
 	} {
-		options := newOptions(t, newAuthority(t), "--servers=127.0.0.1:1")
+		options := newOptions(t, newCA(t), "--servers=127.0.0.1:1")
 		spoil(options)
 		assert.ErrorContains(t, Run(t.Context(), options, io.Discard), want)
 	}

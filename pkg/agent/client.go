@@ -64,7 +64,9 @@ func newClient(options *Options) (*client, error) {
 }
 
 // get asks for the table, and passes it to store if it is not the one already seen.
-func (c *client) get(ctx context.Context, seen string, wait time.Duration, store func(io.Reader) error) (answer, error) {
+func (c *client) get(
+	ctx context.Context, seen string, wait time.Duration, store func(io.Reader) error,
+) (answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	response, err := c.send(ctx, seen, wait)

@@ -30,14 +30,20 @@ type Options struct {
 
 // AddFlags binds the options to flags, and reads the environment.
 func (o *Options) AddFlags(flags *flag.FlagSet) {
-	o.ca, o.mode = os.Getenv(tablefile.EnvCA), 0o644
-	flags.StringVar(&o.servers, "servers", os.Getenv(tablefile.EnvServers), "`HOST:PORT` of the server, or several with commas (default $"+tablefile.EnvServers+")")
-	flags.StringVar(&o.table, "table", "", "`NAMESPACE/NAME` of the table that must be this pod's (default whichever is)")
+	o.ca = os.Getenv(tablefile.EnvCA)
+	o.mode = 0o644
+	flags.StringVar(&o.servers, "servers", os.Getenv(tablefile.EnvServers),
+		"`HOST:PORT` of the server, or several with commas (default $"+tablefile.EnvServers+")")
+	flags.StringVar(&o.table, "table", "",
+		"`NAMESPACE/NAME` of the table that must be this pod's (default whichever is)")
 	flags.StringVar(&o.dir, "dir", tablefile.DefaultDir, "directory for hccl.json and version")
-	flags.StringVar(&o.tokenFile, "token-file", tablefile.DefaultTokenFile, "the pod's projected token, for the audience "+tablefile.Audience)
-	flags.StringVar(&o.terminationLog, "termination-log", "/dev/termination-log", "file, if it exists, for the reason of a failure")
+	flags.StringVar(&o.tokenFile, "token-file", tablefile.DefaultTokenFile,
+		"the pod's projected token, for the audience "+tablefile.Audience)
+	flags.StringVar(&o.terminationLog, "termination-log", "/dev/termination-log",
+		"file, if it exists, for the reason of a failure")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "how long to wait for a completed table")
-	flags.BoolVar(&o.refresh, "refresh", false, "keep the files current for ever, instead of exiting with the first completed table")
+	flags.BoolVar(&o.refresh, "refresh", false,
+		"keep the files current for ever, instead of exiting with the first completed table")
 	flags.Func("mode", "`permissions` of the files, in octal (default 0644)", func(text string) error {
 		mode, err := strconv.ParseUint(text, 8, 9)
 		if err != nil {

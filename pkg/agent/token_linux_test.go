@@ -12,7 +12,7 @@ import (
 )
 
 func TestUnreadableTokenFailsAtOnceWithTheRemedy(t *testing.T) {
-	options := newOptions(t, newAuthority(t), "--servers=127.0.0.1:1")
+	options := newOptions(t, newCA(t), "--servers=127.0.0.1:1")
 	require.NoError(t, os.Chmod(options.tokenFile, 0))
 	if os.Geteuid() == 0 {
 		// Root can read any file, so this thread opens files as another user for a while.

@@ -18,7 +18,8 @@ func TestOnlyUnhealthyChipsAreDead(t *testing.T) {
 		"huawei.com/Ascend910-Recovering":       "Ascend910-2",
 		"huawei.com/Ascend910-Unhealthy":        "Ascend910-3,Ascend910-12",
 		"huawei.com/Ascend910-Fault": `[{"npu_name":"Ascend910-4","fault_level":"NotHandleFault"},
-			{"npu_name":"Ascend910-3","fault_time_and_level_map":{"A":{"fault_time":1000,"fault_level":"SubHealthFault"},
+			{"npu_name":"Ascend910-3","fault_time_and_level_map":{
+			"A":{"fault_time":1000,"fault_level":"SubHealthFault"},
 			"B":{"fault_time":7000,"fault_level":"SeparateNPU"},"C":{"fault_time":5000,"fault_level":"RestartNPU"}}}]`,
 		"huawei.com/npu-Unhealthy": "npu-5",
 		"huawei.com/npu-Fault":     "garbled",
@@ -26,7 +27,9 @@ func TestOnlyUnhealthyChipsAreDead(t *testing.T) {
 	require.NoError(t, err)
 	dead, err := ParseDeadChips(`{"DeviceInfo":{"DeviceList":` + string(lists) + `}}`)
 	require.NoError(t, err)
-	assert.Equal(t, []DeadChip{{"Ascend910-3", 3, time.Unix(5, 0)}, {Name: "Ascend910-12", ID: 12}, {Name: "npu-5", ID: 5}}, dead)
+	assert.Equal(t, []DeadChip{
+		{"Ascend910-3", 3, time.Unix(5, 0)}, {Name: "Ascend910-12", ID: 12}, {Name: "npu-5", ID: 5},
+	}, dead)
 }
 
 func TestHeldChips(t *testing.T) {
@@ -38,10 +41,14 @@ func TestHeldChips(t *testing.T) {
 		{nil, nil},
 		{map[string]string{AnnotationDevices910: report}, []int{4, 5}},
 		{map[string]string{AnnotationDevices910: "{"}, nil},
-		{map[string]string{AnnotationDevices910: report, AnnotationRealDevices: "Ascend910-1,Ascend910-10"}, []int{1, 10}},
+		{
+			map[string]string{AnnotationDevices910: report, AnnotationRealDevices: "Ascend910-1,Ascend910-10"},
+			[]int{1, 10},
+		},
 		{map[string]string{AnnotationRealDevices: "Ascend310P-1c-400-3_0"}, []int{3}},
 	} {
-		assert.Equal(t, c.want, HeldChips(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: c.annotations}}), c.annotations)
+		assert.Equal(t, c.want, HeldChips(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: c.annotations}}),
+			c.annotations)
 	}
 }
 

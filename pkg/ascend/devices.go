@@ -54,7 +54,8 @@ type Address struct {
 
 // DeviceAnnotation returns the DeviceReport among a pod's annotations, still as JSON.
 func DeviceAnnotation(annotations map[string]string) (report string, ok bool) {
-	if report, ok = annotations[AnnotationDevices910]; ok {
+	report, ok = annotations[AnnotationDevices910]
+	if ok {
 		return report, true
 	}
 	report, ok = annotations[AnnotationDevicesA5]

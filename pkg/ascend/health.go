@@ -100,7 +100,11 @@ func parseKey(configMap *corev1.ConfigMap, key string, parse func(string, []byte
 }
 
 // chipLists gives the kind of fault for each suffix that makes a resource's name a list of bad chips.
-var chipLists = map[string]string{"Unhealthy": "CardUnhealthy", "NetworkUnhealthy": "CardNetworkUnhealthy", "Recovering": "Recovering"}
+var chipLists = map[string]string{
+	"Unhealthy":        "CardUnhealthy",
+	"NetworkUnhealthy": "CardNetworkUnhealthy",
+	"Recovering":       "Recovering",
+}
 
 // deviceLists returns the lists of chips and faults in a report of the device plugin.
 func deviceLists(text []byte) (map[string]string, error) {
@@ -130,7 +134,13 @@ func chipFaults(node string, text []byte) ([]Fault, error) {
 				return nil, fmt.Errorf("%.64q: %w", key, err)
 			}
 			for _, entry := range entries {
-				described = append(described, Fault{Node: node, Device: entry.Chip, Kind: entry.Type, Level: entry.Level, Codes: commaList(entry.Codes)})
+				described = append(described, Fault{
+					Node:   node,
+					Device: entry.Chip,
+					Kind:   entry.Type,
+					Level:  entry.Level,
+					Codes:  commaList(entry.Codes),
+				})
 			}
 		case chipLists[suffix] != "":
 			for _, chip := range commaList(lists[key]) {
@@ -140,7 +150,9 @@ func chipFaults(node string, text []byte) ([]Fault, error) {
 	}
 	// A bad chip is usually in a list as well as described, and the description says more.
 	listed = slices.DeleteFunc(listed, func(l Fault) bool {
-		return slices.ContainsFunc(described, func(d Fault) bool { return d.Device == l.Device && d.Kind == l.Kind && !d.Harmless() })
+		return slices.ContainsFunc(described, func(d Fault) bool {
+			return d.Device == l.Device && d.Kind == l.Kind && !d.Harmless()
+		})
 	})
 	return append(described, listed...), nil
 }
@@ -202,7 +214,12 @@ func nodeFaults(node string, text []byte) (faults []Fault, err error) {
 		faults = append(faults, Fault{Node: node, Kind: status})
 	}
 	for _, part := range report.NodeInfo.FaultDevList {
-		faults = append(faults, Fault{Node: node, Device: fmt.Sprintf("%s %d", part.DeviceType, part.DeviceID), Level: part.FaultLevel, Codes: part.FaultCode})
+		faults = append(faults, Fault{
+			Node:   node,
+			Device: fmt.Sprintf("%s %d", part.DeviceType, part.DeviceID),
+			Level:  part.FaultLevel,
+			Codes:  part.FaultCode,
+		})
 	}
 	return faults, nil
 }

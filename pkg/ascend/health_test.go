@@ -10,12 +10,16 @@ import (
 )
 
 func configMap(namespace, name, key, value string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{key: value}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Data:       map[string]string{key: value},
+	}
 }
 
 func TestParseHealth(t *testing.T) {
 	chips := func(lists string) *corev1.ConfigMap {
-		return configMap("kube-system", "mindx-dl-deviceinfo-n-1", "DeviceInfoCfg", `{"DeviceInfo":{"DeviceList":{`+lists+`},"UpdateTime":1},"CheckCode":"c"}`)
+		return configMap("kube-system", "mindx-dl-deviceinfo-n-1", "DeviceInfoCfg",
+			`{"DeviceInfo":{"DeviceList":{`+lists+`},"UpdateTime":1},"CheckCode":"c"}`)
 	}
 	node := func(info string) *corev1.ConfigMap {
 		return configMap("mindx-dl", "mindx-dl-nodeinfo-n-1", "NodeInfo", `{"NodeInfo":`+info+`}`)
@@ -24,16 +28,26 @@ func TestParseHealth(t *testing.T) {
 		in   *corev1.ConfigMap
 		want []string
 	}{
-		"healthy chips": {chips(`"huawei.com/Ascend910":"Ascend910-0","huawei.com/Ascend910-Fault":"[]","huawei.com/Ascend910-Unhealthy":""`), nil},
+		"healthy chips": {
+			chips(`"huawei.com/Ascend910":"Ascend910-0","huawei.com/Ascend910-Fault":"[]",` +
+				`"huawei.com/Ascend910-Unhealthy":""`),
+			nil,
+		},
 		"a described chip is not listed again": {
-			chips(`"huawei.com/Ascend910-Unhealthy":"Ascend910-3,Ascend910-4","huawei.com/Ascend910-NetworkUnhealthy":"Ascend910-3","huawei.com/Ascend910-Fault":` +
-				`"[{\"fault_type\":\"CardUnhealthy\",\"npu_name\":\"Ascend910-3\",\"fault_level\":\"SeparateNPU\",\"fault_code\":\"A1,B2\"}]"`),
-			[]string{"Ascend910-3 on n-1: CardUnhealthy, SeparateNPU, code A1 B2", "Ascend910-3 on n-1: CardNetworkUnhealthy", "Ascend910-4 on n-1: CardUnhealthy"},
+			chips(`"huawei.com/Ascend910-Unhealthy":"Ascend910-3,Ascend910-4",` +
+				`"huawei.com/Ascend910-NetworkUnhealthy":"Ascend910-3","huawei.com/Ascend910-Fault":` +
+				`"[{\"fault_type\":\"CardUnhealthy\",\"npu_name\":\"Ascend910-3\",` +
+				`\"fault_level\":\"SeparateNPU\",\"fault_code\":\"A1,B2\"}]"`),
+			[]string{
+				"Ascend910-3 on n-1: CardUnhealthy, SeparateNPU, code A1 B2",
+				"Ascend910-3 on n-1: CardNetworkUnhealthy", "Ascend910-4 on n-1: CardUnhealthy",
+			},
 		},
 		"A5":           {chips(`"huawei.com/npu-Recovering":"npu-2"`), []string{"npu-2 on n-1: Recovering"}},
 		"healthy node": {node(`{"FaultDevList":null,"NodeStatus":"Healthy"}`), nil},
 		"faulty node": {
-			node(`{"FaultDevList":[{"DeviceType":"PSU","DeviceId":1,"FaultCode":["03000009"],"FaultLevel":"SeparateFault"}],"NodeStatus":"UnHealthy"}`),
+			node(`{"FaultDevList":[{"DeviceType":"PSU","DeviceId":1,"FaultCode":["03000009"],` +
+				`"FaultLevel":"SeparateFault"}],"NodeStatus":"UnHealthy"}`),
 			[]string{"node n-1: UnHealthy", "PSU 1 on n-1: SeparateFault, code 03000009"},
 		},
 	} {
@@ -49,8 +63,10 @@ func TestParseHealth(t *testing.T) {
 	}
 
 	_, err := ParseHealth(chips(`"huawei.com/Ascend910-Fault":"oops"`))
-	assert.ErrorContains(t, err, `kube-system/mindx-dl-deviceinfo-n-1 is not a health report: "huawei.com/Ascend910-Fault"`)
-	assert.Empty(t, HealthNode(configMap("team-a", "mindx-dl-deviceinfo-n-1", "", "")), "anyone can write in their own namespace")
+	assert.ErrorContains(t, err,
+		`kube-system/mindx-dl-deviceinfo-n-1 is not a health report: "huawei.com/Ascend910-Fault"`)
+	assert.Empty(t, HealthNode(configMap("team-a", "mindx-dl-deviceinfo-n-1", "", "")),
+		"anyone can write in their own namespace")
 }
 
 func TestSwitchFaults(t *testing.T) {

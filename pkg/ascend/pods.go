@@ -33,7 +33,8 @@ func number(text string) int32 {
 }
 
 var routineConditions = []corev1.PodConditionType{
-	corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady,
+	corev1.PodScheduled, corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.ContainersReady,
+	corev1.PodReady,
 }
 
 // IsRoutineCondition is true of the conditions that every pod goes through.

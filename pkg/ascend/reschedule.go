@@ -52,7 +52,12 @@ func ParseReschedules(text string) (map[string]Reschedule, error) {
 			// Pods that failed are listed beside the one whose hardware made them fail.
 			if task.RescheduleReason != ReschedulePodFailed {
 				at := time.Unix(record.RescheduleTimeStamp, 0)
-				latest[group] = Reschedule{Pod: task.PodName, Node: task.NodeName, Reason: task.RescheduleReason, Time: at}
+				latest[group] = Reschedule{
+					Pod:    task.PodName,
+					Node:   task.NodeName,
+					Reason: task.RescheduleReason,
+					Time:   at,
+				}
 				break
 			}
 		}
@@ -75,7 +80,8 @@ func ParseEviction(message string) (Reschedule, bool) {
 	}
 	for _, fault := range faults {
 		// The list also has whatever else is wrong with the job's nodes.
-		if fault.Type == RescheduleNodeUnhealthy || fault.Type != "" && !slices.Contains(survivableLevels, fault.Level) {
+		if fault.Type == RescheduleNodeUnhealthy ||
+			fault.Type != "" && !slices.Contains(survivableLevels, fault.Level) {
 			return Reschedule{Pod: fault.Pod, Node: fault.Node, Reason: fault.Type}, true
 		}
 	}

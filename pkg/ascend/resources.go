@@ -54,7 +54,8 @@ func KindOf(name corev1.ResourceName) NPUKind {
 	case ResourceNPUCore:
 		return DynamicVNPU
 	}
-	if strings.HasPrefix(string(name), string(Resource910)+"-") || strings.HasPrefix(string(name), string(Resource310P)+"-") {
+	if strings.HasPrefix(string(name), string(Resource910)+"-") ||
+		strings.HasPrefix(string(name), string(Resource310P)+"-") {
 		return StaticVNPU
 	}
 	return NotNPU

@@ -7,13 +7,13 @@ import (
 )
 
 func TestSeatName(t *testing.T) {
-	for pod, seat := range map[string]string{
+	for pod, replica := range map[string]string{
 		"j-worker-1":                   "j-worker-1",
 		"j-worker-1-hot-0042":          "j-worker-1",
 		"j-worker-1-hot-0042-hot-9000": "j-worker-1",
 		"j-hot-1234-worker-1":          "j-hot-1234-worker-1",
 	} {
-		assert.Equal(t, seat, ReplicaName(pod))
+		assert.Equal(t, replica, ReplicaName(pod))
 	}
 }
 
@@ -24,7 +24,9 @@ func FuzzSuperPodBlock(f *testing.F) {
 	f.Add("-16", "", 5)
 	f.Fuzz(func(t *testing.T, block, config string, position int) {
 		settings := Settings{Annotations: map[string]string{
-			AnnotationSchedulePolicy: PolicyMultilevel, AnnotationSuperPodBlock: block, AnnotationAffinityConfig: config,
+			AnnotationSchedulePolicy: PolicyMultilevel,
+			AnnotationSuperPodBlock:  block,
+			AnnotationAffinityConfig: config,
 		}}
 		size := settings.SuperPodBlock(NPURequest{Resource: Resource910, Count: 16})
 		assert.GreaterOrEqual(t, size, int64(0))

@@ -35,7 +35,13 @@ type Ranker struct {
 
 // NewRanker returns a Ranker. It must be called before the caches run.
 func NewRanker(clients kube.Clients, caches *informers.Caches, tables *tablecache.Cache) *Ranker {
-	r := &Ranker{clients: clients, caches: caches, tables: tables, queue: fairqueue.New("ranker"), unseen: map[tablecache.Key]*corev1.Pod{}}
+	r := &Ranker{
+		clients: clients,
+		caches:  caches,
+		tables:  tables,
+		queue:   fairqueue.New("ranker"),
+		unseen:  map[tablecache.Key]*corev1.Pod{},
+	}
 	tables.Subscribe(r.queue.Add)
 	return r
 }
@@ -73,7 +79,8 @@ func (r *Ranker) assign(ctx context.Context, key tablecache.Key, indexes []rankt
 	assigned := 0
 	defer func() {
 		if assigned > 0 {
-			klog.FromContext(ctx).Info("Assigned rank indexes", "table", klog.KRef(key.Namespace, key.Name), "pods", assigned)
+			table := klog.KRef(key.Namespace, key.Name)
+			klog.FromContext(ctx).Info("Assigned rank indexes", "table", table, "pods", assigned)
 		}
 	}()
 	for i, pod := range pods {

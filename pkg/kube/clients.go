@@ -71,7 +71,9 @@ func (c Clients) WithJobsAt(config *rest.Config) (_ Clients, err error) {
 
 func withContentType(config *rest.Config, contentType string) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.QPS, config.ContentType, config.AcceptContentTypes = -1, contentType, ""
+	config.QPS = -1
+	config.ContentType = contentType
+	config.AcceptContentTypes = ""
 	config.WarningHandler = rest.NoWarnings{} // The same warnings would be logged for each pod.
 	return config
 }

@@ -13,15 +13,20 @@ const namespace = "ascendjob"
 // Metrics of jobs. Only the leader counts these.
 var (
 	QueueDuration       = histogram("queue_duration_seconds", "Time from a job's creation to its admission.")
-	PodsCreatedDuration = histogram("pods_created_duration_seconds", "Time from a job's admission until all its pods exist.")
-	TableDuration       = histogram("ranktable_duration_seconds", "Time from a job's admission until its rank table is complete.")
-	Restarts            = counter("restarts_total", "Restarts of jobs, whether or not they count against the limit.", "cause")
-	DeliveryErrors      = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
+	PodsCreatedDuration = histogram("pods_created_duration_seconds",
+		"Time from a job's admission until all its pods exist.")
+	TableDuration = histogram("ranktable_duration_seconds",
+		"Time from a job's admission until its rank table is complete.")
+	Restarts = counter("restarts_total",
+		"Restarts of jobs, whether or not they count against the limit.", "cause")
+	DeliveryErrors = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
 )
 
 // Panics is counted by every replica.
 var Panics = registered(metrics.NewCounter(&metrics.CounterOpts{
-	Namespace: namespace, Name: "panics_total", Help: "Panics that the server recovered from while it processed an object.",
+	Namespace: namespace,
+	Name:      "panics_total",
+	Help:      "Panics that the server recovered from while it processed an object.",
 }))
 
 // The values of DeliveryErrors' label.
@@ -39,14 +44,17 @@ var (
 	StoreQuota        = gauge("store_quota_bytes", "Size at which etcd rejects writes, or 0 if it is unknown.")
 	SnapshotTime      = gaugeVec("snapshot_timestamp_seconds", "When the newest snapshot was last known to be current.")
 	Jobs              = gaugeVec("jobs", "Jobs in the store.", "state")
-	CertificateExpiry = gaugeVec("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
+	CertificateExpiry = gaugeVec("certificate_expiry_timestamp_seconds",
+		"When a certificate in use expires.", "certificate")
 )
 
 // Metrics of free space.
 var (
-	StoreUsedRatio        = gauge("store_used_ratio", "Fraction of the store's space for jobs that is used. At 1 it is full.")
+	StoreUsedRatio = gauge("store_used_ratio",
+		"Fraction of the store's space for jobs that is used. At 1 it is full.")
 	StoreFull             = gauge("store_full", "1 while the store rejects new jobs.")
-	SnapshotsShortOfSpace = gauge("snapshots_short_of_space", "1 while snapshots are removed early or skipped, for lack of disk space.")
+	SnapshotsShortOfSpace = gauge("snapshots_short_of_space",
+		"1 while snapshots are removed early or skipped, for lack of disk space.")
 )
 
 func init() {
@@ -62,11 +70,17 @@ func registered[M metrics.Registerable](metric M) M {
 
 // histogram spans a second to three days. A job's times are in whole seconds.
 func histogram(name, help string) *metrics.Histogram {
-	return registered(metrics.NewHistogram(&metrics.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: metrics.ExponentialBuckets(1, 2, 19)}))
+	return registered(metrics.NewHistogram(&metrics.HistogramOpts{
+		Namespace: namespace,
+		Name:      name,
+		Help:      help,
+		Buckets:   metrics.ExponentialBuckets(1, 2, 19),
+	}))
 }
 
 func counter(name, help, label string) *metrics.CounterVec {
-	return registered(metrics.NewCounterVec(&metrics.CounterOpts{Namespace: namespace, Name: name, Help: help}, []string{label}))
+	options := &metrics.CounterOpts{Namespace: namespace, Name: name, Help: help}
+	return registered(metrics.NewCounterVec(options, []string{label}))
 }
 
 func gauge(name, help string) *metrics.Gauge {

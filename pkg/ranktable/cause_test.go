@@ -82,7 +82,8 @@ func TestNPUsOutsideTheTrainingContainer(t *testing.T) {
 			require.True(t, table.Completed(), table.Message)
 			assert.Equal(t, c.ranks, table.Status.Ranks)
 			requireRanksInOrder(t, table)
-			assert.Regexp(t, `"server_id":"192.168.0.0".*"server_id":"192.168.0.1".*"server_id":"192.168.0.2"`, string(table.JSON))
+			assert.Regexp(t, `"server_id":"192.168.0.0".*"server_id":"192.168.0.1".*"server_id":"192.168.0.2"`,
+				string(table.JSON))
 
 			g.pods[2].Annotations[ascend.AnnotationRankIndex] = g.pods[1].Annotations[ascend.AnnotationRankIndex]
 			assert.Equal(t, ReasonRankIndexDuplicate, g.build().Reason, "Workers may still not share an index")
@@ -138,7 +139,9 @@ func TestPartsOfAChip(t *testing.T) {
 
 func TestVirtualNPUsOnSeveralNodes(t *testing.T) {
 	// A virtual machine can offer its virtual NPU under the name of a whole one.
-	for _, resource := range []corev1.ResourceName{"huawei.com/Ascend910-4c", "huawei.com/Ascend310P-2c", ascend.Resource910} {
+	for _, resource := range []corev1.ResourceName{
+		"huawei.com/Ascend910-4c", "huawei.com/Ascend310P-2c", ascend.Resource910,
+	} {
 		g := newGang(Resource(resource, 1))
 		for i := range g.pods {
 			deviceIP("127.0.0.1")(&gang{pods: g.pods[:i+1]})

@@ -116,7 +116,8 @@ func warnOfHardwareLimits(spec *Spec, servers []server, found *findings) {
 	for _, server := range servers {
 		inOtherArea := func(c hccl.Chip) bool { return c.ID/areaSize != server.chips[0].ID/areaSize }
 		if spec.atlas800 && len(server.chips) <= areaSize && slices.ContainsFunc(server.chips, inOtherArea) {
-			found.warn("the chips of %s straddle the two areas (0-3 and 4-7) of the Atlas 800 %s", server.name, server.node)
+			found.warn("the chips of %s straddle the two areas (0-3 and 4-7) of the Atlas 800 %s",
+				server.name, server.node)
 		}
 	}
 	last := servers[len(servers)-1]

@@ -36,7 +36,8 @@ func assemble12(spec *Spec, servers []server, found *findings) any {
 	hccl.ValidateSuperPods(groups, listed, found.reporter(servers))
 	warnOfHardwareLimits(spec, servers, found)
 	if spec.badBlock != nil {
-		found.warn("the annotation %s is %.64q, which sets no block size", ascend.AnnotationSuperPodBlock, *spec.badBlock)
+		found.warn("the annotation %s is %.64q, which sets no block size",
+			ascend.AnnotationSuperPodBlock, *spec.badBlock)
 	}
 
 	superPods := make([]superPod, len(groups))

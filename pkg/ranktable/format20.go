@@ -54,7 +54,12 @@ func assemble20(spec *Spec, servers []server, found *findings) any {
 	for i, server := range servers {
 		for j, device := range server.report.Devices {
 			chip := server.chips[j].ID
-			rank := rank20{Rank: server.firstRank + j, LocalID: chip, DeviceID: chip, Levels: networksOf(device, scaleOut)}
+			rank := rank20{
+				Rank:     server.firstRank + j,
+				LocalID:  chip,
+				DeviceID: chip,
+				Levels:   networksOf(device, scaleOut),
+			}
 			document.Ranks = append(document.Ranks, rank)
 			listed = append(listed, hccl.Rank{Server: i, Chip: j, LocalID: chip, DeviceID: chip, Levels: rank.Levels})
 		}
@@ -77,7 +82,8 @@ func checkNetworkAddresses(ranks []hccl.Rank, servers []server, found *findings)
 		for _, network := range rank.Levels {
 			for _, address := range network.Addresses {
 				key := instanceAddress{hccl.Instance{Layer: network.Layer, ID: network.InstanceID}, address.Address}
-				if holder := holders[key]; holder != nil && holder.node != pod.node && hccl.AddressError(address) == nil {
+				holder := holders[key]
+				if holder != nil && holder.node != pod.node && hccl.AddressError(address) == nil {
 					found.block(pod, ReasonAddressDuplicate, "%s and %s both report the address %s",
 						holder.name, pod.name, address.Address)
 				}

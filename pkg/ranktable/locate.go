@@ -76,7 +76,8 @@ func (p *PodInfo) locate(rank, local int) Location {
 	location := Location{Rank: rank, Pod: p.name, LocalRank: local, Node: p.node}
 	if p.hasDevices() {
 		chip := p.chips[local]
-		location.Chip, location.HostIP = &chip.ID, p.report.HostIP
+		location.Chip = &chip.ID
+		location.HostIP = p.report.HostIP
 		if len(chip.IPs) > 0 {
 			location.ChipIP = chip.IPs[0].String()
 		}

@@ -18,8 +18,11 @@ import (
 func TestLocate(t *testing.T) {
 	pod := func(name, rankIndex string, node int) *corev1.Pod {
 		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{ascend.AnnotationRankIndex: rankIndex}},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: fixture.NPUs(ascend.Resource910, 2)}}},
+			ObjectMeta: metav1.ObjectMeta{
+				Name:        name,
+				Annotations: map[string]string{ascend.AnnotationRankIndex: rankIndex},
+			},
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: fixture.NPUs(ascend.Resource910, 2)}}},
 		}
 		fixture.Run(pod, node)
 		return pod
@@ -30,8 +33,15 @@ func TestLocate(t *testing.T) {
 
 	got, err := ranktable.Locate(uneven, []*corev1.Pod{failed}, 7)
 	require.NoError(t, err)
-	assert.Equal(t, ranktable.Location{Rank: 7, Pod: "j-worker-1", LocalRank: 1, Node: "node-7", HostIP: "192.168.0.7", Chip: ptr.To(1), ChipIP: "10.0.7.1"}, got,
-		"pods that are gone keep their ranks")
+	assert.Equal(t, ranktable.Location{
+		Rank:      7,
+		Pod:       "j-worker-1",
+		LocalRank: 1,
+		Node:      "node-7",
+		HostIP:    "192.168.0.7",
+		Chip:      ptr.To(1),
+		ChipIP:    "10.0.7.1",
+	}, got, "pods that are gone keep their ranks")
 
 	got, err = ranktable.Locate(uneven, []*corev1.Pod{failed}, 4)
 	require.NoError(t, err)

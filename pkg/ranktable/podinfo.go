@@ -81,19 +81,24 @@ func NewPodInfo(pod *corev1.Pod, previous *PodInfo) *PodInfo {
 func (p *PodInfo) parseReport() *blockedReason {
 	p.report.SuperPodID = unknownSuperPod // Older writers leave the key out, and 0 is a valid ID.
 	if err := json.Unmarshal([]byte(p.annotation), &p.report); err != nil {
-		return blockedf(ReasonAnnotationInvalid, "the device annotation is not the JSON that the device plugin writes: %.200q", err.Error())
+		return blockedf(ReasonAnnotationInvalid,
+			"the device annotation is not the JSON that the device plugin writes: %.200q", err.Error())
 	}
 	if count := len(p.report.Devices); count == 0 || count > maxDevicesPerPod {
 		p.report = ascend.DeviceReport{}
-		return blockedf(ReasonAnnotationInvalid, "the device annotation lists %d devices; it must list 1 to %d", count, maxDevicesPerPod)
+		return blockedf(ReasonAnnotationInvalid, "the device annotation lists %d devices; it must list 1 to %d",
+			count, maxDevicesPerPod)
 	}
-	if p.hostIP = hccl.ParseIP(p.report.HostIP); !p.hostIP.IsValid() && p.report.HostIP != "" {
-		return blockedf(ReasonAnnotationInvalid, "the device annotation's host_ip %.64q is not an IP address", p.report.HostIP)
+	p.hostIP = hccl.ParseIP(p.report.HostIP)
+	if !p.hostIP.IsValid() && p.report.HostIP != "" {
+		return blockedf(ReasonAnnotationInvalid, "the device annotation's host_ip %.64q is not an IP address",
+			p.report.HostIP)
 	}
 	for _, device := range p.report.Devices {
 		parsed := hccl.ParseChip(device)
 		if parsed.ID == hccl.UnknownChip {
-			return blockedf(ReasonAnnotationInvalid, "the device annotation's device_id %.64q is not a chip's number", device.ID)
+			return blockedf(ReasonAnnotationInvalid, "the device annotation's device_id %.64q is not a chip's number",
+				device.ID)
 		}
 		p.chips = append(p.chips, parsed)
 	}
@@ -126,16 +131,20 @@ func (p *PodInfo) checkReady(spec *Spec) *blockedReason {
 	case p.npus.Count == 0:
 		return nil
 	case !p.annotated && p.npus.Kind() == ascend.DynamicVNPU:
-		return blockedf(ReasonDevicesNotReported, "the pod has AI cores cut on demand, for which the device plugin reports no devices")
+		return blockedf(ReasonDevicesNotReported,
+			"the pod has AI cores cut on demand, for which the device plugin reports no devices")
 	case !p.annotated && p.npus.InferenceChip():
-		return blockedf(ReasonDevicesNotReported, "nothing on %s has annotated the pod with its chips; for %s that takes "+
-			"a node with only Atlas 300I Duo cards, or Ascend's Volcano plugin 7.0 or later", p.node, p.npus.Resource)
+		return blockedf(ReasonDevicesNotReported, "nothing on %s has annotated the pod with its chips; "+
+			"for %s that takes a node with only Atlas 300I Duo cards, or Ascend's Volcano plugin 7.0 or later",
+			p.node, p.npus.Resource)
 	case !p.annotated:
-		return blockedf(ReasonDevicesNotReported, "the device plugin on %s has not annotated the pod with its chips", p.node)
+		return blockedf(ReasonDevicesNotReported, "the device plugin on %s has not annotated the pod with its chips",
+			p.node)
 	case p.unparsable != nil:
 		return p.unparsable
 	case p.npus.Kind() == ascend.WholeNPU && !spec.softShare && int64(len(p.chips)) != p.npus.Count:
-		return blockedf(ReasonDeviceCountMismatch, "the pod asked for %d NPUs, but %s reports %d", p.npus.Count, p.node, len(p.chips))
+		return blockedf(ReasonDeviceCountMismatch, "the pod asked for %d NPUs, but %s reports %d",
+			p.npus.Count, p.node, len(p.chips))
 	case p.podIP == "":
 		return blockedf(ReasonPodIPMissing, "the pod has no IP address yet")
 	}

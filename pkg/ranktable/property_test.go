@@ -31,12 +31,14 @@ func requireRanksInOrder(t *testing.T, table *Table) {
 func TestRanksRunFromZeroWhateverTheOrderOfPods(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		resource, workers := ascend.Resource910, random.Int32N(24)
+		resource := ascend.Resource910
+		workers := random.Int32N(24)
 		if seed%5 == 4 {
 			resource = ascend.ResourceA5
 		}
 		options := [][]Option{format10, format12, soft12, mindIE12, nil}[seed%5]
-		leaderChips, workerChips := 1+random.Int64N(16), 1+random.Int64N(16)
+		leaderChips := 1 + random.Int64N(16)
+		workerChips := 1 + random.Int64N(16)
 		g := newGang(append([]Option{Size(workers, 1), Resource(resource, workerChips), func(job *v1.AscendJob) {
 			job.Spec.ReplicaSpecs["Master"].Template.Spec.Containers[0].Resources = NPUs(resource, leaderChips)
 		}}, options...)...)
@@ -60,7 +62,8 @@ func TestRanksRunFromZeroWhateverTheOrderOfPods(t *testing.T) {
 func FuzzDeviceAnnotation(f *testing.F) {
 	for _, seed := range []string{
 		Reported(Chips(7, 2))[ascend.AnnotationDevices910], Reported(Chips(0, 2))[ascend.AnnotationDevices910],
-		"", "null", `{"devices":[null,null]}`, `{"server_id":"\u001b","devices":[{"device_id":"0"},{"device_id":"01","levelList":[{"info":{"":{}}}]}]}`,
+		"", "null", `{"devices":[null,null]}`,
+		`{"server_id":"\u001b","devices":[{"device_id":"0"},{"device_id":"01","levelList":[{"info":{"":{}}}]}]}`,
 	} {
 		f.Add(seed)
 	}

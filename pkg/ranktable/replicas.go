@@ -83,7 +83,8 @@ func assignUnnamedPods(want int, pods []*PodInfo) []replica {
 	for i, pod := range alive {
 		replicas = append(replicas, replica{name: pod.name, pod: pod})
 		if i >= want {
-			replicas[i].blocked = blockedf(ReasonPodSurplus, "there are %d pods, but the workload asks for %d", len(alive), want)
+			replicas[i].blocked = blockedf(ReasonPodSurplus, "there are %d pods, but the workload asks for %d",
+				len(alive), want)
 		}
 	}
 	missing := blockedf(ReasonPodMissing, "%d of %d pods exist", len(alive), want)
@@ -104,5 +105,7 @@ func WithoutSourceOf(backup *PodInfo, pods []*PodInfo) []*PodInfo {
 	if !backup.backup || !backup.Alive() {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(p *PodInfo) bool { return p.replicaName == backup.replicaName && p.uid != backup.uid })
+	return slices.DeleteFunc(slices.Clone(pods), func(p *PodInfo) bool {
+		return p.replicaName == backup.replicaName && p.uid != backup.uid
+	})
 }

@@ -78,7 +78,8 @@ func assignByPhysicalSuperPod(servers []server, found *findings) {
 			server.superPod = strconv.FormatInt(server.reportedSuperPod(), 10)
 		default:
 			found.block(server.PodInfo, ReasonSuperPodInvalid,
-				"other pods have the annotation %s, but this pod has none, and its device annotation names no super pod",
+				"other pods have the annotation %s, but this pod has none, "+
+					"and its device annotation names no super pod",
 				ascend.AnnotationSuperPodID)
 		}
 	}
@@ -161,8 +162,8 @@ func findSplitSuperPod(servers []server) string {
 			if first == nil {
 				firsts[server.superPod] = server.PodInfo
 			} else if physical(first) != physical(server.PodInfo) {
-				return fmt.Sprintf("super pod %.64q spans the physical super pods %d and %d, which CANN does not allow: "+
-					"%s is in the first and %s in the second",
+				return fmt.Sprintf("super pod %.64q spans the physical super pods %d and %d, "+
+					"which CANN does not allow: %s is in the first and %s in the second",
 					server.superPod, physical(first), physical(server.PodInfo), first.name, server.name)
 			}
 		}

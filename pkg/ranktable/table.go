@@ -155,12 +155,14 @@ func checkPods(spec *Spec, replicas []replica) []server {
 		if replica.blocked != nil {
 			continue
 		}
-		if replica.blocked = replica.pod.checkReady(spec); replica.blocked != nil || replica.pod.npus.Count == 0 {
+		replica.blocked = replica.pod.checkReady(spec)
+		if replica.blocked != nil || replica.pod.npus.Count == 0 {
 			continue
 		}
 		next := server{PodInfo: replica.pod}
 		// The rank index comes last, because it may be missing only as a result of something else.
-		if replica.blocked = formats[spec.Format].check(spec, replica.pod); replica.blocked == nil {
+		replica.blocked = formats[spec.Format].check(spec, replica.pod)
+		if replica.blocked == nil {
 			next.index, replica.blocked = replica.rankIndex(spec)
 		}
 		servers = append(servers, next)
@@ -176,7 +178,8 @@ func (r *replica) rankIndex(spec *Spec) (int, *blockedReason) {
 	case ok:
 		return index, nil
 	case text != "":
-		return 0, blockedf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0", ascend.AnnotationRankIndex, text)
+		return 0, blockedf(ReasonRankIndexInvalid, "the annotation %s is %.64q, not a number from 0",
+			ascend.AnnotationRankIndex, text)
 	case spec.RankByOrdinal:
 		return r.index, nil
 	default:
@@ -204,7 +207,8 @@ func lowestFreeIndexes(replicas []replica) []RankIndex {
 			for taken[next] {
 				next++
 			}
-			indexes, taken[next] = append(indexes, RankIndex{Pod: replica.name, Index: next}), true
+			indexes = append(indexes, RankIndex{Pod: replica.name, Index: next})
+			taken[next] = true
 		}
 	}
 	return indexes
@@ -231,7 +235,8 @@ func (t *Table) setWaitingFor(replicas []replica) bool {
 		return false
 	}
 	first := t.Status.WaitingFor[0]
-	t.Reason, t.Message = first.Reason, first.Message
+	t.Reason = first.Reason
+	t.Message = first.Message
 	if first.Pod != "" {
 		t.Message = first.Pod + ": " + first.Message
 	}
@@ -254,7 +259,8 @@ func assignRanks(servers []server, onePodPerNode bool, found *findings) int {
 	for i := range servers {
 		server := &servers[i]
 		if i > 0 && servers[i-1].index == server.index {
-			found.block(server.PodInfo, ReasonRankIndexDuplicate, "%s and %s both have the rank index %d", servers[i-1].name, server.name, server.index)
+			found.block(server.PodInfo, ReasonRankIndexDuplicate, "%s and %s both have the rank index %d",
+				servers[i-1].name, server.name, server.index)
 		}
 		server.firstRank = ranks
 		ranks += len(server.chips)
@@ -284,7 +290,8 @@ func checkChips(spec *Spec, servers []server, podsPerNode map[string]int, found 
 		for _, chip := range server.chips {
 			key := nodeChip{server.node, chip.ID}
 			if holder := holders[key]; holder != nil && !chip.Virtual {
-				found.block(server.PodInfo, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s", holder.name, server.name, chip.ID, server.node)
+				found.block(server.PodInfo, ReasonDeviceDuplicate, "%s and %s both report chip %d on %s",
+					holder.name, server.name, chip.ID, server.node)
 			}
 			holders[key] = server.PodInfo
 		}

@@ -32,7 +32,8 @@ func newGang(options ...Option) *gang {
 	for replica := range job.Replicas() {
 		pod := render.New(job, layout.DefaultSchedulers()).Pod(replica, render.PodOptions{})
 		Run(pod, len(g.pods))
-		pod.Annotations[ascend.AnnotationSuperPodRank], pod.Annotations[ascend.AnnotationSuperPodID] = "0", "0"
+		pod.Annotations[ascend.AnnotationSuperPodRank] = "0"
+		pod.Annotations[ascend.AnnotationSuperPodID] = "0"
 		g.pods = append(g.pods, pod)
 	}
 	return g
@@ -94,11 +95,17 @@ func TestWithheld(t *testing.T) {
 		reason, message string
 	}{
 		{format10, func(g *gang) { g.pods = g.pods[:2] }, ReasonPodMissing, "does not exist"},
-		{format10, inPod(func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }), ReasonPodTerminating, "being deleted"},
+		{
+			format10, inPod(func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }), ReasonPodTerminating,
+			"being deleted",
+		},
 		{format10, inPod(func(p *corev1.Pod) { Exit(p, 1) }), ReasonPodFailed, "has failed"},
 		{format10, inPod(func(p *corev1.Pod) { p.Spec.NodeName = "" }), ReasonPodNotScheduled, "no node"},
 		{format10, inPod(func(p *corev1.Pod) { p.Status.PodIP = "" }), ReasonPodIPMissing, "no IP"},
-		{format10, inPod(func(p *corev1.Pod) { delete(p.Annotations, ascend.AnnotationDevices910) }), ReasonDevicesNotReported, "on node-2"},
+		{
+			format10, inPod(func(p *corev1.Pod) { delete(p.Annotations, ascend.AnnotationDevices910) }),
+			ReasonDevicesNotReported, "on node-2",
+		},
 		{format10, func(g *gang) {
 			duplicate := g.pods[2].DeepCopy()
 			duplicate.Name += "-hot-0001"
@@ -109,26 +116,53 @@ func TestWithheld(t *testing.T) {
 		{format10, annotated(ascend.AnnotationRankIndex, "1"), ReasonRankIndexDuplicate, "j-worker-0 and j-worker-1"},
 		{format10, annotated(ascend.AnnotationDevices910, "{"), ReasonAnnotationInvalid, "not the JSON"},
 		{format10, annotated(ascend.AnnotationDevices910, "null"), ReasonAnnotationInvalid, "0 devices"},
-		{format10, inReport(func(r *ascend.DeviceReport) { r.Devices = slices.Repeat(r.Devices, 200) }), ReasonAnnotationInvalid, "400 devices"},
-		{format10, inReport(func(r *ascend.DeviceReport) { r.Devices = r.Devices[:1] }), ReasonDeviceCountMismatch, "asked for 2 NPUs, but node-2 reports 1"},
+		{
+			format10, inReport(func(r *ascend.DeviceReport) { r.Devices = slices.Repeat(r.Devices, 200) }),
+			ReasonAnnotationInvalid, "400 devices",
+		},
+		{
+			format10, inReport(func(r *ascend.DeviceReport) { r.Devices = r.Devices[:1] }), ReasonDeviceCountMismatch,
+			"asked for 2 NPUs, but node-2 reports 1",
+		},
 		{format10, inReport(func(r *ascend.DeviceReport) { r.HostIP = "node-2" }), ReasonAnnotationInvalid, "host_ip"},
-		{format10, inReport(func(r *ascend.DeviceReport) { r.HostIP = "192.168.0.0" }), ReasonAddressDuplicate, "j-master-0 and j-worker-1"},
-		{format10, inReport(func(r *ascend.DeviceReport) { r.HostIP = "fd00::1" }), ReasonAddressFamilyMixed, "host addresses"},
-		{format10, inReport(func(r *ascend.DeviceReport) { r.HostIP, r.ServerID = "", strings.Repeat("x", 128) }), ReasonServerIDInvalid, "127 bytes"},
-		{format10, inPod(func(p *corev1.Pod) { p.Spec.NodeName = "node-0" }), ReasonDeviceDuplicate, "both report chip 0 on node-0"},
+		{
+			format10, inReport(func(r *ascend.DeviceReport) { r.HostIP = "192.168.0.0" }), ReasonAddressDuplicate,
+			"j-master-0 and j-worker-1",
+		},
+		{
+			format10, inReport(func(r *ascend.DeviceReport) { r.HostIP = "fd00::1" }), ReasonAddressFamilyMixed,
+			"host addresses",
+		},
+		{format10, inReport(func(r *ascend.DeviceReport) {
+			r.HostIP = ""
+			r.ServerID = strings.Repeat("x", 128)
+		}), ReasonServerIDInvalid, "127 bytes"},
+		{
+			format10, inPod(func(p *corev1.Pod) { p.Spec.NodeName = "node-0" }), ReasonDeviceDuplicate,
+			"both report chip 0 on node-0",
+		},
 		{format10, deviceID("0"), ReasonDeviceDuplicate, "chip 0 twice"},
 		{format10, deviceID("-1"), ReasonAnnotationInvalid, "device_id"},
 		{format10, deviceIP("-1"), ReasonDeviceIPUnreadable, "chip 1 on node-2 reports the address -1"},
 		{format10, deviceIP(""), ReasonDeviceIPUnreadable, "reports no address"},
 		{format10, deviceIP(`1.2.3.4","x`), ReasonDeviceIPUnreadable, "reports the address"},
 		{format10, deviceIP("fe80::1%eth0"), ReasonDeviceIPUnreadable, "reports the address"},
-		{format10, deviceIP("10.0.0.1"), ReasonAddressDuplicate, "j-master-0 and j-worker-1 both report the address 10.0.0.1"},
+		{
+			format10, deviceIP("10.0.0.1"), ReasonAddressDuplicate,
+			"j-master-0 and j-worker-1 both report the address 10.0.0.1",
+		},
 		{format10, deviceIP("fd00::1"), ReasonAddressFamilyMixed, "chip addresses"},
 
 		{format12, deviceIP("-1"), ReasonDeviceIPUnreadable, "the address -1"},
 		{format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "-2" }), ReasonSuperPodInvalid, `"-2"`},
-		{format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "4294967295" }), ReasonSuperPodInvalid, "4294967295"},
-		{format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "0" }), ReasonSuperPodInvalid, "both report the super_device_id 0"},
+		{
+			format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "4294967295" }), ReasonSuperPodInvalid,
+			"4294967295",
+		},
+		{
+			format12, inDevice(func(d *ascend.Device) { d.SuperDeviceID = "0" }), ReasonSuperPodInvalid,
+			"both report the super_device_id 0",
+		},
 		{soft12, annotated(ascend.AnnotationSuperPodRank, "-1"), ReasonSuperPodInvalid, "super-pod-rank"},
 		{soft12, func(g *gang) {
 			annotated(ascend.AnnotationSuperPodRank, "")(g)
@@ -136,16 +170,34 @@ func TestWithheld(t *testing.T) {
 		}, ReasonSuperPodInvalid, "super-pod-rank"},
 		{mindIE12, annotated(ascend.AnnotationSuperPodID, ""), ReasonSuperPodInvalid, "super-pod-id"},
 
-		{format20, inDevice(func(d *ascend.Device) { d.Levels = d.Levels[:1] }), ReasonNetworkInvalid, "chip 1 on node-2 has 0 addresses"},
+		{
+			format20, inDevice(func(d *ascend.Device) { d.Levels = d.Levels[:1] }), ReasonNetworkInvalid,
+			"chip 1 on node-2 has 0 addresses",
+		},
 		{format20, inRoCE(func(n *ascend.Network) { n.Layer = 0 }), ReasonNetworkInvalid, "layers must rise"},
 		{format20, inRoCE(func(n *ascend.Network) { n.Layer = 8 }), ReasonNetworkInvalid, "at most 7"},
 		{format20, inRoCE(func(n *ascend.Network) { n.InstanceID = "" }), ReasonNetworkInvalid, "net_instance_id"},
 		{format20, inRoCE(func(n *ascend.Network) { n.Type = "RING" }), ReasonNetworkInvalid, "net_type"},
-		{format20, inRoCE(func(n *ascend.Network) { n.Addresses = slices.Repeat(n.Addresses, 25) }), ReasonNetworkInvalid, "more than 24"},
-		{format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Type = "EID" }), ReasonNetworkInvalid, "not of its type"},
-		{format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Ports = nil }), ReasonNetworkInvalid, "without ports"},
-		{format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].PlaneID = strings.Repeat("0", 1025) }), ReasonNetworkInvalid, "plane_id"},
-		{format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Address = "10.0.0.0" }), ReasonAddressDuplicate, "j-master-0 and j-worker-1"},
+		{
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses = slices.Repeat(n.Addresses, 25) }),
+			ReasonNetworkInvalid, "more than 24",
+		},
+		{
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Type = "EID" }), ReasonNetworkInvalid,
+			"not of its type",
+		},
+		{
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Ports = nil }), ReasonNetworkInvalid,
+			"without ports",
+		},
+		{
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].PlaneID = strings.Repeat("0", 1025) }),
+			ReasonNetworkInvalid, "plane_id",
+		},
+		{
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Address = "10.0.0.0" }), ReasonAddressDuplicate,
+			"j-master-0 and j-worker-1",
+		},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
 			g := newGang(c.job...)
@@ -157,7 +209,8 @@ func TestWithheld(t *testing.T) {
 			awaited := table.Status.WaitingFor[0]
 			assert.Equal(t, []string{"j-worker-1", c.reason}, []string{awaited.Pod, awaited.Reason})
 			assert.Contains(t, awaited.Message, c.message)
-			assert.Equal(t, []int32{0, 2, 3}, []int32{table.Status.Ranks, table.Status.ReadyPods, table.Status.TotalPods})
+			assert.Equal(t, []int32{0, 2, 3},
+				[]int32{table.Status.Ranks, table.Status.ReadyPods, table.Status.TotalPods})
 		})
 	}
 }
@@ -172,12 +225,17 @@ func TestCompletedWithAWarning(t *testing.T) {
 		"straddle the two areas":     {[]Option{Accelerator("module")}, deviceID("4")},
 		"numbered above 15":          {format10, deviceID("16")},
 		"may use the host's network": {format12, deviceIP("")},
-		"over 64 bytes":              {format10, inReport(func(r *ascend.DeviceReport) { r.HostIP, r.ServerID = "", strings.Repeat("x", 65) })},
-		"at most 60 servers":         {[]Option{MindIE, Size(60, 1)}, none},
-		"sets no block size":         {[]Option{Annotation("sp-block", "abc")}, none},
-		"not consecutive":            {soft12, func(g *gang) { g.pods[1].Annotations[ascend.AnnotationSuperPodRank] = "1" }},
-		"number them below 64":       {format20, deviceID("64")},
-		"over 16 ports":              {format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Ports = slices.Repeat([]string{"0/1"}, 17) })},
+		"over 64 bytes": {format10, inReport(func(r *ascend.DeviceReport) {
+			r.HostIP = ""
+			r.ServerID = strings.Repeat("x", 65)
+		})},
+		"at most 60 servers":   {[]Option{MindIE, Size(60, 1)}, none},
+		"sets no block size":   {[]Option{Annotation("sp-block", "abc")}, none},
+		"not consecutive":      {soft12, func(g *gang) { g.pods[1].Annotations[ascend.AnnotationSuperPodRank] = "1" }},
+		"number them below 64": {format20, deviceID("64")},
+		"over 16 ports": {
+			format20, inRoCE(func(n *ascend.Network) { n.Addresses[0].Ports = slices.Repeat([]string{"0/1"}, 17) }),
+		},
 	} {
 		g := newGang(c.job...)
 		c.fault(g)
@@ -236,21 +294,29 @@ func TestSuperPods(t *testing.T) {
 	assert.Equal(t, "0:2 1:1 ", list(newGang(Annotation("sp-block", "5"))))
 	assert.Equal(t, "0:1 1:1 2:1 ", list(newGang(Annotation("sp-block", "1"))))
 	assert.Equal(t, "0:3 ", list(newGang(Annotation("sp-block", "abc"))))
-	assert.Equal(t, "0:2 1:2 ", list(newGang(Size(3, 2), Annotation(ascend.AnnotationSchedulePolicy, "multilevel"), Annotation(ascend.AnnotationAffinityConfig, "level1=2,level2=4"))))
+	multilevel := Annotation(ascend.AnnotationSchedulePolicy, "multilevel")
+	levels := Annotation(ascend.AnnotationAffinityConfig, "level1=2,level2=4")
+	assert.Equal(t, "0:2 1:2 ", list(newGang(Size(3, 2), multilevel, levels)))
 
-	for key, job := range map[string][]Option{ascend.AnnotationSuperPodRank: soft12, ascend.AnnotationSuperPodID: mindIE12} {
+	for key, job := range map[string][]Option{
+		ascend.AnnotationSuperPodRank: soft12,
+		ascend.AnnotationSuperPodID:   mindIE12,
+	} {
 		g := newGang(job...)
-		g.pods[0].Annotations[key], g.pods[1].Annotations[key] = "10", "9"
+		g.pods[0].Annotations[key] = "10"
+		g.pods[1].Annotations[key] = "9"
 		assert.Equal(t, "0:1 9:1 10:1 ", list(g), key)
 	}
 }
 
 func TestScaleOutPlaceholder(t *testing.T) {
-	const placeholder = `{"net_layer":2,"net_instance_id":"CLUSTER1","net_type":"CLOS","net_attr":"","rank_addr_list":[]}`
+	const placeholder = `{"net_layer":2,"net_instance_id":"CLUSTER1","net_type":"CLOS",` +
+		`"net_attr":"","rank_addr_list":[]}`
 	table := string(newGang(append(format20, Label(ascend.LabelScaleOutType, "UBoE"))...).build().JSON)
 	assert.Equal(t, 6, strings.Count(table, placeholder))
 	assert.NotContains(t, table, `"net_layer":3`)
-	assert.Equal(t, ReasonScaleOutInvalid, newGang(append(format20, Label(ascend.LabelScaleOutType, "ib"))...).build().Reason)
+	assert.Equal(t, ReasonScaleOutInvalid,
+		newGang(append(format20, Label(ascend.LabelScaleOutType, "ib"))...).build().Reason)
 }
 
 func TestOnlyTheFirstFewPodsAreNamed(t *testing.T) {

@@ -97,7 +97,8 @@ func TestReadersNeverSeeHalfATable(t *testing.T) {
 	reader.Go(func() {
 		for {
 			content, err := f.ReadFile(TableName)
-			if !assert.NoError(t, err) || !assert.True(t, bytes.Equal(content, tables[0]) || bytes.Equal(content, tables[1])) {
+			if !assert.NoError(t, err) ||
+				!assert.True(t, bytes.Equal(content, tables[0]) || bytes.Equal(content, tables[1])) {
 				return
 			}
 			select {

@@ -35,14 +35,18 @@ func rejected(pod, reason string) step {
 }
 
 func withReason(pod, reason, message string) step {
-	return altered(pod, func(s *corev1.PodStatus) { s.Reason, s.Message = reason, message })
+	return altered(pod, func(s *corev1.PodStatus) {
+		s.Reason = reason
+		s.Message = message
+	})
 }
 
 // removedByKubelet is a deletion's last step, in which kube-apiserver forgets when the deletion began.
 func removedByKubelet(pod string) step {
 	return func(w *world) {
 		gone := w.pods["j-"+pod]
-		gone.DeletionTimestamp, gone.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
+		gone.DeletionTimestamp = &metav1.Time{Time: w.Now}
+		gone.DeletionGracePeriodSeconds = ptr.To[int64](0)
 		w.DeletedPods = append(w.DeletedPods, gone)
 		vanished(pod)(w)
 	}
@@ -51,7 +55,10 @@ func removedByKubelet(pod string) step {
 func evictedByVolcano(pod, why string) step {
 	return func(w *world) {
 		w.pods["j-"+pod].Status.Conditions = []corev1.PodCondition{{
-			Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "Evict", Message: "Pod is evicted, because of " + why,
+			Type:               corev1.PodReady,
+			Status:             corev1.ConditionFalse,
+			Reason:             "Evict",
+			Message:            "Pod is evicted, because of " + why,
 			LastTransitionTime: metav1.NewTime(w.Now),
 		}}
 	}
@@ -66,27 +73,51 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 		events []step
 		want   string
 	}{
-		"rejected after a reboot":       {[]step{rejected(w0, "UnexpectedAdmissionError")}, uncounted},
-		"rejected, with old containers": {[]step{crashed(w0, 137, 5), withReason(w0, "UnexpectedAdmissionError", "")}, uncounted},
-		"rejected for want of NPUs":     {[]step{rejected(w0, "OutOfhuawei.com/Ascend910")}, uncounted},
-		"rejected for a new reason":     {[]step{rejected(w0, "SMTAlignmentError")}, uncounted},
-		"past a deadline of its own":    {[]step{rejected(w0, "DeadlineExceeded")}, counted},
+		"rejected after a reboot": {[]step{rejected(w0, "UnexpectedAdmissionError")}, uncounted},
+		"rejected, with old containers": {
+			[]step{crashed(w0, 137, 5), withReason(w0, "UnexpectedAdmissionError", "")}, uncounted,
+		},
+		"rejected for want of NPUs":  {[]step{rejected(w0, "OutOfhuawei.com/Ascend910")}, uncounted},
+		"rejected for a new reason":  {[]step{rejected(w0, "SMTAlignmentError")}, uncounted},
+		"past a deadline of its own": {[]step{rejected(w0, "DeadlineExceeded")}, counted},
 
-		"its emptyDir is full":     {overfilled(137, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted},
-		"the same, and exits well": {overfilled(0, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted},
-		"the pod's storage limit":  {overfilled(137, "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "), counted},
-		"a container's limit":      {overfilled(137, `Container ascend exceeded its local ephemeral storage limit "1Gi". `), counted},
-		"the node is short":        {overfilled(137, "The node was low on resource: ephemeral-storage. Container ascend was using 9Gi, which exceeds its request of 0. "), uncounted},
+		"its emptyDir is full": {
+			overfilled(137, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted,
+		},
+		"the same, and exits well": {
+			overfilled(0, `Usage of EmptyDir volume "tmp" exceeds the limit "1Gi". `), counted,
+		},
+		"the pod's storage limit": {
+			overfilled(137, "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "), counted,
+		},
+		"a container's limit": {
+			overfilled(137, `Container ascend exceeded its local ephemeral storage limit "1Gi". `), counted,
+		},
+		"the node is short": {
+			overfilled(137,
+				"The node was low on resource: ephemeral-storage. Container ascend was using 9Gi, "+
+					"which exceeds its request of 0. "),
+			uncounted,
+		},
 
-		"saves when its kubelet evicts it": {[]step{crashed(w0, 0, 1), targeted(w0, "TerminationByKubelet", 0)}, uncounted},
-		"the same before 1.26":             {[]step{crashed(w0, 0, 100), withReason(w0, "Terminated", "shutdown")}, uncounted},
+		"saves when its kubelet evicts it": {
+			[]step{crashed(w0, 0, 1), targeted(w0, "TerminationByKubelet", 0)}, uncounted,
+		},
+		"the same before 1.26": {[]step{crashed(w0, 0, 100), withReason(w0, "Terminated", "shutdown")}, uncounted},
 		"all save when they are drained": {[]step{
-			crashed(m0, 0, 1), targeted(m0, "EvictionByEvictionAPI", 8), crashed(w0, 0, 1), targeted(w0, "EvictionByEvictionAPI", 9),
+			crashed(m0, 0, 1), targeted(m0, "EvictionByEvictionAPI", 8), crashed(w0, 0, 1),
+			targeted(w0, "EvictionByEvictionAPI", 9),
 			crashed(w1, 0, 1), targeted(w1, "EvictionByEvictionAPI", 8),
 		}, uncounted},
-		"saves when it is deleted":                      {[]step{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0"},
-		"the same, seen only as its kubelet removes it": {[]step{crashed(w0, 0, 2), removedByKubelet(w0)}, "0: RestartUncounted PodDeleted worker-0"},
-		"evicted long after its end":                    {[]step{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: "},
+		"saves when it is deleted": {
+			[]step{deleted(w0, 0), crashed(w0, 0, 0)}, "0: RestartUncounted PodDeleted worker-0",
+		},
+		"the same, seen only as its kubelet removes it": {
+			[]step{crashed(w0, 0, 2), removedByKubelet(w0)}, "0: RestartUncounted PodDeleted worker-0",
+		},
+		"evicted long after its end": {
+			[]step{crashed(w0, 0, 100), targeted(w0, "EvictionByEvictionAPI", 0), deleted(w0, 0)}, "0: ",
+		},
 
 		"evicted by an older Volcano":     {[]step{evictedByVolcano(w0, "preempt"), deleted(w0, 0)}, uncounted},
 		"the same, and a peer dies first": {[]step{evictedByVolcano(w0, "reclaim"), crashed(m0, 1, 1)}, uncounted},
@@ -103,7 +134,8 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 func TestVolcanosDetailedMessageIsPreferredToItsFixedText(t *testing.T) {
 	w := running(t, noRestarts)
 	w.play(evictedByVolcano(w0, "reclaim"), targeted(w0, "PreemptionByScheduler", 0), deleted(w0, 0))
-	assert.Equal(t, []string{"Evict", "Pod is evicted, because of reclaim"}, []string{w.lastCause().Reason, w.lastCause().Message})
+	assert.Equal(t, []string{"Evict", "Pod is evicted, because of reclaim"},
+		[]string{w.lastCause().Reason, w.lastCause().Message})
 }
 
 func TestRejectionsBackOff(t *testing.T) {
@@ -114,7 +146,10 @@ func TestRejectionsBackOff(t *testing.T) {
 }
 
 func TestAnEvictedPodThatSavesIsNoSuccessWithoutAPolicy(t *testing.T) {
-	for policy, want := range map[v1.RestartPolicy]v1.JobConditionType{v1.RestartPolicyNever: v1.JobFailed, v1.RestartPolicyExitCode: v1.JobRestarting} {
+	for policy, want := range map[v1.RestartPolicy]v1.JobConditionType{
+		v1.RestartPolicyNever:    v1.JobFailed,
+		v1.RestartPolicyExitCode: v1.JobRestarting,
+	} {
 		w := running(t, Restart(policy))
 		for _, pod := range []string{m0, w0, w1} {
 			crashed(pod, 0, 0)(w)
@@ -127,9 +162,17 @@ func TestAnEvictedPodThatSavesIsNoSuccessWithoutAPolicy(t *testing.T) {
 
 func TestRulesMatchCauses(t *testing.T) {
 	policy := rules(
-		v1.FailureRule{Action: v1.ActionFailJob, OnCauses: []v1.CauseType{v1.CauseDeviceFault}, Roles: []v1.ReplicaType{"Master"}},
+		v1.FailureRule{
+			Action:   v1.ActionFailJob,
+			OnCauses: []v1.CauseType{v1.CauseDeviceFault},
+			Roles:    []v1.ReplicaType{"Master"},
+		},
 		v1.FailureRule{Action: v1.ActionRestart, OnCauses: []v1.CauseType{v1.CauseDeviceFault, v1.CausePodDeleted}},
-		v1.FailureRule{Action: v1.ActionRestartUncounted, OnCauses: []v1.CauseType{v1.CausePodFailed}, OnExitCodes: []int32{75}},
+		v1.FailureRule{
+			Action:      v1.ActionRestartUncounted,
+			OnCauses:    []v1.CauseType{v1.CausePodFailed},
+			OnExitCodes: []int32{75},
+		},
 	)
 	for want, event := range map[string]step{
 		"0: FailJob DeviceFault master-0":           chipDies(m0, 1),
@@ -176,35 +219,65 @@ func TestDeadChips(t *testing.T) {
 		"only a sidecar is left": {[]Option{noRestarts}, []step{
 			crashed(w1, 0, 0), altered(w1, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }), chipDies(w1, 1),
 		}, "0: "},
-		"fault-scheduling is off":    {[]Option{noRestarts, Label(ascend.LabelFaultScheduling, "off")}, []step{chipDies(w1, 1)}, fault},
+		"fault-scheduling is off": {
+			[]Option{noRestarts, Label(ascend.LabelFaultScheduling, "off")}, []step{chipDies(w1, 1)}, fault,
+		},
 		"left to Volcano":            {[]Option{noRestarts, force}, []step{chipDies(w1, 1)}, "0: "},
 		"left to it by the template": {[]Option{noRestarts, inTemplates}, []step{chipDies(w1, 1)}, "0: "},
-		"left to ClusterD":           {[]Option{noRestarts, Annotation(ascend.AnnotationRecoverStrategy, "recover")}, []step{chipDies(w1, 1)}, "0: "},
-		"no policy":                  {nil, []step{chipDies(w1, 1)}, "0: "},
+		"left to ClusterD": {
+			[]Option{noRestarts, Annotation(ascend.AnnotationRecoverStrategy, "recover")}, []step{chipDies(w1, 1)},
+			"0: ",
+		},
+		"no policy": {nil, []step{chipDies(w1, 1)}, "0: "},
 
-		"a peer crashes too":   {[]Option{noRestarts, force}, []step{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
-		"its own pod crashes":  {[]Option{noRestarts}, []step{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
-		"a peer crashes first": {[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault},
+		"a peer crashes too":  {[]Option{noRestarts, force}, []step{crashed(m0, 1, 50), chipDies(w1, 1)}, fault},
+		"its own pod crashes": {[]Option{noRestarts}, []step{crashed(w1, 1, 50), chipDies(w1, 1)}, fault},
+		"a peer crashes first": {
+			[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(5 * time.Second), chipDies(w1, 1)}, fault,
+		},
 		"and the report has a later time": {[]Option{rules()}, []step{
 			crashed(m0, 1, 0), then, later(5 * time.Second), func(w *world) { w.reportChip("node-7", 1, w.Now) },
 		}, fault},
-		"the job would have ended": {[]Option{noRestarts}, []step{crashed(m0, 1, 0), then, later(6 * time.Second), chipDies(w1, 1)}, fault},
-		"the chip dies much later": {[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(2 * time.Minute), chipDies(w1, 1)}, "1: Restart PodFailed master-0"},
-		"a job without a policy":   {nil, []step{chipDies(w1, 1), crashed(m0, 1, 0)}, "0: FailJob DeviceFault worker-1"},
+		"the job would have ended": {
+			[]Option{noRestarts}, []step{crashed(m0, 1, 0), then, later(6 * time.Second), chipDies(w1, 1)}, fault,
+		},
+		"the chip dies much later": {
+			[]Option{rules()}, []step{crashed(m0, 1, 0), then, later(2 * time.Minute), chipDies(w1, 1)},
+			"1: Restart PodFailed master-0",
+		},
+		"a job without a policy": {nil, []step{chipDies(w1, 1), crashed(m0, 1, 0)}, "0: FailJob DeviceFault worker-1"},
 
-		"Volcano deletes a peer first": {[]Option{noRestarts, force}, []step{chipDies(w1, 1), then, deletedAndReported(m0)}, fault},
-		"Volcano deletes them all":     {[]Option{noRestarts, force}, []step{chipDies(w1, 1), deletedAndReported(m0), deletedAndReported(w0), deletedAndReported(w1)}, fault},
-		"the same without a policy":    {[]Option{force}, []step{chipDies(w1, 1), deletedAndReported(m0)}, "1: Restart DeviceFault worker-1"},
-		"only Volcano's record says":   {[]Option{noRestarts, force}, []step{vanished(m0), vanished(w1), recorded("CardUnhealthy")}, fault},
-		"its record comes late":        {[]Option{noRestarts, force}, []step{deletedAndReported(m0), then, recorded("CardUnhealthy")}, fault},
-		"its record blames the node":   {[]Option{noRestarts, force}, []step{deletedAndReported(m0), recorded("NodeUnhealthy")}, "0: RestartUncounted NodeLost worker-1"},
+		"Volcano deletes a peer first": {
+			[]Option{noRestarts, force}, []step{chipDies(w1, 1), then, deletedAndReported(m0)}, fault,
+		},
+		"Volcano deletes them all": {
+			[]Option{noRestarts, force},
+			[]step{chipDies(w1, 1), deletedAndReported(m0), deletedAndReported(w0), deletedAndReported(w1)}, fault,
+		},
+		"the same without a policy": {
+			[]Option{force}, []step{chipDies(w1, 1), deletedAndReported(m0)}, "1: Restart DeviceFault worker-1",
+		},
+		"only Volcano's record says": {
+			[]Option{noRestarts, force}, []step{vanished(m0), vanished(w1), recorded("CardUnhealthy")}, fault,
+		},
+		"its record comes late": {
+			[]Option{noRestarts, force}, []step{deletedAndReported(m0), then, recorded("CardUnhealthy")}, fault,
+		},
+		"its record blames the node": {
+			[]Option{noRestarts, force}, []step{deletedAndReported(m0), recorded("NodeUnhealthy")},
+			"0: RestartUncounted NodeLost worker-1",
+		},
 		"only its eviction says": {[]Option{noRestarts, force}, []step{
-			evictedByVolcano(m0, `[{"node_name":"node-7","task_name":"j-worker-1","fault_type":"CardUnhealthy","fault_level":"SeparateNPU"}]`), deleted(m0, 0),
+			evictedByVolcano(m0,
+				`[{"node_name":"node-7","task_name":"j-worker-1",`+
+					`"fault_type":"CardUnhealthy","fault_level":"SeparateNPU"}]`),
+			deleted(m0, 0),
 		}, fault},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.options...)
-			w.slowDeletion, w.HasDeviceReports = true, true
+			w.slowDeletion = true
+			w.HasDeviceReports = true
 			w.pods["j-worker-1"].Spec.NodeName = "node-7"
 			w.wait(time.Hour)
 			w.play(c.events...)
@@ -269,7 +342,8 @@ func TestAServerOutageIsNotChargedToAJob(t *testing.T) {
 	w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](50), MaxRestarts: ptr.To[int32](0)}))
 	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
-	w.CreateError, w.ActiveSince = CreateError{}, w.Now.Add(time.Minute)
+	w.CreateError = CreateError{}
+	w.ActiveSince = w.Now.Add(time.Minute)
 	w.wait(time.Minute)
 	w.wait(49 * time.Second)
 	assert.Equal(t, intact, w.objects())
@@ -281,7 +355,8 @@ func TestAServerOutageDoesNotUseUpADeadlineBeforeTheFirstPod(t *testing.T) {
 	w := newWorld(t, Deadline(50))
 	w.CreateError = NewCreateError(ascend.ReasonServiceFailed, "connection refused")
 	w.setPhase("Inqueue")
-	w.CreateError, w.ActiveSince = CreateError{}, w.Now.Add(time.Minute)
+	w.CreateError = CreateError{}
+	w.ActiveSince = w.Now.Add(time.Minute)
 	w.wait(time.Minute)
 	assert.Equal(t, intact, w.objects())
 

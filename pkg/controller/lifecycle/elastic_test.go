@@ -15,6 +15,21 @@ import (
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
+// admitAndPlace admits the job, and runs its pods if they fit. It reports whether it has run them.
+func (w *world) admitAndPlace(places int) bool {
+	w.setPhase(scheduling.PodGroupInqueue)
+	if len(w.pods) > 0 && len(w.pods) <= places && w.job.Status.State != v1.JobRunning {
+		w.runAll()
+		return true
+	}
+	for _, pod := range w.pods {
+		if pod.Spec.NodeName == "" {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
+		}
+	}
+	return false
+}
+
 // schedule plays a Volcano that admits by one number of pods and places by another, for a time. It
 // returns each size with which the job came to run.
 func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
@@ -27,19 +42,13 @@ func (w *world) schedule(d time.Duration, admits, places int) (sizes []int32) {
 		group.Status.Conditions = []scheduling.PodGroupCondition{w.unschedulable("NotEnoughResources", "no room", 0)}
 		if int(group.Spec.MinMember) > admits {
 			w.setPhase(scheduling.PodGroupPending)
-		} else if w.setPhase(scheduling.PodGroupInqueue); len(w.pods) > 0 && len(w.pods) <= places && w.job.Status.State != v1.JobRunning {
-			w.runAll()
+		} else if w.admitAndPlace(places) {
 			sizes = append(sizes, *w.job.Status.Workers)
-		} else {
-			for _, pod := range w.pods {
-				if pod.Spec.NodeName == "" {
-					pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
-				}
-			}
 		}
 		if probe := w.Volcano.Probe; probe != nil && len(w.pods)+int(probe.Spec.MinMember) <= admits {
 			probe.Status.Phase = scheduling.PodGroupInqueue
-			if w.settle(); w.last.Probe == ProbeFill && len(w.pods)+int(probe.Spec.MinMember) <= places {
+			w.settle()
+			if w.last.Probe == ProbeFill && len(w.pods)+int(probe.Spec.MinMember) <= places {
 				probe.Status.Phase = scheduling.PodGroupRunning
 			}
 		}
@@ -69,7 +78,8 @@ func TestElasticJobFollowsCapacity(t *testing.T) {
 	w.delete(w0)
 	assert.Empty(t, w.schedule(5*time.Minute, 100, 2), "never below its minimum")
 	assert.Equal(t, []int32{2}, w.schedule(time.Second, 3, 3))
-	assert.Equal(t, v1.CausePodDeleted, w.job.Status.Attempts[len(w.job.Status.Attempts)-1].Cause.Type, "sizes that never ran are not recorded")
+	assert.Equal(t, v1.CausePodDeleted, w.job.Status.Attempts[len(w.job.Status.Attempts)-1].Cause.Type,
+		"sizes that never ran are not recorded")
 }
 
 func TestElasticJobKeepsItsBlocksWhole(t *testing.T) {
@@ -126,17 +136,22 @@ func TestProbesThatMisleadAreAskedEverLessOften(t *testing.T) {
 }
 
 func TestOnlyLackOfCapacityOrQuotaShrinksAJob(t *testing.T) {
-	refused := func(message string) step {
+	rejected := func(message string) step {
 		return func(w *world) { w.CreateError = NewCreateError(ascend.ReasonPodFailed, message) }
 	}
 	unscheduled := func(reason, message string) step {
 		return func(w *world) {
 			for _, pod := range w.pods {
-				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Reason: reason, Message: message}}
+				pod.Status.Conditions = []corev1.PodCondition{{
+					Type:    corev1.PodScheduled,
+					Status:  "False",
+					Reason:  reason,
+					Message: message,
+				}}
 			}
 		}
 	}
-	complains := func(reason, message string, ago time.Duration) step {
+	unschedulable := func(reason, message string, ago time.Duration) step {
 		return func(w *world) {
 			w.Volcano.PodGroup.Status.Conditions = []scheduling.PodGroupCondition{w.unschedulable(reason, message, ago)}
 		}
@@ -146,18 +161,25 @@ func TestOnlyLackOfCapacityOrQuotaShrinksAJob(t *testing.T) {
 		state   step
 		shrinks bool
 	}{
-		"a webhook is down":        {refused("failed calling webhook"), false},
-		"the queue is closed":      {func(w *world) { w.Volcano.Queue.Status.State = scheduling.QueueStateClosed }, false},
-		"the job is invalid":       {complains("JobValidateFailed", "bad sp-block", 0), false},
-		"the scheduler is down":    {complains("NotEnoughResources", "no room", time.Hour), false},
-		"we keep going down":       {func(w *world) { w.ActiveSince = w.Now }, false},
-		"others are being evicted": {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pipelined, 4 minAvailable", 0), false},
-		"its pods are gated":       {unscheduled("SchedulingGated", ""), false},
-		"a volume is missing":      {unscheduled("Unschedulable", `persistentvolumeclaim "data" not found`), false},
-		"no node fits":             {unscheduled("Unschedulable", "Insufficient cpu"), true},
-		"there is no room":         {complains("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pending", 0), true},
-		"a quota refuses":          {refused("exceeded quota: q, requested: 2"), true},
-		"a quota is short":         {func(w *world) { w.Quotas.All = quotaOf(npuQuota, 0, 7) }, true},
+		"a webhook is down": {rejected("failed calling webhook"), false},
+		"the queue is closed": {
+			func(w *world) { w.Volcano.Queue.Status.State = scheduling.QueueStateClosed }, false,
+		},
+		"the job is invalid":          {unschedulable("JobValidateFailed", "bad sp-block", 0), false},
+		"the scheduler is down":       {unschedulable("NotEnoughResources", "no room", time.Hour), false},
+		"the server keeps restarting": {func(w *world) { w.ActiveSince = w.Now }, false},
+		"others are being evicted": {
+			unschedulable("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pipelined, 4 minAvailable", 0),
+			false,
+		},
+		"its pods are gated":  {unscheduled("SchedulingGated", ""), false},
+		"a volume is missing": {unscheduled("Unschedulable", `persistentvolumeclaim "data" not found`), false},
+		"no node fits":        {unscheduled("Unschedulable", "Insufficient cpu"), true},
+		"there is no room": {
+			unschedulable("NotEnoughResources", "4/4 tasks in gang unschedulable: 4 Pending", 0), true,
+		},
+		"a quota refuses":  {rejected("exceeded quota: q, requested: 2"), true},
+		"a quota is short": {func(w *world) { w.Quotas.All = quotaOf(npuQuota, 0, 7) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, Size(3, 2), Elastic(1, 10), rules())
@@ -193,9 +215,13 @@ func TestSlowSchedulingRoundsCostNoSize(t *testing.T) {
 func TestAProbeWaitsForThePodsThatWereEvictedForIt(t *testing.T) {
 	w := shrunkAndProbing(t)
 	probe := w.Volcano.Probe
-	probe.Status = scheduling.PodGroupStatus{Phase: scheduling.PodGroupInqueue, Conditions: []scheduling.PodGroupCondition{
-		w.unschedulable("NotEnoughResources", "1/1 tasks in gang unschedulable: pod group is not ready, 1 Pipelined, 1 minAvailable", 0),
-	}}
+	probe.Status = scheduling.PodGroupStatus{
+		Phase: scheduling.PodGroupInqueue,
+		Conditions: []scheduling.PodGroupCondition{
+			w.unschedulable("NotEnoughResources",
+				"1/1 tasks in gang unschedulable: pod group is not ready, 1 Pipelined, 1 minAvailable", 0),
+		},
+	}
 	w.wait(15 * time.Minute)
 	assert.Same(t, probe, w.Volcano.Probe)
 	w.wait(victimsTimeout)
@@ -204,7 +230,8 @@ func TestAProbeWaitsForThePodsThatWereEvictedForIt(t *testing.T) {
 
 func TestAProbeThatIsDeniedAPodGoesAtOnce(t *testing.T) {
 	w := shrunkAndProbing(t)
-	w.Volcano.Probe.Status.Phase, w.Volcano.ProbeError = scheduling.PodGroupInqueue, "exceeded quota: q"
+	w.Volcano.Probe.Status.Phase = scheduling.PodGroupInqueue
+	w.Volcano.ProbeError = "exceeded quota: q"
 	w.settle()
 	assert.Nil(t, w.Volcano.Probe)
 	assert.Equal(t, []string{"the job cannot grow to 3 Workers: exceeded quota: q"}, w.warnings("ProbeDenied"))

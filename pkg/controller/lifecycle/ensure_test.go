@@ -24,12 +24,21 @@ func TestWhatAJobWaitsFor(t *testing.T) {
 	}
 	event := func(message string) {
 		w.Now = w.Now.Add(time.Second)
-		w.Volcano.Events = append(w.Volcano.Events, &corev1.Event{Reason: "Unschedulable", Message: message, LastTimestamp: metav1.NewTime(w.Now)})
+		w.Volcano.Events = append(w.Volcano.Events, &corev1.Event{
+			Reason:        "Unschedulable",
+			Message:       message,
+			LastTimestamp: metav1.NewTime(w.Now),
+		})
 	}
 	condition := func(kind scheduling.PodGroupConditionType, message string) {
 		w.Now = w.Now.Add(time.Second)
 		status := &w.Volcano.PodGroup.Status
-		status.Conditions = append(status.Conditions, scheduling.PodGroupCondition{Type: kind, Status: "True", Message: message, LastTransitionTime: metav1.NewTime(w.Now)})
+		status.Conditions = append(status.Conditions, scheduling.PodGroupCondition{
+			Type:               kind,
+			Status:             "True",
+			Message:            message,
+			LastTransitionTime: metav1.NewTime(w.Now),
+		})
 	}
 
 	expect("waiting for Volcano to admit the job")
@@ -49,7 +58,11 @@ func TestWhatAJobWaitsFor(t *testing.T) {
 	expect("Volcano: 1/3 tasks in gang unschedulable")
 	condition(scheduling.PodGroupScheduled, "")
 	w.run(m0, w0)
-	w.pods["j-"+w1].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: "False", Message: "3 Insufficient cpu"}}
+	w.pods["j-"+w1].Status.Conditions = []corev1.PodCondition{{
+		Type:    corev1.PodScheduled,
+		Status:  "False",
+		Message: "3 Insufficient cpu",
+	}}
 	expect("pod j-worker-1 has no node: 3 Insufficient cpu")
 
 	pod := w.pods["j-"+w1]
@@ -91,7 +104,10 @@ func TestServiceKeepsItsAddressWhilePodsKnowIt(t *testing.T) {
 	w.Service = nil
 	w.delete(m0, w0, w1)
 	assert.NotEqual(t, address, w.Service.Spec.ClusterIP)
-	assert.Contains(t, w.pods["j-"+w0].Spec.Containers[0].Env, corev1.EnvVar{Name: "MASTER_ADDR", Value: w.Service.Spec.ClusterIP})
+	assert.Contains(t, w.pods["j-"+w0].Spec.Containers[0].Env, corev1.EnvVar{
+		Name:  "MASTER_ADDR",
+		Value: w.Service.Spec.ClusterIP,
+	})
 }
 
 func TestPodGroupFollowsOnlyEditsThatConcernIt(t *testing.T) {
@@ -138,7 +154,12 @@ func TestHotSwitch(t *testing.T) {
 	t.Run("the backup takes over", func(t *testing.T) {
 		w, backup := begin(t)
 		pod := w.pods["j-"+backup]
-		assert.Subset(t, pod.Annotations, map[string]string{"inHotSwitchFlow": "true", "podType": "backup", "backupSourcePodName": "j-worker-1", "hccl/rankIndex": "2"})
+		assert.Subset(t, pod.Annotations, map[string]string{
+			"inHotSwitchFlow":     "true",
+			"podType":             "backup",
+			"backupSourcePodName": "j-worker-1",
+			"hccl/rankIndex":      "2",
+		})
 		assert.Equal(t, "1", pod.Labels[ascend.LabelReplicaIndex])
 		assert.Contains(t, pod.Spec.Containers[0].Env, corev1.EnvVar{Name: "RANK", Value: "2"})
 
@@ -176,7 +197,8 @@ func TestHotSwitch(t *testing.T) {
 }
 
 const twoShapes = `{"version":"1.0","elastic_scaling_list":[
-	{"group_list":[{"group_name":"prefill","group_num":"2","server_num_per_group":"2"},{"group_name":"decode","group_num":"1","server_num_per_group":"4"}]},
+	{"group_list":[{"group_name":"prefill","group_num":"2","server_num_per_group":"2"},
+			{"group_name":"decode","group_num":"1","server_num_per_group":"4"}]},
 	{"group_list":[{"group_name":"prefill","group_num":"1","server_num_per_group":"2"}]}]}`
 
 func TestScalingRule(t *testing.T) {
@@ -185,7 +207,7 @@ func TestScalingRule(t *testing.T) {
 	for _, c := range []struct {
 		group           string
 		prefill, decode int
-		refusal         string
+		message         string
 	}{
 		{"prefill", 0, 0, ""},
 		{"decode", 0, 0, `entry 1, the next to reach, needs no more of the group "decode"`},
@@ -196,19 +218,21 @@ func TestScalingRule(t *testing.T) {
 		w := newWorld(t, Label(ascend.LabelScalingRule, "rule"), Label(ascend.LabelScalingGroup, c.group))
 		w.Scaling = &Scaling{Rule: rule, Running: map[string]int{"prefill": c.prefill, "decode": c.decode}}
 		w.setPhase(scheduling.PodGroupInqueue)
-		if c.refusal == "" {
+		if c.message == "" {
 			assert.Equal(t, intact, w.objects())
 			continue
 		}
 		assert.Equal(t, "Service PodGroup", w.objects())
-		assert.Equal(t, []string{ascend.ReasonPodFailed, "scaling rule rule: " + c.refusal}, []string{w.job.Status.Conditions[0].Reason, w.job.Status.WaitingFor})
+		assert.Equal(t, []string{ascend.ReasonPodFailed, "scaling rule rule: " + c.message},
+			[]string{w.job.Status.Conditions[0].Reason, w.job.Status.WaitingFor})
 	}
 }
 
 var badRules = []string{
 	``, `null`, `{"elastic_scaling_list":[{"group_list":[{"group_name":"a","group_num":1}]}]}`,
 	`{"elastic_scaling_list":[{"group_list":[]},{"group_list":[{"group_name":"a","group_num":"1"}]}]}`,
-	`{"elastic_scaling_list":[{"group_list":[{"group_name":"a","group_num":"1"}]},{"group_list":[{"group_name":"a","group_num":"2"}]}]}`,
+	`{"elastic_scaling_list":[{"group_list":[{"group_name":"a","group_num":"1"}]},` +
+		`{"group_list":[{"group_name":"a","group_num":"2"}]}]}`,
 }
 
 func TestBadScalingRules(t *testing.T) {

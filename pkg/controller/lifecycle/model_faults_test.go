@@ -40,7 +40,9 @@ func (m *model) injectFault(running []*corev1.Pod) {
 		m.slowKubelets = !m.slowKubelets
 	case len(running) == 0:
 	case event < 6:
-		m.annotate(running[m.random.IntN(len(running))], map[string]*string{ascend.AnnotationRequest: new(ascend.RequestCreate)})
+		m.annotate(running[m.random.IntN(len(running))], map[string]*string{
+			ascend.AnnotationRequest: new(ascend.RequestCreate),
+		})
 	default:
 		m.killChip(running[m.random.IntN(len(running))], running[m.random.IntN(len(running))])
 	}
@@ -70,7 +72,8 @@ func (m *model) annotate(pod *corev1.Pod, changes map[string]*string) {
 	m.change(pod, func(pod *corev1.Pod) {
 		pod.Annotations = maps.Clone(pod.Annotations)
 		for key, value := range changes {
-			if delete(pod.Annotations, key); value != nil {
+			delete(pod.Annotations, key)
+			if value != nil {
 				pod.Annotations[key] = *value
 			}
 		}
@@ -81,7 +84,8 @@ func (m *model) annotate(pod *corev1.Pod, changes map[string]*string) {
 func (m *model) playClusterD() {
 	for _, pod := range m.sorted() {
 		backup := m.pods[pod.Annotations[ascend.AnnotationBackupName]]
-		if backup != nil && backup.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning && m.random.IntN(2) == 0 {
+		if backup != nil && backup.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning &&
+			m.random.IntN(2) == 0 {
 			m.seen["a hot switch"]++
 			m.releaseChip(pod)
 			m.delete(pod, true)
@@ -115,7 +119,8 @@ func (m *model) checkCause(before v1.AscendJobStatus, d Decision) {
 	gang := layout.Current(m.job)
 	if d.ReleasesQuota {
 		m.seen["a released quota"]++
-		m.require(d.Status.Restarts == before.Restarts || len(m.crashed) > 0 || len(m.disturbed) > 0, "releasing a quota is counted")
+		m.require(d.Status.Restarts == before.Restarts || len(m.crashed) > 0 || len(m.disturbed) > 0,
+			"releasing a quota is counted")
 	}
 	if int(d.Status.ReadyPods) == gang.Pods() && d.Status.State == v1.JobRunning && d.Status.Attempt == before.Attempt {
 		m.ranWhole = d.Status.AttemptStartTime
@@ -129,12 +134,14 @@ func (m *model) checkCause(before v1.AscendJobStatus, d Decision) {
 		m.crashed[last.Number] = true // It counts as one.
 		served := min(m.now.Sub(m.activeSince), m.now.Sub(last.StartTime.Time))
 		m.require(served >= modelStartTimeout*time.Second, "the server's outage is charged to the job")
-		m.require(!gang.RestartsAsGang() || last.StartTime != m.ranWhole && !last.StartTime.Equal(m.ranWhole), "an attempt that had started is late")
+		m.require(!gang.RestartsAsGang() || last.StartTime != m.ranWhole && !last.StartTime.Equal(m.ranWhole),
+			"an attempt that had started is late")
 	case v1.CauseDeviceFault:
 		m.seen["a device fault"]++
 		m.require(m.deadChips[last.Cause.Node] != nil, "a healthy node is blamed")
 	case v1.CausePodDeleted:
-		m.require(!gang.RestartsAsGang() || m.disturbed[last.Number] || m.crashed[last.Number], "a hot switch or the controller's own deletion ends an attempt")
+		m.require(!gang.RestartsAsGang() || m.disturbed[last.Number] || m.crashed[last.Number],
+			"a hot switch or the controller's own deletion ends an attempt")
 	}
 }
 
@@ -143,7 +150,9 @@ func (m *model) checkStable() {
 	if m.job.Status.CompletionTime != nil {
 		return
 	}
-	onDeadChip := slices.ContainsFunc(m.sorted(), func(pod *corev1.Pod) bool { return len(m.deadChips.heldBy(pod)) > 0 })
+	onDeadChip := slices.ContainsFunc(m.sorted(), func(pod *corev1.Pod) bool {
+		return len(m.deadChips.heldBy(pod)) > 0
+	})
 	m.require(!onDeadChip || m.job.Spec.FailurePolicy == nil, "a pod runs on a dead chip")
 	m.require(!onDeadChip || strings.Contains(m.job.Status.WaitingFor, "dead"), "the status hides a dead chip")
 }

@@ -49,7 +49,9 @@ func TestRandomRestores(t *testing.T) {
 			m.checkRestore(backups[max(len(backups)-1-m.random.IntN(6), 0)])
 		}
 	}
-	for _, event := range []string{"a stale backup", "an edited job", "a newer gang under a backup that passes for current"} {
+	for _, event := range []string{
+		"a stale backup", "an edited job", "a newer gang under a backup that passes for current",
+	} {
 		if seen[event] < int(count)/20 {
 			t.Errorf("too few restores have %s to prove anything: %v", event, seen)
 		}
@@ -74,10 +76,12 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 	if m.job.Status.CompletionTime == nil && slices.ContainsFunc(m.sorted(), hasFailed) {
 		return
 	}
-	undisturbed, restored := m.fork(), m.fork()
+	undisturbed := m.fork()
+	restored := m.fork()
 	survivors := undisturbed.survivors()
 	// A gang that stays short of pods does not train. Its timeouts may end it a little sooner or later.
-	incomplete := m.job.Status.CompletionTime == nil && len(undisturbed.running()) < layout.Current(undisturbed.job).Pods()
+	incomplete := m.job.Status.CompletionTime == nil &&
+		len(undisturbed.running()) < layout.Current(undisturbed.job).Pods()
 	if len(survivors) == 0 || incomplete {
 		return
 	}
@@ -86,7 +90,8 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 	edited := backup.Generation != m.job.Generation
 	ended := backup.Status.CompletionTime == nil && m.job.Status.CompletionTime != nil
 	succeeded := !bytes.Equal(backup.Status.SucceededPods, m.job.Status.SucceededPods)
-	restarted := backup.Status.Attempt != m.job.Status.Attempt || backup.Status.GangGeneration != m.job.Status.GangGeneration
+	restarted := backup.Status.Attempt != m.job.Status.Attempt ||
+		backup.Status.GangGeneration != m.job.Status.GangGeneration
 	var notes []string
 	// The controller does not wait for the checkpoint of a restart, which may thus have been lost.
 	if edited || ended || succeeded || restarted && m.random.IntN(2) == 0 {
@@ -103,7 +108,8 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 		m.seen["an edited job"]++
 	}
 	if lost := survivors.Difference(restored.survivors()); len(lost) > 0 {
-		m.t.Fatalf("with -seed %d -histories 10: a restore costs %d running pods\nnotes: %q\nbackup: %s\nbefore: %s\nafter: %s",
+		m.t.Fatalf("with -seed %d -histories 10: a restore costs %d running pods\nnotes: %q\n"+
+			"backup: %s\nbefore: %s\nafter: %s",
 			m.seed, len(lost), notes, summary(backup), summary(m.job), summary(restored.job))
 	}
 }
@@ -113,13 +119,18 @@ func (m *model) checkRestore(backup *v1.AscendJob) {
 func (m *model) fork() *model {
 	fork := *m
 	fork.random = rand.New(rand.NewPCG(m.seed, 1))
-	fork.job, fork.group, fork.probe = m.job.DeepCopy(), m.group.DeepCopy(), m.probe.DeepCopy()
-	fork.pods, fork.cache, fork.expected = maps.Clone(m.pods), maps.Clone(m.cache), maps.Clone(m.expected)
+	fork.job = m.job.DeepCopy()
+	fork.group = m.group.DeepCopy()
+	fork.probe = m.probe.DeepCopy()
+	fork.pods = maps.Clone(m.pods)
+	fork.cache = maps.Clone(m.cache)
+	fork.expected = maps.Clone(m.expected)
 	fork.pending = slices.Clone(m.pending)
 	fork.deletedPods = nil
 	fork.capacity = min(m.capacity, layout.Current(m.job).Pods())
 	fork.unchecked = true
-	fork.crashed, fork.seen = map[int32]bool{}, map[string]int{}
+	fork.crashed = map[int32]bool{}
+	fork.seen = map[string]int{}
 	fork.restartController()
 	return &fork
 }

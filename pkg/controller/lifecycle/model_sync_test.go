@@ -31,11 +31,21 @@ func (m *model) sync(writes int) (acted bool) {
 	before := m.job.Status
 	groups := volcano.State{Installed: true, PodGroup: m.group, Probe: m.probe, Queue: &scheduling.Queue{}}
 	d := Decide(Observed{
-		Gang: layout.Current(m.job), Schedulers: layout.DefaultSchedulers(), Pods: pods, DeletedPods: m.deletedPods, Service: modelService, Now: m.now,
-		Gate: groups, Scheduler: groups.Scheduler(),
-		DeadChips: m.deadChips, Quotas: m.quotas(), CreateError: m.createErr, ActiveSince: m.activeSince,
+		Gang:        layout.Current(m.job),
+		Schedulers:  layout.DefaultSchedulers(),
+		Pods:        pods,
+		DeletedPods: m.deletedPods,
+		Service:     modelService,
+		Now:         m.now,
+		Gate:        groups,
+		Scheduler:   groups.Scheduler(),
+		DeadChips:   m.deadChips,
+		Quotas:      m.quotas(),
+		CreateError: m.createErr,
+		ActiveSince: m.activeSince,
 	})
-	m.job.Status, m.deletedPods = d.Status, nil
+	m.job.Status = d.Status
+	m.deletedPods = nil
 	if !m.unchecked {
 		m.checkCause(before, d)
 		m.checkStatus(before, d)
@@ -48,10 +58,12 @@ func (m *model) sync(writes int) (acted bool) {
 	m.group, m.probe = actOnGroups(d, render.New(gang, layout.DefaultSchedulers()), m.group, m.probe)
 	m.createErr = CreateError{}
 	for _, wanted := range d.CreatePods {
-		if writes--; writes == 0 {
+		writes--
+		if writes == 0 {
 			return true
 		}
-		if m.createErr = m.createError(); m.createErr != (CreateError{}) {
+		m.createErr = m.createError()
+		if m.createErr != (CreateError{}) {
 			m.seen["a create error"]++
 			m.exceeded = append(m.exceeded, m.createErr.Quota)
 			break
@@ -66,7 +78,8 @@ func (m *model) sync(writes int) (acted bool) {
 		}
 	}
 	for _, deletion := range d.DeletePods {
-		if writes--; writes == 0 {
+		writes--
+		if writes == 0 {
 			return true
 		} else if pod := m.pods[deletion.Pod.Name]; pod != nil && pod.UID == deletion.Pod.UID {
 			m.delete(pod, deletion.Force)
@@ -80,20 +93,30 @@ func (m *model) create(wanted PodToCreate, gang *layout.Gang) {
 	status := &m.job.Status
 	m.created++
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
-		Name: wanted.Replica.Name(), UID: types.UID(strconv.Itoa(m.created)), Generation: int64(gang.Pods()), CreationTimestamp: metav1.NewTime(m.now),
-		Labels:      map[string]string{ascend.LabelVersion: strconv.Itoa(int(status.Attempt))},
-		Annotations: map[string]string{ascend.AnnotationGang: strconv.Itoa(int(status.GangGeneration)), ascend.AnnotationRealDevices: "Ascend910-0"},
+		Name:              wanted.Replica.Name(),
+		UID:               types.UID(strconv.Itoa(m.created)),
+		Generation:        int64(gang.Pods()),
+		CreationTimestamp: metav1.NewTime(m.now),
+		Labels:            map[string]string{ascend.LabelVersion: strconv.Itoa(int(status.Attempt))},
+		Annotations: map[string]string{
+			ascend.AnnotationGang:        strconv.Itoa(int(status.GangGeneration)),
+			ascend.AnnotationRealDevices: "Ascend910-0",
+		},
 	}}
 	if wanted.Source != "" {
 		render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
 	}
-	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended, "a pod is created for a job that is finished or suspended")
+	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended,
+		"a pod is created for a job that is finished or suspended")
 	m.require(int(m.group.Spec.MinMember) == gang.Pods(), "a pod is created for a PodGroup of another size")
 	for _, other := range m.pods {
-		m.require(ascend.GangGeneration(other) == status.GangGeneration && other.Generation == pod.Generation, "two gangs meet")
+		m.require(ascend.GangGeneration(other) == status.GangGeneration && other.Generation == pod.Generation,
+			"two gangs meet")
 		m.require(!gang.RestartsAsGang() || ascend.Version(other) == status.Attempt, "two attempts meet")
 	}
-	m.pods[pod.Name], m.expected[pod.UID], m.pending = pod, pod, append(m.pending, podEvent{pod: pod})
+	m.pods[pod.Name] = pod
+	m.expected[pod.UID] = pod
+	m.pending = append(m.pending, podEvent{pod: pod})
 }
 
 func (m *model) checkStatus(before v1.AscendJobStatus, d Decision) {
@@ -103,37 +126,44 @@ func (m *model) checkStatus(before v1.AscendJobStatus, d Decision) {
 		limit = m.job.Spec.FailurePolicy.MaxRestarts
 	}
 	m.require(after.Restarts <= *limit, "restarts are over the limit")
-	m.require(after.Attempt >= before.Attempt && after.GangGeneration >= before.GangGeneration && len(after.Attempts) <= attemptsKept, "a counter has gone back")
+	m.require(after.Attempt >= before.Attempt && after.GangGeneration >= before.GangGeneration &&
+		len(after.Attempts) <= attemptsKept, "a counter has gone back")
 	if before.CompletionTime != nil {
-		m.require(after.State == before.State && after.Restarts == before.Restarts && after.CompletionTime.Equal(before.CompletionTime), "a finished job has changed")
+		m.require(after.State == before.State && after.Restarts == before.Restarts &&
+			after.CompletionTime.Equal(before.CompletionTime), "a finished job has changed")
 	}
 	for _, attempt := range after.Attempts {
 		m.actions[attempt.Number] = attempt.Action
-		if !slices.Contains([]v1.CauseType{v1.CausePodFailed, v1.CausePodDeleted, v1.CausePodDisrupted, v1.CauseNodeLost}, attempt.Cause.Type) {
+		podCauses := []v1.CauseType{v1.CausePodFailed, v1.CausePodDeleted, v1.CausePodDisrupted, v1.CauseNodeLost}
+		if !slices.Contains(podCauses, attempt.Cause.Type) {
 			m.disturbed[attempt.Number] = true // Ended on request before the news of any crash had come.
 		}
 	}
 	if after.GangGeneration > before.GangGeneration && after.Attempt == before.Attempt {
 		m.disturbed[after.Attempt] = true // Likewise, before the news that it had been placed.
 	}
-	m.require(after.CompletionTime != nil || after.Workers == nil || *after.Workers >= 1 && *after.Workers <= *after.DesiredWorkers, "the size is out of bounds")
+	m.require(after.CompletionTime != nil || after.Workers == nil ||
+		*after.Workers >= 1 && *after.Workers <= *after.DesiredWorkers, "the size is out of bounds")
 }
 
 // runUntilStable requires that the job ends, or runs at its full size and is then left alone.
 func (m *model) runUntilStable() {
-	m.capacity, m.clusterFaults = 5, clusterFaults{}
+	m.capacity = 5
+	m.clusterFaults = clusterFaults{}
 	fixture.Suspended(false)(m.job)
 	for quiet, round := 0, 0; quiet < 2; round++ {
 		m.require(round < 100, "the job does not become stable")
 		status := &m.job.Status
 		if m.quietRound() {
-			quiet, m.now = 0, m.now.Add(time.Second)
+			quiet = 0
+			m.now = m.now.Add(time.Second)
 			continue
 		}
 		if len(status.SucceededPods) > 0 {
 			m.finish(m.running()) // Those that had not started when their peers finished.
 		}
-		whole := status.State == v1.JobRunning && *status.Workers == *status.DesiredWorkers && len(m.pods) == layout.Of(m.job).Pods() && m.probe == nil
+		whole := status.State == v1.JobRunning && *status.Workers == *status.DesiredWorkers &&
+			len(m.pods) == layout.Of(m.job).Pods() && m.probe == nil
 		if status.CompletionTime != nil && m.group == nil && m.probe == nil || whole {
 			quiet++
 		}
@@ -153,7 +183,8 @@ func (m *model) checkCounts() {
 			counted++
 		}
 	}
-	m.require(counted == status.Restarts && int32(len(m.actions)) >= status.Attempt, "the count and the record disagree")
+	m.require(counted == status.Restarts && int32(len(m.actions)) >= status.Attempt,
+		"the count and the record disagree")
 	if len(m.crashed) == 0 {
 		m.require(status.Restarts == 0 && status.State != v1.JobFailed, "a job that never crashed is blamed")
 	}

@@ -89,7 +89,9 @@ func TestRandomHistories(t *testing.T) {
 			t.Errorf("too few histories end as %s to prove anything: %v", state, ends)
 		}
 	}
-	for _, event := range []string{"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault"} {
+	for _, event := range []string{
+		"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault",
+	} {
 		if seen[event] < int(*histories)/200 {
 			t.Errorf("too few histories have %s to prove anything: %v", event, seen)
 		}
@@ -104,7 +106,10 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 		deadChips: DeadChips{}, seen: seen,
 	}
 	limit := m.random.Int32N(4)
-	policy := v1.FailurePolicy{MaxRestarts: &limit, Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}}}
+	policy := v1.FailurePolicy{
+		MaxRestarts: &limit,
+		Rules:       []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}},
+	}
 	if m.random.IntN(2) == 0 {
 		policy.StartTimeoutSeconds = ptr.To[int32](modelStartTimeout)
 	}
@@ -121,7 +126,9 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 		options = append(options, fixture.Elastic(1, 20))
 	}
 	m.job = fixture.Job(options...)
-	m.job.UID, m.job.Generation, m.job.Status = "uid", 1, InitialStatus(metav1.NewTime(m.now))
+	m.job.UID = "uid"
+	m.job.Generation = 1
+	m.job.Status = InitialStatus(metav1.NewTime(m.now))
 	for range 4 {
 		m.quietRound()
 	}
@@ -130,7 +137,8 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 
 func (m *model) require(holds bool, what string) {
 	if !holds {
-		m.t.Fatalf("with -seed %d -histories 1: %s\n%+v\n%v", m.seed, what, m.job.Status, slices.Sorted(maps.Keys(m.pods)))
+		m.t.Fatalf("with -seed %d -histories 1: %s\n%+v\n%v",
+			m.seed, what, m.job.Status, slices.Sorted(maps.Keys(m.pods)))
 	}
 }
 
@@ -146,11 +154,13 @@ func (m *model) change(pod *corev1.Pod, alter func(*corev1.Pod)) {
 	next := *pod
 	next.Status.Conditions = slices.Clone(pod.Status.Conditions)
 	alter(&next)
-	m.pods[pod.Name], m.pending = &next, append(m.pending, podEvent{pod: &next})
+	m.pods[pod.Name] = &next
+	m.pending = append(m.pending, podEvent{pod: &next})
 }
 
 func (m *model) delete(pod *corev1.Pod, force bool) {
-	if pod = m.pods[pod.Name]; pod.DeletionTimestamp == nil {
+	pod = m.pods[pod.Name]
+	if pod.DeletionTimestamp == nil {
 		m.change(pod, func(pod *corev1.Pod) { pod.DeletionTimestamp = ptr.To(metav1.NewTime(m.now)) })
 	}
 	if force || pod.Spec.NodeName == "" || hasEnded(pod) {
@@ -258,7 +268,8 @@ func (m *model) quietRound() (acted bool) {
 func (m *model) deliver(events int) {
 	for _, event := range m.pending[:events] {
 		delete(m.expected, event.pod.UID)
-		if m.cache[event.pod.UID] = event.pod; event.gone {
+		m.cache[event.pod.UID] = event.pod
+		if event.gone {
 			delete(m.cache, event.pod.UID)
 			m.deletedPods = append(m.deletedPods, event.pod)
 		}
@@ -268,7 +279,9 @@ func (m *model) deliver(events int) {
 
 func (m *model) restartController() {
 	m.deliver(len(m.pending)) // As its first list does.
-	m.deletedPods, m.createErr, m.exceeded = nil, CreateError{}, nil
+	m.deletedPods = nil
+	m.createErr = CreateError{}
+	m.exceeded = nil
 	m.activeSince = m.now
 }
 
@@ -283,11 +296,17 @@ func (m *model) playCluster() {
 		}
 	}
 	if m.probe != nil && held+int(m.probe.Spec.MinMember) <= m.capacity {
-		m.probe.Status.Phase = map[bool]scheduling.PodGroupPhase{true: "Running", false: "Inqueue"}[m.probe.Status.Phase != ""]
+		if m.probe.Status.Phase == "" {
+			m.probe.Status.Phase = scheduling.PodGroupInqueue
+		} else {
+			m.probe.Status.Phase = scheduling.PodGroupRunning
+		}
 	}
 	if m.group == nil {
 		return
-	} else if m.group.Status.Phase = scheduling.PodGroupInqueue; int(m.group.Spec.MinMember) > max(m.capacity, held) {
+	}
+	m.group.Status.Phase = scheduling.PodGroupInqueue
+	if int(m.group.Spec.MinMember) > max(m.capacity, held) {
 		m.group.Status.Phase = scheduling.PodGroupPending
 		return
 	}
@@ -296,7 +315,8 @@ func (m *model) playCluster() {
 		case pod.Spec.NodeName == "" && len(m.pods) < int(m.group.Spec.MinMember):
 		case pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodPending && !m.slowKubelets:
 			m.change(pod, func(pod *corev1.Pod) {
-				if pod.Spec.NodeName = "node-" + string(pod.UID); !m.slowKubelets {
+				pod.Spec.NodeName = "node-" + string(pod.UID)
+				if !m.slowKubelets {
 					fixture.Start(pod, "10.0.0.1")
 				}
 			})

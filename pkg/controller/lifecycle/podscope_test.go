@@ -17,22 +17,28 @@ func podScope(policy v1.FailurePolicy) Option {
 }
 
 func TestScopePod(t *testing.T) {
-	w := running(t, podScope(v1.FailurePolicy{Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}}}))
+	w := running(t, podScope(v1.FailurePolicy{
+		Rules: []v1.FailureRule{{Action: v1.ActionFailJob, OnExitCodes: []int32{42}}},
+	}))
 	w.terminate(w0)
 	w.exit(1, w1)
 	w.finishDeletions()
 	assert.Equal(t, "master-0:0 worker-0:1 worker-1:1 Service PodGroup", w.objects())
-	assert.Equal(t, "0: RestartUncounted PodDeleted worker-0", w.history(), "a peer that crashes meanwhile is part of it")
+	assert.Equal(t, "0: RestartUncounted PodDeleted worker-0", w.history(),
+		"a peer that crashes meanwhile is part of it")
 	w.runAll()
 	w.exit(1, m0)
-	assert.Equal(t, "1: RestartUncounted PodDeleted worker-0, Restart PodFailed master-0", w.history(), "an old pod's failure counts once the job is whole")
+	assert.Equal(t, "1: RestartUncounted PodDeleted worker-0, Restart PodFailed master-0", w.history(),
+		"an old pod's failure counts once the job is whole")
 	w.exit(42, w0)
 	assert.Equal(t, v1.JobFailed, w.job.Status.State)
 }
 
 func TestReplacementsAndTheirClockWaitForALostNode(t *testing.T) {
 	w := running(t, podScope(v1.FailurePolicy{
-		MaxRestarts: ptr.To[int32](0), StartTimeoutSeconds: ptr.To[int32](60), TerminationTimeoutSeconds: ptr.To[int32](300),
+		MaxRestarts:               ptr.To[int32](0),
+		StartTimeoutSeconds:       ptr.To[int32](60),
+		TerminationTimeoutSeconds: ptr.To[int32](300),
 	}))
 	targeted(w1, "DeletionByTaintManager", 0)(w)
 	w.terminate(w1)

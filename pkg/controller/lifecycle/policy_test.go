@@ -25,7 +25,8 @@ func rules(rules ...v1.FailureRule) Option { return Policy(v1.FailurePolicy{Rule
 func (w *world) history() string {
 	var attempts []string
 	for _, a := range w.job.Status.Attempts {
-		attempts = append(attempts, strings.TrimSpace(fmt.Sprint(a.Action, " ", a.Cause.Type, " ", strings.TrimPrefix(a.Cause.Pod, "j-"))))
+		attempts = append(attempts,
+			strings.TrimSpace(fmt.Sprint(a.Action, " ", a.Cause.Type, " ", strings.TrimPrefix(a.Cause.Pod, "j-"))))
 	}
 	return fmt.Sprintf("%d: %s", w.job.Status.Restarts, strings.Join(attempts, ", "))
 }
@@ -62,10 +63,10 @@ func deletedAndReported(pod string) step {
 
 // syncWithoutDeletedPods runs a sync before the controller has received the last state of the deleted pods.
 func syncWithoutDeletedPods(w *world) {
-	departures := w.DeletedPods
+	deletedPods := w.DeletedPods
 	w.DeletedPods = nil
 	w.settle()
-	w.DeletedPods = departures
+	w.DeletedPods = deletedPods
 }
 
 // then lets the controller act on what has happened so far.
@@ -74,13 +75,21 @@ func then(w *world) { w.settle() }
 func later(d time.Duration) step { return func(w *world) { w.wait(d) } }
 
 func TestPolicyDecisions(t *testing.T) {
-	failOn42 := rules(v1.FailureRule{Action: v1.ActionFailJob, OnExitCodes: []int32{42}, Roles: []v1.ReplicaType{"master"}})
+	failOn42 := rules(v1.FailureRule{
+		Action:      v1.ActionFailJob,
+		OnExitCodes: []int32{42},
+		Roles:       []v1.ReplicaType{"master"},
+	})
 	never := Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](0)})
 	silent := altered(w1, func(s *corev1.PodStatus) {
-		s.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}, {Type: corev1.ContainersReady, Status: corev1.ConditionTrue}}
+		s.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: corev1.ConditionFalse},
+			{Type: corev1.ContainersReady, Status: corev1.ConditionTrue},
+		}
 	})
 	initFailed := altered(m0, func(s *corev1.PodStatus) {
-		s.InitContainerStatuses, s.ContainerStatuses = s.ContainerStatuses, nil
+		s.InitContainerStatuses = s.ContainerStatuses
+		s.ContainerStatuses = nil
 		s.InitContainerStatuses[0].Name = "prepare"
 	})
 	for name, c := range map[string]struct {
@@ -88,13 +97,21 @@ func TestPolicyDecisions(t *testing.T) {
 		events []step
 		want   string
 	}{
-		"many crashes are one restart":  {rules(), []step{crashed(m0, 1, 5), crashed(w0, 1, 7), crashed(w1, 1, 6)}, "1: Restart PodFailed worker-0"},
-		"the first is reported last":    {rules(), []step{crashed(m0, 1, 5), then, crashed(w1, 137, 6)}, "1: Restart PodFailed worker-1"},
-		"our own signal is no cause":    {rules(), []step{deleted(m0, 0), then, crashed(w1, 143, 9)}, "0: RestartUncounted PodDeleted master-0"},
-		"a rule by code and role":       {failOn42, []step{crashed(m0, 42, 5)}, "0: FailJob PodFailed master-0"},
-		"another role":                  {failOn42, []step{crashed(w0, 42, 5)}, "1: Restart PodFailed worker-0"},
-		"a rule for the one found late": {failOn42, []step{crashed(w0, 1, 5), then, crashed(m0, 42, 6)}, "0: FailJob PodFailed master-0"},
-		"an init container's code":      {failOn42, []step{crashed(m0, 42, 5), initFailed}, "0: FailJob PodFailed master-0"},
+		"many crashes are one restart": {
+			rules(), []step{crashed(m0, 1, 5), crashed(w0, 1, 7), crashed(w1, 1, 6)}, "1: Restart PodFailed worker-0",
+		},
+		"the first is reported last": {
+			rules(), []step{crashed(m0, 1, 5), then, crashed(w1, 137, 6)}, "1: Restart PodFailed worker-1",
+		},
+		"the controller's signal is no cause": {
+			rules(), []step{deleted(m0, 0), then, crashed(w1, 143, 9)}, "0: RestartUncounted PodDeleted master-0",
+		},
+		"a rule by code and role": {failOn42, []step{crashed(m0, 42, 5)}, "0: FailJob PodFailed master-0"},
+		"another role":            {failOn42, []step{crashed(w0, 42, 5)}, "1: Restart PodFailed worker-0"},
+		"a rule for the one found late": {
+			failOn42, []step{crashed(w0, 1, 5), then, crashed(m0, 42, 6)}, "0: FailJob PodFailed master-0",
+		},
+		"an init container's code": {failOn42, []step{crashed(m0, 42, 5), initFailed}, "0: FailJob PodFailed master-0"},
 		"a sidecar's code is not tested": {failOn42, []step{
 			crashed(m0, 42, 5), altered(m0, func(s *corev1.PodStatus) { s.ContainerStatuses[0].Name = "logger" }),
 		}, "1: Restart PodFailed master-0"},
@@ -102,40 +119,65 @@ func TestPolicyDecisions(t *testing.T) {
 			crashed(m0, 1, 5), altered(m0, func(s *corev1.PodStatus) { s.Phase = corev1.PodRunning }),
 		}, "1: Restart PodFailed master-0"},
 		"the first rule wins": {
-			rules(v1.FailureRule{Action: v1.ActionRestartUncounted, OnExitCodes: []int32{75}}, v1.FailureRule{Action: v1.ActionFailJob}),
+			rules(v1.FailureRule{Action: v1.ActionRestartUncounted, OnExitCodes: []int32{75}},
+				v1.FailureRule{Action: v1.ActionFailJob}),
 			[]step{crashed(w0, 75, 5)}, "0: RestartUncounted PodFailed worker-0",
 		},
 		"evicted by the kubelet": {never, []step{
-			altered(w0, func(s *corev1.PodStatus) { s.Phase, s.Reason = corev1.PodFailed, "Evicted" }), crashed(m0, 1, 5),
+			altered(w0, func(s *corev1.PodStatus) {
+				s.Phase = corev1.PodFailed
+				s.Reason = "Evicted"
+			}), crashed(m0, 1, 5),
 		}, "0: RestartUncounted PodDisrupted worker-0"},
-		"preempted, and peers die first": {never, []step{targeted(w0, "PreemptionByScheduler", 4), crashed(m0, 1, 9)}, "0: RestartUncounted PodDisrupted worker-0"},
-		"a threat alone is nothing":      {never, []step{targeted(w0, "EvictionByEvictionAPI", 4), silent}, "0: "},
+		"preempted, and peers die first": {
+			never, []step{targeted(w0, "PreemptionByScheduler", 4), crashed(m0, 1, 9)},
+			"0: RestartUncounted PodDisrupted worker-0",
+		},
+		"a DisruptionTarget alone is no failure": {
+			never, []step{targeted(w0, "EvictionByEvictionAPI", 4), silent}, "0: ",
+		},
 		"a rule counts evictions": {
-			rules(v1.FailureRule{Action: v1.ActionRestart, OnPodConditions: []corev1.PodConditionType{corev1.DisruptionTarget}}),
+			rules(v1.FailureRule{
+				Action:          v1.ActionRestart,
+				OnPodConditions: []corev1.PodConditionType{corev1.DisruptionTarget},
+			}),
 			[]step{targeted(w0, "EvictionByEvictionAPI", 4), deleted(w0, 4)}, "1: Restart PodDisrupted worker-0",
 		},
-		"an eviction long after a crash": {rules(), []step{crashed(m0, 1, 100), targeted(w0, "EvictionByEvictionAPI", 4)}, "1: Restart PodFailed master-0"},
-		"a silent node":                  {never, []step{silent, crashed(m0, 1, 100)}, "0: RestartUncounted NodeLost worker-1"},
+		"an eviction long after a crash": {
+			rules(), []step{crashed(m0, 1, 100), targeted(w0, "EvictionByEvictionAPI", 4)},
+			"1: Restart PodFailed master-0",
+		},
+		"a silent node": {never, []step{silent, crashed(m0, 1, 100)}, "0: RestartUncounted NodeLost worker-1"},
 		"a lost node is noticed late": {rules(), []step{
 			crashed(m0, 1, 5), then, later(5 * time.Minute), targeted(w1, "DeletionByTaintManager", 0),
 		}, "0: RestartUncounted NodeLost worker-1"},
 		"an eviction gets the last word": {never, []step{
 			crashed(m0, 1, 0), then, later(time.Second), crashed(w0, 137, 1), targeted(w0, "TerminationByKubelet", 0),
 		}, "0: RestartUncounted PodDisrupted worker-0"},
-		"but not for ever":                 {never, []step{crashed(m0, 1, 0), then, later(evictionReportDelay)}, "0: FailJob PodFailed master-0"},
-		"a clock that is ahead":            {never, []step{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
-		"deleted, and killed by that":      {never, []step{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)}, "0: RestartUncounted PodDeleted worker-0"},
-		"failed, then deleted by a plugin": {rules(), []step{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0"},
-		"a verdict does not wait for a pod that is going": {failOn42, []step{
+		"but not for ever": {
+			never, []step{crashed(m0, 1, 0), then, later(evictionReportDelay)}, "0: FailJob PodFailed master-0",
+		},
+		"a clock that is ahead": {never, []step{crashed(m0, 1, -3600)}, "0: FailJob PodFailed master-0"},
+		"deleted, and killed by that": {
+			never, []step{deleted(w0, 9), crashed(w0, 143, 8), crashed(m0, 1, 7)},
+			"0: RestartUncounted PodDeleted worker-0",
+		},
+		"failed, then deleted by a plugin": {
+			rules(), []step{crashed(w0, 137, 9), deleted(w0, 8), deleted(w1, 8)}, "1: Restart PodFailed worker-0",
+		},
+		"a decision does not wait for a terminating pod": {failOn42, []step{
 			crashed(m0, 42, 1), crashed(w0, 1, 0), deletedAndReported(w0), then, later(evictionReportDelay),
 		}, "0: FailJob PodFailed master-0"},
 		"news of deletions comes after their absence": {rules(), []step{
 			crashed(w1, 1, 5), deletedAndReported(w0), deletedAndReported(w1), syncWithoutDeletedPods,
 		}, "1: Restart PodFailed worker-1"},
 		"an exit that follows an eviction matches no rule": {failOn42, []step{
-			targeted(m0, "EvictionByEvictionAPI", 5), deleted(m0, 5), crashed(m0, 42, 3), targeted(m0, "EvictionByEvictionAPI", 5),
+			targeted(m0, "EvictionByEvictionAPI", 5), deleted(m0, 5), crashed(m0, 42, 3),
+			targeted(m0, "EvictionByEvictionAPI", 5),
 		}, "0: RestartUncounted PodDisrupted master-0"},
-		"gone while we were down": {never, []step{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1"},
+		"gone while the server was down": {
+			never, []step{vanished(w1), crashed(m0, 1, 100)}, "0: RestartUncounted PodDeleted worker-1",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := running(t, c.policy)
@@ -183,7 +225,8 @@ func TestTwoGangsNeverMeet(t *testing.T) {
 func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
 	w := running(t)
 	w.change(func(pod *corev1.Pod) {
-		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: w.Now}, ptr.To[int64](0)
+		pod.DeletionTimestamp = &metav1.Time{Time: w.Now}
+		pod.DeletionGracePeriodSeconds = ptr.To[int64](0)
 	}, w0, w1)
 	w.pods["j-worker-1"].Finalizers = []string{"example.com/keep"}
 	w.wait(w.last.RequeueAt.Sub(w.Now))
@@ -208,16 +251,21 @@ func TestShortAttemptsBackOffAndTheRecordIsBounded(t *testing.T) {
 	}
 	assert.Equal(t, []time.Duration{0, 1, 2, 4, 8, 16, 32, 60, 60, 60, 0, 0}, delays)
 	w.exit(1, w0)
-	assert.Contains(t, w.job.Status.Conditions[2].Message, "the job has reached its limit of 12 restarts: pod j-worker-0 failed")
+	assert.Contains(t, w.job.Status.Conditions[2].Message,
+		"the job has reached its limit of 12 restarts: pod j-worker-0 failed")
 	require.Len(t, w.job.Status.Attempts, 10)
-	assert.EqualValues(t, []int32{3, 12, 12}, []int32{w.job.Status.Attempts[0].Number, w.job.Status.Attempts[9].Number, w.job.Status.Restarts})
+	assert.EqualValues(t, []int32{3, 12, 12},
+		[]int32{w.job.Status.Attempts[0].Number, w.job.Status.Attempts[9].Number, w.job.Status.Restarts})
 	assert.Contains(t, w.pods, "j-worker-0", "the last failure is left to be looked at")
 }
 
 func TestRepeatedEvictionsBackOffToo(t *testing.T) {
 	w := running(t, rules())
 	for range 2 {
-		w.change(func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "Evicted" }, w0)
+		w.change(func(pod *corev1.Pod) {
+			pod.Status.Phase = corev1.PodFailed
+			pod.Status.Reason = "Evicted"
+		}, w0)
 	}
 	assert.Empty(t, w.pods)
 	w.wait(initialBackOff)
@@ -250,7 +298,9 @@ func TestStartTimeoutBlamesThePodThatTheOthersWaitFor(t *testing.T) {
 		"no node":  func(pod *corev1.Pod) { pod.Spec.NodeName = "" },
 		"no chips": func(pod *corev1.Pod) { delete(pod.Annotations, ascend.AnnotationDevices910) },
 		"no image": func(pod *corev1.Pod) {
-			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}}}
+			pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
+				State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
+			}}
 		},
 	} {
 		w := newWorld(t, Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](60)}))
@@ -273,11 +323,18 @@ func TestJobsWithoutAPolicyHaveARecordToo(t *testing.T) {
 		"0: FailJob PodFailed worker-1":  {nil, []step{crashed(w0, 1, 5), then, crashed(w1, 1, 6)}},
 		"0: FailJob DeadlineExceeded":    {[]Option{Deadline(5)}, []step{later(time.Minute)}},
 		"1: Restart PodDeleted master-0": {nil, []step{vanished(m0)}},
-		"0: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []step{crashed(m0, 1, 0)}},
-		"1: Restart PodFailed master-0":  {[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []step{crashed(m0, 1, 0), then, vanished(m0), vanished(w0)}},
-		"1: Restart PodFailed worker-0, RestartUncounted PodFailed master-0": {[]Option{Restart(v1.RestartPolicyExitCode)}, []step{
-			crashed(w0, 137, 0), then, crashed(w1, 137, 0), then, later(time.Hour), crashed(m0, 137, 0),
-		}},
+		"0: Restart PodFailed master-0": {
+			[]Option{Label(ascend.LabelFaultRetryTimes, "2")}, []step{crashed(m0, 1, 0)},
+		},
+		"1: Restart PodFailed master-0": {
+			[]Option{Label(ascend.LabelFaultRetryTimes, "2")},
+			[]step{crashed(m0, 1, 0), then, vanished(m0), vanished(w0)},
+		},
+		"1: Restart PodFailed worker-0, RestartUncounted PodFailed master-0": {
+			[]Option{Restart(v1.RestartPolicyExitCode)}, []step{
+				crashed(w0, 137, 0), then, crashed(w1, 137, 0), then, later(time.Hour), crashed(m0, 137, 0),
+			},
+		},
 	} {
 		w := running(t, c.options...)
 		for _, happen := range c.events {
@@ -296,14 +353,22 @@ func TestTheRecordHasTheDetails(t *testing.T) {
 	w.change(func(pod *corev1.Pod) {
 		ExitAt(pod, 137, w.Now)
 		exit := pod.Status.ContainerStatuses[0].State.Terminated
-		exit.Reason, exit.Message = "OOMKilled", "first"+strings.Repeat("x", 4000)+"\nlast"
+		exit.Reason = "OOMKilled"
+		exit.Message = "first" + strings.Repeat("x", 4000) + "\nlast"
 	}, w0)
-	attempt, now := w.job.Status.Attempts[0], metav1.NewTime(w.Now)
+	attempt := w.job.Status.Attempts[0]
+	now := metav1.NewTime(w.Now)
 	assert.Regexp(t, "^firstx+…x+ last$", attempt.Cause.Message)
 	assert.Len(t, []rune(attempt.Cause.Message), maxMessageRunes)
 	attempt.Cause.Message = ""
 	assert.Equal(t, v1.Attempt{StartTime: &began, EndTime: now, Action: v1.ActionRestart, Cause: v1.Cause{
-		Type: v1.CausePodFailed, Time: &now, Pod: "j-worker-0", Node: node, Container: "ascend", ExitCode: 137, Reason: "OOMKilled",
+		Type:      v1.CausePodFailed,
+		Time:      &now,
+		Pod:       "j-worker-0",
+		Node:      node,
+		Container: "ascend",
+		ExitCode:  137,
+		Reason:    "OOMKilled",
 	}}, attempt)
 }
 
@@ -322,7 +387,8 @@ func TestSuspension(t *testing.T) {
 		assert.Equal(t, "Service", w.objects())
 		w.wait(time.Hour)
 	}
-	assert.Equal(t, "0: RestartUncounted Suspended, RestartUncounted Suspended, RestartUncounted Suspended", w.history())
+	assert.Equal(t, "0: RestartUncounted Suspended, RestartUncounted Suspended, RestartUncounted Suspended",
+		w.history())
 	w.edit(Suspended(false))
 	w.wait(9 * time.Second)
 	assert.Equal(t, v1.JobCreated, w.job.Status.State)

@@ -22,7 +22,8 @@ func quotaOf(name corev1.ResourceName, used, hard int64) []*corev1.ResourceQuota
 		return corev1.ResourceList{name: *resource.NewQuantity(count, resource.DecimalSI)}
 	}
 	return []*corev1.ResourceQuota{{
-		ObjectMeta: metav1.ObjectMeta{Name: "q"}, Status: corev1.ResourceQuotaStatus{Used: amount(used), Hard: amount(hard)},
+		ObjectMeta: metav1.ObjectMeta{Name: "q"},
+		Status:     corev1.ResourceQuotaStatus{Used: amount(used), Hard: amount(hard)},
 	}}
 }
 
@@ -51,7 +52,9 @@ func TestAQuotaThatAdmissionCanChangeCountsOnceItHasRefused(t *testing.T) {
 	cpus := Container(func(c *corev1.Container) { c.Resources.Limits["cpu"] = resource.MustParse("2") })
 	scoped := quotaOf("pods", 0, 2)
 	scoped[0].Spec.Scopes = []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeNotTerminating}
-	for _, quotas := range [][]*corev1.ResourceQuota{quotaOf("cpu", 0, 5), quotaOf("requests.cpu", 0, 5), quotaOf("limits.cpu", 0, 5), scoped} {
+	for _, quotas := range [][]*corev1.ResourceQuota{
+		quotaOf("cpu", 0, 5), quotaOf("requests.cpu", 0, 5), quotaOf("limits.cpu", 0, 5), scoped,
+	} {
 		for _, exceeded := range [][]string{nil, {"q"}} {
 			w := newWorld(t, cpus)
 			w.Quotas = Quotas{All: quotas, Exceeded: exceeded}
@@ -66,7 +69,8 @@ func partlyCreated(t *testing.T, options ...Option) *world {
 	w := newWorld(t, options...)
 	w.setPhase("Inqueue")
 	delete(w.pods, "j-worker-1")
-	w.job.Status.CurrentPods, w.Quotas.All = 2, quotaOf(npuQuota, 8, 8)
+	w.job.Status.CurrentPods = 2
+	w.Quotas.All = quotaOf(npuQuota, 8, 8)
 	for _, pod := range w.pods {
 		pod.CreationTimestamp = metav1.NewTime(w.Now)
 	}
@@ -113,9 +117,15 @@ func TestAJobDoesNotGrowBeyondTheQuotaOfItsPriorityClass(t *testing.T) {
 	w := shrunkAndProbing(t)
 	Pod(func(pod *corev1.PodSpec) { pod.PriorityClassName = "high" })(w.job)
 	w.Quotas.All = quotaOf(npuQuota, 6, 7)
-	w.Quotas.All[0].Spec.ScopeSelector = &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
-		{ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{"high"}},
-	}}
+	w.Quotas.All[0].Spec.ScopeSelector = &corev1.ScopeSelector{
+		MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
+			{
+				ScopeName: corev1.ResourceQuotaScopePriorityClass,
+				Operator:  corev1.ScopeSelectorOpIn,
+				Values:    []string{"high"},
+			},
+		},
+	}
 	generation := w.job.Status.GangGeneration
 	w.settle()
 	assert.Equal(t, generation, w.job.Status.GangGeneration)

@@ -18,11 +18,17 @@ func TestSuccessIsRemembered(t *testing.T) {
 		w.DeletedPods = append(w.DeletedPods, w.pods["j-worker-0"].DeepCopy())
 		removedByKubelet(w0)(w)
 	}
-	for policy, option := range map[string]Option{"none": Backoff(1), "Gang": rules(), "Pod": podScope(v1.FailurePolicy{})} {
+	for policy, option := range map[string]Option{
+		"none": Backoff(1),
+		"Gang": rules(),
+		"Pod":  podScope(v1.FailurePolicy{}),
+	} {
 		for way, events := range map[string][]step{
-			"deleted unseen":   {crashed(w0, 0, 0), then, vanished(w0)},
-			"deleted at once":  {atOnce},
-			"evicted":          {crashed(w0, 0, 0), then, targeted(w0, "EvictionByEvictionAPI", 0), then, deletedAndReported(w0)},
+			"deleted unseen":  {crashed(w0, 0, 0), then, vanished(w0)},
+			"deleted at once": {atOnce},
+			"evicted": {
+				crashed(w0, 0, 0), then, targeted(w0, "EvictionByEvictionAPI", 0), then, deletedAndReported(w0),
+			},
 			"held by a keeper": {crashed(w0, 0, 9), deleted(w0, 5), then, vanished(w0)},
 		} {
 			t.Run(policy+", "+way, func(t *testing.T) {
@@ -62,16 +68,24 @@ func TestTheStatusSaysWhatHoldsAJob(t *testing.T) {
 		})
 	})
 	silent := altered(w1, func(s *corev1.PodStatus) {
-		s.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: "False"}, {Type: corev1.ContainersReady, Status: "True"}}
+		s.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodReady, Status: "False"}, {Type: corev1.ContainersReady, Status: "True"},
+		}
 	})
 	backInTheQueue := func(w *world) { w.Volcano.PodGroup.Status.Phase = "Pending" }
 	for want, events := range map[string][]step{
-		"ascend has exited with code 0, but container logger keeps the pod running; stop logger": {crashed(w0, 0, 0), withSidecar},
-		"ascend has exited with code 3, but container logger":                                    {crashed(w0, 3, 0), withSidecar},
-		"j-master-0 has succeeded, but Workers such as j-worker-0 still run; .*delete the job":   {crashed(m0, 0, 0)},
-		"j-worker-1 is on node-.*, which is lost or not ready; Kubernetes evicts":                {silent},
-		"j-worker-1 is terminating on node-.*, which is lost; .*delete pod j-worker-1 --force":   {silent, deleted(w1, 0), backInTheQueue},
-		"j-worker-1 lost a chip on node-.*Ascend910-1 as dead; run `kubectl acjob restart j`":    {chipDies(w1, 1)},
+		"ascend has exited with code 0, but container logger keeps the pod running; stop logger": {
+			crashed(w0, 0, 0), withSidecar,
+		},
+		"ascend has exited with code 3, but container logger": {
+			crashed(w0, 3, 0), withSidecar,
+		},
+		"j-master-0 has succeeded, but Workers such as j-worker-0 still run; .*delete the job": {crashed(m0, 0, 0)},
+		"j-worker-1 is on node-.*, which is lost or not ready; Kubernetes evicts":              {silent},
+		"j-worker-1 is terminating on node-.*, which is lost; .*delete pod j-worker-1 --force": {
+			silent, deleted(w1, 0), backInTheQueue,
+		},
+		"j-worker-1 lost a chip on node-.*Ascend910-1 as dead; run `kubectl acjob restart j`": {chipDies(w1, 1)},
 	} {
 		w := running(t)
 		w.wait(time.Hour)

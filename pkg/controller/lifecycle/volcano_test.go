@@ -26,15 +26,26 @@ func TestTheNewestAndMostSpecificSchedulerMessageIsQuoted(t *testing.T) {
 	const routine = "3/3 tasks in gang unschedulable"
 	for _, phase := range []scheduling.PodGroupPhase{scheduling.PodGroupPending, scheduling.PodGroupInqueue} {
 		w := newWorld(t)
-		w.Volcano.Events = []*corev1.Event{{Reason: "Unschedulable", Message: "overused", LastTimestamp: metav1.NewTime(w.Now.Add(-time.Hour))}}
-		fresh, old := w.unschedulable("NotEnoughResources", routine, 0), w.unschedulable("JobEnqueueFailed", "require npu num is 6", time.Hour)
-		noPods, invalid := w.unschedulable("JobValidateFailed", "NotEnoughPod: 0 of 3", 0), w.unschedulable("JobValidateFailed", "bad sp-block", time.Second)
+		w.Volcano.Events = []*corev1.Event{{
+			Reason:        "Unschedulable",
+			Message:       "overused",
+			LastTimestamp: metav1.NewTime(w.Now.Add(-time.Hour)),
+		}}
+		fresh := w.unschedulable("NotEnoughResources", routine, 0)
+		old := w.unschedulable("JobEnqueueFailed", "require npu num is 6", time.Hour)
+		noPods := w.unschedulable("JobValidateFailed", "NotEnoughPod: 0 of 3", 0)
+		invalid := w.unschedulable("JobValidateFailed", "bad sp-block", time.Second)
 		roundBefore := w.unschedulable("BatchOrderFailed", "no room", time.Second)
 		roundBefore.TransitionID = "earlier"
 		for want, conditions := range map[string][]scheduling.PodGroupCondition{
-			"Volcano: " + routine:                      {fresh, old, noPods, roundBefore},
-			"Volcano: JobValidateFailed: bad sp-block": {invalid, fresh, w.unschedulable("NodePredicateFailed", "no node", 0)},
-			"Volcano: BatchOrderFailed: no room":       {old, w.unschedulable("BatchOrderFailed", "no room", 0), w.unschedulable("JobValidateFailed", "bad", time.Hour)},
+			"Volcano: " + routine: {fresh, old, noPods, roundBefore},
+			"Volcano: JobValidateFailed: bad sp-block": {
+				invalid, fresh, w.unschedulable("NodePredicateFailed", "no node", 0),
+			},
+			"Volcano: BatchOrderFailed: no room": {
+				old, w.unschedulable("BatchOrderFailed", "no room", 0),
+				w.unschedulable("JobValidateFailed", "bad", time.Hour),
+			},
 		} {
 			w.Volcano.PodGroup.Status.Conditions = conditions
 			w.setPhase(phase)
@@ -44,7 +55,8 @@ func TestTheNewestAndMostSpecificSchedulerMessageIsQuoted(t *testing.T) {
 }
 
 func TestSuperPodsArePlacedAfresh(t *testing.T) {
-	block, soft := Annotation(ascend.AnnotationSuperPodBlock, "32"), Label(ascend.LabelSuperPodAffinity, "soft")
+	block := Annotation(ascend.AnnotationSuperPodBlock, "32")
+	soft := Label(ascend.LabelSuperPodAffinity, "soft")
 	multilevel := Annotation(ascend.AnnotationSchedulePolicy, ascend.PolicyMultilevel)
 	fiveWorkers := Replica(func(spec *v1.ReplicaSpec) { spec.Replicas = new(int32(5)) }, "Worker")
 	scale := func(w *world) { w.edit(fiveWorkers) }

@@ -45,9 +45,12 @@ type world struct {
 
 func newWorld(t testing.TB, options ...fixture.Option) *world {
 	w := &world{t: t, job: fixture.Job(options...), pods: map[string]*corev1.Pod{}}
-	w.Now, w.Schedulers = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), layout.DefaultSchedulers()
+	w.Now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	w.Schedulers = layout.DefaultSchedulers()
 	w.Volcano = volcano.State{Installed: true, Queue: &scheduling.Queue{}}
-	w.job.UID, w.job.Generation, w.job.Status = "uid", 1, InitialStatus(metav1.NewTime(w.Now))
+	w.job.UID = "uid"
+	w.job.Generation = 1
+	w.job.Status = InitialStatus(metav1.NewTime(w.Now))
 	w.settle()
 	return w
 }
@@ -64,10 +67,12 @@ func running(t testing.TB, options ...fixture.Option) *world {
 func (w *world) settle() {
 	w.t.Helper()
 	for range 10 {
-		w.Gang, w.Pods = layout.Current(w.job), nil
+		w.Gang = layout.Current(w.job)
+		w.Pods = nil
 		var infos []*ranktable.PodInfo
 		for _, pod := range w.pods {
-			w.Pods, infos = append(w.Pods, informers.TrimPod(pod)), append(infos, ranktable.NewPodInfo(informers.TrimPod(pod), nil))
+			w.Pods = append(w.Pods, informers.TrimPod(pod))
+			infos = append(infos, ranktable.NewPodInfo(informers.TrimPod(pod), nil))
 		}
 		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), infos)
 		w.Gate = w.Volcano
@@ -78,7 +83,8 @@ func (w *world) settle() {
 		require.Equal(w.t, status.WaitingFor == "", status.WaitingReason == "", "every wait has a reason")
 		unchanged := equality.Semantic.DeepEqual(w.job.Status, w.last.Status)
 		require.False(w.t, unchanged && len(w.last.Events) > 0, "events would repeat: %v", w.last.Events)
-		w.job.Status, w.events = w.last.Status, append(w.events, w.last.Events...)
+		w.job.Status = w.last.Status
+		w.events = append(w.events, w.last.Events...)
 		if acted := w.act(w.last); unchanged && !acted || w.deleted {
 			return
 		}
@@ -103,23 +109,31 @@ func (w *world) act(d Decision) (acted bool) {
 		w.Service = nil
 	}
 	for _, wanted := range d.CreatePods {
-		pod := renderer.Pod(wanted.Replica, render.PodOptions{Version: d.Status.Attempt, GangGeneration: d.Status.GangGeneration, LeaderIP: d.Status.LeaderIP})
+		pod := renderer.Pod(wanted.Replica, render.PodOptions{
+			Version:        d.Status.Attempt,
+			GangGeneration: d.Status.GangGeneration,
+			LeaderIP:       d.Status.LeaderIP,
+		})
 		if wanted.Source != "" {
 			render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
 		}
 		require.NotContains(w.t, w.pods, pod.Name)
 		w.created++
-		pod.UID, pod.Status.Phase, w.pods[pod.Name] = types.UID(fmt.Sprint(w.created)), corev1.PodPending, pod
+		pod.UID = types.UID(fmt.Sprint(w.created))
+		pod.Status.Phase = corev1.PodPending
+		w.pods[pod.Name] = pod
 	}
 	for _, change := range d.AnnotatePods {
 		for key, value := range change.Annotations {
-			if delete(w.pods[change.Pod.Name].Annotations, key); value != nil {
+			delete(w.pods[change.Pod.Name].Annotations, key)
+			if value != nil {
 				w.pods[change.Pod.Name].Annotations[key] = *value
 			}
 		}
 	}
 	for _, deletion := range d.DeletePods {
-		if pod := w.pods[deletion.Pod.Name]; w.slowDeletion && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
+		pod := w.pods[deletion.Pod.Name]
+		if w.slowDeletion && !deletion.Force && pod.Status.Phase == corev1.PodRunning {
 			w.markDeleted(pod, w.Now)
 		} else {
 			delete(w.pods, deletion.Pod.Name)
@@ -151,7 +165,8 @@ func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.
 }
 
 func (w *world) markDeleted(pod *corev1.Pod, at time.Time) {
-	pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{Time: at.Add(30 * time.Second)}, ptr.To[int64](30)
+	pod.DeletionTimestamp = &metav1.Time{Time: at.Add(30 * time.Second)}
+	pod.DeletionGracePeriodSeconds = ptr.To[int64](30)
 }
 
 func (w *world) finishDeletions() {
@@ -238,7 +253,8 @@ func (w *world) conditions() string {
 func (w *world) replicas() string {
 	var roles []string
 	for _, role := range slices.Sorted(maps.Keys(w.job.Status.ReplicaStatuses)) {
-		text, counts := string(role[:1]), w.job.Status.ReplicaStatuses[role]
+		text := string(role[:1])
+		counts := w.job.Status.ReplicaStatuses[role]
 		for i, count := range []int32{counts.Active, counts.Succeeded, counts.Failed} {
 			if count > 0 {
 				text += fmt.Sprintf(" %c%d", "asf"[i], count)

@@ -39,7 +39,9 @@ type Agent struct {
 
 // addAgent adds the init container that waits for the table, and mounts the table in the training container. The agent
 // comes after the user's init containers, so that their work overlaps with the start of the other pods.
-func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent) {
+func (r Renderer) addAgent(
+	pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent,
+) {
 	security, mode := agentSecurity(pod, training)
 	if agent.RootOnlyTokens && (pod.SecurityContext == nil || pod.SecurityContext.FSGroup == nil) {
 		if slices.ContainsFunc(pod.Volumes, isChangedByFSGroup) {
@@ -57,13 +59,17 @@ func (r Renderer) addAgent(pod *corev1.PodSpec, training *corev1.Container, deli
 	tableMount := corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath}
 	training.VolumeMounts = append(training.VolumeMounts, tableMount)
 
+	table := r.gang.Job.Namespace + "/" + r.gang.Job.Name
 	container := func(name, task string, amounts corev1.ResourceList) corev1.Container {
 		return corev1.Container{
 			Name:            name,
 			Image:           agent.Image,
 			ImagePullPolicy: corev1.PullIfNotPresent,
-			Args:            []string{"--table=" + r.gang.Job.Namespace + "/" + r.gang.Job.Name, "--mode=" + mode, task},
-			Env:             []corev1.EnvVar{{Name: tablefile.EnvServers, Value: agent.Servers}, {Name: tablefile.EnvCA, Value: agent.CA}},
+			Args:            []string{"--table=" + table, "--mode=" + mode, task},
+			Env: []corev1.EnvVar{
+				{Name: tablefile.EnvServers, Value: agent.Servers},
+				{Name: tablefile.EnvCA, Value: agent.CA},
+			},
 			Resources:       keepingQoS(pod, training, amounts),
 			SecurityContext: security,
 			VolumeMounts: []corev1.VolumeMount{
@@ -97,7 +103,9 @@ func agentVolumes() []corev1.Volume {
 
 // agentSecurity returns a security context that meets the Pod Security level "restricted". If the training container's
 // user is known, the agent runs as that user and hides the files from others, as MindIE requires.
-func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *corev1.SecurityContext, fileMode string) {
+func agentSecurity(
+	pod *corev1.PodSpec, training *corev1.Container,
+) (security *corev1.SecurityContext, fileMode string) {
 	security = &corev1.SecurityContext{
 		RunAsUser:                ptr.To[int64](agentUser),
 		RunAsNonRoot:             ptr.To(true),
@@ -106,9 +114,11 @@ func agentSecurity(pod *corev1.PodSpec, training *corev1.Container) (security *c
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}
-	own, shared := ptr.Deref(training.SecurityContext, corev1.SecurityContext{}), ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{})
+	own := ptr.Deref(training.SecurityContext, corev1.SecurityContext{})
+	shared := ptr.Deref(pod.SecurityContext, corev1.PodSecurityContext{})
 	if user := cmp.Or(own.RunAsUser, shared.RunAsUser); user != nil && *user != 0 {
-		security.RunAsUser, security.RunAsGroup = user, own.RunAsGroup
+		security.RunAsUser = user
+		security.RunAsGroup = own.RunAsGroup
 		return security, groupReadable
 	}
 	return security, worldReadable
@@ -127,7 +137,9 @@ func isChangedByFSGroup(volume corev1.Volume) bool {
 // keepingQoS sets the same kinds of CPU and memory requests and limits as the training container. That keeps the pod's
 // QoS class, and satisfies any quota that requires them. Without amounts it also copies the training container's
 // amounts, which suit any LimitRange and cost nothing in an init container.
-func keepingQoS(pod *corev1.PodSpec, training *corev1.Container, amounts corev1.ResourceList) corev1.ResourceRequirements {
+func keepingQoS(
+	pod *corev1.PodSpec, training *corev1.Container, amounts corev1.ResourceList,
+) corev1.ResourceRequirements {
 	if pod.Resources != nil {
 		return corev1.ResourceRequirements{} // Pod-level resources decide the class, and may leave nothing spare.
 	}
@@ -136,5 +148,8 @@ func keepingQoS(pod *corev1.PodSpec, training *corev1.Container, amounts corev1.
 		maps.Copy(result, quota.Mask(amounts, quota.ResourceNames(result)))
 		return result
 	}
-	return corev1.ResourceRequirements{Requests: mirror(training.Resources.Requests), Limits: mirror(training.Resources.Limits)}
+	return corev1.ResourceRequirements{
+		Requests: mirror(training.Resources.Requests),
+		Limits:   mirror(training.Resources.Limits),
+	}
 }

@@ -21,7 +21,9 @@ import (
 var delivered = Delivered(v1.RankTableDelivery{})
 
 func TestAgentIsAddedOnlyWhereThereWillBeATable(t *testing.T) {
-	for _, job := range [][]Option{{}, {delivered, Size(1, 0)}, {delivered, Resource(ascend.ResourceNPUCore, 2), Role("Master", 1, 8)}} {
+	for _, job := range [][]Option{
+		{}, {delivered, Size(1, 0)}, {delivered, Resource(ascend.ResourceNPUCore, 2), Role("Master", 1, 8)},
+	} {
 		pod := pods(job...)[0].Spec
 		assert.Zero(t, len(pod.InitContainers)+len(pod.Volumes)+len(pod.Containers[0].VolumeMounts))
 		assert.False(t, slices.ContainsFunc(pod.Containers[0].Env, named("RANK_TABLE_FILE")))
@@ -30,11 +32,13 @@ func TestAgentIsAddedOnlyWhereThereWillBeATable(t *testing.T) {
 	own := Pod(func(pod *corev1.PodSpec) { pod.InitContainers = []corev1.Container{{Name: "download"}} })
 	pod := pods(MindIE, own, Delivered(v1.RankTableDelivery{MountPath: "/t", Refresh: true}))[0].Spec
 	require.Len(t, pod.InitContainers, 3)
-	assert.Equal(t, []string{"download", "ranktable-agent"}, []string{pod.InitContainers[0].Name, pod.InitContainers[1].Name})
+	assert.Equal(t, []string{"download", "ranktable-agent"},
+		[]string{pod.InitContainers[0].Name, pod.InitContainers[1].Name})
 	assert.Nil(t, pod.InitContainers[1].RestartPolicy)
 	assert.Equal(t, corev1.ContainerRestartPolicyAlways, *pod.InitContainers[2].RestartPolicy)
 	assert.Contains(t, pod.Containers[0].Env, corev1.EnvVar{Name: "RANK_TABLE_FILE", Value: "/t/hccl.json"})
-	assert.Equal(t, []corev1.VolumeMount{{Name: ascend.AgentTableVolume, MountPath: "/t"}}, pod.Containers[0].VolumeMounts, "the token is the agent's alone")
+	assert.Equal(t, []corev1.VolumeMount{{Name: ascend.AgentTableVolume, MountPath: "/t"}},
+		pod.Containers[0].VolumeMounts, "the token is the agent's alone")
 }
 
 func TestAgentRunsAsWhoeverTrains(t *testing.T) {
@@ -61,10 +65,12 @@ func TestAgentCanReadItsTokenBefore119(t *testing.T) {
 	volume := func(source corev1.VolumeSource) Option {
 		return Pod(func(pod *corev1.PodSpec) { pod.Volumes = []corev1.Volume{{Name: "own", VolumeSource: source}} })
 	}
-	claim := volume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}})
+	pvc := volume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}})
 	secret := volume(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{}})
 	hostPath := volume(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}})
-	ownGroup := Pod(func(pod *corev1.PodSpec) { pod.SecurityContext = &corev1.PodSecurityContext{FSGroup: ptr.To[int64](7)} })
+	ownGroup := Pod(func(pod *corev1.PodSpec) {
+		pod.SecurityContext = &corev1.PodSecurityContext{FSGroup: ptr.To[int64](7)}
+	})
 	type result struct {
 		// fsGroup is 0 if there is none.
 		fsGroup, user int64
@@ -78,8 +84,8 @@ func TestAgentCanReadItsTokenBefore119(t *testing.T) {
 		"a later cluster":          {false, nil, result{0, agentUser, "--mode=0644"}},
 		"no volumes":               {true, nil, result{agentUser, agentUser, "--mode=0644"}},
 		"a volume that is exempt":  {true, []Option{hostPath, Restricted(88)}, result{agentUser, 88, "--mode=0640"}},
-		"the user's own fsGroup":   {true, []Option{claim, ownGroup}, result{7, agentUser, "--mode=0644"}},
-		"a data set is left alone": {true, []Option{claim, Restricted(88)}, result{0, 0, "--mode=0644"}},
+		"the user's own fsGroup":   {true, []Option{pvc, ownGroup}, result{7, agentUser, "--mode=0644"}},
+		"a data set is left alone": {true, []Option{pvc, Restricted(88)}, result{0, 0, "--mode=0644"}},
 		"a secret is left alone":   {true, []Option{secret}, result{0, 0, "--mode=0644"}},
 	} {
 		r := renderer(append(c.job, delivered)...)
@@ -95,7 +101,8 @@ func TestAgentKeepsTheQoSClass(t *testing.T) {
 	agents := func(options ...Option) []corev1.Container {
 		r := renderer(append(options, Delivered(v1.RankTableDelivery{Refresh: true}))...)
 		small := corev1.ResourceList{"cpu": resource.MustParse("100m"), "memory": resource.MustParse("64Mi")}
-		return r.Pod(layout.Replica{Role: r.gang.Leader()}, PodOptions{Agent: Agent{SidecarResources: small}}).Spec.InitContainers
+		podOptions := PodOptions{Agent: Agent{SidecarResources: small}}
+		return r.Pod(layout.Replica{Role: r.gang.Leader()}, podOptions).Spec.InitContainers
 	}
 	asking := func(requests, limits corev1.ResourceList) Option {
 		return Container(func(c *corev1.Container) {
@@ -104,7 +111,8 @@ func TestAgentKeepsTheQoSClass(t *testing.T) {
 		})
 	}
 	describe := func(c corev1.Container) string {
-		requests, limits := c.Resources.Requests, c.Resources.Limits
+		requests := c.Resources.Requests
+		limits := c.Resources.Limits
 		return fmt.Sprint(requests.Cpu(), requests.Memory(), limits.Cpu(), limits.Memory(), len(requests)+len(limits))
 	}
 	cpu := corev1.ResourceList{"cpu": resource.MustParse("4")}

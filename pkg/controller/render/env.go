@@ -111,7 +111,10 @@ func (e *environment) set(name, value string) { e.put(corev1.EnvVar{Name: name, 
 func (e *environment) setInt(name string, value int64) { e.set(name, strconv.FormatInt(value, 10)) }
 
 func (e *environment) setFromField(name, field string) {
-	e.put(corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}}})
+	e.put(corev1.EnvVar{
+		Name:      name,
+		ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}},
+	})
 }
 
 func (e *environment) setFromAnnotation(name, key string) {

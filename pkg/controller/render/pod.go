@@ -42,7 +42,8 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 
 	pod.Annotations = template.Annotations
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ascend.AnnotationRankIndex, strconv.Itoa(replica.Rank()))
-	if delete(pod.Annotations, ascend.AnnotationGang); options.GangGeneration > 0 {
+	delete(pod.Annotations, ascend.AnnotationGang)
+	if options.GangGeneration > 0 {
 		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(options.GangGeneration))
 	}
 	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)

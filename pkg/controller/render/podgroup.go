@@ -15,7 +15,8 @@ import (
 // PodGroup returns the job's PodGroup. It carries the job's labels and annotations, which is where
 // Ascend's Volcano plugin and ClusterD look for them.
 func (r Renderer) PodGroup() *scheduling.PodGroup {
-	job, policy := r.gang.Job, r.gang.SchedulingPolicy()
+	job := r.gang.Job
+	policy := r.gang.SchedulingPolicy()
 	roles := r.schedulers.Grouped(r.gang)
 
 	group := &scheduling.PodGroup{
@@ -27,7 +28,8 @@ func (r Renderer) PodGroup() *scheduling.PodGroup {
 			MinResources:      policy.MinResources,
 		},
 	}
-	group.Labels, group.Annotations = maps.Clone(job.Labels), maps.Clone(job.Annotations)
+	group.Labels = maps.Clone(job.Labels)
+	group.Annotations = maps.Clone(job.Annotations)
 	delete(group.Annotations, corev1.LastAppliedConfigAnnotation)
 	if _, ok := job.Annotations[ascend.AnnotationRecoverStrategy]; ok {
 		metav1.SetMetaDataLabel(&group.ObjectMeta, ascend.LabelProcessRecover, "on")

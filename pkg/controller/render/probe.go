@@ -54,7 +54,8 @@ func (r Renderer) ProbeGroup(status *v1.AscendJobStatus) *scheduling.PodGroup {
 		more := *r.gang.Worker()
 		more.Replicas = int(status.Elastic.ProbedWorkers) - more.Replicas
 		own := r.PodGroup()
-		probe.Labels, probe.Annotations = placementOnly(own.Labels), placementOnly(own.Annotations)
+		probe.Labels = placementOnly(own.Labels)
+		probe.Annotations = placementOnly(own.Annotations)
 		probe.Spec.MinMember = int32(more.Replicas)
 		probe.Spec.MinResources = ptr.To(firstPodsRequests([]*layout.Role{&more}, more.Replicas))
 	}
@@ -78,17 +79,28 @@ func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod
 		OwnerReferences: []metav1.OwnerReference{owner},
 	}}
 	spec := &pod.Spec
-	spec.SchedulerName, spec.RestartPolicy, spec.TerminationGracePeriodSeconds = r.schedulers.Name(r.gang, worker), corev1.RestartPolicyNever, ptr.To[int64](0)
-	spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy = ProbePriorityClass, nil, nil
+	spec.SchedulerName = r.schedulers.Name(r.gang, worker)
+	spec.RestartPolicy = corev1.RestartPolicyNever
+	spec.TerminationGracePeriodSeconds = ptr.To[int64](0)
+	spec.PriorityClassName = ProbePriorityClass
+	spec.Priority = nil
+	spec.PreemptionPolicy = nil
 	// PersistentVolumeClaims affect scheduling, and so does the label that anti-affinity rules select.
-	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool { return volume.PersistentVolumeClaim == nil })
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim == nil
+	})
 	pod.Labels[ascend.LabelBareJobName] = r.gang.Job.Name
 	spec.AutomountServiceAccountToken = ptr.To(false)
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, original := range containers {
 			containers[i] = corev1.Container{
-				Name: original.Name, Image: placeholderImage, ImagePullPolicy: corev1.PullNever,
-				Resources: original.Resources, Ports: original.Ports, SecurityContext: original.SecurityContext, RestartPolicy: original.RestartPolicy,
+				Name:            original.Name,
+				Image:           placeholderImage,
+				ImagePullPolicy: corev1.PullNever,
+				Resources:       original.Resources,
+				Ports:           original.Ports,
+				SecurityContext: original.SecurityContext,
+				RestartPolicy:   original.RestartPolicy,
 			}
 		}
 	}
@@ -100,8 +112,9 @@ func placementOnly(all map[string]string) map[string]string {
 	kept := map[string]string{}
 	maps.Copy(kept, all)
 	for _, key := range []string{
-		ascend.LabelJobID, ascend.LabelScalingRule, ascend.LabelFaultScheduling, ascend.LabelFaultRetryTimes, ascend.LabelPodRescheduling,
-		ascend.LabelProcessRecover, ascend.AnnotationRecoverStrategy, ascend.LabelOperatorName, ascend.LabelDeployName,
+		ascend.LabelJobID, ascend.LabelScalingRule, ascend.LabelFaultScheduling, ascend.LabelFaultRetryTimes,
+		ascend.LabelPodRescheduling, ascend.LabelProcessRecover, ascend.AnnotationRecoverStrategy,
+		ascend.LabelOperatorName, ascend.LabelDeployName,
 	} {
 		delete(kept, key)
 	}

@@ -35,10 +35,12 @@ func TestEveryOwnerReferenceSaysWhetherItIsTheController(t *testing.T) {
 
 func TestAProbeOutranksNobody(t *testing.T) {
 	r := renderer(Scheduling(v1.SchedulingPolicy{PriorityClass: "high"}), Pod(func(pod *corev1.PodSpec) {
-		pod.PriorityClassName, pod.Priority = "high", ptr.To[int32](1000)
+		pod.PriorityClassName = "high"
+		pod.Priority = ptr.To[int32](1000)
 	}))
 	probe := r.ProbeGroup(&v1.AscendJobStatus{Elastic: &v1.ElasticStatus{ProbedWorkers: 3}})
 	pod := r.Placeholder(probe, 0).Spec
-	assert.Equal(t, []string{ProbePriorityClass, ProbePriorityClass}, []string{probe.Spec.PriorityClassName, pod.PriorityClassName})
+	assert.Equal(t, []string{ProbePriorityClass, ProbePriorityClass},
+		[]string{probe.Spec.PriorityClassName, pod.PriorityClassName})
 	assert.Nil(t, pod.Priority, "kube-apiserver refuses one that is not the class's")
 }

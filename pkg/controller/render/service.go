@@ -52,7 +52,9 @@ func servicePorts(leader *layout.Role) []corev1.ServicePort {
 			Port:       port.ContainerPort,
 			TargetPort: intstr.FromInt32(port.ContainerPort),
 		}
-		duplicate := slices.IndexFunc(ports, func(p corev1.ServicePort) bool { return p.Port == next.Port && p.Protocol == protocol })
+		duplicate := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
+			return p.Port == next.Port && p.Protocol == protocol
+		})
 		if duplicate < 0 {
 			ports = append(ports, next)
 		} else if isRendezvousPort(port) {

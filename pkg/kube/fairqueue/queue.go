@@ -65,10 +65,18 @@ func (q *Queue) MustYield(key types.NamespacedName) bool { return q.priority.job
 
 // Serve runs workers until ctx ends. Work that fails or panics is retried with exponential back-off. The queue starts
 // with every name that backlog returns. Serve may be called again after it has returned.
-func (q *Queue) Serve(ctx context.Context, workers int, backlog func() []types.NamespacedName, work func(context.Context, types.NamespacedName) error) {
+func (q *Queue) Serve(
+	ctx context.Context,
+	workers int,
+	backlog func() []types.NamespacedName,
+	work func(context.Context, types.NamespacedName) error,
+) {
 	order := newFairOrder(workers)
 	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[types.NamespacedName]{Name: q.name, Queue: order})
-	queue := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Name: q.name, Queue: ready})
+	queue := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{
+		Name:  q.name,
+		Queue: ready,
+	})
 	s := &serving{
 		name:    q.name,
 		queue:   queue,

@@ -116,7 +116,8 @@ func TestAPanicIsRetriedWithBackOff(t *testing.T) {
 func TestABusyNamespaceMakesWayForHalfOfTheTimeAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const workers, step = 32, 10 * time.Millisecond
-		busy, starting := types.NamespacedName{Namespace: "busy"}, types.NamespacedName{Namespace: "quiet"}
+		busy := types.NamespacedName{Namespace: "busy"}
+		starting := types.NamespacedName{Namespace: "quiet"}
 		var q *servedQueue
 		q = serve(t, workers, func(ctx context.Context, key types.NamespacedName) {
 			sleep(ctx, step)

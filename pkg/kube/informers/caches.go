@@ -66,21 +66,35 @@ func add[T kube.Object, L runtime.Object](caches *Caches, client ListWatcher[L],
 // NewCaches creates the caches, which are empty until Start is called.
 func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Caches {
 	const ofAscendJobs = ascend.LabelOperatorName + "=" + ascend.OperatorName
-	core, volcano := clients.Kube.CoreV1(), clients.Volcano.SchedulingV1beta1()
+	core := clients.Kube.CoreV1()
+	volcano := clients.Volcano.SchedulingV1beta1()
 
 	c := &Caches{}
 	c.Jobs = add(c, jobs, source[*v1.AscendJob]{
-		example: &v1.AscendJob{}, trim: dropManagedFields[*v1.AscendJob], group: byLabel[*v1.AscendJob](ascend.LabelScalingRule),
+		example:     &v1.AscendJob{},
+		trim:        dropManagedFields[*v1.AscendJob],
+		group:       byLabel[*v1.AscendJob](ascend.LabelScalingRule),
 		byNamespace: true,
 	})
-	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{example: &corev1.Pod{}, labels: ofAscendJobs, trim: TrimPod, group: byLabel[*corev1.Pod](ascend.LabelJobName)})
-	c.Services = add(c, core.Services(""), source[*corev1.Service]{example: &corev1.Service{}, labels: ofAscendJobs, trim: trimService})
+	c.Pods = add(c, core.Pods(""), source[*corev1.Pod]{
+		example: &corev1.Pod{},
+		labels:  ofAscendJobs,
+		trim:    TrimPod,
+		group:   byLabel[*corev1.Pod](ascend.LabelJobName),
+	})
+	c.Services = add(c, core.Services(""), source[*corev1.Service]{
+		example: &corev1.Service{},
+		labels:  ofAscendJobs,
+		trim:    trimService,
+	})
 	c.PodGroups = add(c, volcano.PodGroups(""), source[*scheduling.PodGroup]{
 		example: &scheduling.PodGroup{}, trim: trimPodGroup, group: byLabel[*scheduling.PodGroup](ascend.LabelJobID),
 	})
 	c.PodGroupEvents = add(c, core.Events(""), source[*corev1.Event]{
-		example: &corev1.Event{}, fields: "involvedObject.kind=PodGroup,reason=" + string(scheduling.PodGroupUnschedulableType),
-		trim: trimEvent, group: func(event *corev1.Event) string { return event.InvolvedObject.Name },
+		example: &corev1.Event{},
+		fields:  "involvedObject.kind=PodGroup,reason=" + string(scheduling.PodGroupUnschedulableType),
+		trim:    trimEvent,
+		group:   func(event *corev1.Event) string { return event.InvolvedObject.Name },
 	})
 	c.Queues = add(c, volcano.Queues(), source[*scheduling.Queue]{example: &scheduling.Queue{}, trim: trimQueue})
 	c.ClusterD = add(c, core.Services(ascend.ClusterDNamespace), source[*corev1.Service]{
@@ -90,7 +104,9 @@ func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Cache
 		example: &corev1.ConfigMap{}, fields: named(ascend.RetryRecordName), trim: trimToKey(ascend.RetryRecordKey),
 	})
 	c.RescheduleRecord = add(c, core.ConfigMaps(ascend.RescheduleRecordNamespace), source[*corev1.ConfigMap]{
-		example: &corev1.ConfigMap{}, fields: named(ascend.RescheduleRecordName), trim: trimToKey(ascend.RescheduleRecordKey),
+		example: &corev1.ConfigMap{},
+		fields:  named(ascend.RescheduleRecordName),
+		trim:    trimToKey(ascend.RescheduleRecordKey),
 	})
 	c.DeviceReports = add(c, core.ConfigMaps(ascend.DeviceHealthNamespace), source[*corev1.ConfigMap]{
 		example: &corev1.ConfigMap{}, trim: trimDeviceReport,
@@ -98,7 +114,8 @@ func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Cache
 	c.Quotas = add(c, core.ResourceQuotas(""), source[*corev1.ResourceQuota]{
 		example: &corev1.ResourceQuota{}, trim: dropManagedFields[*corev1.ResourceQuota], byNamespace: true,
 	})
-	c.ConfigMaps = add(c, clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")), source[*metav1.PartialObjectMetadata]{
+	configMaps := clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps"))
+	c.ConfigMaps = add(c, configMaps, source[*metav1.PartialObjectMetadata]{
 		example: &metav1.PartialObjectMetadata{}, trim: trimToIdentity,
 	})
 	c.addOtherWorkloads(clients)
@@ -107,7 +124,11 @@ func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Cache
 
 // Pod returns a pod of any workload, or nil.
 func (c *Caches) Pod(namespace, name string) *corev1.Pod {
-	return cmp.Or(c.Pods.Get(namespace, name), c.VolcanoJobPods.Get(namespace, name), c.DeployedPods.Get(namespace, name))
+	return cmp.Or(
+		c.Pods.Get(namespace, name),
+		c.VolcanoJobPods.Get(namespace, name),
+		c.DeployedPods.Get(namespace, name),
+	)
 }
 
 func byLabel[T kube.Object](key string) func(T) string {

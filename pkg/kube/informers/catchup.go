@@ -36,12 +36,14 @@ func (i *Informer[T]) catchUp(ctx context.Context) {
 	for first := true; ctx.Err() == nil; {
 		missing, err := i.listMissing(ctx)
 		if err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Comparing a cache with the cluster failed, and will be retried")
+			utilruntime.HandleErrorWithContext(ctx, err,
+				"Comparing a cache with the cluster failed, and will be retried")
 			time.Sleep(catchUpInterval)
 			continue
 		}
 		if first {
-			awaited, first = missing, false
+			awaited = missing
+			first = false
 		}
 		awaited = slices.DeleteFunc(awaited, func(object metav1.ObjectMeta) bool {
 			return !slices.ContainsFunc(missing, func(still metav1.ObjectMeta) bool { return still.UID == object.UID })

@@ -36,9 +36,11 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 			ContainerStatuses:     notRunning(pod.Status.ContainerStatuses),
 		},
 	}
-	trimmed.Labels, trimmed.Annotations = pick(pod.Labels, podLabels), pick(pod.Annotations, podAnnotations)
+	trimmed.Labels = pick(pod.Labels, podLabels)
+	trimmed.Annotations = pick(pod.Annotations, podAnnotations)
 	trimmed.CreationTimestamp = pod.CreationTimestamp
-	trimmed.Finalizers, trimmed.Status.Conditions = pod.Finalizers, relevantConditions(pod.Status.Conditions)
+	trimmed.Finalizers = pod.Finalizers
+	trimmed.Status.Conditions = relevantConditions(pod.Status.Conditions)
 	return trimmed
 }
 
@@ -78,7 +80,11 @@ func notRunning(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	var kept []corev1.ContainerStatus
 	for _, status := range statuses {
 		if status.State.Running == nil || outlived {
-			kept = append(kept, corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState})
+			kept = append(kept, corev1.ContainerStatus{
+				Name:                 status.Name,
+				State:                status.State,
+				LastTerminationState: status.LastTerminationState,
+			})
 		}
 	}
 	return kept
@@ -99,13 +105,17 @@ func pick(all map[string]string, keys []string) map[string]string {
 
 func identity(object metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
-		Name: object.GetName(), Namespace: object.GetNamespace(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
+		Name:            object.GetName(),
+		Namespace:       object.GetNamespace(),
+		UID:             object.GetUID(),
+		ResourceVersion: object.GetResourceVersion(),
 	}
 }
 
 func ownedIdentity(object metav1.Object) metav1.ObjectMeta {
 	meta := identity(object)
-	meta.OwnerReferences, meta.DeletionTimestamp = object.GetOwnerReferences(), object.GetDeletionTimestamp()
+	meta.OwnerReferences = object.GetOwnerReferences()
+	meta.DeletionTimestamp = object.GetDeletionTimestamp()
 	meta.DeletionGracePeriodSeconds = object.GetDeletionGracePeriodSeconds()
 	return meta
 }
@@ -120,7 +130,10 @@ func dropManagedFields[T kube.Object](object T) T {
 }
 
 func trimService(service *corev1.Service) *corev1.Service {
-	trimmed := &corev1.Service{ObjectMeta: ownedIdentity(service), Spec: corev1.ServiceSpec{ClusterIP: service.Spec.ClusterIP}}
+	trimmed := &corev1.Service{
+		ObjectMeta: ownedIdentity(service),
+		Spec:       corev1.ServiceSpec{ClusterIP: service.Spec.ClusterIP},
+	}
 	trimmed.Labels = pick(service.Labels, podLabels)
 	return trimmed
 }
@@ -130,7 +143,10 @@ func trimPodGroup(group *scheduling.PodGroup) *scheduling.PodGroup {
 		return dropManagedFields(group)
 	}
 	// Those of other workloads count towards scaling rules.
-	trimmed := &scheduling.PodGroup{ObjectMeta: identity(group), Status: scheduling.PodGroupStatus{Phase: group.Status.Phase}}
+	trimmed := &scheduling.PodGroup{
+		ObjectMeta: identity(group),
+		Status:     scheduling.PodGroupStatus{Phase: group.Status.Phase},
+	}
 	trimmed.Labels = pick(group.Labels, []string{ascend.LabelJobID, ascend.LabelScalingRule, ascend.LabelScalingGroup})
 	return trimmed
 }

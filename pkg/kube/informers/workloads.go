@@ -19,17 +19,34 @@ const AnnotationRevision = "deployment.kubernetes.io/revision"
 // that want one, so the rest are cached too, trimmed to their names.
 func (c *Caches) addOtherWorkloads(clients kube.Clients) {
 	const notOfAscendJobs = "," + ascend.LabelOperatorName + "!=" + ascend.OperatorName
-	pods, apps := clients.Kube.CoreV1().Pods(""), clients.Kube.AppsV1()
+	pods := clients.Kube.CoreV1().Pods("")
+	apps := clients.Kube.AppsV1()
 
-	c.VolcanoJobs = add(c, clients.Volcano.BatchV1alpha1().Jobs(""), source[*batch.Job]{example: &batch.Job{}, trim: trimVolcanoJob})
-	c.Deployments = add(c, apps.Deployments(""), source[*appsv1.Deployment]{example: &appsv1.Deployment{}, trim: trimDeployment})
-	c.StatefulSets = add(c, apps.StatefulSets(""), source[*appsv1.StatefulSet]{example: &appsv1.StatefulSet{}, trim: trimStatefulSet})
-	c.ReplicaSets = add(c, clients.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets")), source[*metav1.PartialObjectMetadata]{
+	c.VolcanoJobs = add(c, clients.Volcano.BatchV1alpha1().Jobs(""), source[*batch.Job]{
+		example: &batch.Job{},
+		trim:    trimVolcanoJob,
+	})
+	c.Deployments = add(c, apps.Deployments(""), source[*appsv1.Deployment]{
+		example: &appsv1.Deployment{},
+		trim:    trimDeployment,
+	})
+	c.StatefulSets = add(c, apps.StatefulSets(""), source[*appsv1.StatefulSet]{
+		example: &appsv1.StatefulSet{},
+		trim:    trimStatefulSet,
+	})
+	replicaSets := clients.Metadata.Resource(appsv1.SchemeGroupVersion.WithResource("replicasets"))
+	c.ReplicaSets = add(c, replicaSets, source[*metav1.PartialObjectMetadata]{
 		example: &metav1.PartialObjectMetadata{}, labels: ascend.LabelDeployName, trim: trimReplicaSet,
 	})
-	c.VolcanoJobPods = add(c, pods, source[*corev1.Pod]{example: &corev1.Pod{}, labels: ascend.LabelVolcanoJobName + notOfAscendJobs, trim: TrimPod})
+	c.VolcanoJobPods = add(c, pods, source[*corev1.Pod]{
+		example: &corev1.Pod{},
+		labels:  ascend.LabelVolcanoJobName + notOfAscendJobs,
+		trim:    TrimPod,
+	})
 	c.DeployedPods = add(c, pods, source[*corev1.Pod]{
-		example: &corev1.Pod{}, labels: ascend.LabelDeployName + ",!" + ascend.LabelVolcanoJobName + notOfAscendJobs, trim: TrimPod,
+		example: &corev1.Pod{},
+		labels:  ascend.LabelDeployName + ",!" + ascend.LabelVolcanoJobName + notOfAscendJobs,
+		trim:    TrimPod,
 	})
 }
 
@@ -42,7 +59,9 @@ func WantsTable(workload metav1.Object, templates ...*corev1.PodTemplateSpec) bo
 
 // HasTableVolume reports whether pods expect their table on shared storage.
 func HasTableVolume(template *corev1.PodTemplateSpec) bool {
-	return slices.ContainsFunc(template.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == ascend.TableVolume })
+	return slices.ContainsFunc(template.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.Name == ascend.TableVolume
+	})
 }
 
 // TaskTemplates returns the template of each task of a Volcano Job.

@@ -44,9 +44,17 @@ const (
 // The resources for which this module has no typed client.
 var (
 	APIServices = schema.GroupVersionResource{Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices"}
-	CRDs        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	CRDs        = schema.GroupVersionResource{
+		Group:    "apiextensions.k8s.io",
+		Version:  "v1",
+		Resource: "customresourcedefinitions",
+	}
 	// NPUClusterPolicies are NPU Operator's, which can install Ascend Operator and keep it running.
-	NPUClusterPolicies = schema.GroupVersionResource{Group: "npu.openfuyao.com", Version: "v1", Resource: "npuclusterpolicies"}
+	NPUClusterPolicies = schema.GroupVersionResource{
+		Group:    "npu.openfuyao.com",
+		Version:  "v1",
+		Resource: "npuclusterpolicies",
+	}
 )
 
 // ControllerOffWarning is on every response of a server that runs without its controller.

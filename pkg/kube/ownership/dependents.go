@@ -67,7 +67,8 @@ func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav
 				case *scheduling.PodGroup:
 					dependent.PodGroup = object.DeepCopy()
 				}
-				dependent.ManagedFields, found = nil, append(found, dependent)
+				dependent.ManagedFields = nil
+				found = append(found, dependent)
 			}
 			return nil
 		})
@@ -138,11 +139,15 @@ func (c OwnerChange) apply(ctx context.Context, clients kube.Clients) error {
 		} `json:"metadata"`
 	}
 	current := kube.JobOwning(c)
-	owners := slices.DeleteFunc(slices.Clone(c.OwnerReferences), func(owner metav1.OwnerReference) bool { return current != nil && owner.UID == current.UID })
+	owners := slices.DeleteFunc(slices.Clone(c.OwnerReferences), func(owner metav1.OwnerReference) bool {
+		return current != nil && owner.UID == current.UID
+	})
 	if c.Job != nil {
 		owners = slices.Insert(owners, 0, *c.Job) // Ascend's Volcano plugin reads only the first.
 	}
-	patch.Metadata.UID, patch.Metadata.Owners, patch.Metadata.Annotations = c.UID, owners, c.Annotate
+	patch.Metadata.UID = c.UID
+	patch.Metadata.Owners = owners
+	patch.Metadata.Annotations = c.Annotate
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return err

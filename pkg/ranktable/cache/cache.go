@@ -189,7 +189,9 @@ func (c *Cache) refresh(key Key) *Snapshot {
 	defer e.building.Unlock()
 
 	c.mu.Lock()
-	previous, workload, deliveryError := e.snapshot, e.workload, e.deliveryError
+	previous := e.snapshot
+	workload := e.workload
+	deliveryError := e.deliveryError
 	if !e.stale {
 		c.mu.Unlock()
 		return previous
@@ -246,7 +248,8 @@ func (c *Cache) setWorkload(workload *Workload) {
 	if c.entries[key] == nil {
 		c.entries[key] = &entry{}
 	}
-	c.entries[key].workload, c.keys[workload.owner()] = workload, key
+	c.entries[key].workload = workload
+	c.keys[workload.owner()] = key
 	c.markStale(workload.owner())
 }
 

@@ -26,13 +26,14 @@ import (
 
 var key = Key{Namespace: "ns", Name: "j"}
 
-// pendingJob returns a job and its pods as they are when just made.
+// pendingJob returns a job and its pods as they are just after their creation.
 func pendingJob(options ...fixture.Option) (job *v1.AscendJob, pods []*corev1.Pod) {
 	job = fixture.Job(options...)
-	job.Namespace, job.UID = key.Namespace, "uid"
+	job.Namespace = key.Namespace
+	job.UID = "uid"
 	gang := layout.Of(job)
-	for seat := range gang.Replicas() {
-		pod := render.New(gang, layout.DefaultSchedulers()).Pod(seat, render.PodOptions{})
+	for replica := range gang.Replicas() {
+		pod := render.New(gang, layout.DefaultSchedulers()).Pod(replica, render.PodOptions{})
 		pod.UID = types.UID(pod.Name)
 		pods = append(pods, pod)
 	}
@@ -101,8 +102,10 @@ func TestAnyOrderOfEventsGivesTheSameBytes(t *testing.T) {
 func TestTableIsComputedOnceForEachChange(t *testing.T) {
 	c, job, pods := completedCache(t)
 	first := get(t, c)
-	progressed, unready := job.DeepCopy(), pods[0].DeepCopy()
-	progressed.Status.ReadyPods, unready.Status.Conditions = 3, nil
+	progressed := job.DeepCopy()
+	unready := pods[0].DeepCopy()
+	progressed.Status.ReadyPods = 3
+	unready.Status.Conditions = nil
 	c.jobChanged(job, progressed)
 	c.podChanged(pods[0], unready)
 	assert.Same(t, first, get(t, c))
@@ -186,7 +189,9 @@ func TestChangeLog(t *testing.T) {
 
 	move(-1)
 	<-more
-	for _, version := range []uint64{start, start + changeLogLength + 2, newChangeLog(time.Now().Add(time.Second)).latest} {
+	for _, version := range []uint64{
+		start, start + changeLogLength + 2, newChangeLog(time.Now().Add(time.Second)).latest,
+	} {
 		_, _, err = c.Since(version)
 		assert.ErrorIs(t, err, ErrExpired)
 	}
@@ -204,7 +209,8 @@ func TestHeaders(t *testing.T) {
 		{"If-None-Match", `"other"`, "", http.StatusOK},
 		{"If-None-Match", `"other", W/` + snapshot.ETag(), "", http.StatusNotModified},
 	} {
-		request, response := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+		request := httptest.NewRequest(http.MethodGet, "/", nil)
+		response := httptest.NewRecorder()
 		request.Header.Set(c.header, c.value)
 		snapshot.ServeHTTP(response, request)
 		assert.Equal(t, c.code, response.Code, c.value)

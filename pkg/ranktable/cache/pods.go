@@ -49,7 +49,8 @@ func (c *Cache) setPod(controller owner, pod types.UID, info *ranktable.PodInfo)
 		c.pods[controller] = map[types.UID]*ranktable.PodInfo{}
 	}
 	if info != nil {
-		c.pods[controller][pod], c.owners[pod] = info, controller
+		c.pods[controller][pod] = info
+		c.owners[pod] = controller
 	} else {
 		delete(c.pods[controller], pod)
 		delete(c.owners, pod)
@@ -109,7 +110,8 @@ func (c *Cache) podsOf(workload *Workload) []*ranktable.PodInfo {
 		pods := slices.Collect(maps.Values(c.pods[set]))
 		newer := newest == nil || revision > sets[newestSet] || revision == sets[newestSet] && set.uid > newestSet.uid
 		if newer && slices.ContainsFunc(pods, (*ranktable.PodInfo).Alive) {
-			newest, newestSet = pods, set
+			newest = pods
+			newestSet = set
 		}
 	}
 	return newest

@@ -19,7 +19,9 @@ const backupPollInterval = time.Second
 // ForPod returns the table that a pod belongs to, or nil if there is none. So a pod never gets the table of an earlier
 // gang. A hot-switch backup gets the table as it will be once the backup has replaced its source. changed is closed
 // when the table's bytes may have changed.
-func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (table *Snapshot, changed <-chan struct{}, err error) {
+func (c *Cache) ForPod(
+	ctx context.Context, namespace string, pod types.UID,
+) (table *Snapshot, changed <-chan struct{}, err error) {
 	if err := c.waitForSync(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -36,12 +38,14 @@ func (c *Cache) ForPod(ctx context.Context, namespace string, pod types.UID) (ta
 	if table, err = c.Latest(ctx, key); err != nil || table != nil && table.Table.PodUIDs.Has(pod) {
 		return table, changed, err
 	}
-	if table = c.refresh(key); table == nil || table.Table.PodUIDs.Has(pod) {
+	table = c.refresh(key)
+	if table == nil || table.Table.PodUIDs.Has(pod) {
 		return table, changed, nil
 	}
 
 	c.mu.Lock()
-	info, pods := c.pods[controller][pod], c.podsOf(table.Workload)
+	info := c.pods[controller][pod]
+	pods := c.podsOf(table.Workload)
 	c.mu.Unlock()
 	if info != nil {
 		pods = ranktable.WithoutSourceOf(info, pods)

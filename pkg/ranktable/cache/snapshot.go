@@ -35,11 +35,15 @@ func newSnapshot(workload *Workload, table *ranktable.Table, previous *Snapshot,
 		return previous
 	}
 	condition := metav1.Condition{
-		Type: v1.RankTableConditionCompleted, Status: metav1.ConditionFalse, Reason: table.Reason, Message: table.Message,
+		Type:               v1.RankTableConditionCompleted,
+		Status:             metav1.ConditionFalse,
+		Reason:             table.Reason,
+		Message:            table.Message,
 		LastTransitionTime: metav1.NewTime(now).Rfc3339Copy(),
 	}
 	if table.Completed() {
-		condition.Status, condition.Reason = metav1.ConditionTrue, "AllPodsReported"
+		condition.Status = metav1.ConditionTrue
+		condition.Reason = "AllPodsReported"
 	}
 	if previous != nil && previous.Table.Completed() == table.Completed() {
 		condition.LastTransitionTime = previous.Summary.Status.Conditions[0].LastTransitionTime
@@ -79,5 +83,6 @@ func compress(data []byte) []byte {
 
 // Describes reports whether this is the table of a job as given, or of a later state of it.
 func (s *Snapshot) Describes(job metav1.Object, gangGeneration int32) bool {
-	return s.Workload.UID == job.GetUID() && s.Workload.Generation >= job.GetGeneration() && s.Workload.Spec.Generation >= gangGeneration
+	return s.Workload.UID == job.GetUID() && s.Workload.Generation >= job.GetGeneration() &&
+		s.Workload.Spec.Generation >= gangGeneration
 }

@@ -62,7 +62,13 @@ func (w *Workload) Key() Key { return w.Kind.Key(w.Namespace, w.Name) }
 
 // Reference is what the workload's events refer to.
 func (w *Workload) Reference() *corev1.ObjectReference {
-	return &corev1.ObjectReference{APIVersion: w.Kind.APIVersion, Kind: w.Kind.Kind, Namespace: w.Namespace, Name: w.Name, UID: w.UID}
+	return &corev1.ObjectReference{
+		APIVersion: w.Kind.APIVersion,
+		Kind:       w.Kind.Kind,
+		Namespace:  w.Namespace,
+		Name:       w.Name,
+		UID:        w.UID,
+	}
 }
 
 func (w *Workload) owner() owner { return owner{w.Namespace, w.UID} }
@@ -158,11 +164,16 @@ func describeStatefulSet(set *appsv1.StatefulSet) *Workload {
 	return describeReplicated(StatefulSet, set, &set.Spec.Template, group)
 }
 
-func describeReplicated(kind Kind, object metav1.Object, template *corev1.PodTemplateSpec, group ranktable.Group) *Workload {
+func describeReplicated(
+	kind Kind, object metav1.Object, template *corev1.PodTemplateSpec, group ranktable.Group,
+) *Workload {
 	if !informers.WantsTable(object, template) {
 		return nil
 	}
-	settings := ascend.Settings{Labels: object.GetLabels(), Annotations: labels.Merge(object.GetAnnotations(), template.Annotations)}
+	settings := ascend.Settings{
+		Labels:      object.GetLabels(),
+		Annotations: labels.Merge(object.GetAnnotations(), template.Annotations),
+	}
 	spec := ranktable.NewSpec(settings, []ranktable.Group{group})
 	spec.RankByOrdinal = kind == StatefulSet
 	if _, ok := template.Labels[ascend.LabelDeployName]; !ok {

@@ -19,13 +19,17 @@ import (
 
 const (
 	table10 = `{"status":"completed","version":"1.0","server_count":"2","server_list":[
-{"server_id":"a","host_ip":"192.0.2.1","device":[{"device_id":"0","device_ip":"10.0.0.1","rank_id":"0"},{"device_id":"1","device_ip":"10.0.0.2","rank_id":"1"}]},
-{"server_id":"b","host_ip":"192.0.2.2","device":[{"device_id":"4","device_ip":"10.0.1.1","rank_id":"2"},{"device_id":"5","device_ip":"10.0.1.2","rank_id":"3"}]}]}`
+{"server_id":"a","host_ip":"192.0.2.1","device":[{"device_id":"0","device_ip":"10.0.0.1","rank_id":"0"},` +
+		`{"device_id":"1","device_ip":"10.0.0.2","rank_id":"1"}]},
+{"server_id":"b","host_ip":"192.0.2.2","device":[{"device_id":"4","device_ip":"10.0.1.1","rank_id":"2"},` +
+		`{"device_id":"5","device_ip":"10.0.1.2","rank_id":"3"}]}]}`
 	table12 = `{"status":"completed","version":"1.2","server_count":"3","server_list":[
 {"server_id":"a","device":[{"device_id":"0","device_ip":"10.0.0.1","super_device_id":"7","rank_id":"0"}]},
 {"server_id":"b","device":[{"device_id":"0","device_ip":"10.0.1.1","super_device_id":"8","rank_id":"1"}]},
-{"server_id":"c","device":[{"device_id":"0","device_ip":"10.0.2.1","super_device_id":"7","rank_id":"2"}]}],"super_pod_list":[
-{"super_pod_id":"0","server_list":[{"server_id":"a"},{"server_id":"b"}]},{"super_pod_id":"1","server_list":[{"server_id":"c"}]}]}`
+{"server_id":"c","device":[{"device_id":"0","device_ip":"10.0.2.1","super_device_id":"7","rank_id":"2"}]}
+],"super_pod_list":[
+{"super_pod_id":"0","server_list":[{"server_id":"a"},{"server_id":"b"}]},
+{"super_pod_id":"1","server_list":[{"server_id":"c"}]}]}`
 	pods = `{"status":"completed","group_count":"1","group_list":[
 {"group_name":"","device_count":"3","instance_count":"3","instance_list":[
 {"pod_name":"p","server_id":"a","devices":[{"device_id":"0","device_ip":"10.0.0.1"}]},
@@ -41,9 +45,12 @@ const (
 
 	address20 = `{"addr_type":"IPV4","addr":"10.0.0.2","ports":["0/2"],"plane_id":"0"}`
 	table20   = `{"version":"2.0","rank_count":2,"rank_list":[
-{"rank_id":0,"local_id":0,"device_id":0,"level_list":[{"net_layer":0,"net_instance_id":"n","net_type":"1DMESH","rank_addr_list":[]},
- {"net_layer":3,"net_instance_id":"C","net_type":"CLOS","rank_addr_list":[{"addr_type":"IPV4","addr":"10.0.0.1","ports":["0/1"]}]}]},
-{"rank_id":1,"local_id":1,"device_id":1,"level_list":[{"net_layer":3,"net_instance_id":"C","net_type":"CLOS","rank_addr_list":[` + address20 + `]}]}]}`
+{"rank_id":0,"local_id":0,"device_id":0,"level_list":[
+ {"net_layer":0,"net_instance_id":"n","net_type":"1DMESH","rank_addr_list":[]},
+ {"net_layer":3,"net_instance_id":"C","net_type":"CLOS","rank_addr_list":[
+  {"addr_type":"IPV4","addr":"10.0.0.1","ports":["0/1"]}]}]},
+{"rank_id":1,"local_id":1,"device_id":1,"level_list":[
+ {"net_layer":3,"net_instance_id":"C","net_type":"CLOS","rank_addr_list":[` + address20 + `]}]}]}`
 )
 
 func TestFileFindsEachMistakeOnce(t *testing.T) {
@@ -57,9 +64,19 @@ func TestFileFindsEachMistakeOnce(t *testing.T) {
 		{table10, `"server_count":"2"`, `"server_count":"3"`, "error server_count: is 3, but server_list has 2"},
 		{table10, `"rank_id":"3"`, `"rank_id":3`, "error server_list[1].device[1].rank_id: must be a string"},
 		{table10, `"rank_id":"3"`, `"rank_id":"4"`, "error server_list[1].device[1].rank_id: is 4, but the 4 ranks"},
-		{table10, `"rank_id":"3"`, `"rank_id":"0"`, "error server_list[1].device[1].rank_id: must be unique, but is the same as server_list[0].device[0].rank_id"},
-		{table10, `"rank_id":"3"`, `"rank_id":"-3"`, `error server_list[1].device[1].rank_id: "-3" is not a whole number`},
-		{table10, `"rank_id":"3"`, `"rankId":"3"`, `error server_list[1].device[1].rankId: the key must be spelled "rank_id"`},
+		{
+			table10, `"rank_id":"3"`, `"rank_id":"0"`,
+			"error server_list[1].device[1].rank_id: must be unique, " +
+				"but is the same as server_list[0].device[0].rank_id",
+		},
+		{
+			table10, `"rank_id":"3"`, `"rank_id":"-3"`,
+			`error server_list[1].device[1].rank_id: "-3" is not a whole number`,
+		},
+		{
+			table10, `"rank_id":"3"`, `"rankId":"3"`,
+			`error server_list[1].device[1].rankId: the key must be spelled "rank_id"`,
+		},
 		{table10, `"b"`, `"a"`, "error server_list[1].server_id: must be unique"},
 		{table10, `"b"`, `""`, "error server_list[1].server_id: must be 1 to 127 bytes"},
 		{table10, `"b"`, `"` + strings.Repeat("b", 65) + `"`, "warning server_list[1].server_id: is over 64 bytes"},
@@ -70,25 +87,52 @@ func TestFileFindsEachMistakeOnce(t *testing.T) {
 		{table10, "10.0.1.2", "", "warning server_list[1].device[1]: this is the first chip without a device_ip"},
 		{table10, `"5"`, `"4"`, "error server_list[1].device[1].device_id: must be unique"},
 		{table10, `"5"`, `"16"`, "warning server_list[1].device[1].device_id: is above 15"},
-		{table10, `,{"device_id":"5","device_ip":"10.0.1.2","rank_id":"3"}`, ``, "warning server_list[1].device: has 1 chips and the first server has 2"},
+		{
+			table10, `,{"device_id":"5","device_ip":"10.0.1.2","rank_id":"3"}`, ``,
+			"warning server_list[1].device: has 1 chips and the first server has 2",
+		},
 		{table12, `"8"`, `"7"`, "error server_list[1].device[0].super_device_id: must be unique"},
 		{table12, `"8"`, `"4294967295"`, `error server_list[1].device[0].super_device_id: "4294967295" is not`},
 		{table12, `,{"server_id":"b"}`, ``, `error server_list[1].server_id: "b" is in no super pod`},
-		{table12, `{"server_id":"c"}`, `{"server_id":"c"},{"server_id":"d"}`, `error super_pod_list[1].server_list[1].server_id: "d" is not in`},
-		{table12, `{"server_id":"c"}`, `{"server_id":"c"},{"server_id":"a"}`, "error super_pod_list[1].server_list[1].server_id: must be unique"},
+		{
+			table12, `{"server_id":"c"}`, `{"server_id":"c"},{"server_id":"d"}`,
+			`error super_pod_list[1].server_list[1].server_id: "d" is not in`,
+		},
+		{
+			table12, `{"server_id":"c"}`, `{"server_id":"c"},{"server_id":"a"}`,
+			"error super_pod_list[1].server_list[1].server_id: must be unique",
+		},
 		{table12, `"super_pod_id":"1"`, `"super_pod_id":"0"`, "error super_pod_list[1].super_pod_id: must be unique"},
-		{table12, `{"server_id":"c"}`, `{"server_id":"c"},null`, "error super_pod_list[1].server_list[1]: must be an object, not null"},
+		{
+			table12, `{"server_id":"c"}`, `{"server_id":"c"},null`,
+			"error super_pod_list[1].server_list[1]: must be an object, not null",
+		},
 		{table12, `"1.2"`, `"1.0"`, "warning super_pod_list: is not part of format 1.0"},
 		{table10, `"server_count":"2"`, `"server_count":2`, "error server_count: must be a string"},
-		{table10, `"server_count"`, `"serverCount"`, `warning serverCount: is ignored, because the key must be spelled`},
+		{
+			table10, `"server_count"`, `"serverCount"`,
+			`warning serverCount: is ignored, because the key must be spelled`,
+		},
 		{table10, lastRank, lastRank + `,"device_port":16667`, "error " + lastChip + ".device_port: must be a string"},
 		{table10, lastRank, lastRank + `,"device_port":"0"`, "error " + lastChip + ".device_port: is 0, but a port"},
-		{table10, lastRank, lastRank + `,"host_port":"70000"`, "error " + lastChip + ".host_port: is 70000, but a port"},
+		{
+			table10, lastRank, lastRank + `,"host_port":"70000"`,
+			"error " + lastChip + ".host_port: is 70000, but a port",
+		},
 		{table10, lastRank, lastRank + `,"host_port":""`, "error " + lastChip + `.host_port: "" is not a whole number`},
-		{table10, lastRank, lastRank + `,"device_vnic_port":"65536"`, "error " + lastChip + ".device_vnic_port: is 65536"},
+		{
+			table10, lastRank, lastRank + `,"device_vnic_port":"65536"`,
+			"error " + lastChip + ".device_vnic_port: is 65536",
+		},
 		{table10, lastRank, lastRank + `,"backup_device_port":"-1"`, "error " + lastChip + `.backup_device_port: "-1"`},
-		{table10, lastRank, lastRank + `,"backup_device_ip":"10.0.1"`, "error " + lastChip + `.backup_device_ip: "10.0.1"`},
-		{table10, lastRank, lastRank + `,"backup_device_ip":"10.0.1.2"`, "error " + lastChip + ".backup_device_ip: is the chip's own"},
+		{
+			table10, lastRank, lastRank + `,"backup_device_ip":"10.0.1"`,
+			"error " + lastChip + `.backup_device_ip: "10.0.1"`,
+		},
+		{
+			table10, lastRank, lastRank + `,"backup_device_ip":"10.0.1.2"`,
+			"error " + lastChip + ".backup_device_ip: is the chip's own",
+		},
 		{table10, lastRank, lastRank + `,"net_protocol":1`, "error " + lastChip + ".net_protocol: must be a string"},
 		{table10, `"10.0.1.2"`, `null`, "error " + lastChip + ".device_ip: must be a string, not null"},
 		{table10, "10.0.1.2", "10.0.1.2,10.0.1.3", "error " + lastChip + ".device_ip: has 2 addresses, but"},
@@ -96,9 +140,15 @@ func TestFileFindsEachMistakeOnce(t *testing.T) {
 		{table12, `"super_device_id":"8",`, ``, `error server_list[1].device[0]: the key "super_device_id" is missing`},
 		{table12, `"super_pod_id":"1"`, `"super_pod_id":""`, "error super_pod_list[1].super_pod_id: must be 1 to 127"},
 		{pods, `"completed"`, `"initializing"`, `error status: is "initializing"`},
-		{pods, `"group_count":"1"`, `"group_count":"1","version":"1.0"`, "error version: a table with a group_list has no"},
+		{
+			pods, `"group_count":"1"`, `"group_count":"1","version":"1.0"`,
+			"error version: a table with a group_list has no",
+		},
 		{pods, `"group_count":"1"`, `"group_count":"2"`, "error group_count: is 2, but group_list has 1"},
-		{pods, `"device_count":"3"`, `"device_count":"4"`, "error group_list[0].device_count: is 4, but the group has 3"},
+		{
+			pods, `"device_count":"3"`, `"device_count":"4"`,
+			"error group_list[0].device_count: is 4, but the group has 3",
+		},
 		{pods, `"instance_count":"3"`, `"instance_count":"2"`, "error group_list[0].instance_count: is 2"},
 		{pods, `"r"`, `"p"`, "error " + instances + "[2].pod_name: must be unique"},
 		{pods, `"device_id":"2"`, `"device_id":"0"`, "error " + instances + "[2].devices[0].device_id: must be unique"},
@@ -107,16 +157,32 @@ func TestFileFindsEachMistakeOnce(t *testing.T) {
 		{pods, `,"device_ip":"10.0.0.3"`, ``, "error " + instances + `[2].devices[0]: the key "device_ip" is missing`},
 		{lab, `"rank_id":"1"`, `"rank_id":"2"`, "error " + instances + "[1].rank_id: is 2, but the 2 ranks"},
 		{lab, `"device","group`, `"host","group`, `error para_plane_nic_location: must be "device"`},
-		{table20, `"rank_id":1`, `"rank_id":1,"device_port":"16667"`, "error rank_list[1].device_port: must be a number"},
+		{
+			table20, `"rank_id":1`, `"rank_id":1,"device_port":"16667"`,
+			"error rank_list[1].device_port: must be a number",
+		},
 		{table20, `"rank_id":1`, `"rank_id":1,"host_port":70000`, "error rank_list[1].host_port: is 70000"},
 		{table20, `"rank_count":2`, `"rank_count":2,"detour":"yes"`, `error detour: is "yes"`},
 		{table20, `"rank_id":1`, `"rank_id":"1"`, "error rank_list[1].rank_id: must be a number"},
 		{table20, `"rank_count":2`, `"rank_count":1`, "error rank_count: is 1, but rank_list has 2"},
 		{table20, `"local_id":1`, `"local_id":64`, "warning rank_list[1].local_id: earlier editions"},
-		{table20, `"net_layer":0`, `"net_layer":5`, "error rank_list[0].level_list[1]: the rank reports the net_layer 3; layers must rise"},
-		{table20, "1DMESH", "MESH", `error rank_list[0].level_list[0]: the rank reports at layer 0 the unknown net_type "MESH"`},
-		{table20, "10.0.0.2", "::2", `error rank_list[1].level_list[0].rank_addr_list[0]: the rank reports the address "::2"`},
-		{table20, address20, ``, "error rank_list[1].level_list[0].rank_addr_list: has 0 addresses in network \"C\" at layer 3, but rank_list[0].level_list[1].rank_addr_list has 1"},
+		{
+			table20, `"net_layer":0`, `"net_layer":5`,
+			"error rank_list[0].level_list[1]: the rank reports the net_layer 3; layers must rise",
+		},
+		{
+			table20, "1DMESH", "MESH",
+			`error rank_list[0].level_list[0]: the rank reports at layer 0 the unknown net_type "MESH"`,
+		},
+		{
+			table20, "10.0.0.2", "::2",
+			`error rank_list[1].level_list[0].rank_addr_list[0]: the rank reports the address "::2"`,
+		},
+		{
+			table20, address20, ``,
+			"error rank_list[1].level_list[0].rank_addr_list: has 0 addresses in network \"C\" at layer 3, " +
+				"but rank_list[0].level_list[1].rank_addr_list has 1",
+		},
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			require.Empty(t, check.File([]byte(test.table)).Findings)
@@ -144,14 +210,24 @@ func TestFileAcceptsWhatHCCLDoes(t *testing.T) {
 		"1.2 without server_count":    {without(table12, `"server_count":"3",`), "1.2", 3},
 		"1.2 without super_pod_list":  {noSuperPods, "1.2", 3},
 		"and without super_device_id": {without(noSuperPods, `"super_device_id":"\d",`), "1.2", 3},
-		"ports":                       {strings.Replace(table10, lastRank, lastRank+`,"device_port":"16667","host_port":"65535"`, 1), "1.0", 4},
-		"a backup address":            {strings.Replace(table10, lastRank, lastRank+`,"backup_device_ip":"10.0.1.1"`, 1), "1.0", 4},
-		"two addresses on each chip":  {regexp.MustCompile(`"10(\.0\.\d\.\d)"`).ReplaceAllString(table10, `"10$1,11$1"`), "1.0", 4},
-		"groups of pods":              {pods, check.FormatGroupList, 3},
-		"groups of ranks":             {lab, check.FormatGroupList, 2},
-		"2.0 without net_type":        {without(table20, `"net_type":"CLOS",`), "2.0", 2},
-		"2.0 with a port":             {strings.Replace(table20, `"rank_id":1`, `"rank_id":1,"device_port":16667`, 1), "2.0", 2},
-		"2.0 with a spare chip":       {strings.Replace(table20, `"local_id":1`, `"local_id":64,"replaced_local_id":1`, 1), "2.0", 2},
+		"ports": {
+			strings.Replace(table10, lastRank, lastRank+`,"device_port":"16667","host_port":"65535"`, 1), "1.0", 4,
+		},
+		"a backup address": {
+			strings.Replace(table10, lastRank, lastRank+`,"backup_device_ip":"10.0.1.1"`, 1), "1.0", 4,
+		},
+		"two addresses on each chip": {
+			regexp.MustCompile(`"10(\.0\.\d\.\d)"`).ReplaceAllString(table10, `"10$1,11$1"`), "1.0", 4,
+		},
+		"groups of pods":       {pods, check.FormatGroupList, 3},
+		"groups of ranks":      {lab, check.FormatGroupList, 2},
+		"2.0 without net_type": {without(table20, `"net_type":"CLOS",`), "2.0", 2},
+		"2.0 with a port": {
+			strings.Replace(table20, `"rank_id":1`, `"rank_id":1,"device_port":16667`, 1), "2.0", 2,
+		},
+		"2.0 with a spare chip": {
+			strings.Replace(table20, `"local_id":1`, `"local_id":64,"replaced_local_id":1`, 1), "2.0", 2,
+		},
 	} {
 		want := check.Result{Valid: true, Format: c.format, Ranks: c.ranks, Findings: []jsonfile.Finding{}}
 		assert.Equal(t, want, check.File([]byte(c.table)), name)
@@ -191,7 +267,9 @@ func TestFileGoesOnAfterAMistake(t *testing.T) {
 	for _, f := range check.File([]byte(sloppy)).Findings {
 		got = append(got, fmt.Sprintf("%d:%d %.16s", f.Line, f.Column, f.Message))
 	}
-	assert.Equal(t, []string{"1:1 the file starts ", "3:100 must be a string", "3:100 must be unique, ", "3:101 JSON allows no c"}, got)
+	assert.Equal(t, []string{
+		"1:1 the file starts ", "3:100 must be a string", "3:100 must be unique, ", "3:101 JSON allows no c",
+	}, got)
 }
 
 func TestFileAcceptsTheTablesOfAscendOperator(t *testing.T) {

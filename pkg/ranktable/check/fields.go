@@ -54,7 +54,8 @@ func bareIndex(field *jsonfile.Value) indexField   { return readIndex(field, fie
 func readIndex(field *jsonfile.Value, read func() (string, bool)) indexField {
 	index := indexField{Value: field}
 	if text, ok := read(); ok {
-		if index.number, index.ok = hccl.ParseIndex(text); !index.ok {
+		index.number, index.ok = hccl.ParseIndex(text)
+		if !index.ok {
 			field.Errorf("%.64q is not a whole number from 0", text)
 		}
 	}

@@ -75,7 +75,8 @@ func (f *serverFile) readServer(entry *jsonfile.Value) int {
 	if field := entry.Expected("host_ip"); field == nil {
 		f.fields[at] = entry
 	} else if text, ok := field.Text(); ok {
-		if f.servers[index].HostIP = hccl.ParseIP(text); f.servers[index].HostIP.IsValid() {
+		f.servers[index].HostIP = hccl.ParseIP(text)
+		if f.servers[index].HostIP.IsValid() {
 			f.fields[at] = field
 		} else {
 			field.Errorf("%.64q is not an IP address", text)

@@ -27,7 +27,8 @@ func (f *serverFile) checkSuperPods(list *jsonfile.Value) {
 		at := superPod.Position(i)
 		f.fields[at] = entry
 		id := entry.Required("super_pod_id")
-		if superPod.ID = f.fields.text(at.Of(hccl.PartSuperPodID), id); superPod.ID != "" {
+		superPod.ID = f.fields.text(at.Of(hccl.PartSuperPodID), id)
+		if superPod.ID != "" {
 			ids.add(superPod.ID, id)
 		}
 	}

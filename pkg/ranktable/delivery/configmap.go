@@ -100,7 +100,8 @@ func markStale(err error) error {
 // needsWriting reports whether a ConfigMap must be changed. A placeholder that the user wrote is kept until there is a
 // table.
 func needsWriting(data map[string]string, content string) bool {
-	present, version := data[tablefile.TableName], data[tablefile.VersionName]
+	present := data[tablefile.TableName]
+	version := data[tablefile.VersionName]
 	if content == ranktable.Initializing {
 		return isTable(present) || isRaised(version)
 	}

@@ -54,12 +54,14 @@ func TestDirectoryIsOpenToAllAndKeepsOthersFiles(t *testing.T) {
 }
 
 func TestMissingStorageIsNamed(t *testing.T) {
-	assert.ErrorContains(t, directory{filepath.Join(t.TempDir(), "absent"), "ns.j"}.put(t.Context(), completed("a", 0), false), "--ranktable-dir")
+	dir := directory{filepath.Join(t.TempDir(), "absent"), "ns.j"}
+	assert.ErrorContains(t, dir.put(t.Context(), completed("a", 0), false), "--ranktable-dir")
 }
 
 func TestATieGoesToTheCurrentOwner(t *testing.T) {
 	f := directory{t.TempDir(), "ns.j"}
-	a, b := completed("a", 5), completed("b", 5)
+	a := completed("a", 5)
+	b := completed("b", 5)
 	tied := []*tablecache.Snapshot{a, b}
 	assert.Same(t, b, oldest(t.Context(), f, tied, "b"))
 	assert.Same(t, a, oldest(t.Context(), f, tied, ""))

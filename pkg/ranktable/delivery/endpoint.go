@@ -118,7 +118,8 @@ func (e *Endpoint) leave(pod types.UID) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	metrics.AgentWaiters.Dec()
-	if e.inFlight[pod]--; e.inFlight[pod] == 0 {
+	e.inFlight[pod]--
+	if e.inFlight[pod] == 0 {
 		delete(e.inFlight, pod)
 	}
 }

@@ -49,7 +49,11 @@ type tokenReviewer struct {
 }
 
 func newTokenReviewer(client authenticationclient.TokenReviewInterface) *tokenReviewer {
-	return &tokenReviewer{client: client, slots: make(chan struct{}, maxReviews), reviewed: cache.NewLRUExpireCache(reviewsKept)}
+	return &tokenReviewer{
+		client:   client,
+		slots:    make(chan struct{}, maxReviews),
+		reviewed: cache.NewLRUExpireCache(reviewsKept),
+	}
 }
 
 func (t *tokenReviewer) identify(ctx context.Context, token string) (podIdentity, error) {
@@ -99,7 +103,9 @@ func (t *tokenReviewer) review(ctx context.Context, token string) (podIdentity, 
 	case <-ctx.Done():
 		return podIdentity{}, ctx.Err()
 	}
-	request := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{tablefile.Audience}}}
+	request := &authenticationv1.TokenReview{
+		Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{tablefile.Audience}},
+	}
 	// At a high verbosity the client would log the request.
 	response, err := t.client.Create(klog.NewContext(ctx, klog.Logger{}), request, metav1.CreateOptions{})
 	if err != nil {

@@ -52,9 +52,10 @@ func TestVersionAsTaskDNeedsIt(t *testing.T) {
 		return current.Data[key]
 	}
 
+	known := &metav1.PartialObjectMetadata{ObjectMeta: meta}
 	for target, read := range map[destination]func(string) string{
 		shared: inDirectory,
-		&configMap{client: client, known: &metav1.PartialObjectMetadata{ObjectMeta: meta}, state: &configMapState{}}: inConfigMap,
+		&configMap{client: client, known: known, state: &configMapState{}}: inConfigMap,
 	} {
 		t.Run(target.kind(), func(t *testing.T) {
 			var previous ownership

@@ -255,7 +255,8 @@ func validateUniqueAddresses(servers []Server, report Reporter) {
 			}
 			found := Violation{Rule: ruleAddressUnique, At: at, value: ip}
 			found.Other = Position{Part: PartDeviceIP, Server: int(first.server), Chip: int(first.chip)}
-			node, other := servers[at.Server].SharedNode, &servers[first.server]
+			node := servers[at.Server].SharedNode
+			other := &servers[first.server]
 			if node != "" && node == other.SharedNode && chip.ID == other.Chips[first.chip].ID {
 				found.Rule = ruleChipNotShared
 			}

@@ -68,7 +68,9 @@ func ValidateSuperPods(superPods []SuperPod, servers []Server, report Reporter) 
 }
 
 func hasConsecutiveRanks(superPod SuperPod, servers []Server) bool {
-	lowest, highest, ranks := math.MaxInt, 0, 0
+	lowest := math.MaxInt
+	highest := 0
+	ranks := 0
 	for _, i := range superPod.Servers {
 		lowest = min(lowest, servers[i].FirstRank)
 		highest = max(highest, servers[i].LastRank)

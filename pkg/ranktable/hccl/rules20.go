@@ -28,7 +28,7 @@ var networkTypes = []string{"1DMESH", "2DMESH", "A3_SERVER", "A2_AX_SERVER", "TO
 
 // Rank is a rank of format 2.0 as the rules see it.
 type Rank struct {
-	// Server and chip say where the rank is in positions. A file has no servers, so each rank is one.
+	// Server and Chip say where the rank is in positions. A file has no servers, so each rank is one.
 	Server, Chip      int
 	LocalID, DeviceID int
 	Levels            []ascend.Network
@@ -48,7 +48,8 @@ var (
 		ForFiles: fmt.Sprintf("earlier editions of CANN read at most %d ranks", portableRanks),
 	}
 	ruleChipNumber20 = &Rule{
-		ForPods:  fmt.Sprintf("{pod} has chip {chip}, but earlier editions of CANN number them below %d", portableChipIDs),
+		ForPods: fmt.Sprintf("{pod} has chip {chip}, but earlier editions of CANN number them below %d",
+			portableChipIDs),
 		ForFiles: fmt.Sprintf("earlier editions of CANN number chips below %d", portableChipIDs),
 	}
 	ruleHasLevels = &Rule{
@@ -67,7 +68,8 @@ var (
 		ForFiles: "the rank reports {value}",
 	}
 	rulePortCount = &Rule{
-		ForPods:  fmt.Sprintf("an address of {pod} has over %d ports, which earlier editions of CANN refuse", portablePorts),
+		ForPods: fmt.Sprintf("an address of {pod} has over %d ports, which earlier editions of CANN refuse",
+			portablePorts),
 		ForFiles: fmt.Sprintf("has over %d ports, which earlier editions of CANN refuse", portablePorts),
 	}
 	ruleEqualAddressLists = &Rule{
@@ -115,7 +117,12 @@ func validateLevel(at Position, network ascend.Network, previousLayer int, repor
 	for i, address := range network.Addresses {
 		at.Address = i
 		if err := AddressError(address); err != nil {
-			report(Violation{Rule: ruleNetworkAddressValid, At: at.Of(PartAddress), value: err, otherValue: network.Layer})
+			report(Violation{
+				Rule:       ruleNetworkAddressValid,
+				At:         at.Of(PartAddress),
+				value:      err,
+				otherValue: network.Layer,
+			})
 		}
 		if len(address.Ports) > portablePorts {
 			report(Violation{Rule: rulePortCount, At: at.Of(PartPorts)})
@@ -130,7 +137,8 @@ func layerError(network ascend.Network, previous int) error {
 	case network.Layer <= previous || network.Layer > maxLayer:
 		return fmt.Errorf("reports the net_layer %d; layers must rise, from 0 to at most %d", network.Layer, maxLayer)
 	case network.InstanceID == "" || len(network.InstanceID) > maxNameBytes:
-		return fmt.Errorf("reports at layer %d a net_instance_id that is not 1 to %d bytes long", network.Layer, maxNameBytes)
+		return fmt.Errorf("reports at layer %d a net_instance_id that is not 1 to %d bytes long",
+			network.Layer, maxNameBytes)
 	case !slices.Contains(networkTypes, network.Type):
 		return fmt.Errorf("reports at layer %d the unknown net_type %.64q", network.Layer, network.Type)
 	case len(network.Addresses) > maxAddresses:
@@ -155,7 +163,8 @@ func AddressError(address ascend.Address) error {
 	case !valid:
 		return fmt.Errorf("the address %.64q, which is not of its type %.64q", address.Address, address.Type)
 	case len(address.Ports) == 0 || slices.ContainsFunc(address.Ports, isInvalidPort):
-		return fmt.Errorf("the address %s without ports, or with one that is not 1 to %d bytes long", address.Address, maxPortBytes)
+		return fmt.Errorf("the address %s without ports, or with one that is not 1 to %d bytes long",
+			address.Address, maxPortBytes)
 	case len(address.PlaneID) > maxNameBytes:
 		return fmt.Errorf("a plane_id of over %d bytes", maxNameBytes)
 	}
@@ -201,7 +210,13 @@ func (a *addressLists) validate(report Reporter) {
 	}
 	for _, list := range a.lists {
 		if best, known := usual[list.network]; known && list.length != best.length {
-			report(Violation{Rule: ruleEqualAddressLists, At: list.at, Other: best.at, value: list.listLength, otherValue: best.length})
+			report(Violation{
+				Rule:       ruleEqualAddressLists,
+				At:         list.at,
+				Other:      best.at,
+				value:      list.listLength,
+				otherValue: best.length,
+			})
 		}
 	}
 }

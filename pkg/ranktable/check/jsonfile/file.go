@@ -70,7 +70,9 @@ func Parse(content []byte) *File {
 func (f *File) Findings() []Finding {
 	findings := append([]Finding{}, f.findings...)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.offset, b.offset) })
-	line, column, offset := 1, 1, 0
+	line := 1
+	column := 1
+	offset := 0
 	for i := range findings {
 		for _, r := range string(f.text[offset:findings[i].offset]) {
 			column++
@@ -79,21 +81,31 @@ func (f *File) Findings() []Finding {
 				column = 1
 			}
 		}
-		findings[i].Line, findings[i].Column, offset = line, column, findings[i].offset
+		findings[i].Line = line
+		findings[i].Column = column
+		offset = findings[i].offset
 	}
 	return findings
 }
 
 func (f *File) note(severity Severity, offset int, path, format string, args ...any) {
-	f.findings = append(f.findings, Finding{Severity: severity, Path: path, Message: fmt.Sprintf(format, args...), offset: offset})
+	f.findings = append(f.findings, Finding{
+		Severity: severity,
+		Path:     path,
+		Message:  fmt.Sprintf(format, args...),
+		offset:   offset,
+	})
 }
 
 // decode sets the text, in UTF-8. JSON starts with an ASCII character, so a zero among the first
 // two bytes indicates UTF-16 that has no byte order mark.
 func (f *File) decode(content []byte) {
 	var marked bool
-	if f.text, marked = bytes.CutPrefix(content, []byte("\uFEFF")); marked {
-		f.note(Warning, 0, "", "the file starts with a byte order mark, which some readers refuse, such as Python's; save it as UTF-8 without one")
+	f.text, marked = bytes.CutPrefix(content, []byte("\uFEFF"))
+	if marked {
+		f.note(Warning, 0, "",
+			"the file starts with a byte order mark, which some readers refuse, such as Python's; "+
+				"save it as UTF-8 without one")
 		return
 	}
 	if len(content) < 2 {
@@ -115,7 +127,8 @@ func (f *File) decode(content []byte) {
 
 // blankOutMistakes reports comments and trailing commas, and returns the text with blanks in their place.
 func (f *File) blankOutMistakes() []byte {
-	text, comma := bytes.Clone(f.text), -1
+	text := bytes.Clone(f.text)
+	comma := -1
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
@@ -167,14 +180,16 @@ func (f *File) noteSyntax(text []byte, syntax *json.SyntaxError) {
 	// Only a text that is cut short is still wrong at its very end when a blank is added.
 	var again *json.SyntaxError
 	if errors.As(json.Unmarshal(append(text, ' '), new(json.RawMessage)), &again) && int(again.Offset) > len(text) {
-		f.note(Error, len(text), "", "the file ends in the middle of the JSON: it is cut short, or a bracket or quote is not closed")
+		f.note(Error, len(text), "",
+			"the file ends in the middle of the JSON: it is cut short, or a bracket or quote is not closed")
 		return
 	}
 	switch r, _ := utf8.DecodeRune(text[offset:]); {
 	case r == utf8.RuneError:
 		f.note(Error, offset, "", "not JSON: the byte %#x is not UTF-8", text[offset])
 	case r >= utf8.RuneSelf || r == '\'':
-		f.note(Error, offset, "", "not JSON: unexpected %q (%U); use straight double quotes, and ASCII commas, colons and spaces", r, r)
+		f.note(Error, offset, "",
+			"not JSON: unexpected %q (%U); use straight double quotes, and ASCII commas, colons and spaces", r, r)
 	default:
 		f.note(Error, offset, "", "not JSON: %v", syntax)
 	}

@@ -47,11 +47,14 @@ func (v *Value) read(decoder *json.Decoder, source []byte) {
 	case bool:
 		v.kind = boolean
 	case json.Number:
-		v.kind, v.scalar = number, token.String()
+		v.kind = number
+		v.scalar = token.String()
 	case string:
-		v.kind, v.scalar = text, token
+		v.kind = text
+		v.scalar = token
 	case json.Delim:
-		if v.kind = list; token == '{' {
+		v.kind = list
+		if token == '{' {
 			v.kind = object
 		}
 		v.readChildren(decoder, source)
