@@ -1,4 +1,4 @@
-// Command ascendjob-sandbox runs a cluster on loopback for trying AscendJobs without NPUs.
+// Command ascendjob-sandbox runs a cluster on loopback to try AscendJobs without NPUs.
 package main
 
 import (

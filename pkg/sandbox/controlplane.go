@@ -21,31 +21,35 @@ import (
 	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
-const serviceRange, kubernetesServiceIP = "10.96.0.0/16", "10.96.0.1"
+const (
+	serviceRange        = "10.96.0.0/16"
+	kubernetesServiceIP = "10.96.0.1"
+)
 
-// controllers has nothing that evicts or collects pods, so a pod may be bound to any node, real or not.
+// controllers has no controller that evicts or collects pods, so a pod can be bound to a node that does not exist.
 var controllers = []string{
 	"garbagecollector", "namespace", "serviceaccount", "serviceaccount-token", "root-ca-cert-publisher",
 	"clusterrole-aggregation", "resourcequota", "deployment", "replicaset", "statefulset",
 }
 
-// startEssential runs a program without which the sandbox cannot go on.
-func (s *sandbox) startEssential(log string, command *exec.Cmd) error {
+// startRequired starts a process. If it exits, the sandbox fails.
+func (s *sandbox) startRequired(log string, command *exec.Cmd) error {
 	child, err := startCommand(s.path(log), command)
 	if err != nil {
 		return err
 	}
-	s.onStop(func() { child.stop(0) }) // Its state is in etcd, and a graceful end takes a minute.
+	s.onStop(func() { child.stop(0) }) // Its state is in etcd, and a graceful shutdown takes a minute.
 	go func() {
 		<-child.exited
-		s.fail(child.death())
+		s.fail(child.exitError())
 	}()
 	return nil
 }
 
-// withoutPlainHTTP closes a program's unauthenticated port, if it is old enough to have one.
+// withoutPlainHTTP disables the unauthenticated port that components have before Kubernetes 1.24.
 func withoutPlainHTTP(command *exec.Cmd, flag string) *exec.Cmd {
-	output, _ := exec.Command(command.Path, "--version").Output() // Its start will show what is wrong.
+	// If this fails, so does the start of the process, with a better message.
+	output, _ := exec.Command(command.Path, "--version").Output()
 	running, err := version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
 	if err == nil && running.LessThan(version.MajorMinor(1, 24)) {
 		command.Args = append(command.Args, flag+"=0")
@@ -57,7 +61,7 @@ func (s *sandbox) startControlPlane(ctx context.Context) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	// First, because its lock keeps a second sandbox away from this one's files.
+	// etcd starts first, because its lock keeps a second sandbox from using the same files.
 	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync)
 	if err != nil {
 		return err
@@ -80,9 +84,9 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 	if s.credentials.host == loopback {
 		endpoints = "none"
 	}
-	// Old releases can dial a socket only in their own folder.
-	folder, socket := filepath.Split(strings.TrimPrefix(etcd, "unix://"))
-	command := exec.Command(s.programs.kubeAPIServer,
+	// Old releases can dial a socket only in their working directory.
+	dir, socket := filepath.Split(strings.TrimPrefix(etcd, "unix://"))
+	command := exec.Command(s.binaries.kubeAPIServer,
 		"--etcd-servers=unix://"+socket,
 		"--bind-address="+s.credentials.host,
 		"--advertise-address="+s.credentials.host,
@@ -104,26 +108,27 @@ func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--proxy-client-cert-file="+s.credentials.path("front-proxy.crt"),
 		"--proxy-client-key-file="+s.credentials.path("front-proxy.key"),
-		// The first keeps it from dialling a simulated node. The second is for `kubectl exec` on a
-		// real one, whose name is in no DNS. Any client certificate does.
+		// InternalDNS keeps kube-apiserver from dialling a simulated node. InternalIP is for `kubectl exec` on a
+		// real node, whose name is not in DNS. The kubelet accepts any client certificate.
 		"--kubelet-preferred-address-types=InternalDNS,InternalIP",
 		"--kubelet-client-certificate="+s.credentials.path("front-proxy.crt"),
 		"--kubelet-client-key="+s.credentials.path("front-proxy.key"),
 	)
-	command.Dir = folder
-	if err := s.startEssential("kube-apiserver.log", withoutPlainHTTP(command, "--insecure-port")); err != nil {
+	command.Dir = dir
+	if err := s.startRequired("kube-apiserver.log", withoutPlainHTTP(command, "--insecure-port")); err != nil {
 		return err
 	}
 
 	s.admin = s.credentials.client(port)
-	s.admin.CertData, s.admin.KeyData = s.credentials.admin.CertPEM, s.credentials.admin.KeyPEM
+	s.admin.CertData = s.credentials.admin.CertPEM
+	s.admin.KeyData = s.credentials.admin.KeyPEM
 	if s.kube, err = kubernetes.NewForConfig(s.admin); err != nil {
 		return err
 	}
 	if s.dynamic, err = dynamic.NewForConfig(s.admin); err != nil {
 		return err
 	}
-	return await(ctx, "kube-apiserver", func(ctx context.Context) error { return s.get(ctx, "/readyz").Error() })
+	return waitFor(ctx, "kube-apiserver", func(ctx context.Context) error { return s.get(ctx, "/readyz").Error() })
 }
 
 func (s *sandbox) startControllerManager(ctx context.Context) error {
@@ -135,7 +140,7 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 	if s.realNodeIP != "" {
 		wanted = slices.Concat(controllers, realNodeControllers)
 	}
-	command := exec.Command(s.programs.controllerManager,
+	command := exec.Command(s.binaries.controllerManager,
 		"--kubeconfig="+kubeconfig,
 		"--controllers="+strings.Join(wanted, ","),
 		"--secure-port=0",
@@ -145,16 +150,17 @@ func (s *sandbox) startControllerManager(ctx context.Context) error {
 		"--kube-api-qps=500",
 		"--kube-api-burst=500",
 	)
-	if err := s.startEssential("kube-controller-manager.log", withoutPlainHTTP(command, "--port")); err != nil {
+	if err := s.startRequired("kube-controller-manager.log", withoutPlainHTTP(command, "--port")); err != nil {
 		return err
 	}
-	return await(ctx, "kube-controller-manager", func(ctx context.Context) error {
-		if _, err := s.kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{}); err != nil || s.realNodeIP != "" {
-			return err // A real cluster does not have our roles yet.
+	return waitFor(ctx, "kube-controller-manager", func(ctx context.Context) error {
+		_, err := s.kube.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		if err != nil || s.realNodeIP != "" {
+			return err // A real cluster does not have the server's roles yet.
 		}
 		admin, err := s.kube.RbacV1().ClusterRoles().Get(ctx, "admin", metav1.GetOptions{})
 		if err == nil && !slices.ContainsFunc(admin.Rules, grantsTables) {
-			err = errors.New("our roles are not yet part of the role admin")
+			err = errors.New("the server's roles are not yet aggregated into the role admin")
 		}
 		return err
 	})

@@ -24,7 +24,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// install puts in place what our server needs of the cluster.
+// install creates what the server needs in the cluster.
 func (s *sandbox) install(ctx context.Context) error {
 	return errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx), s.installVolcano(ctx))
 }
@@ -38,7 +38,7 @@ func (s *sandbox) installFlowControl(ctx context.Context) error {
 	return s.apply(ctx, artifacts.FlowControl)
 }
 
-// installVolcano makes its CRDs and its default queue.
+// installVolcano creates Volcano's CRDs and its default queue.
 func (s *sandbox) installVolcano(ctx context.Context) error {
 	files, err := fs.Glob(volcanocrds.Files, "*.yaml")
 	if err != nil {
@@ -58,7 +58,7 @@ func (s *sandbox) installVolcano(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return await(ctx, "Volcano's CRDs", func(ctx context.Context) error {
+	return waitFor(ctx, "Volcano's CRDs", func(ctx context.Context) error {
 		_, groupsErr := client.SchedulingV1beta1().PodGroups("").List(ctx, metav1.ListOptions{Limit: 1})
 		_, jobsErr := client.BatchV1alpha1().Jobs("").List(ctx, metav1.ListOptions{Limit: 1})
 		return errors.Join(groupsErr, jobsErr, openDefaultQueue(ctx, client))
@@ -69,11 +69,14 @@ func openDefaultQueue(ctx context.Context, client volcano.Interface) error {
 	queues := client.SchedulingV1beta1().Queues()
 	queue, err := queues.Get(ctx, ascend.DefaultQueue, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		queue = &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: ascend.DefaultQueue}, Spec: scheduling.QueueSpec{Weight: 1}}
+		queue = &scheduling.Queue{
+			ObjectMeta: metav1.ObjectMeta{Name: ascend.DefaultQueue},
+			Spec:       scheduling.QueueSpec{Weight: 1},
+		}
 		queue, err = queues.Create(ctx, queue, metav1.CreateOptions{})
 	}
 	if err == nil && queue.Status.State == "" {
-		// An update would hold a null, which clusters before 1.20 refuse.
+		// An update would contain a null, which clusters before 1.20 reject.
 		open := []byte(`{"status": {"state": "` + scheduling.QueueStateOpen + `"}}`)
 		_, err = queues.Patch(ctx, queue.Name, types.MergePatchType, open, metav1.PatchOptions{}, "status")
 	}

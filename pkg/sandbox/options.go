@@ -25,22 +25,32 @@ type Options struct {
 
 // AddFlags binds the options to flags, with their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.dir, "dir", "", "Folder for the sandbox's state, logs and kubeconfig. Started again on it, the sandbox has the same jobs.")
+	flags.StringVar(&o.dir, "dir", "",
+		"Directory for the sandbox's state, logs and kubeconfig. Jobs are kept across restarts.")
 	flags.IntVar(&o.nodes, "nodes", 16, "How many nodes to simulate, of each kind of hardware.")
 	flags.IntVar(&o.superPodSize, "super-pod-size", 48, "How many simulated nodes are in one physical super pod.")
-	flags.StringSliceVar(&o.hardware, "hardware", simulator.ModelNames()[:1], "The kinds of simulated node: "+strings.Join(simulator.ModelNames(), ", ")+".")
+	flags.StringSliceVar(&o.hardware, "hardware", simulator.ModelNames()[:1],
+		"The kinds of simulated node: "+strings.Join(simulator.ModelNames(), ", ")+".")
 	flags.StringSliceVar(&o.simulate, "simulate", []string{"scheduler", "nodes"},
-		"What to simulate: scheduler (Volcano and the default scheduler), nodes (kubelets and the device plugin), or none.")
-	flags.StringVar(&o.rankTableDir, "ranktable-dir", "", "Folder that stands in for the shared storage of rank tables. Defaults to DIR/ranktable.")
-	flags.StringVar(&o.serverPath, "server", "", "The program ascendjob-apiserver. Defaults to the one beside this program, or on PATH.")
-	flags.StringArrayVar(&o.serverArgs, "server-arg", nil, "One more argument for ascendjob-apiserver. May be repeated.")
+		"What to simulate: scheduler (Volcano and the default scheduler), nodes (kubelets and the device plugin), "+
+			"or none.")
+	flags.StringVar(&o.rankTableDir, "ranktable-dir", "",
+		"Directory that simulates the shared storage of rank tables. Defaults to DIR/ranktable.")
+	flags.StringVar(&o.serverPath, "server", "",
+		"Path of the ascendjob-apiserver binary. Defaults to the one beside this binary, or on PATH.")
+	flags.StringArrayVar(&o.serverArgs, "server-arg", nil,
+		"An extra argument for ascendjob-apiserver. May be repeated.")
 }
 
-// simulation checks the options, and returns the part that concerns the simulator.
+// simulation validates the options, and returns the part that concerns the simulator.
 func (o *Options) simulation() (simulator.Config, error) {
-	config := simulator.Config{Scheduler: slices.Contains(o.simulate, "scheduler"), Nodes: slices.Contains(o.simulate, "nodes"), NodesPerModel: o.nodes}
+	config := simulator.Config{
+		Scheduler:     slices.Contains(o.simulate, "scheduler"),
+		Nodes:         slices.Contains(o.simulate, "nodes"),
+		NodesPerModel: o.nodes,
+	}
 	if o.dir == "" {
-		return config, errors.New("give --dir, the folder for the sandbox's state")
+		return config, errors.New("give --dir, the directory for the sandbox's state")
 	}
 	for _, part := range o.simulate {
 		if part != "scheduler" && part != "nodes" && (part != "none" || len(o.simulate) > 1) {
@@ -50,7 +60,8 @@ func (o *Options) simulation() (simulator.Config, error) {
 	for _, name := range o.hardware {
 		model := simulator.ModelNamed(name)
 		if model == nil {
-			return config, fmt.Errorf("--hardware has %q; the choices are %s", name, strings.Join(simulator.ModelNames(), ", "))
+			choices := strings.Join(simulator.ModelNames(), ", ")
+			return config, fmt.Errorf("--hardware has %q; the choices are %s", name, choices)
 		}
 		config.Models = append(config.Models, model)
 	}

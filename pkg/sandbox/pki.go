@@ -22,7 +22,7 @@ const (
 	frontProxyUser     = "front-proxy-client"
 )
 
-// credentials is the sandbox's keys and certificates. They are made anew at each start.
+// credentials is the sandbox's keys and certificates. They are generated at each start.
 type credentials struct {
 	dir string
 	// host is where the servers listen.
@@ -33,7 +33,7 @@ type credentials struct {
 
 func newCredentials(dir, host string) (*credentials, error) {
 	ca, caErr := pki.NewCA("sandbox", caLifetime)
-	// kube-apiserver vouches for users to our server with a certificate of a separate authority.
+	// kube-apiserver authenticates to the server as a front proxy, with a certificate of a separate CA.
 	proxyCA, proxyErr := pki.NewCA("sandbox-front-proxy", caLifetime)
 	tokenKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	if err := errors.Join(caErr, proxyErr, keyErr, os.MkdirAll(dir, 0o700)); err != nil {
@@ -65,15 +65,25 @@ func (p *credentials) path(name string) string { return filepath.Join(p.dir, nam
 
 // client returns the configuration of an anonymous client of one of the sandbox's servers.
 func (p *credentials) client(port int) *rest.Config {
-	return &rest.Config{Host: "https://" + net.JoinHostPort(p.host, strconv.Itoa(port)), TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM}, QPS: -1}
+	return &rest.Config{
+		Host:            "https://" + net.JoinHostPort(p.host, strconv.Itoa(port)),
+		TLSClientConfig: rest.TLSClientConfig{CAData: p.ca.CertPEM},
+		QPS:             -1,
+	}
 }
 
-// writeKubeconfig makes the file appear whole, since its presence is what others wait for.
+// writeKubeconfig writes the file atomically, because scripts and tests wait for it to exist.
 func writeKubeconfig(path string, config *rest.Config) error {
 	const name = "sandbox"
+	user := &clientcmdapi.AuthInfo{
+		ClientCertificateData: config.CertData,
+		ClientKeyData:         config.KeyData,
+		Token:                 config.BearerToken,
+	}
+	cluster := &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}
 	data, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
 		CurrentContext: name,
 	})

@@ -24,8 +24,8 @@ type process struct {
 	exited  chan struct{}
 }
 
-func startProcess(log, program string, args ...string) (*process, error) {
-	return startCommand(log, exec.Command(program, args...))
+func startProcess(log, binary string, args ...string) (*process, error) {
+	return startCommand(log, exec.Command(binary, args...))
 }
 
 func startCommand(log string, command *exec.Cmd) (*process, error) {
@@ -34,11 +34,13 @@ func startCommand(log string, command *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	p := &process{command: command, log: log, exited: make(chan struct{})}
-	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = output, output, childAttributes()
+	command.Stdout = output
+	command.Stderr = output
+	command.SysProcAttr = childAttributes()
 
 	started := make(chan error)
 	go func() {
-		// The kernel ends the child when the thread that made it ends, so the thread must stay.
+		// The kernel kills the child when the thread that created it exits, so the thread must stay alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(p.exited)
@@ -51,28 +53,29 @@ func startCommand(log string, command *exec.Cmd) (*process, error) {
 	return p, errors.Join(<-started, output.Close())
 }
 
-// stop asks the process to end, and kills it after grace.
-func (p *process) stop(grace time.Duration) {
+// stop asks the process to exit, and kills it after the grace period.
+func (p *process) stop(gracePeriod time.Duration) {
 	// Signals fail only if the process has ended already.
 	_ = p.command.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-p.exited:
-	case <-time.After(grace):
+	case <-time.After(gracePeriod):
 		_ = p.command.Process.Kill()
 		<-p.exited
 	}
 }
 
-// death describes a process that has exited, with its last words.
-func (p *process) death() error {
+// exitError describes a process that has exited, with the last lines of its log.
+func (p *process) exitError() error {
 	const lastLines = 5
 	log, _ := os.ReadFile(p.log)
 	lines := bytes.Split(bytes.TrimSpace(log), []byte("\n"))
-	return fmt.Errorf("%s ended (%v); %s ends with:\n%s", filepath.Base(p.command.Path), p.command.ProcessState, p.log,
-		bytes.Join(lines[max(len(lines)-lastLines, 0):], []byte("\n")))
+	tail := bytes.Join(lines[max(len(lines)-lastLines, 0):], []byte("\n"))
+	name := filepath.Base(p.command.Path)
+	return fmt.Errorf("%s ended (%v); %s ends with:\n%s", name, p.command.ProcessState, p.log, tail)
 }
 
-// freePort picks from below the range that the kernel gives to outgoing connections, one of which
+// freePort picks a port below the kernel's ephemeral range. An outgoing connection
 // could otherwise take the port before its server starts, or while it restarts.
 func freePort() (port int, err error) {
 	const first, count = 12000, 20000

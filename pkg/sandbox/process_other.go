@@ -4,6 +4,6 @@ package sandbox
 
 import "syscall"
 
-// childAttributes leaves children in our process group, where a terminal can at least end them
-// with us. Only Linux can tie their lives to ours.
+// childAttributes leaves children in the sandbox's process group, so that a terminal's Ctrl-C stops them too.
+// Only Linux can kill a child when its parent dies.
 func childAttributes() *syscall.SysProcAttr { return nil }

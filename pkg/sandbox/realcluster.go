@@ -10,16 +10,17 @@ import (
 var realNodeControllers = []string{"nodelifecycle", "endpointslice", "endpoint", "persistentvolume-binder"}
 
 // RunRealCluster runs only the control plane, with Volcano's CRDs and the simulated scheduler, until
-// ctx ends. Real nodes join it at ip, and all that is ours is left to be installed.
+// ctx ends. Real nodes join it at ip, and the caller installs the server.
 // dir/kubeconfig appears once it works. dir must be absolute, and ip on loopback or in a network
-// namespace made for the purpose.
+// namespace created for the purpose.
 func RunRealCluster(ctx context.Context, dir, ip string) error {
 	s := &sandbox{Options: &Options{dir: dir}, out: os.Stderr, realNodeIP: ip}
-	if err := s.programs.findControlPlane(); err != nil {
+	if err := s.binaries.findControlPlane(); err != nil {
 		return err
 	}
 	return s.run(ctx, func(ctx context.Context) error {
-		for _, step := range []func(context.Context) error{s.startControlPlane, s.installVolcano, s.startControllerManager} {
+		steps := []func(context.Context) error{s.startControlPlane, s.installVolcano, s.startControllerManager}
+		for _, step := range steps {
 			if err := step(ctx); err != nil {
 				return err
 			}

@@ -1,5 +1,5 @@
-// Package sandbox runs a real Kubernetes control plane and our server on loopback, with simulated
-// nodes and scheduler, for those who have no NPUs at hand. It is not for use outside this module.
+// Package sandbox runs a real Kubernetes control plane and the server on loopback, with simulated
+// nodes and a simulated scheduler, so that no NPUs are needed. It is not for use outside this module.
 package sandbox
 
 import (
@@ -24,14 +24,14 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
-// stepTimeout is generous: a loaded machine is slow, and a dead program is noticed at once.
+// stepTimeout is long because a loaded machine is slow. A process that exits is noticed without it.
 const stepTimeout = 3 * time.Minute
 
 type sandbox struct {
 	*Options
 	out      io.Writer
-	programs programs
-	// realNodeIP, if set, is where the nodes of a RealCluster reach kube-apiserver.
+	binaries binaries
+	// realNodeIP, if set, is where the nodes of RunRealCluster reach kube-apiserver.
 	realNodeIP  string
 	credentials *credentials
 
@@ -44,11 +44,11 @@ type sandbox struct {
 
 	// fail ends the sandbox with an error.
 	fail context.CancelCauseFunc
-	// stops undo what was started, and are called last to first.
-	stops []func()
+	// cleanups undo what was started, and are called in reverse order.
+	cleanups []func()
 }
 
-// Run starts a sandbox and keeps it up until ctx ends. It tells of its progress on out.
+// Run starts a sandbox and runs it until ctx ends. It writes its progress to out.
 func Run(ctx context.Context, options *Options, out io.Writer) error {
 	simulation, err := options.simulation()
 	if err != nil {
@@ -58,13 +58,13 @@ func Run(ctx context.Context, options *Options, out io.Writer) error {
 	if s.dir, err = filepath.Abs(s.dir); err != nil {
 		return err
 	}
-	if err := errors.Join(s.programs.findControlPlane(), s.programs.findServer(options.serverPath)); err != nil {
+	if err := errors.Join(s.binaries.findControlPlane(), s.binaries.findServer(options.serverPath)); err != nil {
 		return err
 	}
 	return s.run(ctx, func(ctx context.Context) error { return s.start(ctx, simulation) })
 }
 
-// run keeps up what start starts, until ctx ends or something essential fails.
+// run calls start, and blocks until ctx ends or a required process fails.
 func (s *sandbox) run(ctx context.Context, start func(context.Context) error) error {
 	kube.DisableStreamingLists()
 	running, fail := context.WithCancelCause(ctx)
@@ -81,15 +81,15 @@ func (s *sandbox) run(ctx context.Context, start func(context.Context) error) er
 }
 
 func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error {
-	began := time.Now()
-	s.sayf("Starting etcd and kube-apiserver (about 5 seconds)")
+	startTime := time.Now()
+	s.printf("Starting etcd and kube-apiserver (about 5 seconds)")
 	if err := s.startControlPlane(ctx); err != nil {
 		return err
 	}
 
-	s.sayf("Starting ascendjob-apiserver and kube-controller-manager (about 5 seconds)")
-	// kube-controller-manager comes last, so that its garbage collector and quota know of
-	// AscendJobs from the start and not after their next look, half a minute later.
+	s.printf("Starting ascendjob-apiserver and kube-controller-manager (about 5 seconds)")
+	// kube-controller-manager comes last, so that its garbage collector and quota controller find
+	// AscendJobs at once, and not at their next discovery, half a minute later.
 	for _, step := range []func(context.Context) error{s.install, s.startServer, s.register, s.startControllerManager} {
 		if err := step(ctx); err != nil {
 			return err
@@ -103,21 +103,21 @@ func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error 
 		return err
 	}
 	s.onStop(func() { s.removeFile("kubeconfig") })
-	s.sayf("Ready in %.0f seconds. The control plane is real. %s\n\n    export KUBECONFIG=%s\n",
-		time.Since(began).Seconds(), simulation.Describe(), shellQuote(s.path("kubeconfig")))
+	s.printf("Ready in %.0f seconds. The control plane is real. %s\n\n    export KUBECONFIG=%s\n",
+		time.Since(startTime).Seconds(), simulation.Describe(), shellQuote(s.path("kubeconfig")))
 	return nil
 }
 
 func (s *sandbox) startSimulator(ctx context.Context, config simulator.Config) error {
 	simulate, err := simulator.Prepare(ctx, s.admin, config)
 	if err == nil {
-		s.background(ctx, simulate)
+		s.runInBackground(ctx, simulate)
 	}
 	return err
 }
 
-// background runs work until the sandbox stops.
-func (s *sandbox) background(ctx context.Context, work func(context.Context)) {
+// runInBackground runs work until the sandbox stops.
+func (s *sandbox) runInBackground(ctx context.Context, work func(context.Context)) {
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
 	done.Go(func() { work(ctx) })
@@ -127,12 +127,12 @@ func (s *sandbox) background(ctx context.Context, work func(context.Context)) {
 	})
 }
 
-func (s *sandbox) onStop(stop func()) { s.stops = append(s.stops, stop) }
+func (s *sandbox) onStop(stop func()) { s.cleanups = append(s.cleanups, stop) }
 
 func (s *sandbox) stop() {
 	s.fail(nil)
-	for i := len(s.stops) - 1; i >= 0; i-- {
-		s.stops[i]()
+	for i := len(s.cleanups) - 1; i >= 0; i-- {
+		s.cleanups[i]()
 	}
 }
 
@@ -140,25 +140,25 @@ func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *sandbox) removeFile(name string) {
 	if err := os.Remove(s.path(name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-		s.sayf("%v", err)
+		s.printf("%v", err)
 	}
 }
 
-func (s *sandbox) sayf(format string, args ...any) {
-	_, _ = fmt.Fprintf(s.out, format+"\n", args...) // The sandbox is of use even if nobody listens.
+func (s *sandbox) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.out, format+"\n", args...) // The sandbox keeps running if its output is closed.
 }
 
-// await polls until check passes. If it never does, the error is its last.
-func await(ctx context.Context, what string, check func(context.Context) error) error {
+// waitFor polls until check passes. On a timeout, it returns the last error of check.
+func waitFor(ctx context.Context, what string, check func(context.Context) error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, stepTimeout, true, func(ctx context.Context) (bool, error) {
+	condition := func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if ctx.Err() == nil {
 			last = err
 		}
 		return err == nil, nil
-	})
-	if err != nil {
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, stepTimeout, true, condition); err != nil {
 		return fmt.Errorf("waiting for %s: %w", what, cmp.Or(last, err))
 	}
 	return nil

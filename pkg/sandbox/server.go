@@ -27,14 +27,17 @@ import (
 )
 
 // The names in the shipped manifests.
-const serverName, serverNamespace = names.Server, names.DefaultNamespace
-
 const (
-	restartDelay = time.Second
-	serverGrace  = 10 * time.Second
+	serverName      = names.Server
+	serverNamespace = names.DefaultNamespace
 )
 
-// registration sends kube-apiserver to a port on loopback. It takes the port and the CA.
+const (
+	restartDelay      = time.Second
+	serverGracePeriod = 10 * time.Second
+)
+
+// registration points the APIService at a port on loopback. Its arguments are the port and the CA.
 const registration = `
 apiVersion: v1
 kind: Service
@@ -53,11 +56,12 @@ spec:
   caBundle: %[2]s
 `
 
-// startServer runs our server under its shipped ServiceAccount, and keeps it running.
+// startServer runs the server under its shipped ServiceAccount, and keeps it running.
 func (s *sandbox) startServer(ctx context.Context) (err error) {
 	// kube-apiserver fetches the OpenAPI of a new APIService at once, but that of a changed one
-	// only after a minute. So the one from the last start goes, while no garbage collector runs.
-	if err := s.dynamic.Resource(names.APIServices).Delete(ctx, names.APIService, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	// only after a minute. So the APIService of the last start is deleted, while no garbage collector runs.
+	err = s.dynamic.Resource(names.APIServices).Delete(ctx, names.APIService, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	if s.serverPort, err = freePort(); err != nil {
@@ -90,14 +94,15 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	if !slices.ContainsFunc(s.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }) {
 		args = append(args, "--data-dir="+s.path("server-data"))
 	}
-	s.background(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })
+	s.runInBackground(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })
 
-	var refusal string
-	err = await(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
+	var storeError string
+	err = waitFor(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
 		err := s.checkServer(ctx)
-		if record, _ := state.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace)); err != nil && record.Refusal != refusal {
-			refusal = record.Refusal
-			s.sayf("%s", refusal)
+		record, _ := state.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace))
+		if err != nil && record.Refusal != storeError {
+			storeError = record.Refusal
+			s.printf("%s", storeError)
 		}
 		return err
 	})
@@ -109,22 +114,23 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 func (s *sandbox) checkServer(ctx context.Context) (err error) {
 	config := s.credentials.client(s.serverPort)
 	config.ServerName = serverName + "." + serverNamespace + ".svc"
-	if config.CAData, err = s.serverAuthority(ctx); err != nil {
+	if config.CAData, err = s.serverCA(ctx); err != nil {
 		return err
 	}
 	direct, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return err
 	}
-	return direct.RESTClient().Get().AbsPath("/readyz").Param("exclude", names.StoreFullCheck).MaxRetries(0).Do(ctx).Error()
+	request := direct.RESTClient().Get().AbsPath("/readyz").Param("exclude", names.StoreFullCheck)
+	return request.MaxRetries(0).Do(ctx).Error()
 }
 
-func (s *sandbox) serverAuthority(ctx context.Context) ([]byte, error) {
+func (s *sandbox) serverCA(ctx context.Context) ([]byte, error) {
 	secret, err := s.kube.CoreV1().Secrets(serverNamespace).Get(ctx, names.APISecret, metav1.GetOptions{})
 	return secret.Data[names.BundleKey], err
 }
 
-// agentPort is the last start's if that is free, because pods carry it in their spec.
+// agentPort reuses the port of the last start if it is free, because pods have it in their spec.
 func (s *sandbox) agentPort() (int, error) {
 	last, _ := os.ReadFile(s.path("agent.port"))
 	if port, err := strconv.Atoi(strings.TrimSpace(string(last))); err == nil && checkFree(port) == nil {
@@ -138,8 +144,10 @@ func (s *sandbox) agentPort() (int, error) {
 }
 
 func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To(int64(credentialLifetime.Seconds()))}}
-	token, err := s.kube.CoreV1().ServiceAccounts(serverNamespace).CreateToken(ctx, serverName, request, metav1.CreateOptions{})
+	request := &authenticationv1.TokenRequest{}
+	request.Spec.ExpirationSeconds = ptr.To(int64(credentialLifetime.Seconds()))
+	accounts := s.kube.CoreV1().ServiceAccounts(serverNamespace)
+	token, err := accounts.CreateToken(ctx, serverName, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -149,12 +157,12 @@ func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err e
 	return path, writeKubeconfig(path, config)
 }
 
-// supervise starts the server again whenever it dies, as a kubelet would. If it dies before it
+// supervise restarts the server whenever it exits, as a kubelet would. If it exits before it
 // has ever been ready, its arguments are wrong, and the sandbox ends.
 func (s *sandbox) supervise(ctx context.Context, args []string) {
 	defer s.removeFile("server.pid")
 	for ctx.Err() == nil {
-		server, err := startProcess(s.path("server.log"), s.programs.server, args...)
+		server, err := startProcess(s.path("server.log"), s.binaries.server, args...)
 		if err != nil {
 			s.fail(err)
 			return
@@ -164,15 +172,15 @@ func (s *sandbox) supervise(ctx context.Context, args []string) {
 		}
 		select {
 		case <-ctx.Done():
-			server.stop(serverGrace)
+			server.stop(serverGracePeriod)
 			return
 		case <-server.exited:
 		}
 		if !s.serverHasRun.Load() {
-			s.fail(server.death())
+			s.fail(server.exitError())
 			return
 		}
-		s.sayf("%s ended (%v), and is started again", serverName, server.command.ProcessState)
+		s.printf("%s ended (%v), and is started again", serverName, server.command.ProcessState)
 		select {
 		case <-ctx.Done():
 		case <-time.After(restartDelay):
@@ -180,18 +188,19 @@ func (s *sandbox) supervise(ctx context.Context, args []string) {
 	}
 }
 
-// register makes the APIService, and waits until all that kubectl needs works through it. Its
-// condition Available would not tell: that is true even with the wrong CA.
+// register creates the APIService, and waits until everything that kubectl needs works through it. The
+// condition Available is not enough, because it is true even with the wrong CA.
 func (s *sandbox) register(ctx context.Context) error {
-	// The server would set it, but only after kube-apiserver's first try at its OpenAPI has failed.
-	authority, err := s.serverAuthority(ctx)
+	// The server would set the CA itself, but only after kube-apiserver's first request for its OpenAPI has failed.
+	ca, err := s.serverCA(ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.apply(ctx, fmt.Appendf(nil, registration, s.serverPort, base64.StdEncoding.EncodeToString(authority))); err != nil {
+	manifests := fmt.Appendf(nil, registration, s.serverPort, base64.StdEncoding.EncodeToString(ca))
+	if err := s.apply(ctx, manifests); err != nil {
 		return err
 	}
-	return await(ctx, "AscendJobs to be served through kube-apiserver", func(ctx context.Context) error {
+	return waitFor(ctx, "AscendJobs to be served through kube-apiserver", func(ctx context.Context) error {
 		if err := s.get(ctx, "/apis/"+v1.SchemeGroupVersion.String()+"/ascendjobs").Error(); err != nil {
 			return err
 		}
@@ -201,8 +210,9 @@ func (s *sandbox) register(ctx context.Context) error {
 		index, err := s.get(ctx, "/openapi/v3").Raw()
 		if apierrors.IsNotFound(err) {
 			return nil // The cluster is older than OpenAPI v3.
-		} else if err == nil && !bytes.Contains(index, []byte(v1.SchemeGroupVersion.String())) {
-			return errors.New("the cluster has not fetched our OpenAPI")
+		}
+		if err == nil && !bytes.Contains(index, []byte(v1.SchemeGroupVersion.String())) {
+			return errors.New("the cluster has not fetched the server's OpenAPI")
 		}
 		return err
 	})

@@ -23,12 +23,12 @@ const (
 	reasonBatchOrderFailed = "BatchOrderFailed"
 )
 
-// sessionPeriod is how often the real scheduler looks at the cluster. It misses most of what lasts less.
+// sessionPeriod is how often the real scheduler looks at the cluster. It misses most shorter states.
 const sessionPeriod = time.Second
 
-// complaint is what was last said of a PodGroup, so that it is not repeated in every cycle.
-type complaint struct {
-	// spec is that of the PodGroup at the time. Another spec is complained of again.
+// lastReport is what was last reported about a PodGroup, so that it is not repeated in every cycle.
+type lastReport struct {
+	// spec is that of the PodGroup at the time. When the spec changes, the report is repeated.
 	spec      scheduling.PodGroupSpec
 	event     string
 	condition string
@@ -36,24 +36,26 @@ type complaint struct {
 	since time.Time
 }
 
-func (g *gang) lastComplaint() *complaint {
-	last := &g.memory.complaint
+func (g *gang) lastReport() *lastReport {
+	last := &g.state.lastReport
 	if !equality.Semantic.DeepEqual(last.spec, g.group.Spec) {
-		*last = complaint{spec: g.group.Spec}
+		*last = lastReport{spec: g.group.Spec}
 	}
 	return last
 }
 
-// refuseAdmission says why a gang is not admitted. Volcano does so in an event, and the plugin in a condition.
-func (s *scheduler) refuseAdmission(
-	ctx context.Context, g *gang, left budget, message string, status *scheduling.PodGroupStatus,
+// reportNotAdmitted says why a gang is not admitted. Volcano does so in an event, and the plugin in a condition.
+func (s *scheduler) reportNotAdmitted(
+	ctx context.Context, g *gang, left admissionBudget, message string, status *scheduling.PodGroupStatus,
 ) error {
-	if short := g.lacks().exceeds(left.idle); ascend.KindOf(short) == ascend.WholeNPU {
+	if short := g.missing().exceeds(left.idle); ascend.KindOf(short) == ascend.WholeNPU {
 		const unit = 1000
+		required := g.missing()[short] / unit
+		idle := max(left.idle[short], 0) / unit
 		s.setUnschedulable(g, status, reasonEnqueueFailed,
-			fmt.Sprintf("require npu num is %d, but cluster npu num is %d", g.lacks()[short]/unit, max(left.idle[short], 0)/unit))
+			fmt.Sprintf("require npu num is %d, but cluster npu num is %d", required, idle))
 	}
-	last := g.lastComplaint()
+	last := g.lastReport()
 	if last.event == message {
 		return nil
 	}
@@ -75,7 +77,7 @@ func (s *scheduler) refuseAdmission(
 
 // setUnschedulableLater is for a cause that is usually gone before the real scheduler sees it.
 func (s *scheduler) setUnschedulableLater(g *gang, status *scheduling.PodGroupStatus, reason, message string) {
-	last := g.lastComplaint()
+	last := g.lastReport()
 	if last.since.IsZero() {
 		last.since = time.Now()
 	}
@@ -95,7 +97,7 @@ func (s *scheduler) setUnschedulable(g *gang, status *scheduling.PodGroupStatus,
 }
 
 func (s *scheduler) setScheduled(g *gang, status *scheduling.PodGroupStatus) {
-	last := g.lastComplaint()
+	last := g.lastReport()
 	last.event = ""
 	last.since = time.Time{}
 	s.setGroupCondition(g, status, scheduling.PodGroupCondition{
@@ -104,8 +106,10 @@ func (s *scheduler) setScheduled(g *gang, status *scheduling.PodGroupStatus) {
 	})
 }
 
-func (s *scheduler) setGroupCondition(g *gang, status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition) {
-	last := g.lastComplaint()
+func (s *scheduler) setGroupCondition(
+	g *gang, status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition,
+) {
+	last := g.lastReport()
 	text := condition.Reason + condition.Message
 	if newest := refreshCondition(status, condition, last.condition != text, time.Now()); !newest {
 		s.cycleAfter(sessionPeriod)
@@ -116,14 +120,14 @@ func (s *scheduler) setGroupCondition(g *gang, status *scheduling.PodGroupStatus
 // refreshCondition keeps one condition for each reason, in its place, and removes none. So only their times tell
 // which one holds now. Times are in whole seconds; it reports whether this condition's is the latest.
 func refreshCondition(
-	status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition, isNews bool, now time.Time,
+	status *scheduling.PodGroupStatus, condition scheduling.PodGroupCondition, changed bool, now time.Time,
 ) (newest bool) {
 	i := slices.IndexFunc(status.Conditions, func(c scheduling.PodGroupCondition) bool {
 		return c.Type == condition.Type && c.Reason == condition.Reason
 	})
 	if i < 0 {
 		i = len(status.Conditions)
-		isNews = true
+		changed = true
 		status.Conditions = append(status.Conditions, condition)
 	}
 	isNewest := func() bool {
@@ -134,7 +138,7 @@ func refreshCondition(
 		}
 		return true
 	}
-	if isNews || !isNewest() {
+	if changed || !isNewest() {
 		condition.Status = corev1.ConditionTrue
 		condition.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
 		status.Conditions[i] = condition
@@ -144,13 +148,15 @@ func refreshCondition(
 
 // markGangUnschedulable sets PodScheduled=False on the waiting pods, as Volcano does. It writes each pod only once,
 // because the message changes with every other job's pods, and a gang may have thousands.
-func (s *scheduler) markGangUnschedulable(ctx context.Context, g *gang, why error) error {
+func (s *scheduler) markGangUnschedulable(ctx context.Context, g *gang, cause error) error {
 	unmarked := slices.DeleteFunc(slices.Clone(g.waiting), func(pod *corev1.Pod) bool {
-		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled
+		})
 	})
 	errs := make([]error, len(unmarked))
 	workqueue.ParallelizeUntil(ctx, parallelism, len(unmarked), func(i int) {
-		errs[i] = s.markUnschedulable(ctx, unmarked[i], why)
+		errs[i] = s.markUnschedulable(ctx, unmarked[i], cause)
 	})
 	return errors.Join(errs...)
 }

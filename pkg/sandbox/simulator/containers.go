@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// restartDelay stands in for the kubelet's back-off between the runs of a container.
+// restartDelay simulates the kubelet's back-off between the runs of a container.
 const restartDelay = 10 * time.Second
 
 // reasonInvalidSimulation is given for an annotation that the simulator cannot read.
@@ -20,31 +20,43 @@ const reasonInvalidSimulation = "InvalidSimulation"
 // killedCode is the exit code of a process that got SIGKILL.
 const killedCode = 137
 
-// script is what a pod's annotations tell its containers to do.
-type script struct {
+// exitPlan is what a pod's annotations tell its containers to do.
+type exitPlan struct {
 	exits bool
 	code  int32
 	after time.Duration
 }
 
-func scriptOf(pod *corev1.Pod) (script, error) {
-	code, after := pod.Annotations[AnnotationExitCode], pod.Annotations[AnnotationExitAfter]
+func exitPlanOf(pod *corev1.Pod) (exitPlan, error) {
+	code := pod.Annotations[AnnotationExitCode]
+	after := pod.Annotations[AnnotationExitAfter]
 	exitCode, err := strconv.ParseUint(cmp.Or(code, "0"), 10, 8)
 	if err != nil {
-		return script{}, fmt.Errorf("the annotation %s is %.64q, not a number from 0 to 255", AnnotationExitCode, code)
+		return exitPlan{}, fmt.Errorf("the annotation %s is %.64q, not a number from 0 to 255",
+			AnnotationExitCode, code)
 	}
 	seconds, err := strconv.ParseUint(cmp.Or(after, "0"), 10, 31)
 	if err != nil {
-		return script{}, fmt.Errorf("the annotation %s is %.64q, not a whole number of seconds", AnnotationExitAfter, after)
+		return exitPlan{}, fmt.Errorf("the annotation %s is %.64q, not a whole number of seconds",
+			AnnotationExitAfter, after)
 	}
-	return script{exits: code != "" || after != "", code: int32(exitCode), after: time.Duration(seconds) * time.Second}, nil
+	return exitPlan{
+		exits: code != "" || after != "",
+		code:  int32(exitCode),
+		after: time.Duration(seconds) * time.Second,
+	}, nil
 }
 
 // started is the status of a pod whose init containers are done and whose others run.
 func started(pod *corev1.Pod, hostIP, podIP string) corev1.PodStatus {
-	status, now := *pod.Status.DeepCopy(), metav1.Now()
-	status.Phase, status.HostIP, status.PodIP, status.StartTime = corev1.PodRunning, hostIP, podIP, &now
-	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
+	now := metav1.Now()
+	status := *pod.Status.DeepCopy()
+	status.Phase = corev1.PodRunning
+	status.HostIP = hostIP
+	status.PodIP = podIP
+	status.StartTime = &now
+	status.InitContainerStatuses = nil
+	status.ContainerStatuses = nil
 	for _, container := range pod.Spec.InitContainers {
 		status.InitContainerStatuses = append(status.InitContainerStatuses, corev1.ContainerStatus{
 			Name: container.Name, Image: container.Image, Ready: true, State: exited(0, now, now),
@@ -60,36 +72,40 @@ func started(pod *corev1.Pod, hostIP, podIP string) corev1.PodStatus {
 	return status
 }
 
-// advance plays a running pod's script. It returns the pod's status and when to look again.
+// advance applies a running pod's exitPlan. It returns the pod's status, and when to sync the pod again.
 func advance(pod *corev1.Pod, now time.Time) (status corev1.PodStatus, next time.Time) {
 	status = *pod.Status.DeepCopy()
 	if len(status.ContainerStatuses) == 0 || status.ContainerStatuses[0].State.Running == nil {
 		return status, next // Someone else has taken over this pod's status.
 	}
 	first := status.ContainerStatuses[0]
-	script, err := scriptOf(pod)
+	plan, err := exitPlanOf(pod)
 	if err != nil {
 		end(&status, 1)
-		status.Reason, status.Message = reasonInvalidSimulation, err.Error()
+		status.Reason = reasonInvalidSimulation
+		status.Message = err.Error()
 		return status, next
 	}
-	if !script.exits {
+	if !plan.exits {
 		return status, next
 	}
 	if first.RestartCount > 0 {
-		script.after = max(script.after, restartDelay)
+		plan.after = max(plan.after, restartDelay)
 	}
-	if next = first.State.Running.StartedAt.Add(script.after); now.Before(next) {
+	next = first.State.Running.StartedAt.Add(plan.after)
+	if now.Before(next) {
 		return status, next
 	}
 
-	if policy := pod.Spec.RestartPolicy; policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && script.code == 0 {
-		end(&status, script.code)
+	policy := pod.Spec.RestartPolicy
+	if policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && plan.code == 0 {
+		end(&status, plan.code)
 		return status, time.Time{}
 	}
 	for i := range status.ContainerStatuses {
 		container := &status.ContainerStatuses[i]
-		container.LastTerminationState, container.State = exited(script.code, first.State.Running.StartedAt, metav1.NewTime(now)), running(metav1.NewTime(now))
+		container.LastTerminationState = exited(plan.code, first.State.Running.StartedAt, metav1.NewTime(now))
+		container.State = running(metav1.NewTime(now))
 		container.RestartCount++
 	}
 	return status, time.Time{}
@@ -99,7 +115,8 @@ func advance(pod *corev1.Pod, now time.Time) (status corev1.PodStatus, next time
 func shutDown(pod *corev1.Pod) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	end(&status, killedCode)
-	status.Reason, status.Message = "Terminated", "the node was shut down"
+	status.Reason = "Terminated"
+	status.Message = "the node was shut down"
 	setCondition(&status, corev1.DisruptionTarget, true, corev1.PodReasonTerminationByKubelet)
 	return status
 }
@@ -111,7 +128,8 @@ func end(status *corev1.PodStatus, code int32) {
 	}
 	for i := range status.ContainerStatuses {
 		if container := &status.ContainerStatuses[i]; container.State.Running != nil {
-			container.Ready, container.State = false, exited(code, container.State.Running.StartedAt, metav1.Now())
+			container.Ready = false
+			container.State = exited(code, container.State.Running.StartedAt, metav1.Now())
 		}
 	}
 	setReady(status, false)
@@ -126,7 +144,9 @@ func exited(code int32, from, to metav1.Time) corev1.ContainerState {
 	if code == 0 {
 		reason = "Completed"
 	}
-	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: from, FinishedAt: to}}
+	return corev1.ContainerState{
+		Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: from, FinishedAt: to},
+	}
 }
 
 func setReady(status *corev1.PodStatus, ready bool) {
@@ -135,17 +155,22 @@ func setReady(status *corev1.PodStatus, ready bool) {
 }
 
 // setCondition returns the condition, for the caller to add a message to.
-func setCondition(status *corev1.PodStatus, kind corev1.PodConditionType, holds bool, reason string) *corev1.PodCondition {
+func setCondition(
+	status *corev1.PodStatus, kind corev1.PodConditionType, isTrue bool, reason string,
+) *corev1.PodCondition {
 	i := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
 	if i < 0 {
-		i, status.Conditions = len(status.Conditions), append(status.Conditions, corev1.PodCondition{Type: kind})
+		i = len(status.Conditions)
+		status.Conditions = append(status.Conditions, corev1.PodCondition{Type: kind})
 	}
-	condition, value := &status.Conditions[i], corev1.ConditionFalse
-	if holds {
+	condition := &status.Conditions[i]
+	value := corev1.ConditionFalse
+	if isTrue {
 		value = corev1.ConditionTrue
 	}
 	if condition.Status != value {
-		condition.Status, condition.LastTransitionTime = value, metav1.Now()
+		condition.Status = value
+		condition.LastTransitionTime = metav1.Now()
 	}
 	condition.Reason = reason
 	return condition

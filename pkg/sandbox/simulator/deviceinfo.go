@@ -69,8 +69,9 @@ func (m *Model) parseChipFault(value string) ([]int, error) {
 	for word := range strings.SplitSeq(value, ",") {
 		chip, err := strconv.Atoi(strings.TrimSpace(word))
 		if err != nil || chip < 0 || chip >= m.chips {
-			return nil, fmt.Errorf(`the annotation %s is %.64q and is ignored; it must list chips from 0 to %d, as in "3" or "3,5"`,
-				AnnotationChipFault, value, m.chips-1)
+			const format = "the annotation %s is %.64q and is ignored; " +
+				`it must list chips from 0 to %d, as in "3" or "3,5"`
+			return nil, fmt.Errorf(format, AnnotationChipFault, value, m.chips-1)
 		}
 		chips = append(chips, chip)
 	}
@@ -78,14 +79,14 @@ func (m *Model) parseChipFault(value string) ([]int, error) {
 	return slices.Compact(chips), nil
 }
 
-// deadChips returns the chips that a simulated node's annotation lists. The reporter tells of a bad value.
+// deadChips returns the chips that a simulated node's annotation lists. The reporter warns about a bad value.
 func deadChips(node *corev1.Node) []int {
 	value, annotated := node.Annotations[AnnotationChipFault]
 	if !annotated {
 		return nil
 	}
-	host, ours := machineOf(node)
-	if !ours {
+	host, simulated := machineOf(node)
+	if !simulated {
 		return nil
 	}
 	chips, _ := host.parseChipFault(value)

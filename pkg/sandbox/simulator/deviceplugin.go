@@ -16,9 +16,12 @@ const virtualNPUAddress = "127.0.0.1"
 
 // deviceAnnotations returns what the device plugin writes on a pod that was given chips.
 func (m machine) deviceAnnotations(pod *corev1.Pod, chips []int) map[string]string {
-	annotations := map[string]string{string(m.resource): m.chipList(chips), ascend.AnnotationRealDevices: m.chipList(chips)}
+	annotations := map[string]string{
+		string(m.resource):           m.chipList(chips),
+		ascend.AnnotationRealDevices: m.chipList(chips),
+	}
 	if m.resource == ascend.ResourceNPUCore {
-		return annotations // Chips that are cut on demand get no report.
+		return annotations // Chips that are partitioned on demand get no report.
 	}
 
 	report := ascend.DeviceReport{ServerID: string(pod.UID), HostIP: m.hostIP(), SuperPodID: int64(m.superPod)}
@@ -59,7 +62,11 @@ func (m machine) baseDevices() string {
 	devices := make(map[string]baseDevice, m.chips)
 	for chip := range m.chips {
 		device := m.device(chip)
-		devices[m.deviceName(chip)] = baseDevice{IP: device.IP, SuperDeviceID: m.superDeviceID(chip), Levels: device.Levels}
+		devices[m.deviceName(chip)] = baseDevice{
+			IP:            device.IP,
+			SuperDeviceID: m.superDeviceID(chip),
+			Levels:        device.Levels,
+		}
 	}
 	return mustMarshal(devices)
 }
@@ -74,9 +81,10 @@ func mustMarshal(value any) string {
 // networks describes an A5 chip: in its node, in its super pod, and on both networks beyond.
 func (m machine) networks(chip int) []ascend.DeviceLevel {
 	level := func(layer int, key, instance, kind, addressType, address string) ascend.DeviceLevel {
+		ports := []string{fmt.Sprintf("0/%d", layer)}
 		return ascend.DeviceLevel{Level: layer, Networks: map[string]ascend.Network{key: {
 			Layer: layer, InstanceID: instance, Type: kind,
-			Addresses: []ascend.Address{{Type: addressType, Address: address, Ports: []string{fmt.Sprintf("0/%d", layer)}, PlaneID: "0"}},
+			Addresses: []ascend.Address{{Type: addressType, Address: address, Ports: ports, PlaneID: "0"}},
 		}}}
 	}
 	eid := func(layer int) string { return fmt.Sprintf("%016x%08x%08x", layer, m.number, chip) }

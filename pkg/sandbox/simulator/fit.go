@@ -16,34 +16,36 @@ import (
 )
 
 // hardwareLabels are the node labels by which manifests ask for Ascend hardware. A node that
-// lacks one is taken to have the right value, so that such manifests run as they are.
-var hardwareLabels = []string{"host-arch", labelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable}
+// lacks one is assumed to have the right value, so that such manifests run as they are.
+var hardwareLabels = []string{
+	"host-arch", labelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable,
+}
 
-// amounts holds resources in thousandths.
-type amounts map[corev1.ResourceName]int64
+// resources holds resources in thousandths.
+type resources map[corev1.ResourceName]int64
 
-func amountsOf(list corev1.ResourceList) amounts {
-	result := make(amounts, len(list))
+func resourcesOf(list corev1.ResourceList) resources {
+	result := make(resources, len(list))
 	for name, quantity := range list {
 		result[name] = quantity.MilliValue()
 	}
 	return result
 }
 
-func requestsOf(pod *corev1.Pod) amounts {
-	requests := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+func requestsOf(pod *corev1.Pod) resources {
+	requests := resourcesOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	requests[corev1.ResourcePods] = 1000
 	return requests
 }
 
-func (a amounts) add(other amounts, sign int64) {
+func (a resources) add(other resources, sign int64) {
 	for name, amount := range other {
 		a[name] += sign * amount
 	}
 }
 
 // exceeds returns the first resource of which a has more than limit, or "".
-func (a amounts) exceeds(limit amounts) (short corev1.ResourceName) {
+func (a resources) exceeds(limit resources) (short corev1.ResourceName) {
 	for name, amount := range a {
 		if amount > 0 && amount > limit[name] && (short == "" || name < short) {
 			short = name
@@ -57,19 +59,24 @@ type host struct {
 	node *corev1.Node
 	// machine.Model is nil for a node that is not simulated.
 	machine machine
-	free    amounts
+	free    resources
 	taken   []int
 }
 
-// fleet is the nodes, in the order in which they are filled.
-type fleet []*host
+// hostList is the nodes, in the order in which they are filled.
+type hostList []*host
 
-func newFleet(nodes []*corev1.Node) fleet {
-	var hosts fleet
+func newHostList(nodes []*corev1.Node) hostList {
+	var hosts hostList
 	for _, node := range nodes {
 		if isReady(node) && !node.Spec.Unschedulable {
 			simulated, _ := machineOf(node)
-			hosts = append(hosts, &host{node: node, machine: simulated, free: amountsOf(node.Status.Allocatable), taken: deadChips(node)})
+			hosts = append(hosts, &host{
+				node:    node,
+				machine: simulated,
+				free:    resourcesOf(node.Status.Allocatable),
+				taken:   deadChips(node),
+			})
 		}
 	}
 	slices.SortFunc(hosts, func(a, b *host) int {
@@ -83,64 +90,66 @@ type assignment struct {
 	pod      *corev1.Pod
 	host     *host
 	chips    []int
-	requests amounts
+	requests resources
 	// superPodRank is the pod's logical super pod. It is empty where Ascend's plugin leaves it so.
 	superPodRank string
 }
 
-func (a assignment) take() {
+func (a assignment) reserve() {
 	a.host.free.add(a.requests, -1)
 	a.host.taken = append(a.host.taken, a.chips...)
 }
 
-func (a assignment) giveBack() {
+func (a assignment) release() {
 	a.host.free.add(a.requests, 1)
 	a.host.taken = slices.DeleteFunc(a.host.taken, func(chip int) bool { return slices.Contains(a.chips, chip) })
 }
 
-func giveBack(assignments []assignment) {
+func release(assignments []assignment) {
 	for _, assignment := range assignments {
-		assignment.giveBack()
+		assignment.release()
 	}
 }
 
 // only returns the hosts that match.
-func (f fleet) only(match func(*host) bool) fleet {
-	return slices.DeleteFunc(slices.Clone(f), func(h *host) bool { return !match(h) })
+func (l hostList) only(match func(*host) bool) hostList {
+	return slices.DeleteFunc(slices.Clone(l), func(h *host) bool { return !match(h) })
 }
 
-// named returns a fleet of one host, or of none.
-func (f fleet) named(node string) fleet {
+// named returns a list of the host with that name, or an empty list.
+func (l hostList) named(node string) hostList {
 	if node == "" {
 		return nil
 	}
-	i := slices.IndexFunc(f, func(h *host) bool { return h.node.Name == node })
+	i := slices.IndexFunc(l, func(h *host) bool { return h.node.Name == node })
 	if i < 0 {
 		return nil
 	}
-	return f[i : i+1]
+	return l[i : i+1]
 }
 
-// place takes room for a pod on the first node that fits, or says why none does.
-func (f fleet) place(pod *corev1.Pod, softShare bool) (assignment, error) {
-	requests, objections := requestsOf(pod), map[string]int{}
-	for _, host := range f {
-		chips, objection := host.fit(pod, requests, softShare)
-		if objection == "" {
+// place reserves resources for a pod on the first node that fits, or says why none does.
+func (l hostList) place(pod *corev1.Pod, softShare bool) (assignment, error) {
+	requests := requestsOf(pod)
+	failures := map[string]int{}
+	for _, host := range l {
+		chips, failure := host.fit(pod, requests, softShare)
+		if failure == "" {
 			found := assignment{pod: pod, host: host, chips: chips, requests: requests, superPodRank: "0"}
-			found.take()
+			found.reserve()
 			return found, nil
 		}
-		objections[objection]++
+		failures[failure]++
 	}
 	var counts []string
-	for _, objection := range slices.Sorted(maps.Keys(objections)) {
-		counts = append(counts, fmt.Sprintf("%d %s", objections[objection], objection))
+	for _, failure := range slices.Sorted(maps.Keys(failures)) {
+		counts = append(counts, fmt.Sprintf("%d %s", failures[failure], failure))
 	}
-	return assignment{}, fmt.Errorf("0/%d nodes are available: %s", len(f), cmp.Or(strings.Join(counts, ", "), "there are none"))
+	reasons := cmp.Or(strings.Join(counts, ", "), "there are none")
+	return assignment{}, fmt.Errorf("0/%d nodes are available: %s", len(l), reasons)
 }
 
-func (h *host) fit(pod *corev1.Pod, requests amounts, softShare bool) (chips []int, objection string) {
+func (h *host) fit(pod *corev1.Pod, requests resources, softShare bool) (chips []int, failure string) {
 	if short := requests.exceeds(h.free); short != "" {
 		return nil, "Insufficient " + string(short)
 	}

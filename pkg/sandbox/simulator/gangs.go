@@ -21,9 +21,9 @@ import (
 // gang is a PodGroup in one cycle of the scheduler.
 type gang struct {
 	group   *scheduling.PodGroup
-	memory  *groupMemory
+	state   *groupState
 	placed  []placedPod
-	held    amounts
+	held    resources
 	waiting []*corev1.Pod
 }
 
@@ -52,53 +52,57 @@ func (g *gang) admitted() bool {
 	return g.group.Status.Phase != "" && g.group.Status.Phase != scheduling.PodGroupPending
 }
 
-// lacks is the part of minResources that the gang's pods do not hold yet.
-func (g *gang) lacks() amounts {
-	lacks := amountsOf(ptr.Deref(g.group.Spec.MinResources, nil))
-	for name := range lacks {
-		lacks[name] = max(lacks[name]-g.held[name], 0)
+// missing is the part of minResources that the gang's pods do not hold yet.
+func (g *gang) missing() resources {
+	missing := resourcesOf(ptr.Deref(g.group.Spec.MinResources, nil))
+	for name := range missing {
+		missing[name] = max(missing[name]-g.held[name], 0)
 	}
-	return lacks
+	return missing
 }
 
-// budget is what is left to promise, in the cluster and in each queue.
-type budget struct {
-	idle amounts
-	used map[string]amounts
+// admissionBudget is what is left for new gangs, in the cluster and in each queue.
+type admissionBudget struct {
+	idle resources
+	used map[string]resources
 }
 
-func (b budget) charge(g *gang, held, promised amounts) {
+func (b admissionBudget) charge(g *gang, held, reserved resources) {
 	queue := g.group.Spec.Queue
 	if b.used[queue] == nil {
-		b.used[queue] = amounts{}
+		b.used[queue] = resources{}
 	}
 	b.used[queue].add(held, 1)
-	b.used[queue].add(promised, 1)
-	b.idle.add(promised, -1)
+	b.used[queue].add(reserved, 1)
+	b.idle.add(reserved, -1)
 }
 
-// objection is Volcano's reason not to admit a gang, in its words, or "".
-func (b budget) objection(g *gang, queue *scheduling.Queue) string {
-	if g.lacks().exceeds(b.idle) != "" {
+// denialMessage returns Volcano's message for a gang that it does not admit, or "".
+func (b admissionBudget) denialMessage(g *gang, queue *scheduling.Queue) string {
+	if g.missing().exceeds(b.idle) != "" {
 		return "resource in cluster is overused"
 	}
-	capability, wanted := amountsOf(queue.Spec.Capability), g.lacks()
+	capability := resourcesOf(queue.Spec.Capability)
+	wanted := g.missing()
 	wanted.add(b.used[queue.Name], 1)
-	maps.DeleteFunc(wanted, func(name corev1.ResourceName, _ int64) bool { _, capped := capability[name]; return !capped })
+	maps.DeleteFunc(wanted, func(name corev1.ResourceName, _ int64) bool {
+		_, capped := capability[name]
+		return !capped
+	})
 	if wanted.exceeds(capability) != "" {
 		return "queue resource quota insufficient"
 	}
 	return ""
 }
 
-func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts fleet) error {
-	left := budget{idle: amounts{}, used: map[string]amounts{}}
+func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts hostList) error {
+	left := admissionBudget{idle: resources{}, used: map[string]resources{}}
 	for _, host := range hosts {
 		left.idle.add(host.free, 1)
 	}
 	for _, g := range gangs {
 		if g.group.Status.Phase == scheduling.PodGroupInqueue {
-			left.charge(g, g.held, g.lacks())
+			left.charge(g, g.held, g.missing())
 		} else {
 			left.charge(g, g.held, nil)
 		}
@@ -115,17 +119,17 @@ func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts flee
 			errs = append(errs, s.allocate(ctx, g, hosts, &next.Status))
 		case queue.Status.State != "" && queue.Status.State != scheduling.QueueStateOpen:
 			next.Status.Phase = scheduling.PodGroupPending
-		case left.objection(g, queue) != "":
+		case left.denialMessage(g, queue) != "":
 			next.Status.Phase = scheduling.PodGroupPending
-			errs = append(errs, s.refuseAdmission(ctx, g, left, left.objection(g, queue), &next.Status))
+			errs = append(errs, s.reportNotAdmitted(ctx, g, left, left.denialMessage(g, queue), &next.Status))
 		default:
 			next.Status.Phase = scheduling.PodGroupInqueue
-			left.charge(g, nil, g.lacks())
+			left.charge(g, nil, g.missing())
 		}
 		if !equality.Semantic.DeepEqual(next.Status, g.group.Status) {
 			_, err := s.volcano.SchedulingV1beta1().PodGroups(next.Namespace).Update(ctx, next, metav1.UpdateOptions{})
 			if err != nil {
-				g.memory.complaint.condition = "" // So that the next cycle writes it again.
+				g.state.lastReport.condition = "" // So that the next cycle writes it again.
 			}
 			errs = append(errs, err)
 		}
@@ -133,69 +137,69 @@ func (s *scheduler) scheduleGangs(ctx context.Context, gangs []*gang, hosts flee
 	return errors.Join(errs...)
 }
 
-// allocate binds a gang's waiting pods, if that gives it its minimum, and none otherwise.
-func (s *scheduler) allocate(ctx context.Context, g *gang, hosts fleet, status *scheduling.PodGroupStatus) error {
-	least := int(g.group.Spec.MinMember)
+// allocate binds a gang's waiting pods, if the gang then has minMember pods. Otherwise it binds none.
+func (s *scheduler) allocate(ctx context.Context, g *gang, hosts hostList, status *scheduling.PodGroupStatus) error {
+	minMember := int(g.group.Spec.MinMember)
 	pods := len(g.placed) + len(g.waiting)
 	var outcome allocation
-	if pods >= least {
+	if pods >= minMember {
 		slices.SortStableFunc(g.waiting, func(a, b *corev1.Pod) int { return cmp.Compare(rankOf(a), rankOf(b)) })
 		outcome = s.placeGang(g, hosts)
 	}
 
-	if short := least - len(g.placed) - len(outcome.found); short > 0 {
-		giveBack(outcome.found)
+	if short := minMember - len(g.placed) - len(outcome.found); short > 0 {
+		release(outcome.found)
 		if status.Phase == scheduling.PodGroupRunning {
 			status.Phase = scheduling.PodGroupPending
 		}
-		if outcome.misfit == nil {
-			message := fmt.Sprintf("NotEnoughPod: the pods of job is not enough, req: %d, actual: %d", least, pods)
+		if outcome.fitError == nil {
+			message := fmt.Sprintf("NotEnoughPod: the pods of job is not enough, req: %d, actual: %d", minMember, pods)
 			s.setUnschedulableLater(g, status, reasonValidateFailed, message)
 			return nil
 		}
-		message := fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, pods, outcome.misfit)
+		message := fmt.Sprintf("%d/%d tasks in gang unschedulable: %v", short, pods, outcome.fitError)
 		if outcome.reason != "" {
-			message = outcome.misfit.Error() // The plugin's conditions have only its own words.
+			message = outcome.fitError.Error() // The plugin's conditions have only its own message.
 		}
 		s.setUnschedulable(g, status, cmp.Or(outcome.reason, scheduling.NotEnoughResourcesReason), message)
-		return s.markGangUnschedulable(ctx, g, outcome.misfit)
+		return s.markGangUnschedulable(ctx, g, outcome.fitError)
 	}
 	if len(g.placed)+len(outcome.found) > 0 {
 		status.Phase = scheduling.PodGroupRunning
 		s.setScheduled(g, status)
 	}
 	if outcome.superPods != nil {
-		g.memory.superPods = outcome.superPods
+		g.state.superPods = outcome.superPods
 	}
 	s.lastNodes.record(g.group, outcome.found)
 	return s.bind(ctx, outcome.found)
 }
 
-// allocation is the room that was found for a gang's waiting pods.
+// allocation is the nodes that were found for a gang's waiting pods.
 type allocation struct {
 	found []assignment
-	// misfit says why the first pod without room has none.
-	misfit error
-	// reason, if set, is the plugin's own reason for the misfit.
+	// fitError says why the first pod that does not fit was not placed.
+	fitError error
+	// reason, if set, is the plugin's own reason for fitError.
 	reason string
-	// superPods is set if the gang's super pods were chosen afresh.
+	// superPods is set if the gang's super pods were chosen without the cache.
 	superPods superPodCache
 }
 
-// add notes the result of fleet.place.
+// add records the result of hostList.place.
 func (a *allocation) add(found assignment, err error) {
 	if err != nil {
-		a.misfit = cmp.Or(a.misfit, err)
+		a.fitError = cmp.Or(a.fitError, err)
 		return
 	}
 	a.found = append(a.found, found)
 }
 
-func (s *scheduler) placeGang(g *gang, hosts fleet) allocation {
+func (s *scheduler) placeGang(g *gang, hosts hostList) allocation {
 	if size := g.podsPerSuperPod(); size > 0 {
 		return placeSuperPods(g, size, hosts)
 	}
-	// A rank's last node outscores every other, and such ranks go first.
+	// The plugin prefers the node on which a rank last ran, so those ranks are placed first.
 	softShare := g.settings().SoftShare()
 	var outcome allocation
 	var others []*corev1.Pod

@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -21,7 +19,7 @@ type Model struct {
 	chips    int
 	// acceleratorType is the node's label of that name, if it has one.
 	acceleratorType string
-	// area, if set, is the number of chips that a smaller pod's must not be spread beyond.
+	// area, if set, is the size of a group of chips. A pod that fits in one group must not span two.
 	area int
 	// unitsPerChip, if set, means that a request is for a part of one chip. The simulation gives
 	// such a pod the whole chip.
@@ -36,7 +34,13 @@ var models = []*Model{
 	{name: "generic", resource: ascend.Resource910, chips: 8, area: 4},
 	{name: "atlas800", resource: ascend.Resource910, chips: 8, area: 4, acceleratorType: ascend.AcceleratorAtlas800},
 	{name: "a2", resource: ascend.Resource910, chips: 8, acceleratorType: "module-910b-8"},
-	{name: "a3", resource: ascend.Resource910, chips: 16, acceleratorType: ascend.AcceleratorA3SuperPod16, inSuperPod: true},
+	{
+		name:            "a3",
+		resource:        ascend.Resource910,
+		chips:           16,
+		acceleratorType: ascend.AcceleratorA3SuperPod16,
+		inSuperPod:      true,
+	},
 	{name: "a5", resource: ascend.ResourceA5, chips: 8, inSuperPod: true},
 	{name: "310p", resource: ascend.Resource310P, chips: 8},
 	{name: "static-vnpu", resource: ascend.Resource910 + "-4c", chips: 8},
@@ -69,7 +73,8 @@ func (m *Model) pick(pod *corev1.Pod, taken []int) (chips []int, ok bool) {
 	if request.Count == 0 {
 		return nil, true
 	}
-	want, span := int(request.Chips(m.unitsPerChip > 0)), m.chips
+	want := int(request.Chips(m.unitsPerChip > 0))
+	span := m.chips
 	if request.Resource != m.resource {
 		return nil, false
 	}
@@ -115,7 +120,7 @@ func (m *Model) deviceName(chip int) string {
 	return fmt.Sprintf("%s-%d-%d", kind, firstVirtualID+chip*virtualIDsPerChip, chip)
 }
 
-// units is the amount of the model's resource that so many chips provide.
+// units is the amount of the model's resource that the chips provide.
 func (m *Model) units(chips int) resource.Quantity {
 	return *resource.NewQuantity(int64(chips*max(m.unitsPerChip, 1)), resource.DecimalSI)
 }
@@ -137,46 +142,4 @@ func parseChipList(list string) []int {
 		}
 	}
 	return chips
-}
-
-// placement is where a pod is.
-type placement struct {
-	node  string
-	chips []int
-	podIP string
-}
-
-// ledger remembers placements that the pod cache does not show yet.
-type ledger struct {
-	mu    sync.Mutex
-	byPod map[types.UID]placement
-}
-
-func (l *ledger) record(pod *corev1.Pod, place placement) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byPod == nil {
-		l.byPod = map[types.UID]placement{}
-	}
-	l.byPod[pod.UID] = place
-}
-
-func (l *ledger) forget(pod *corev1.Pod) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.byPod, pod.UID)
-}
-
-func (l *ledger) placement(pod *corev1.Pod) placement {
-	l.mu.Lock()
-	place, ok := l.byPod[pod.UID]
-	l.mu.Unlock()
-	if ok {
-		return place
-	}
-	place = placement{node: pod.Spec.NodeName, podIP: pod.Status.PodIP}
-	if request := ascend.PodNPUs(&pod.Spec); request.Count > 0 && place.node != "" {
-		place.chips = parseChipList(pod.Annotations[string(request.Resource)])
-	}
-	return place
 }

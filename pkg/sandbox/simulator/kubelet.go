@@ -18,26 +18,26 @@ import (
 
 const podSlots = 250
 
-// kubelets plays the kubelet and device plugin of every simulated node.
+// kubelets simulates the kubelet and device plugin of every simulated node.
 type kubelets struct {
-	*world
+	*cluster
 	// queue holds pods, and nodes, which have no namespace.
-	queue loop
+	queue workQueue
 
 	// admitting guards the choice of chips and addresses.
 	admitting sync.Mutex
 	nextSlot  int
 }
 
-func newKubelets(w *world) *kubelets {
-	k := &kubelets{world: w, queue: newLoop()}
-	onAnyChange(w.core.Core().V1().Pods().Informer(), k.queue.Add)
-	onAnyChange(w.core.Core().V1().Nodes().Informer(), k.queue.Add)
+func newKubelets(c *cluster) *kubelets {
+	k := &kubelets{cluster: c, queue: newWorkQueue()}
+	onAnyChange(c.core.Core().V1().Pods().Informer(), k.queue.Add)
+	onAnyChange(c.core.Core().V1().Nodes().Informer(), k.queue.Add)
 	return k
 }
 
 func (k *kubelets) run(ctx context.Context) {
-	k.queue.serve(ctx, parallelism, func(ctx context.Context, name cache.ObjectName) error {
+	k.queue.process(ctx, parallelism, func(ctx context.Context, name cache.ObjectName) error {
 		if name.Namespace == "" {
 			return k.syncNode(ctx, name.Name)
 		}
@@ -50,7 +50,7 @@ func (k *kubelets) syncNode(ctx context.Context, name string) error {
 		k.queue.Add(cache.MetaObjectToName(pod))
 	}
 	if node, err := k.nodes.Get(name); err == nil {
-		if _, ours := machineOf(node); ours {
+		if _, simulated := machineOf(node); simulated {
 			return k.reportHealth(ctx, node)
 		}
 	}
@@ -66,9 +66,9 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return nil
 	}
-	host, ours := machineOf(node)
+	host, simulated := machineOf(node)
 	switch fault, faulty := node.Annotations[AnnotationFault]; {
-	case !ours:
+	case !simulated:
 		return nil
 	case fault == FaultLost:
 		return k.evict(ctx, pod)
@@ -93,7 +93,9 @@ func (k *kubelets) admit(ctx context.Context, pod *corev1.Pod, host machine, dea
 	place, ok := k.allocate(pod, host, dead)
 	if !ok {
 		return k.setStatus(ctx, pod, corev1.PodStatus{
-			Phase: corev1.PodFailed, Reason: "UnexpectedAdmissionError", Message: "the node does not have the NPUs that the pod asks for",
+			Phase:   corev1.PodFailed,
+			Reason:  "UnexpectedAdmissionError",
+			Message: "the node does not have the NPUs that the pod asks for",
 		})
 	}
 	if _, reported := pod.Annotations[ascend.AnnotationRealDevices]; len(place.chips) > 0 && !reported {
@@ -113,20 +115,21 @@ func (k *kubelets) admit(ctx context.Context, pod *corev1.Pod, host machine, dea
 func (k *kubelets) allocate(pod *corev1.Pod, host machine, dead []int) (place placement, ok bool) {
 	k.admitting.Lock()
 	defer k.admitting.Unlock()
-	if place = k.ledger.placement(pod); place.podIP != "" {
+	if place = k.assumed.placement(pod); place.podIP != "" {
 		return place, true
 	}
 
 	takenChips := slices.Clone(dead)
 	var takenIPs []string
 	for _, neighbour := range k.podsOn(pod.Spec.NodeName) {
-		if held := k.ledger.placement(neighbour); neighbour.UID != pod.UID && !hasEnded(neighbour) {
-			takenChips, takenIPs = append(takenChips, held.chips...), append(takenIPs, held.podIP)
+		if held := k.assumed.placement(neighbour); neighbour.UID != pod.UID && !hasEnded(neighbour) {
+			takenChips = append(takenChips, held.chips...)
+			takenIPs = append(takenIPs, held.podIP)
 		}
 	}
 	if len(place.chips) == 0 {
 		if place.chips, ok = host.pick(pod, takenChips); !ok {
-			// A real device plugin hands out whatever is free, areas or not.
+			// A real device plugin allocates any free chips, regardless of areas.
 			anywhere := *host.Model
 			anywhere.area = 0
 			if place.chips, ok = anywhere.pick(pod, takenChips); !ok {
@@ -136,17 +139,18 @@ func (k *kubelets) allocate(pod *corev1.Pod, host machine, dead []int) (place pl
 	}
 	place.podIP = host.hostIP()
 	for tries := 0; !pod.Spec.HostNetwork && tries < podSlots; tries++ {
-		place.podIP, k.nextSlot = host.podIP(k.nextSlot), (k.nextSlot+1)%podSlots
+		place.podIP = host.podIP(k.nextSlot)
+		k.nextSlot = (k.nextSlot + 1) % podSlots
 		if !slices.Contains(takenIPs, place.podIP) {
 			break
 		}
 	}
-	k.ledger.record(pod, place)
+	k.assumed.record(pod, place)
 	return place, true
 }
 
 // evict does what the cluster does to the pods of an unreachable node. With no kubelet to confirm
-// their end, they stay Terminating.
+// their termination, they stay Terminating.
 func (k *kubelets) evict(ctx context.Context, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp != nil || hasEnded(pod) {
 		return nil
@@ -170,10 +174,10 @@ func (k *kubelets) setStatus(ctx context.Context, pod *corev1.Pod, status corev1
 	return err
 }
 
-func (w *world) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {
+func (c *cluster) deletePod(ctx context.Context, pod *corev1.Pod, grace *int64) error {
 	if pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 		return nil // It waits for no kubelet.
 	}
 	options := metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &pod.UID}}
-	return w.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
+	return c.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
 }

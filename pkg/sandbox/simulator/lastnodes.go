@@ -15,7 +15,7 @@ import (
 // lastNodeTTL is how long Ascend's plugin remembers the nodes of a job that has no PodGroup.
 const lastNodeTTL = 72 * time.Hour
 
-// lastNodes is the plugin's prefer-previous-node. It goes by the controller of a PodGroup, so it outlives the
+// lastNodes is the plugin's prefer-previous-node. It is keyed by the controller of a PodGroup, so it outlives the
 // PodGroup of a suspended job.
 type lastNodes map[types.UID]*ownerNodes
 

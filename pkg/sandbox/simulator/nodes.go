@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// MaxNodes is as many as the simulated addresses allow.
+	// MaxNodes is the limit that the simulated addresses allow.
 	MaxNodes = 16384
 
 	// LabelHardware on a node is the name of its model.
@@ -34,7 +34,7 @@ const (
 	annotationBaseDevices = "baseDeviceInfos"
 	annotationSuperPodID  = "superPodID"
 
-	// noKubelet is no host's name, so a request for logs fails at once and never leaves the machine.
+	// noKubelet is not a valid host name, so a request for logs fails at once and never leaves the machine.
 	noKubelet = "(simulated)"
 )
 
@@ -46,7 +46,7 @@ type machine struct {
 	superPod int
 }
 
-// machineOf reports false for a node that is not one of ours.
+// machineOf reports false for a node that is not simulated.
 func machineOf(node *corev1.Node) (machine, bool) {
 	number, err := strconv.Atoi(node.Labels[labelNumber])
 	model := ModelNamed(node.Labels[LabelHardware])
@@ -56,7 +56,7 @@ func machineOf(node *corev1.Node) (machine, bool) {
 
 func (m machine) nodeName() string { return "node-" + strconv.Itoa(m.number) }
 
-// reportedSuperPod is the super pod that the node tells Ascend's Volcano plugin of.
+// reportedSuperPod is the super pod that the node reports to Ascend's Volcano plugin.
 func (m machine) reportedSuperPod() int {
 	if !m.inSuperPod {
 		return -1
@@ -100,9 +100,14 @@ func (m machine) node() *corev1.Node {
 			},
 		},
 		Status: corev1.NodeStatus{
-			Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{readiness(true)},
-			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.hostIP()}, {Type: corev1.NodeInternalDNS, Address: noKubelet}},
-			NodeInfo:  corev1.NodeSystemInfo{KubeletVersion: "simulated"},
+			Capacity:    capacity,
+			Allocatable: capacity,
+			Conditions:  []corev1.NodeCondition{readiness(true)},
+			Addresses: []corev1.NodeAddress{
+				{Type: corev1.NodeInternalIP, Address: m.hostIP()},
+				{Type: corev1.NodeInternalDNS, Address: noKubelet},
+			},
+			NodeInfo: corev1.NodeSystemInfo{KubeletVersion: "simulated"},
 		},
 	}
 	if m.acceleratorType != "" {
@@ -112,9 +117,15 @@ func (m machine) node() *corev1.Node {
 }
 
 func readiness(ready bool) corev1.NodeCondition {
-	condition := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "Simulated", LastTransitionTime: metav1.Now()}
+	condition := corev1.NodeCondition{
+		Type:               corev1.NodeReady,
+		Status:             corev1.ConditionTrue,
+		Reason:             "Simulated",
+		LastTransitionTime: metav1.Now(),
+	}
 	if !ready {
-		condition.Status, condition.Reason = corev1.ConditionFalse, "SimulatedFault"
+		condition.Status = corev1.ConditionFalse
+		condition.Reason = "SimulatedFault"
 	}
 	return condition
 }
@@ -125,10 +136,9 @@ func isReady(node *corev1.Node) bool {
 	})
 }
 
-// registerNodes makes the nodes that are asked for, and removes those that an earlier start made
-// and that are not.
-func (w *world) registerNodes(ctx context.Context, config Config) error {
-	nodes := w.kube.CoreV1().Nodes()
+// registerNodes creates the configured nodes, and deletes the other nodes of an earlier start.
+func (c *cluster) registerNodes(ctx context.Context, config Config) error {
+	nodes := c.kube.CoreV1().Nodes()
 	var machines []machine
 	for _, model := range config.Models {
 		for range config.NodesPerModel {
@@ -141,8 +151,9 @@ func (w *world) registerNodes(ctx context.Context, config Config) error {
 		return err
 	}
 	for _, node := range existing.Items {
-		if m, _ := machineOf(&node); m.number < 0 || m.number >= len(machines) || machines[m.number].Model != m.Model {
-			if err := w.removeNode(ctx, node.Name); err != nil {
+		m, _ := machineOf(&node)
+		if m.number < 0 || m.number >= len(machines) || machines[m.number].Model != m.Model {
+			if err := c.removeNode(ctx, node.Name); err != nil {
 				return err
 			}
 		}
@@ -150,13 +161,13 @@ func (w *world) registerNodes(ctx context.Context, config Config) error {
 
 	errs := make([]error, len(machines))
 	workqueue.ParallelizeUntil(ctx, parallelism, len(machines), func(i int) {
-		errs[i] = w.registerNode(ctx, machines[i])
+		errs[i] = c.registerNode(ctx, machines[i])
 	})
 	return errors.Join(errs...)
 }
 
-func (w *world) registerNode(ctx context.Context, m machine) error {
-	nodes := w.kube.CoreV1().Nodes()
+func (c *cluster) registerNode(ctx context.Context, m machine) error {
+	nodes := c.kube.CoreV1().Nodes()
 	wanted := m.node()
 	node, err := nodes.Create(ctx, wanted, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -170,40 +181,42 @@ func (w *world) registerNode(ctx context.Context, m machine) error {
 		return err
 	}
 	report := m.reportConfigMap(m.deviceList(nil, nil), time.Now().Unix())
-	_, err = w.kube.CoreV1().ConfigMaps(report.Namespace).Create(ctx, report, metav1.CreateOptions{})
+	_, err = c.kube.CoreV1().ConfigMaps(report.Namespace).Create(ctx, report, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	return w.reportHealth(ctx, node)
+	return c.reportHealth(ctx, node)
 }
 
-func (w *world) removeNode(ctx context.Context, name string) error {
-	reports := w.kube.CoreV1().ConfigMaps(ascend.DeviceHealthNamespace)
+func (c *cluster) removeNode(ctx context.Context, name string) error {
+	reports := c.kube.CoreV1().ConfigMaps(ascend.DeviceHealthNamespace)
 	err := reports.Delete(ctx, ascend.DeviceHealthPrefix+name, metav1.DeleteOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	return w.kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	return c.kube.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
 }
 
 // reportHealth makes a node's condition and taint follow its annotation. The cluster taints every
-// new node, and the controller that would take the taint off does not run.
-func (w *world) reportHealth(ctx context.Context, node *corev1.Node) (err error) {
+// new node, and the controller that would remove the taint does not run.
+func (c *cluster) reportHealth(ctx context.Context, node *corev1.Node) (err error) {
 	_, faulty := node.Annotations[AnnotationFault]
-	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady
+	})
 	if faulty {
 		taints = append(taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	}
 	node = node.DeepCopy()
 	if !equality.Semantic.DeepEqual(taints, node.Spec.Taints) {
 		node.Spec.Taints = taints
-		if node, err = w.kube.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil {
+		if node, err = c.kube.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil {
 			return err
 		}
 	}
 	if isReady(node) == faulty {
 		node.Status.Conditions = []corev1.NodeCondition{readiness(!faulty)}
-		_, err = w.kube.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		_, err = c.kube.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	}
 	return err
 }

@@ -18,9 +18,9 @@ type reportedChips struct {
 }
 
 // watchReportedChips calls changed when a node's dead chips change.
-func watchReportedChips(w *world, changed func()) *reportedChips {
+func watchReportedChips(c *cluster, changed func()) *reportedChips {
 	r := &reportedChips{byNode: map[string]string{}}
-	configMaps := w.system.Core().V1().ConfigMaps()
+	configMaps := c.system.Core().V1().ConfigMaps()
 	onAnyChange(configMaps.Informer(), func(name cache.ObjectName) {
 		node, ok := strings.CutPrefix(name.Name, ascend.DeviceHealthPrefix)
 		if !ok {

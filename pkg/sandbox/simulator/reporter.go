@@ -18,23 +18,27 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// reportDelay gathers the changes of a node's pods into one report. A real device plugin reports every 5 seconds.
+// reportDelay batches the changes of a node's pods into one report. A real device plugin reports every 5 seconds.
 const reportDelay = time.Second
 
-// reporter plays the part of the device plugin that tells the cluster which chips are free and which are dead.
+// reporter simulates the part of the device plugin that tells the cluster which chips are free and which are dead.
 type reporter struct {
-	*world
+	*cluster
 	reports corelisters.ConfigMapNamespaceLister
 	// queue holds nodes.
-	queue loop
-	// badValues holds, by node name, the last value of AnnotationChipFault that was warned of.
+	queue workQueue
+	// badValues holds, by node name, the last value of AnnotationChipFault that caused a warning.
 	badValues sync.Map
 }
 
-func newReporter(w *world) *reporter {
-	configMaps := w.system.Core().V1().ConfigMaps()
-	r := &reporter{world: w, reports: configMaps.Lister().ConfigMaps(ascend.DeviceHealthNamespace), queue: newLoop()}
-	onAnyChange(w.core.Core().V1().Nodes().Informer(), r.queue.Add)
+func newReporter(c *cluster) *reporter {
+	configMaps := c.system.Core().V1().ConfigMaps()
+	r := &reporter{
+		cluster: c,
+		reports: configMaps.Lister().ConfigMaps(ascend.DeviceHealthNamespace),
+		queue:   newWorkQueue(),
+	}
+	onAnyChange(c.core.Core().V1().Nodes().Informer(), r.queue.Add)
 	onAnyChange(configMaps.Informer(), func(name cache.ObjectName) {
 		if node, ok := strings.CutPrefix(name.Name, ascend.DeviceHealthPrefix); ok {
 			r.queue.Add(cache.ObjectName{Name: node})
@@ -48,7 +52,7 @@ func newReporter(w *world) *reporter {
 			r.queue.AddAfter(cache.ObjectName{Name: pod.Spec.NodeName}, reportDelay)
 		}
 	}
-	handle(w.core.Core().V1().Pods().Informer(), cache.ResourceEventHandlerFuncs{
+	addHandler(c.core.Core().V1().Pods().Informer(), cache.ResourceEventHandlerFuncs{
 		AddFunc:    podChanged,
 		UpdateFunc: func(_, object any) { podChanged(object) },
 		DeleteFunc: podChanged,
@@ -56,18 +60,18 @@ func newReporter(w *world) *reporter {
 	return r
 }
 
-func (r *reporter) run(ctx context.Context) { r.queue.serve(ctx, parallelism, r.sync) }
+func (r *reporter) run(ctx context.Context) { r.queue.process(ctx, parallelism, r.sync) }
 
 func (r *reporter) sync(ctx context.Context, name cache.ObjectName) error {
 	node, err := r.nodes.Get(name.Name)
 	if err != nil {
 		return nil
 	}
-	host, ours := machineOf(node)
-	if !ours {
+	host, simulated := machineOf(node)
+	if !simulated {
 		return nil
 	}
-	if err := r.warnOfBadValue(ctx, node, host); err != nil {
+	if err := r.warnAboutBadValue(ctx, node, host); err != nil {
 		return err
 	}
 	dead := deadChips(node)
@@ -87,7 +91,7 @@ func (r *reporter) sync(ctx context.Context, name cache.ObjectName) error {
 	return err
 }
 
-func (r *reporter) warnOfBadValue(ctx context.Context, node *corev1.Node, host machine) error {
+func (r *reporter) warnAboutBadValue(ctx context.Context, node *corev1.Node, host machine) error {
 	value, annotated := node.Annotations[AnnotationChipFault]
 	_, problem := host.parseChipFault(value)
 	if !annotated || problem == nil {
@@ -117,7 +121,7 @@ func (r *reporter) ensureReport(ctx context.Context, host machine, dead []int) e
 	var taken []int
 	for _, pod := range r.podsOn(host.nodeName()) {
 		if !hasEnded(pod) {
-			taken = append(taken, r.ledger.placement(pod).chips...)
+			taken = append(taken, r.assumed.placement(pod).chips...)
 		}
 	}
 	list := host.deviceList(taken, dead)

@@ -39,8 +39,8 @@ type faultHistory struct {
 	// RescheduleRecords has the newest first.
 	RescheduleRecords []rescheduleRecord
 
-	// noticed is when a fault that is not yet acted on was first seen.
-	noticed time.Time
+	// firstSeen is when a fault that is not yet acted on was first seen.
+	firstSeen time.Time
 	// deleted holds the pods that were last deleted, which the cache may still show.
 	deleted sets.Set[types.UID]
 }
@@ -76,7 +76,7 @@ func (g *gang) label(key string) string {
 	return g.placed[0].Labels[key]
 }
 
-// reschedule deletes the pods of the jobs that have a fault and ask for that.
+// reschedule deletes the pods of the jobs that have a fault and the label fault-scheduling.
 func (s *scheduler) reschedule(ctx context.Context, gangs []*gang) error {
 	var errs []error
 	for _, g := range gangs {
@@ -84,16 +84,16 @@ func (s *scheduler) reschedule(ctx context.Context, gangs []*gang) error {
 		if mode != reschedulingForce && mode != reschedulingGrace {
 			continue
 		}
-		history := &g.memory.faults
+		history := &g.state.faults
 		faults := s.faultsOf(g)
 		if len(faults) == 0 || g.group.Status.Phase != scheduling.PodGroupRunning {
-			history.noticed = time.Time{}
+			history.firstSeen = time.Time{}
 			continue
 		}
-		if history.noticed.IsZero() {
-			history.noticed = time.Now()
+		if history.firstSeen.IsZero() {
+			history.firstSeen = time.Now()
 		}
-		if wait := sessionPeriod - time.Since(history.noticed); wait > 0 {
+		if wait := sessionPeriod - time.Since(history.firstSeen); wait > 0 {
 			s.cycleAfter(wait)
 			continue
 		}
@@ -105,10 +105,14 @@ func (s *scheduler) reschedule(ctx context.Context, gangs []*gang) error {
 func (s *scheduler) faultsOf(g *gang) []podFault {
 	var faults []podFault
 	for _, pod := range g.placed {
-		if g.memory.faults.deleted.Has(pod.UID) {
+		if g.state.faults.deleted.Has(pod.UID) {
 			continue
 		}
-		fault := podFault{PodName: pod.Name, NodeName: pod.node, NodeRankIndex: pod.Annotations[ascend.AnnotationRankIndex]}
+		fault := podFault{
+			PodName:       pod.Name,
+			NodeName:      pod.node,
+			NodeRankIndex: pod.Annotations[ascend.AnnotationRankIndex],
+		}
 		for _, name := range s.reports.namesOn(pod.node) {
 			if chip := parseChipList(name); len(chip) == 1 && slices.Contains(pod.chips, chip[0]) {
 				fault.RescheduleReason = faultTypeDeadChip
@@ -135,9 +139,9 @@ func (g *gang) victims(faults []podFault) []placedPod {
 			healthy = append(healthy, pod)
 		}
 	}
-	singly := g.label(ascend.LabelPodRescheduling) == "on" || g.label(ascend.LabelProcessRecover) == "on"
+	onlyFaulty := g.label(ascend.LabelPodRescheduling) == "on" || g.label(ascend.LabelProcessRecover) == "on"
 	isLeader := func(p placedPod) bool { return rankOf(p.Pod) == 0 && p.Labels[ascend.LabelReplicaType] != "worker" }
-	if singly && !slices.ContainsFunc(faulty, isLeader) {
+	if onlyFaulty && !slices.ContainsFunc(faulty, isLeader) {
 		return faulty
 	}
 	return append(healthy, faulty...)
@@ -147,7 +151,11 @@ func (s *scheduler) restartGang(ctx context.Context, g *gang, mode string, fault
 	reasons := []evictionReason{}
 	for _, fault := range faults {
 		for _, chip := range fault.chips {
-			reasons = append(reasons, evictionReason{Node: fault.NodeName, Pod: fault.PodName, chipFault: deadChipFault(chip)})
+			reasons = append(reasons, evictionReason{
+				Node:      fault.NodeName,
+				Pod:       fault.PodName,
+				chipFault: deadChipFault(chip),
+			})
 		}
 	}
 	deleted := sets.New[types.UID]()
@@ -171,14 +179,14 @@ func (s *scheduler) restartGang(ctx context.Context, g *gang, mode string, fault
 		RescheduleTimeStamp: now.Unix(),
 		ReasonOfTask:        faults[:min(len(faults), recordsLimit)],
 	}
-	earlier := g.memory.faults.RescheduleRecords
-	g.memory.faults = faultHistory{
+	earlier := g.state.faults.RescheduleRecords
+	g.state.faults = faultHistory{
 		JobID:                cache.MetaObjectToName(g.group).String(),
-		TotalRescheduleTimes: g.memory.faults.TotalRescheduleTimes + 1,
+		TotalRescheduleTimes: g.state.faults.TotalRescheduleTimes + 1,
 		RescheduleRecords:    append([]rescheduleRecord{record}, earlier[:min(len(earlier), recordsLimit-1)]...),
 		deleted:              deleted,
 	}
-	g.memory.superPods = nil
+	g.state.superPods = nil
 	return nil
 }
 
@@ -200,11 +208,11 @@ func (s *scheduler) evict(ctx context.Context, pod *corev1.Pod, reason string) e
 	return s.deletePod(ctx, pod, nil)
 }
 
-// publishRecords writes the records of the PodGroups that exist. It writes nothing until there is a first.
+// publishRecords writes the records of the PodGroups that exist. It writes nothing until there is a record.
 func (s *scheduler) publishRecords(ctx context.Context, gangs []*gang) error {
 	histories := map[string]faultHistory{}
 	for _, g := range gangs {
-		if history := g.memory.faults; history.JobID != "" {
+		if history := g.state.faults; history.JobID != "" {
 			histories[history.JobID] = history
 		}
 	}
@@ -213,12 +221,16 @@ func (s *scheduler) publishRecords(ctx context.Context, gangs []*gang) error {
 		return nil
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ascend.ClusterDNamespace}}
-	if _, err := s.kube.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	_, err := s.kube.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	client := s.kube.CoreV1().ConfigMaps(namespace.Name)
-	records := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: recordsName}, Data: map[string]string{recordsKey: text}}
-	_, err := client.Update(ctx, records, metav1.UpdateOptions{})
+	records := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: recordsName},
+		Data:       map[string]string{recordsKey: text},
+	}
+	_, err = client.Update(ctx, records, metav1.UpdateOptions{})
 	if apierrors.IsNotFound(err) {
 		_, err = client.Create(ctx, records, metav1.CreateOptions{})
 	}

@@ -22,54 +22,62 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// cycleDelay gathers changes into one cycle. Volcano's own period is a second.
+// cycleDelay batches changes into one cycle. Volcano's own period is a second.
 const cycleDelay = 20 * time.Millisecond
 
-// CrashWarning is logged for a PodGroup that Ascend's Volcano plugin does not survive.
+// CrashWarning is logged for a PodGroup that would crash Ascend's Volcano plugin.
 const CrashWarning = "A real Volcano would crash: an owner reference of a PodGroup does not set controller"
 
-// scheduler plays Volcano and the default scheduler. Each cycle looks at the whole cluster.
+// scheduler simulates Volcano and the default scheduler. Each cycle looks at the whole cluster.
 type scheduler struct {
-	*world
+	*cluster
 	groups schedulinglisters.PodGroupLister
 	queues schedulinglisters.QueueLister
-	cycles loop
+	cycles workQueue
 	// reports holds the device plugin's ConfigMaps.
 	reports *reportedChips
 
 	// The rest is what the real scheduler keeps in memory from one cycle to the next.
-	memories  map[cache.ObjectName]*groupMemory
-	lastNodes lastNodes
-	// recorded is what the ConfigMap of reschedule records was last given.
+	groupStates map[cache.ObjectName]*groupState
+	lastNodes   lastNodes
+	// recorded is what was last written to the ConfigMap of reschedule records.
 	recorded string
 }
 
-// groupMemory is what the scheduler remembers of a PodGroup. As in Ascend's plugin, it goes by
+// groupState is what the scheduler keeps about a PodGroup. As in Ascend's plugin, it is keyed by
 // the PodGroup's name, and is dropped only by a cycle that does not see the PodGroup.
-type groupMemory struct {
-	complaint complaint
-	superPods superPodCache
-	faults    faultHistory
+type groupState struct {
+	lastReport lastReport
+	superPods  superPodCache
+	faults     faultHistory
 }
 
-func newScheduler(w *world) *scheduler {
-	gangs := w.batch.Scheduling().V1beta1()
-	s := &scheduler{world: w, groups: gangs.PodGroups().Lister(), queues: gangs.Queues().Lister(), cycles: newLoop()}
+func newScheduler(c *cluster) *scheduler {
+	gangs := c.batch.Scheduling().V1beta1()
+	s := &scheduler{
+		cluster: c,
+		groups:  gangs.PodGroups().Lister(),
+		queues:  gangs.Queues().Lister(),
+		cycles:  newWorkQueue(),
+	}
 	s.lastNodes = lastNodes{}
-	s.reports = watchReportedChips(w, func() { s.cycleAfter(cycleDelay) })
-	handle(gangs.PodGroups().Informer(), cache.ResourceEventHandlerFuncs{
+	s.reports = watchReportedChips(c, func() { s.cycleAfter(cycleDelay) })
+	addHandler(gangs.PodGroups().Informer(), cache.ResourceEventHandlerFuncs{
 		AddFunc:    checkOwners,
 		UpdateFunc: func(_, group any) { checkOwners(group) },
 	})
 	for _, informer := range []cache.SharedIndexInformer{
-		w.core.Core().V1().Pods().Informer(), w.core.Core().V1().Nodes().Informer(), gangs.PodGroups().Informer(), gangs.Queues().Informer(),
+		c.core.Core().V1().Pods().Informer(),
+		c.core.Core().V1().Nodes().Informer(),
+		gangs.PodGroups().Informer(),
+		gangs.Queues().Informer(),
 	} {
 		onAnyChange(informer, func(cache.ObjectName) { s.cycleAfter(cycleDelay) })
 	}
 	return s
 }
 
-// checkOwners tells of a PodGroup that would crash the real scheduler. The sandbox itself lives on.
+// checkOwners logs a PodGroup that would crash the real scheduler. The sandbox keeps running.
 func checkOwners(object any) {
 	group := object.(*scheduling.PodGroup)
 	for _, owner := range group.OwnerReferences {
@@ -84,7 +92,7 @@ func (s *scheduler) cycleAfter(delay time.Duration) {
 }
 
 func (s *scheduler) run(ctx context.Context) {
-	s.cycles.serve(ctx, 1, func(ctx context.Context, _ cache.ObjectName) error { return s.cycle(ctx) })
+	s.cycles.process(ctx, 1, func(ctx context.Context, _ cache.ObjectName) error { return s.cycle(ctx) })
 }
 
 func (s *scheduler) cycle(ctx context.Context) error {
@@ -95,7 +103,7 @@ func (s *scheduler) cycle(ctx context.Context) error {
 	slices.SortFunc(pods, byAge)
 	slices.SortFunc(groups, byAge)
 
-	hosts := newFleet(nodes)
+	hosts := newHostList(nodes)
 	byName := make(map[string]*host, len(hosts))
 	for _, host := range hosts {
 		byName[host.node.Name] = host
@@ -103,47 +111,53 @@ func (s *scheduler) cycle(ctx context.Context) error {
 	}
 	gangs := make([]*gang, len(groups))
 	byGroup := make(map[cache.ObjectName]*gang, len(groups))
-	memories := make(map[cache.ObjectName]*groupMemory, len(groups))
+	groupStates := make(map[cache.ObjectName]*groupState, len(groups))
 	for i, group := range groups {
 		name := cache.MetaObjectToName(group)
-		memories[name] = cmp.Or(s.memories[name], &groupMemory{})
-		gangs[i] = &gang{group: group, memory: memories[name], held: amounts{}}
+		groupStates[name] = cmp.Or(s.groupStates[name], &groupState{})
+		gangs[i] = &gang{group: group, state: groupStates[name], held: resources{}}
 		byGroup[name] = gangs[i]
 	}
-	s.memories = memories
+	s.groupStates = groupStates
 	s.lastNodes.expire(groups, time.Now())
 
-	var loners []*corev1.Pod
+	var singlePods []*corev1.Pod
 	for _, pod := range pods {
 		groupName := pod.Annotations[ascend.AnnotationPodGroup]
-		gang, place := byGroup[cache.NewObjectName(pod.Namespace, groupName)], s.ledger.placement(pod)
+		gang := byGroup[cache.NewObjectName(pod.Namespace, groupName)]
+		place := s.assumed.placement(pod)
 		switch {
 		case place.node != "":
 			if host := byName[place.node]; host != nil && !hasEnded(pod) {
-				assignment{host: host, chips: place.chips, requests: requestsOf(pod)}.take()
+				assignment{host: host, chips: place.chips, requests: requestsOf(pod)}.reserve()
 			}
 			gang.addPlaced(pod, place)
-		case !isOursToPlace(pod):
+		case !isSchedulable(pod):
 		case groupName == "" || pod.Spec.SchedulerName == corev1.DefaultSchedulerName:
-			loners = append(loners, pod)
+			singlePods = append(singlePods, pod)
 		case gang != nil:
 			gang.waiting = append(gang.waiting, pod)
 		}
 	}
-	return errors.Join(s.reschedule(ctx, gangs), s.scheduleGangs(ctx, gangs, hosts), s.scheduleLoners(ctx, loners, hosts))
+	return errors.Join(
+		s.reschedule(ctx, gangs),
+		s.scheduleGangs(ctx, gangs, hosts),
+		s.scheduleSinglePods(ctx, singlePods, hosts),
+	)
 }
 
 func byAge[T metav1.Object](a, b T) int {
-	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
+		cmp.Compare(a.GetName(), b.GetName()))
 }
 
-func isOursToPlace(pod *corev1.Pod) bool {
+func isSchedulable(pod *corev1.Pod) bool {
 	name := pod.Spec.SchedulerName
 	return (name == ascend.VolcanoScheduler || name == corev1.DefaultSchedulerName) &&
 		pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0 && !hasEnded(pod)
 }
 
-func (s *scheduler) scheduleLoners(ctx context.Context, pods []*corev1.Pod, hosts fleet) error {
+func (s *scheduler) scheduleSinglePods(ctx context.Context, pods []*corev1.Pod, hosts hostList) error {
 	var found []assignment
 	var errs []error
 	for _, pod := range pods {
@@ -156,9 +170,9 @@ func (s *scheduler) scheduleLoners(ctx context.Context, pods []*corev1.Pod, host
 	return errors.Join(append(errs, s.bind(ctx, found))...)
 }
 
-func (s *scheduler) markUnschedulable(ctx context.Context, pod *corev1.Pod, why error) error {
+func (s *scheduler) markUnschedulable(ctx context.Context, pod *corev1.Pod, cause error) error {
 	next := pod.DeepCopy()
-	setCondition(&next.Status, corev1.PodScheduled, false, corev1.PodReasonUnschedulable).Message = why.Error()
+	setCondition(&next.Status, corev1.PodScheduled, false, corev1.PodReasonUnschedulable).Message = cause.Error()
 	if equality.Semantic.DeepEqual(pod.Status, next.Status) {
 		return nil
 	}
@@ -170,15 +184,15 @@ func (s *scheduler) bind(ctx context.Context, assignments []assignment) error {
 	errs := make([]error, len(assignments))
 	workqueue.ParallelizeUntil(ctx, parallelism, len(assignments), func(i int) {
 		a := assignments[i]
-		s.ledger.record(a.pod, placement{node: a.host.node.Name, chips: a.chips})
+		s.assumed.record(a.pod, placement{node: a.host.node.Name, chips: a.chips})
 		err := s.kube.CoreV1().Pods(a.pod.Namespace).Bind(ctx, &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: a.pod.Name, UID: a.pod.UID, Annotations: a.annotations()},
 			Target:     corev1.ObjectReference{Kind: "Node", Name: a.host.node.Name},
 		}, metav1.CreateOptions{})
 		if err != nil {
-			s.ledger.forget(a.pod)
+			s.assumed.forget(a.pod)
 		}
-		if !apierrors.IsForbidden(err) { // As it is in a namespace that is being deleted.
+		if !apierrors.IsForbidden(err) { // Binding is forbidden in a namespace that is being deleted.
 			errs[i] = err
 		}
 	})

@@ -1,4 +1,4 @@
-// Package simulator stands in for what needs NPUs: Volcano, the default scheduler, kubelets and the
+// Package simulator simulates the components that need NPUs: Volcano, the default scheduler, kubelets and the
 // device plugin. It works only through the Kubernetes API, as they do. It is not for use outside
 // this module.
 package simulator
@@ -26,11 +26,11 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// The annotations by which users steer the simulation.
+// The annotations with which users control the simulation.
 const (
 	// AnnotationExitCode on a pod makes it exit with that code, by default at once.
 	AnnotationExitCode = "sandbox.mindxdl.gitee.com/exit-code"
-	// AnnotationExitAfter on a pod makes it exit after so many seconds, by default with 0.
+	// AnnotationExitAfter on a pod makes it exit after that many seconds, by default with 0.
 	AnnotationExitAfter = "sandbox.mindxdl.gitee.com/exit-after-seconds"
 	// AnnotationFault on a node fails it, until the annotation is removed. With the value
 	// FaultLost its pods are left Terminating; with any other they fail, as in a shutdown.
@@ -54,14 +54,15 @@ type Config struct {
 	SuperPodSize int
 }
 
-// Describe tells a user what is not real.
+// Describe tells a user what is simulated.
 func (c Config) Describe() string {
 	var parts []string
 	if c.Scheduler {
 		parts = append(parts, "Volcano and the default scheduler")
 	}
 	if c.Nodes {
-		parts = append(parts, fmt.Sprintf("%d nodes with their kubelets and NPUs (no container runs)", c.NodesPerModel*len(c.Models)))
+		parts = append(parts,
+			fmt.Sprintf("%d nodes with their kubelets and NPUs (no container runs)", c.NodesPerModel*len(c.Models)))
 	}
 	if len(parts) == 0 {
 		return "There are no nodes and no scheduler."
@@ -69,47 +70,47 @@ func (c Config) Describe() string {
 	return "Simulated: " + strings.Join(parts, "; ") + "."
 }
 
-// world is what the simulated parts share.
-type world struct {
+// cluster has the clients and caches that the simulated components share.
+type cluster struct {
 	kube    kubernetes.Interface
 	volcano volcano.Interface
 
 	core  informers.SharedInformerFactory
 	batch volcanoinformers.SharedInformerFactory
 	// system watches the namespace of the device plugin's reports.
-	system informers.SharedInformerFactory
-	pods   corelisters.PodLister
-	nodes  corelisters.NodeLister
-	podsBy cache.Indexer
-	ledger ledger
+	system  informers.SharedInformerFactory
+	pods    corelisters.PodLister
+	nodes   corelisters.NodeLister
+	podsBy  cache.Indexer
+	assumed assumedPlacements
 }
 
-// Prepare makes the nodes, and returns a function that simulates until its context ends.
+// Prepare creates the nodes, and returns a function that simulates until its context ends.
 func Prepare(ctx context.Context, admin *rest.Config, config Config) (func(context.Context), error) {
 	if !config.Scheduler && !config.Nodes {
 		return func(context.Context) {}, nil
 	}
-	w, err := newWorld(admin)
+	c, err := newCluster(admin)
 	if err != nil {
 		return nil, err
 	}
 	var parts []func(context.Context)
 	if config.Nodes {
-		if err := w.registerNodes(ctx, config); err != nil {
+		if err := c.registerNodes(ctx, config); err != nil {
 			return nil, err
 		}
-		parts = append(parts, newKubelets(w).run, newReporter(w).run)
+		parts = append(parts, newKubelets(c).run, newReporter(c).run)
 	}
 	if config.Scheduler {
-		parts = append(parts, newScheduler(w).run, newVolcanoJobs(w).run)
+		parts = append(parts, newScheduler(c).run, newVolcanoJobs(c).run)
 	}
 	return func(ctx context.Context) {
-		w.core.Start(ctx.Done())
-		w.batch.Start(ctx.Done())
-		w.system.Start(ctx.Done())
-		w.core.WaitForCacheSync(ctx.Done())
-		w.system.WaitForCacheSync(ctx.Done())
-		w.batch.WaitForCacheSync(ctx.Done())
+		c.core.Start(ctx.Done())
+		c.batch.Start(ctx.Done())
+		c.system.Start(ctx.Done())
+		c.core.WaitForCacheSync(ctx.Done())
+		c.system.WaitForCacheSync(ctx.Done())
+		c.batch.WaitForCacheSync(ctx.Done())
 		var running sync.WaitGroup
 		for _, part := range parts {
 			running.Go(func() { part(ctx) })
@@ -118,34 +119,38 @@ func Prepare(ctx context.Context, admin *rest.Config, config Config) (func(conte
 	}, nil
 }
 
-func newWorld(admin *rest.Config) (w *world, err error) {
-	w = &world{}
+func newCluster(admin *rest.Config) (c *cluster, err error) {
+	c = &cluster{}
 	config := rest.CopyConfig(admin)
 	config.WarningHandler = rest.NoWarnings{}
-	if w.volcano, err = volcano.NewForConfig(config); err != nil {
+	if c.volcano, err = volcano.NewForConfig(config); err != nil {
 		return nil, err
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
-	if w.kube, err = kubernetes.NewForConfig(config); err != nil {
+	if c.kube, err = kubernetes.NewForConfig(config); err != nil {
 		return nil, err
 	}
-	w.core, w.batch = informers.NewSharedInformerFactory(w.kube, 0), volcanoinformers.NewSharedInformerFactory(w.volcano, 0)
-	w.system = informers.NewSharedInformerFactoryWithOptions(w.kube, 0, informers.WithNamespace(ascend.DeviceHealthNamespace))
+	c.core = informers.NewSharedInformerFactory(c.kube, 0)
+	c.batch = volcanoinformers.NewSharedInformerFactory(c.volcano, 0)
+	reportsOnly := informers.WithNamespace(ascend.DeviceHealthNamespace)
+	c.system = informers.NewSharedInformerFactoryWithOptions(c.kube, 0, reportsOnly)
 
-	pods := w.core.Core().V1().Pods()
-	w.pods, w.nodes, w.podsBy = pods.Lister(), w.core.Core().V1().Nodes().Lister(), pods.Informer().GetIndexer()
-	handle(pods.Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+	pods := c.core.Core().V1().Pods()
+	c.pods = pods.Lister()
+	c.nodes = c.core.Core().V1().Nodes().Lister()
+	c.podsBy = pods.Informer().GetIndexer()
+	addHandler(pods.Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
 		if pod, ok := object.(*corev1.Pod); ok {
-			w.ledger.forget(pod)
+			c.assumed.forget(pod)
 		}
 	}})
-	return w, pods.Informer().AddIndexers(cache.Indexers{byNode: func(pod any) ([]string, error) {
+	return c, pods.Informer().AddIndexers(cache.Indexers{byNode: func(pod any) ([]string, error) {
 		return []string{pod.(*corev1.Pod).Spec.NodeName}, nil
 	}})
 }
 
-func (w *world) podsOn(node string) []*corev1.Pod {
-	objects, err := w.podsBy.ByIndex(byNode, node)
+func (c *cluster) podsOn(node string) []*corev1.Pod {
+	objects, err := c.podsBy.ByIndex(byNode, node)
 	utilruntime.Must(err)
 	pods := make([]*corev1.Pod, len(objects))
 	for i, object := range objects {
@@ -154,29 +159,33 @@ func (w *world) podsOn(node string) []*corev1.Pod {
 	return pods
 }
 
-func handle(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
+func addHandler(informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) {
 	_, err := informer.AddEventHandler(handler)
 	utilruntime.Must(err)
 }
 
 // onAnyChange calls changed with the key of each object that is added, changed or deleted.
 func onAnyChange(informer cache.SharedIndexInformer, changed func(cache.ObjectName)) {
-	tell := func(object any) {
+	notify := func(object any) {
 		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
 			changed(name)
 		}
 	}
-	handle(informer, cache.ResourceEventHandlerFuncs{AddFunc: tell, DeleteFunc: tell, UpdateFunc: func(_, object any) { tell(object) }})
+	addHandler(informer, cache.ResourceEventHandlerFuncs{
+		AddFunc:    notify,
+		DeleteFunc: notify,
+		UpdateFunc: func(_, object any) { notify(object) },
+	})
 }
 
-// recordEvent creates an Event about an object, in the way of a kubelet or a scheduler.
-func (w *world) recordEvent(ctx context.Context, event corev1.Event) error {
+// recordEvent creates an Event about an object, as a kubelet or a scheduler would.
+func (c *cluster) recordEvent(ctx context.Context, event corev1.Event) error {
 	event.GenerateName = event.InvolvedObject.Name + "-"
 	event.Count = 1
 	event.FirstTimestamp = metav1.Now()
 	event.LastTimestamp = event.FirstTimestamp
 	namespace := cmp.Or(event.InvolvedObject.Namespace, metav1.NamespaceDefault)
-	_, err := w.kube.CoreV1().Events(namespace).Create(ctx, &event, metav1.CreateOptions{})
+	_, err := c.kube.CoreV1().Events(namespace).Create(ctx, &event, metav1.CreateOptions{})
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}

@@ -32,21 +32,21 @@ func (g *gang) podsPerSuperPod() int {
 	return 0
 }
 
-// bySuperPod splits the fleet into its physical super pods, in order.
-func (f fleet) bySuperPod() []fleet {
-	parts := map[int]fleet{}
-	for _, host := range f {
+// bySuperPod splits the hosts into their physical super pods, in order.
+func (l hostList) bySuperPod() []hostList {
+	parts := map[int]hostList{}
+	for _, host := range l {
 		parts[host.machine.superPod] = append(parts[host.machine.superPod], host)
 	}
-	var ordered []fleet
+	var ordered []hostList
 	for _, superPod := range slices.Sorted(maps.Keys(parts)) {
 		ordered = append(ordered, parts[superPod])
 	}
 	return ordered
 }
 
-// placeSuperPods places a gang whose logical super pods have so many pods.
-func placeSuperPods(g *gang, size int, hosts fleet) allocation {
+// placeSuperPods places a gang whose logical super pods have size pods each.
+func placeSuperPods(g *gang, size int, hosts hostList) allocation {
 	var members, others []*corev1.Pod
 	for _, pod := range g.waiting {
 		if hasNPUs(pod) {
@@ -57,7 +57,7 @@ func placeSuperPods(g *gang, size int, hosts fleet) allocation {
 	}
 	outcome, cached := placeFromCache(g, members, hosts)
 	if !cached {
-		outcome = placeAfresh(g, members, size, hosts)
+		outcome = placeWithoutCache(g, members, size, hosts)
 	}
 	for _, pod := range others {
 		outcome.add(hosts.place(pod, false))
@@ -67,8 +67,8 @@ func placeSuperPods(g *gang, size int, hosts fleet) allocation {
 
 // placeFromCache does what Ascend's plugin does while every node in its cache is the job's own or free. It does
 // not notice that the job has another size, and it leaves super-pod-rank empty.
-func placeFromCache(g *gang, members []*corev1.Pod, hosts fleet) (outcome allocation, ok bool) {
-	cache := g.memory.superPods
+func placeFromCache(g *gang, members []*corev1.Pod, hosts hostList) (outcome allocation, ok bool) {
+	cache := g.state.superPods
 	if len(cache) == 0 {
 		return outcome, false
 	}
@@ -80,7 +80,7 @@ func placeFromCache(g *gang, members []*corev1.Pod, hosts fleet) (outcome alloca
 		if err != nil {
 			return outcome, false
 		}
-		found.giveBack()
+		found.release()
 	}
 
 	for _, pod := range members {
@@ -89,7 +89,8 @@ func placeFromCache(g *gang, members []*corev1.Pod, hosts fleet) (outcome alloca
 		switch {
 		case err == nil:
 		case len(last) > 0 && ascend.IsBackup(pod):
-			found, err = hosts.only(func(h *host) bool { return h.machine.superPod == last[0].machine.superPod }).place(pod, false)
+			sameSuperPod := hosts.only(func(h *host) bool { return h.machine.superPod == last[0].machine.superPod })
+			found, err = sameSuperPod.place(pod, false)
 		default:
 			found, err = placeAnywhere(pod, outcome.found, hosts)
 		}
@@ -99,20 +100,22 @@ func placeFromCache(g *gang, members []*corev1.Pod, hosts fleet) (outcome alloca
 	return outcome, true
 }
 
-// placeAnywhere stands in for chance. It leaves the super pod of the pod before, so that no job is right by luck.
-func placeAnywhere(pod *corev1.Pod, before []assignment, hosts fleet) (assignment, error) {
+// placeAnywhere simulates an arbitrary choice. It avoids the super pod of the previous pod, so that no job is placed
+// correctly by luck.
+func placeAnywhere(pod *corev1.Pod, before []assignment, hosts hostList) (assignment, error) {
 	if len(before) > 0 {
 		previous := before[len(before)-1].host.machine.superPod
-		if found, err := hosts.only(func(h *host) bool { return h.machine.superPod != previous }).place(pod, false); err == nil {
+		others := hosts.only(func(h *host) bool { return h.machine.superPod != previous })
+		if found, err := others.place(pod, false); err == nil {
 			return found, nil
 		}
 	}
 	return hosts.place(pod, false)
 }
 
-// placeAfresh puts each logical super pod within one physical one. Under soft affinity, the pods of one that
+// placeWithoutCache puts each logical super pod within one physical one. Under soft affinity, the pods of one that
 // fits nowhere form smaller ones.
-func placeAfresh(g *gang, members []*corev1.Pod, size int, hosts fleet) allocation {
+func placeWithoutCache(g *gang, members []*corev1.Pod, size int, hosts hostList) allocation {
 	blocks := map[int][]*corev1.Pod{}
 	for _, pod := range members {
 		blocks[rankOf(pod)/size] = append(blocks[rankOf(pod)/size], pod)
@@ -128,11 +131,11 @@ func placeAfresh(g *gang, members []*corev1.Pod, size int, hosts fleet) allocati
 				scattered.add(hosts.place(pod, false))
 			}
 			found = scattered.found
-			if scattered.misfit != nil || !g.settings().SoftSuperPods() {
-				giveBack(found)
-				outcome.misfit = scattered.misfit
-				if outcome.misfit == nil {
-					outcome.misfit = fmt.Errorf("select super pod failed: none has room for %d pods", len(found))
+			if scattered.fitError != nil || !g.settings().SoftSuperPods() {
+				release(found)
+				outcome.fitError = scattered.fitError
+				if outcome.fitError == nil {
+					outcome.fitError = fmt.Errorf("select super pod failed: none has room for %d pods", len(found))
 					outcome.reason = reasonBatchOrderFailed
 				}
 				return outcome
@@ -160,29 +163,29 @@ func placeAfresh(g *gang, members []*corev1.Pod, size int, hosts fleet) allocati
 }
 
 // peersFirst puts first the physical super pod in which pods of a logical one run already.
-func peersFirst(g *gang, block, size int, physical []fleet) []fleet {
+func peersFirst(g *gang, block, size int, physical []hostList) []hostList {
 	peer := slices.IndexFunc(g.placed, func(p placedPod) bool { return hasNPUs(p.Pod) && rankOf(p.Pod)/size == block })
 	if peer < 0 {
 		return physical
 	}
-	i := slices.IndexFunc(physical, func(f fleet) bool { return len(f.named(g.placed[peer].node)) > 0 })
+	i := slices.IndexFunc(physical, func(l hostList) bool { return len(l.named(g.placed[peer].node)) > 0 })
 	if i < 0 {
 		return physical
 	}
 	return slices.Concat(physical[i:i+1], physical[:i], physical[i+1:])
 }
 
-// placeTogether places all the pods in the first of the fleets that has room for them, or returns nil.
-func placeTogether(pods []*corev1.Pod, fleets []fleet) []assignment {
-	for _, hosts := range fleets {
+// placeTogether places all the pods in the first host list in which they all fit, or returns nil.
+func placeTogether(pods []*corev1.Pod, hostLists []hostList) []assignment {
+	for _, hosts := range hostLists {
 		var attempt allocation
-		for i := 0; i < len(pods) && attempt.misfit == nil; i++ {
+		for i := 0; i < len(pods) && attempt.fitError == nil; i++ {
 			attempt.add(hosts.place(pods[i], false))
 		}
-		if attempt.misfit == nil {
+		if attempt.fitError == nil {
 			return attempt.found
 		}
-		giveBack(attempt.found)
+		release(attempt.found)
 	}
 	return nil
 }

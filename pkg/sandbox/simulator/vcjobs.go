@@ -14,19 +14,19 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// volcanoJobs plays as much of Volcano's job controller as a table needs: it makes the pods of
+// volcanoJobs simulates as much of Volcano's job controller as a table needs: it creates the pods of
 // each task. It keeps no status, and has no policies, plugins or PodGroup.
 type volcanoJobs struct {
-	*world
+	*cluster
 	jobs  batchlisters.JobLister
-	queue loop
+	queue workQueue
 }
 
-func newVolcanoJobs(w *world) *volcanoJobs {
-	jobs := w.batch.Batch().V1alpha1().Jobs()
-	v := &volcanoJobs{world: w, jobs: jobs.Lister(), queue: newLoop()}
+func newVolcanoJobs(c *cluster) *volcanoJobs {
+	jobs := c.batch.Batch().V1alpha1().Jobs()
+	v := &volcanoJobs{cluster: c, jobs: jobs.Lister(), queue: newWorkQueue()}
 	onAnyChange(jobs.Informer(), v.queue.Add)
-	handle(w.core.Core().V1().Pods().Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+	addHandler(c.core.Core().V1().Pods().Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
 		if pod, ok := object.(*corev1.Pod); ok && pod.Labels[ascend.LabelVolcanoJobName] != "" {
 			v.queue.Add(cache.NewObjectName(pod.Namespace, pod.Labels[ascend.LabelVolcanoJobName]))
 		}
@@ -34,7 +34,7 @@ func newVolcanoJobs(w *world) *volcanoJobs {
 	return v
 }
 
-func (v *volcanoJobs) run(ctx context.Context) { v.queue.serve(ctx, 1, v.sync) }
+func (v *volcanoJobs) run(ctx context.Context) { v.queue.process(ctx, 1, v.sync) }
 
 func (v *volcanoJobs) sync(ctx context.Context, name cache.ObjectName) error {
 	job, err := v.jobs.Jobs(name.Namespace).Get(name.Name)
@@ -47,7 +47,8 @@ func (v *volcanoJobs) sync(ctx context.Context, name cache.ObjectName) error {
 			if _, err := v.pods.Pods(job.Namespace).Get(pod.Name); err == nil {
 				continue
 			}
-			if _, err := v.kube.CoreV1().Pods(job.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			_, err := v.kube.CoreV1().Pods(job.Namespace).Create(ctx, pod, metav1.CreateOptions{})
+			if err != nil && !apierrors.IsAlreadyExists(err) {
 				return err
 			}
 		}
@@ -59,8 +60,12 @@ func taskPod(job *batch.Job, task *batch.TaskSpec, index int32) *corev1.Pod {
 	template := task.Template.DeepCopy()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprintf("%s-%s-%d", job.Name, task.Name, index), Labels: template.Labels, Annotations: template.Annotations,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(job, batch.SchemeGroupVersion.WithKind("Job"))},
+			Name:        fmt.Sprintf("%s-%s-%d", job.Name, task.Name, index),
+			Labels:      template.Labels,
+			Annotations: template.Annotations,
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(job, batch.SchemeGroupVersion.WithKind("Job")),
+			},
 		},
 		Spec: template.Spec,
 	}

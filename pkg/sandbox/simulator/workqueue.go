@@ -11,23 +11,23 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// loop is a work queue of object names, with retries.
-type loop struct {
+// workQueue is a work queue of object names, with retries.
+type workQueue struct {
 	workqueue.TypedRateLimitingInterface[cache.ObjectName]
 }
 
-func newLoop() loop {
+func newWorkQueue() workQueue {
 	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, 5*time.Second)
-	return loop{workqueue.NewTypedRateLimitingQueue(limiter)}
+	return workQueue{workqueue.NewTypedRateLimitingQueue(limiter)}
 }
 
-// serve calls step for each name until ctx ends.
-func (l loop) serve(ctx context.Context, workers int, step func(context.Context, cache.ObjectName) error) {
+// process calls syncFunc for each name until ctx ends.
+func (l workQueue) process(ctx context.Context, workers int, syncFunc func(context.Context, cache.ObjectName) error) {
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() {
 			for name, done := l.Get(); !done && ctx.Err() == nil; name, done = l.Get() {
-				l.finish(ctx, name, step(ctx, name))
+				l.finish(ctx, name, syncFunc(ctx, name))
 			}
 		})
 	}
@@ -36,14 +36,14 @@ func (l loop) serve(ctx context.Context, workers int, step func(context.Context,
 	group.Wait()
 }
 
-func (l loop) finish(ctx context.Context, name cache.ObjectName, err error) {
+func (l workQueue) finish(ctx context.Context, name cache.ObjectName, err error) {
 	defer l.Done(name)
 	if err == nil || ctx.Err() != nil {
 		l.Forget(name)
 		return
 	}
 	if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-		utilruntime.HandleErrorWithContext(ctx, err, "The simulator will try again", "object", name)
+		utilruntime.HandleErrorWithContext(ctx, err, "Simulator sync failed, and will be retried", "object", name)
 	}
 	l.AddRateLimited(name)
 }
