@@ -3,12 +3,10 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -144,8 +142,18 @@ func keepingQoS(
 		return corev1.ResourceRequirements{} // Pod-level resources decide the class, and may leave nothing spare.
 	}
 	mirror := func(list corev1.ResourceList) corev1.ResourceList {
-		result := quota.RemoveZeros(quota.Mask(list, []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}))
-		maps.Copy(result, quota.Mask(amounts, quota.ResourceNames(result)))
+		// k8s.io/apiserver/pkg/quota has helpers for this, but it would link the server's libraries into the plugin.
+		result := corev1.ResourceList{}
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			amount := list[name]
+			if amount.IsZero() {
+				continue
+			}
+			if configured, ok := amounts[name]; ok {
+				amount = configured
+			}
+			result[name] = amount.DeepCopy()
+		}
 		return result
 	}
 	return corev1.ResourceRequirements{
