@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -14,46 +13,36 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // The same ways to log in as kubectl.
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // Supports the same authentication as kubectl.
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
-)
-
-const (
-	exitYes         = 0
-	exitNo          = 1
-	exitError       = 2
-	exitUndecided   = 3
-	exitInterrupted = 130
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 )
 
 func main() { os.Exit(run()) }
 
 func run() int {
-	// The commands say what goes wrong. client-go's log would repeat it, across the line of progress.
+	// The commands report errors themselves. client-go's log would repeat them, and break the progress line.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	command := cli.NewCommand(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
-	// kubectl completes a plugin's arguments by running kubectl_complete-acjob, which is a link to us.
+	// kubectl completes a plugin's arguments by running kubectl_complete-acjob, which is a link to this binary.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		command.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// A second signal kills us, in case the first finds us reading the terminal.
+	// A second signal kills the process, in case it was blocked reading the terminal at the first.
 	context.AfterFunc(ctx, stop)
-	switch err := command.ExecuteContext(ctx); {
-	case ctx.Err() != nil:
-		return exitInterrupted
-	case err == nil:
-		return exitYes
-	case errors.Is(err, cli.ErrNo):
-		return exitNo
-	case errors.Is(err, cli.ErrUndecided):
-		return exitUndecided
-	default:
-		fmt.Fprintln(os.Stderr, "error:", cli.Printable(err.Error()))
-		return exitError
+	err := command.ExecuteContext(ctx)
+	if ctx.Err() != nil {
+		return exit.Interrupted
 	}
+	code := exit.Code(err)
+	if code == exit.Error {
+		fmt.Fprintln(os.Stderr, "error:", output.Printable(err.Error()))
+	}
+	return code
 }

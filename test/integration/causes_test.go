@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
+	whycmd "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -29,7 +29,7 @@ func TestASucceededPodThatIsDeletedDoesNotRunAgain(t *testing.T) {
 
 	ns.Exit("j-master-0", 0)
 	ns.AwaitWaitingFor("j", "the leader j-master-0 has succeeded")
-	assert.Equal(t, cli.CauseHeld, harness.Result[cli.Explanation](ns.Plugin("why", "j", "-o", "json").Exits(3)).Cause)
+	assert.Equal(t, whycmd.CauseHeld, why(ns, exitUndecided, "j").Cause)
 	ns.Exit("j-worker-1", 0)
 	status := ns.AwaitState("j", v1.JobSucceeded).Status
 	assert.Zero(t, status.Attempt)

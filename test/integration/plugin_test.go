@@ -14,7 +14,7 @@ import (
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/check"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -53,7 +53,7 @@ func TestPluginFollowsAJobToItsSuccess(t *testing.T) {
 	for _, pod := range n.AwaitPods(3) {
 		n.Exit(pod.Name, 0)
 	}
-	assert.Equal(t, v1.JobSucceeded, harness.Result[cli.Standing](end.Exits(exitYes)).State)
+	assert.Equal(t, v1.JobSucceeded, harness.Result[jobstatus.Summary](end.Exits(exitYes)).State)
 }
 
 func TestPluginStopsWaitingForAJobThatFailsOrGoes(t *testing.T) {

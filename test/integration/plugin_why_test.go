@@ -13,14 +13,14 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
+	whycmd "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-func why(n *harness.Namespace, code int, args ...string) cli.Explanation {
-	return harness.Result[cli.Explanation](n.Plugin(append([]string{"why", "-o", "json"}, args...)...).Exits(code))
+func why(n *harness.Namespace, code int, args ...string) whycmd.Explanation {
+	return harness.Result[whycmd.Explanation](n.Plugin(append([]string{"why", "-o", "json"}, args...)...).Exits(code))
 }
 
 // addNode registers a ready node of 8 NPUs, labelled with the test's namespace as its pool.
@@ -75,11 +75,11 @@ func TestWhyAJobIsNotAdmitted(t *testing.T) {
 	n.Create(fixture.Job(fixture.Named("capped")))
 	for _, test := range []struct {
 		job, waitingFor string
-		cause           cli.Cause
+		cause           whycmd.Cause
 	}{
-		{"lost", "does not exist", cli.CauseQueue},
-		{"huge", "overused", cli.CauseCapacity},
-		{"capped", "exceeded quota", cli.CauseQuota},
+		{"lost", "does not exist", whycmd.CauseQueue},
+		{"huge", "overused", whycmd.CauseCapacity},
+		{"capped", "exceeded quota", whycmd.CauseQuota},
 	} {
 		n.AwaitWaitingFor(test.job, test.waitingFor)
 		answer := why(n, exitUndecided, test.job)
@@ -109,7 +109,7 @@ func TestWhyAJobsPodsDoNotRun(t *testing.T) {
 	n.AwaitPods(5)
 	n.AwaitWaitingFor("j", "has no node")
 	answer := why(n, exitUndecided, "j")
-	assert.Equal(t, cli.CauseFragmentation, answer.Cause)
+	assert.Equal(t, whycmd.CauseFragmentation, answer.Cause)
 	assert.Contains(t, answer.Details,
 		"it needs 16 more huawei.com/Ascend910; the nodes that it can use have 21 free, of 24")
 
@@ -121,8 +121,8 @@ func TestWhyAJobsPodsDoNotRun(t *testing.T) {
 	n.RunPod("j-worker-0", fixture.Placement{Node: nodes[1], PodIP: "172.16.0.2"})
 	n.AwaitTable("j", ranktable.ReasonDevicesNotReported)
 	answer = why(n, exitUndecided, "j")
-	assert.Equal(t, cli.CauseDeviceAnnotation, answer.Cause)
-	suspect := &cli.Suspect{Name: "j-worker-0", Node: nodes[1], Reason: ranktable.ReasonDevicesNotReported}
+	assert.Equal(t, whycmd.CauseDeviceAnnotation, answer.Cause)
+	suspect := &whycmd.Pod{Name: "j-worker-0", Node: nodes[1], Reason: ranktable.ReasonDevicesNotReported}
 	assert.Equal(t, suspect, answer.Pod)
 
 	setContainer(t, n, "j-worker-0", corev1.ContainerState{
@@ -166,8 +166,8 @@ func TestWhyAJobFailed(t *testing.T) {
 	n.Exit("j-master-0", 1)
 
 	answer := why(n, exitNo, "j", "--tail=2")
-	assert.Equal(t, cli.CausePodFailed, answer.Cause)
-	assert.Equal(t, &cli.Suspect{
+	assert.Equal(t, whycmd.CausePodFailed, answer.Cause)
+	assert.Equal(t, &whycmd.Pod{
 		Name:      "j-worker-1",
 		Node:      kubelet.node,
 		Container: "ascend",

@@ -18,7 +18,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
+	whycmd "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -80,7 +80,7 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	assert.Len(t, ns.ListPods(t), 1, "no pod is created while an old one is there")
 	ns.AwaitTable("j", ranktable.ReasonPodMissing)
 	restarting := ns.Plugin("why", "j", "-o", "json").Exits(3)
-	assert.Equal(t, cli.CauseRestarting, harness.Result[cli.Explanation](restarting).Cause)
+	assert.Equal(t, whycmd.CauseRestarting, harness.Result[whycmd.Explanation](restarting).Cause)
 
 	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p",
 		`{"spec":{"failurePolicy":{"terminationTimeoutSeconds":1}}}`)
@@ -92,7 +92,7 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 	why := ns.Plugin("why", "j").Exits(1).Stdout.String()
 	assert.Contains(t, why, "Restart: pod j-worker-0 failed on "+node+": container ascend exited with code 137")
 	assert.Contains(t, why, "reported at the time: Ascend910-3")
-	assert.Contains(t, why, node+" keeps coming back")
+	assert.Contains(t, why, "failure that began on "+node)
 }
 
 func TestEvictionAndDeletionCostNoRestart(t *testing.T) {

@@ -12,42 +12,47 @@ const frontProxyConfigMap = "extension-apiserver-authentication"
 
 var (
 	oldestKubernetes = version.MajorMinor(1, 17)
-	// oldestForVolcano is what MindCluster's manual asks for.
+	// oldestForVolcano is the version that MindCluster's manual requires.
 	oldestForVolcano = version.MajorMinor(1, 19)
 )
 
-func checkVersion(s *survey) []Finding {
+func checkVersion(s *snapshot) []Finding {
 	switch have, err := version.ParseGeneric(s.version); {
 	case err != nil:
-		return found(Unknown, fmt.Sprintf("the cluster gives its version as %q", s.version), fmt.Sprintf("See to it that it is %s or later.", oldestKubernetes))
+		return found(Unknown, fmt.Sprintf("the cluster gives its version as %q", s.version),
+			fmt.Sprintf("Make sure that it is %s or later.", oldestKubernetes))
 	case have.LessThan(oldestKubernetes):
-		return found(Error, s.version+" is too old", fmt.Sprintf("Upgrade Kubernetes to %s or later.", oldestForVolcano))
+		return found(Error, s.version+" is too old",
+			fmt.Sprintf("Upgrade Kubernetes to %s or later.", oldestForVolcano))
 	case have.LessThan(oldestForVolcano):
-		return found(Warning, s.version+" is older than MindCluster's Volcano supports", fmt.Sprintf("Upgrade Kubernetes to %s or later.", oldestForVolcano))
+		return found(Warning, s.version+" is older than MindCluster's Volcano supports",
+			fmt.Sprintf("Upgrade Kubernetes to %s or later.", oldestForVolcano))
 	}
 	return okf("%s", s.version)
 }
 
-func checkAggregation(s *survey) []Finding {
+func checkAggregation(s *snapshot) []Finding {
 	if s.frontProxy.err != nil {
 		return unknown(s.frontProxy.err)
 	}
 	if published := s.frontProxy.value; published == nil || published.Data["requestheader-client-ca-file"] == "" {
 		return found(Error, "kube-apiserver is not set up to forward requests to other API servers",
-			"Start it with --requestheader-client-ca-file, --proxy-client-cert-file, --proxy-client-key-file and the other --requestheader flags.")
+			"Start it with --requestheader-client-ca-file, --proxy-client-cert-file, "+
+				"--proxy-client-key-file and the other --requestheader flags.")
 	}
 	if s.apiServices.err != nil {
 		return unknown(s.apiServices.err)
 	}
 	var down []string
 	for _, service := range s.apiServices.value {
-		if why := service.whyUnavailable(); why != "" && !service.isOurs() {
+		if why := service.unavailableReason(); why != "" && !service.isForAscendJobs() {
 			down = append(down, service.Name+": "+why)
 		}
 	}
 	if len(down) > 0 {
-		return found(Warning, "other aggregated APIs are down: "+some(down),
-			"Repair or delete those APIServices: they keep namespaces from being deleted. If kube-apiserver cannot reach pods, it will not reach ours either.")
+		return found(Warning, "other aggregated APIs are down: "+firstFew(down),
+			"Repair or delete those APIServices: they keep namespaces from being deleted. "+
+				"If kube-apiserver cannot reach pods, it will not reach this server either.")
 	}
 	return okf("the aggregation layer is set up")
 }
@@ -60,4 +65,4 @@ type condition struct {
 	Message string `json:"message"`
 }
 
-func (c condition) words() string { return cmp.Or(c.Message, c.Reason, "no reason is given") }
+func (c condition) describe() string { return cmp.Or(c.Message, c.Reason, "no reason is given") }

@@ -1,6 +1,6 @@
-// Package doctor says whether a cluster is fit for AscendJobs, before the server is installed and
-// after. It reads the cluster once and changes nothing; the checks are pure functions of what it
-// read. It is not for use outside this module.
+// Package doctor is `kubectl acjob doctor`. It checks whether a cluster can run AscendJobs, before and after the server
+// is installed. It reads a snapshot of the cluster and changes nothing. The checks are pure functions of that snapshot.
+// It is not for use outside this module.
 package doctor
 
 import (
@@ -16,13 +16,14 @@ import (
 // Status is the outcome of a check.
 type Status string
 
+// The values of status. Users' scripts depend on them.
 const (
 	OK Status = "ok"
-	// Note is something to know that needs no cure, such as an optional component that is absent.
+	// Note is information that needs no action, such as an optional component that is absent.
 	Note    Status = "note"
 	Warning Status = "warning"
 	Error   Status = "error"
-	// Unknown means that the check could not see what it needs.
+	// Unknown means that the check could not read what it needs.
 	Unknown Status = "unknown"
 )
 
@@ -50,10 +51,10 @@ func (r Report) Count(status Status) (count int) {
 	return count
 }
 
-// check is a question about a cluster. It has no findings where it does not apply.
+// check inspects one aspect of a cluster. It returns no findings if it does not apply.
 type check struct {
 	name string
-	run  func(*survey) []Finding
+	run  func(*snapshot) []Finding
 }
 
 var checks = slices.Concat(
@@ -77,24 +78,24 @@ var checks = slices.Concat(
 		{"ascend-docker-runtime", checkRuntime},
 		{"component-versions", checkReleases},
 		{"npu-operator", checkPolicies},
-		{"control-plane", ofNodes(checkControlPlane)},
-		{"nodes", ofNodes(checkNodeConditions)},
-		{"platforms", ofNodes(checkPlatforms)},
+		{"control-plane", nodeCheck(checkControlPlane)},
+		{"nodes", nodeCheck(checkNodeConditions)},
+		{"platforms", nodeCheck(checkPlatforms)},
 		{"chips", checkChips},
 	},
 )
 
-// Examine runs every check. namespace is where to look for the server if no APIService says. It
+// runChecks runs every check. namespace is where to look for the server if no APIService names it. It
 // fails only if the cluster does not answer at all.
-func Examine(ctx context.Context, config *rest.Config, namespace string) (Report, error) {
-	s, err := takeSurvey(ctx, config, namespace, time.Now())
+func runChecks(ctx context.Context, config *rest.Config, namespace string) (Report, error) {
+	s, err := readSnapshot(ctx, config, namespace, time.Now())
 	if err != nil {
 		return Report{}, err
 	}
 	return s.report(), nil
 }
 
-func (s *survey) report() (report Report) {
+func (s *snapshot) report() (report Report) {
 	for _, check := range checks {
 		for _, finding := range check.run(s) {
 			finding.Check = check.name
@@ -113,11 +114,12 @@ func found(status Status, message, advice string) []Finding {
 }
 
 func unknown(err error) []Finding {
-	return found(Unknown, "cannot tell: "+err.Error(), "Run this as a user who may read that, or when the cluster answers.")
+	return found(Unknown, "cannot tell: "+err.Error(),
+		"Run this command as a user who is allowed to read that, or when the cluster responds.")
 }
 
-// some names the first few of many things.
-func some(names []string) string {
+// firstFew joins the first few names, and counts the rest.
+func firstFew(names []string) string {
 	const few = 5
 	if len(names) <= few {
 		return strings.Join(names, "; ")

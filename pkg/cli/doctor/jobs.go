@@ -12,14 +12,14 @@ import (
 
 func listUnreadableJobs(ctx context.Context, c clients) ([]v1.AscendJob, error) {
 	selected := metav1.ListOptions{FieldSelector: "status.state=" + string(v1.JobUnreadable)}
-	list, err := c.ascend.MindxdlV1().AscendJobs(metav1.NamespaceAll).List(ctx, selected)
+	list, err := c.mindxdl.AscendJobs(metav1.NamespaceAll).List(ctx, selected)
 	if err != nil {
 		return nil, err
 	}
 	return list.Items, nil
 }
 
-func checkUnreadableJobs(s *survey) (findings []Finding) {
+func checkUnreadableJobs(s *snapshot) (findings []Finding) {
 	if s.unreadableJobs.err != nil {
 		return unknown(s.unreadableJobs.err)
 	}

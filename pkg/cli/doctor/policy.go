@@ -18,16 +18,16 @@ type policy struct {
 	} `json:"spec"`
 	Status struct {
 		Components []struct {
-			// Name is a folder, whose last part names the component.
+			// Name is a directory, whose last element names the component.
 			Name string `json:"name"`
-			// State's type is such as running, deploying or unmanaged.
+			// The type of State is, for example, running, deploying or unmanaged.
 			State condition `json:"state"`
 		} `json:"componentStatuses"`
 		Conditions []condition `json:"conditions"`
 	} `json:"status"`
 }
 
-func checkPolicies(s *survey) (findings []Finding) {
+func checkPolicies(s *snapshot) (findings []Finding) {
 	if s.policies.err != nil {
 		return unknown(s.policies.err)
 	}
@@ -37,35 +37,39 @@ func checkPolicies(s *survey) (findings []Finding) {
 			continue
 		}
 		status := Warning
-		if s.registration() != nil {
+		if s.serverAPIService() != nil {
 			status = Error
 		}
-		findings = append(findings, found(status, "the NPUClusterPolicy "+p.Name+" manages Ascend Operator, and brings it back whenever it is stopped",
-			"Set spec.trainer.managed to false, there and in its Helm values. See first that NPU Operator will not then delete the CRD, and the jobs' pods with it.")...)
+		findings = append(findings, found(status,
+			"the NPUClusterPolicy "+p.Name+" manages Ascend Operator, and starts it again whenever it is stopped",
+			"Set spec.trainer.managed to false, there and in its Helm values. "+
+				"First make sure that NPU Operator will not then delete the CRD, and the jobs' pods with it.")...)
 	}
 	return findings
 }
 
 func (p policy) checkComponents() []Finding {
-	var running, troubled []string
+	var running, unhealthy []string
 	for _, component := range p.Status.Components {
-		switch name, state := path.Base(component.Name), component.State; state.Type {
+		name := path.Base(component.Name)
+		state := component.State
+		switch state.Type {
 		case "running":
 			running = append(running, name)
 		case "unmanaged":
 		default:
-			troubled = append(troubled, fmt.Sprintf("%s is %s (%s)", name, state.Type, state.words()))
+			unhealthy = append(unhealthy, fmt.Sprintf("%s is %s (%s)", name, state.Type, state.describe()))
 		}
 	}
 	for _, condition := range p.Status.Conditions {
 		if condition.Type == "Error" && condition.Status == string(metav1.ConditionTrue) {
-			troubled = append(troubled, condition.words())
+			unhealthy = append(unhealthy, condition.describe())
 		}
 	}
 	advice := "Run `kubectl get npuclusterpolicy " + p.Name + " -o yaml`, and read NPU Operator's log."
 	switch {
-	case len(troubled) > 0:
-		return found(Warning, "in the NPUClusterPolicy "+p.Name+", "+some(troubled), advice)
+	case len(unhealthy) > 0:
+		return found(Warning, "in the NPUClusterPolicy "+p.Name+", "+firstFew(unhealthy), advice)
 	case len(p.Status.Components) == 0:
 		return found(Unknown, "the NPUClusterPolicy "+p.Name+" has no status", advice)
 	}

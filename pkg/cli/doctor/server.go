@@ -32,97 +32,110 @@ type serviceReference struct {
 	Name      string `json:"name"`
 }
 
-func (a apiService) isOurs() bool { return a.Name == names.APIService && a.Spec.Service != nil }
+func (a apiService) isForAscendJobs() bool {
+	return a.Name == names.APIService && a.Spec.Service != nil
+}
 
-func (a apiService) whyUnavailable() string {
+func (a apiService) unavailableReason() string {
 	for _, condition := range a.Status.Conditions {
 		if condition.Type == "Available" && condition.Status != string(metav1.ConditionTrue) {
-			return condition.words()
+			return condition.describe()
 		}
 	}
 	return ""
 }
 
-// registration returns the APIService that sends AscendJobs to a server, or nil.
-func (s *survey) registration() *apiService {
-	if i := slices.IndexFunc(s.apiServices.value, apiService.isOurs); i >= 0 {
+// serverAPIService returns the APIService that sends AscendJobs to a server, or nil.
+func (s *snapshot) serverAPIService() *apiService {
+	if i := slices.IndexFunc(s.apiServices.value, apiService.isForAscendJobs); i >= 0 {
 		return &s.apiServices.value[i]
 	}
 	return nil
 }
 
-func checkAPIService(s *survey) []Finding {
+func checkAPIService(s *snapshot) []Finding {
 	const name = "the APIService " + names.APIService
-	lookAtServer := fmt.Sprintf("See the checks of the server below, and its log in the namespace %s. Until it is back, no namespace finishes deleting.", s.namespace)
-	switch ours := s.registration(); {
+	adviceCheckServer := "See the checks of the server below, and its log in the namespace " + s.namespace + ". " +
+		"Until the server is back, no namespace can finish deleting."
+	switch registered := s.serverAPIService(); {
 	case s.apiServices.err != nil:
 		return unknown(s.apiServices.err)
-	case ours == nil && s.crd.value.Exists:
+	case registered == nil && s.crd.value.Exists:
 		return found(Note, "this server is not registered", "A migration registers it.")
-	case ours == nil:
-		return found(Note, "this server is not registered", "Install it once nothing here is an error.")
-	case ours.whyUnavailable() != "":
-		return found(Error, name+" is not available: "+ours.whyUnavailable(), lookAtServer)
-	case apierrors.IsForbidden(s.serving):
-		return unknown(s.serving)
-	case s.serving != nil: // Available is true even if kube-apiserver does not trust the certificate.
-		return found(Error, name+" is available, but listing jobs fails: "+s.serving.Error(), lookAtServer)
+	case registered == nil:
+		return found(Note, "this server is not registered", "Install it when no check reports an error.")
+	case registered.unavailableReason() != "":
+		return found(Error, name+" is not available: "+registered.unavailableReason(), adviceCheckServer)
+	case apierrors.IsForbidden(s.servingErr):
+		return unknown(s.servingErr)
+	case s.servingErr != nil: // Available is true even if kube-apiserver does not trust the certificate.
+		return found(Error, name+" is available, but listing jobs fails: "+s.servingErr.Error(), adviceCheckServer)
 	}
 	return okf("%s answers, from the namespace %s", name, s.namespace)
 }
 
-// standsBy is true of a server that rightly refuses to serve, before a migration or after going back.
-func (s *survey) standsBy() bool {
+// isOnStandby reports whether the server is expected not to serve: before a migration, or after one was reverted.
+func (s *snapshot) isOnStandby() bool {
 	record := s.record.value
-	return record.Refusal != "" && s.crd.value.Served && s.apiServices.err == nil && s.registration() == nil &&
+	return record.Refusal != "" && s.crd.value.Served && s.apiServices.err == nil && s.serverAPIService() == nil &&
 		(record.Migration == "" || record.Migration == state.Reverted)
 }
 
-func checkServer(s *survey) []Finding {
+func checkServer(s *snapshot) []Finding {
 	if s.workloads.err != nil {
 		return unknown(s.workloads.err)
 	}
-	if workloads := server.among(s.workloads.value); len(workloads) > 0 && s.standsBy() {
-		return found(Note, "the server is not ready for as long as the CRD has the jobs: "+workloads[0].String(), "See the check of the store.")
-	} else if len(workloads) > 0 {
-		return readiness(workloads, Error)
-	}
+	workloads := server.findIn(s.workloads.value)
 	switch {
-	case s.registration() == nil:
+	case len(workloads) > 0 && s.isOnStandby():
+		return found(Note, "the server is not ready for as long as the CRD has the jobs: "+workloads[0].String(),
+			"See the check of the store.")
+	case len(workloads) > 0:
+		return readiness(workloads, Error)
+	case s.serverAPIService() == nil:
 		return nil
-	case s.serving == nil:
-		return found(Note, "the server answers, but is no Deployment or StatefulSet of this cluster", "See to it that something starts it again if it ends.")
+	case s.servingErr == nil:
+		return found(Note, "the server answers, but is not a Deployment or StatefulSet of this cluster",
+			"Make sure that something restarts it if it exits.")
 	}
 	return found(Error, "the server is registered, but has no Deployment or StatefulSet",
-		"Install it again on its data. If it is gone for good, delete the APIService "+names.APIService+".")
+		"Install it again with its existing data. "+
+			"If it is gone permanently, delete the APIService "+names.APIService+".")
 }
 
-func checkController(s *survey) []Finding {
+func checkController(s *snapshot) []Finding {
 	if !s.controllerOff {
 		return nil
 	}
-	return found(Error, names.ControllerOffWarning, "When the repair is done, remove the flag, or set the chart's value controller.enabled to true.")
+	return found(Error, names.ControllerOffWarning,
+		"When the repair is done, remove the flag, or set the chart's value controller.enabled to true.")
 }
 
-func checkStore(s *survey) []Finding {
-	record, registered := s.record.value, s.registration() != nil
+func checkStore(s *snapshot) []Finding {
+	record := s.record.value
+	registered := s.serverAPIService() != nil
 	switch err := cmp.Or(s.record.err, s.apiServices.err); {
-	case s.standsBy() && record.Migration == "":
-		return found(Note, "the server waits for the CRD's jobs", "To move them, "+tryMigration+".")
-	case record.Refusal != "" && !s.standsBy():
+	case s.isOnStandby() && record.Migration == "":
+		return found(Note, "the server waits for the CRD's jobs", "To move them, "+adviceDryRun+".")
+	case record.Refusal != "" && !s.isOnStandby():
 		return found(Error, "the server refuses its store", record.Refusal)
 	case err != nil:
 		return unknown(err)
 	case record.Migration == state.Reverted:
-		return found(Note, "the jobs have been moved back to the CRD", "Uninstall the server, or to move them again, "+tryMigration+".")
+		return found(Note, "the jobs have been moved back to the CRD",
+			"Uninstall the server, or to move them again, "+adviceDryRun+".")
 	case record.Migration != "":
-		return found(Warning, fmt.Sprintf("a migration is unfinished, at the step %q", record.Migration), "Unless it is still running, run `"+names.Server+" migrate` again, with the same flags.")
+		return found(Warning, fmt.Sprintf("a migration is unfinished, at the step %q", record.Migration),
+			"Unless it is still running, run `"+names.Server+" migrate` again, with the same flags.")
 	case record.ID != "" && registered:
 		return okf("the cluster knows the store %s, and the server has not refused it", record.ID)
 	case record.ID != "":
-		return found(Note, "the cluster knows the store "+record.ID+" of a server that is not registered", "Install the server on that store's volume or etcd: it refuses any other.")
+		return found(Note, "the cluster knows the store "+record.ID+" of a server that is not registered",
+			"Install the server on that store's volume or etcd: it refuses any other.")
 	case registered:
-		return found(Warning, fmt.Sprintf("there is no ConfigMap %s/%s, so the server could not tell if it were given an empty store", s.namespace, state.RecordName),
+		configMap := s.namespace + "/" + state.RecordName
+		return found(Warning,
+			"there is no ConfigMap "+configMap+", so the server cannot detect an empty store",
 			"The server writes it when it starts. Read its log, and take a backup.")
 	}
 	return nil

@@ -1,7 +1,7 @@
 package doctor
 
 // checkSpace repeats what the server has recorded. The check of the store covers a server that refuses to serve.
-func checkSpace(s *survey) (findings []Finding) {
+func checkSpace(s *snapshot) (findings []Finding) {
 	record := s.record.value
 	if record.Refusal != "" {
 		return nil

@@ -11,7 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
@@ -22,52 +22,65 @@ type workload struct {
 	kind, namespace, name string
 	selector              *metav1.LabelSelector
 	wanted, ready         int32
-	// container, image and tag are those of its first container. image has no registry or folder.
+	// container, image and tag are those of its first container. image has no registry or repository path.
 	container, image, tag string
 }
 
-func listWorkloads(ctx context.Context, kube kubernetes.Interface) (workloads []workload, err error) {
-	add := func(kind string, object metav1.Object, selector *metav1.LabelSelector, pod *corev1.PodSpec, wanted, ready int32) {
-		next := workload{kind: kind, namespace: object.GetNamespace(), name: object.GetName(), selector: selector, wanted: wanted, ready: ready}
-		named, _, _ := strings.Cut(pod.Containers[0].Image, "@")
-		next.container = pod.Containers[0].Name
-		next.image, next.tag, _ = strings.Cut(path.Base(named), ":")
-		workloads = append(workloads, next)
-	}
-	apps, all := kube.AppsV1(), metav1.ListOptions{}
+func listWorkloads(ctx context.Context, apps appsclient.AppsV1Interface) (workloads []workload, err error) {
+	all := metav1.ListOptions{}
 	err = cmp.Or(
-		inspect.Each(ctx, apps.Deployments("").List, all, func(d *appsv1.Deployment) {
-			add("deployment", d, d.Spec.Selector, &d.Spec.Template.Spec, ptr.Deref(d.Spec.Replicas, 1), d.Status.ReadyReplicas)
+		inspect.Each(ctx, apps.Deployments(metav1.NamespaceAll).List, all, func(d *appsv1.Deployment) {
+			w := newWorkload("deployment", d, d.Spec.Selector, &d.Spec.Template.Spec)
+			w.wanted = ptr.Deref(d.Spec.Replicas, 1)
+			w.ready = d.Status.ReadyReplicas
+			workloads = append(workloads, w)
 		}),
-		inspect.Each(ctx, apps.DaemonSets("").List, all, func(d *appsv1.DaemonSet) {
-			add("daemonset", d, d.Spec.Selector, &d.Spec.Template.Spec, d.Status.DesiredNumberScheduled, d.Status.NumberReady)
+		inspect.Each(ctx, apps.DaemonSets(metav1.NamespaceAll).List, all, func(d *appsv1.DaemonSet) {
+			w := newWorkload("daemonset", d, d.Spec.Selector, &d.Spec.Template.Spec)
+			w.wanted = d.Status.DesiredNumberScheduled
+			w.ready = d.Status.NumberReady
+			workloads = append(workloads, w)
 		}),
-		inspect.Each(ctx, apps.StatefulSets("").List, all, func(s *appsv1.StatefulSet) {
-			add("statefulset", s, s.Spec.Selector, &s.Spec.Template.Spec, ptr.Deref(s.Spec.Replicas, 1), s.Status.ReadyReplicas)
+		inspect.Each(ctx, apps.StatefulSets(metav1.NamespaceAll).List, all, func(s *appsv1.StatefulSet) {
+			w := newWorkload("statefulset", s, s.Spec.Selector, &s.Spec.Template.Spec)
+			w.wanted = ptr.Deref(s.Spec.Replicas, 1)
+			w.ready = s.Status.ReadyReplicas
+			workloads = append(workloads, w)
 		}),
 	)
 	return workloads, err
 }
 
+func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelector, pod *corev1.PodSpec) workload {
+	w := workload{kind: kind, namespace: object.GetNamespace(), name: object.GetName(), selector: selector}
+	w.container = pod.Containers[0].Name
+	withoutDigest, _, _ := strings.Cut(pod.Containers[0].Image, "@")
+	w.image, w.tag, _ = strings.Cut(path.Base(withoutDigest), ":")
+	return w
+}
+
 func (w workload) reference() string { return w.kind + "/" + w.name }
 
 func (w workload) String() string {
-	return fmt.Sprintf("%s in %s, version %s, %d of %d ready", w.reference(), w.namespace, cmp.Or(w.tag, "unknown"), w.ready, w.wanted)
+	return fmt.Sprintf("%s in %s, version %s, %d of %d ready",
+		w.reference(), w.namespace, cmp.Or(w.tag, "unknown"), w.ready, w.wanted)
 }
 
-// readiness judges the workloads of one component. ifDown is the status if none has a ready pod.
-func readiness(workloads []workload, ifDown Status) (findings []Finding) {
+// readiness checks the workloads of one component. statusIfDown is the status if none has a ready pod.
+func readiness(workloads []workload, statusIfDown Status) (findings []Finding) {
 	// A site may have a DaemonSet for each kind of chip, and nodes for only some of them.
 	if slices.ContainsFunc(workloads, func(w workload) bool { return w.wanted > 0 }) {
 		workloads = slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.wanted == 0 })
 	}
 	for _, w := range workloads {
-		describe := fmt.Sprintf("Run `kubectl -n %s describe %s`, and read the logs of its pods.", w.namespace, w.reference())
+		describe := fmt.Sprintf("Run `kubectl -n %s describe %s`, and read the logs of its pods.",
+			w.namespace, w.reference())
 		switch {
 		case w.wanted == 0:
-			findings = append(findings, found(ifDown, w.String(), "Scale it up, or give nodes the labels that it selects.")...)
+			findings = append(findings, found(statusIfDown, w.String(),
+				"Scale it up, or give nodes the labels that it selects.")...)
 		case w.ready == 0:
-			findings = append(findings, found(ifDown, w.String(), describe)...)
+			findings = append(findings, found(statusIfDown, w.String(), describe)...)
 		case w.ready < w.wanted:
 			findings = append(findings, found(Warning, w.String(), describe)...)
 		default:

@@ -1,8 +1,9 @@
-// Package inspect has the reads of a whole cluster that the command-line tools share. They go page
-// by page, because a cluster may have thousands of nodes. It is not for use outside this module.
+// Package inspect reads a whole cluster for the commands of `kubectl acjob`. It reads lists in pages,
+// because a cluster may have thousands of nodes. It is not for use outside this module.
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,14 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// Each visits every item that a client's List gives.
-func Each[Item, List runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item)) error {
+// Each visits every item that a client's List method returns.
+func Each[Item, List runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions,
+	visit func(Item),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
@@ -28,9 +32,11 @@ func Each[Item, List runtime.Object](ctx context.Context, list func(context.Cont
 }
 
 // Nodes returns all nodes, by name.
-func Nodes(ctx context.Context, kube kubernetes.Interface) (nodes []*corev1.Node, err error) {
-	err = Each(ctx, kube.CoreV1().Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) {
-		node.ManagedFields, node.Status.Images = nil, nil // Most of a node's size.
+func Nodes(ctx context.Context, core coreclient.CoreV1Interface) (nodes []*corev1.Node, err error) {
+	err = Each(ctx, core.Nodes().List, metav1.ListOptions{}, func(node *corev1.Node) {
+		// These two fields are most of a node's size.
+		node.ManagedFields = nil
+		node.Status.Images = nil
 		nodes = append(nodes, node)
 	})
 	return nodes, err
@@ -38,7 +44,9 @@ func Nodes(ctx context.Context, kube kubernetes.Interface) (nodes []*corev1.Node
 
 // NodeHas reports whether a condition of a node is true.
 func NodeHas(node *corev1.Node, kind corev1.NodeConditionType) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
 }
 
 // Health is what the device plugin and NodeD report now, by node.
@@ -51,14 +59,16 @@ type Health struct {
 }
 
 // ReadHealth returns what it could read even when it fails.
-func ReadHealth(ctx context.Context, kube kubernetes.Interface) (health Health, err error) {
-	health = Health{Faults: map[string][]ascend.Fault{}, ChipsReported: sets.New[string](), Unreadable: map[string]error{}}
-	health.DeadChips = map[string][]ascend.DeadChip{}
+func ReadHealth(ctx context.Context, core coreclient.CoreV1Interface) (health Health, err error) {
+	health = Health{
+		Faults:        map[string][]ascend.Fault{},
+		DeadChips:     map[string][]ascend.DeadChip{},
+		ChipsReported: sets.New[string](),
+		Unreadable:    map[string]error{},
+	}
 	for _, namespace := range []string{ascend.DeviceHealthNamespace, ascend.NodeHealthNamespace} {
-		// Their label is on many other ConfigMaps too, so it is the name that tells.
-		if failure := Each(ctx, kube.CoreV1().ConfigMaps(namespace).List, metav1.ListOptions{}, health.add); err == nil {
-			err = failure
-		}
+		// Many other ConfigMaps have the same label as the reports, so add recognizes the reports by name.
+		err = cmp.Or(err, Each(ctx, core.ConfigMaps(namespace).List, metav1.ListOptions{}, health.add))
 	}
 	return health, err
 }
@@ -74,7 +84,7 @@ func (h Health) add(configMap *corev1.ConfigMap) {
 	} else if configMap.Namespace == ascend.DeviceHealthNamespace {
 		h.ChipsReported.Insert(node)
 	}
-	// A report that cannot be read is among the unreadable ones already.
+	// An error in this report has been recorded in Unreadable already.
 	if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {
 		h.DeadChips[node] = dead
 	}

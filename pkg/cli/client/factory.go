@@ -1,0 +1,93 @@
+// Package client connects the commands of `kubectl acjob` to the cluster, and reads and watches a job and its pods.
+// It is not for use outside this module.
+package client
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/flags"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+)
+
+// Factory has the standard streams and kubectl's connection flags. Every command is built from it.
+type Factory struct {
+	genericiooptions.IOStreams
+	configFlags *genericclioptions.ConfigFlags
+}
+
+// NewFactory returns a Factory. It connects only when a command runs.
+func NewFactory(streams genericiooptions.IOStreams) *Factory {
+	return &Factory{IOStreams: streams, configFlags: genericclioptions.NewConfigFlags(true)}
+}
+
+// AddFlags adds kubectl's connection flags to the root command.
+func (f *Factory) AddFlags(root *cobra.Command) {
+	f.configFlags.AddFlags(root.PersistentFlags())
+	flags.Complete(root, "namespace", f.completeNamespace)
+	flags.Complete(root, "context", f.completeContext)
+}
+
+// RESTConfig returns the configuration that the flags and the kubeconfig select.
+func (f *Factory) RESTConfig() (*rest.Config, error) {
+	config, err := f.configFlags.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	// Each command limits its own concurrency. At the default of 5 requests a second, the logs of a large job would
+	// take an hour.
+	config.QPS = -1
+	config.WarningHandler = rest.NewWarningWriter(f.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	return config, nil
+}
+
+// Noticef writes a line that is not part of the result to the standard error.
+func (f *Factory) Noticef(format string, args ...any) {
+	// If this write fails, there is nowhere left to report that.
+	_, _ = fmt.Fprintln(f.ErrOut, output.Printable(fmt.Sprintf(format, args...)))
+}
+
+// NameCommand completes a command whose only argument is the name of a job.
+func (f *Factory) NameCommand(command *cobra.Command, run func(context.Context, *Client, string) error) *cobra.Command {
+	command.Args = flags.OneArgument("the name of a job")
+	command.ValidArgsFunction = f.completeJob
+	command.RunE = func(command *cobra.Command, args []string) error {
+		c, err := f.connect()
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), c, trimKind(args[0]))
+	}
+	return command
+}
+
+// JobCommand is like NameCommand, but reads the job before it calls run.
+func (f *Factory) JobCommand(
+	command *cobra.Command, run func(context.Context, *Client, *v1.AscendJob) error,
+) *cobra.Command {
+	return f.NameCommand(command, func(ctx context.Context, c *Client, name string) error {
+		job, err := c.GetJob(ctx, name)
+		if err != nil {
+			return err
+		}
+		return run(ctx, c, job)
+	})
+}
+
+// trimKind accepts KIND/NAME, as `kubectl get -o name` prints it and as people type it for kubectl.
+func trimKind(argument string) string {
+	kind, name, qualified := strings.Cut(argument, "/")
+	kind = strings.TrimSuffix(strings.ToLower(kind), "."+v1.GroupName)
+	if qualified && slices.Contains([]string{"acjob", "ascendjob", "ascendjobs"}, kind) {
+		return name
+	}
+	return argument
+}

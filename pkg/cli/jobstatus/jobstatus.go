@@ -1,0 +1,80 @@
+// Package jobstatus summarizes the status of a job for the commands of `kubectl acjob`. It is not for use outside this
+// module.
+package jobstatus
+
+import (
+	"fmt"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+)
+
+// State is read from the conditions, because a job of Ascend Operator's CRD has no status.state.
+func State(job *v1.AscendJob) v1.JobConditionType { return StateCondition(job).Type }
+
+// StateCondition returns the condition that gives the job its state.
+func StateCondition(job *v1.AscendJob) v1.JobCondition {
+	return lifecycle.StateCondition(job.Status.Conditions)
+}
+
+// IsFinished reports whether a job has succeeded or failed.
+func IsFinished(job *v1.AscendJob) bool {
+	state := State(job)
+	return state == v1.JobSucceeded || state == v1.JobFailed
+}
+
+// Summary is the progress of a job. It is the result of `wait`.
+type Summary struct {
+	Namespace string              `json:"namespace"`
+	Job       string              `json:"job"`
+	State     v1.JobConditionType `json:"state"`
+	// StartedPods counts the pods that run or have succeeded.
+	StartedPods int   `json:"startedPods"`
+	TotalPods   int   `json:"totalPods"`
+	Restarts    int32 `json:"restarts"`
+	// Message says how the job ended, or what it waits for.
+	Message string `json:"message,omitempty"`
+}
+
+// Summarize returns the progress of a job.
+func Summarize(job *v1.AscendJob) Summary {
+	summary := Summary{
+		Namespace: job.Namespace,
+		Job:       job.Name,
+		State:     State(job),
+		TotalPods: layout.Current(job).Pods(),
+		Restarts:  job.Status.Restarts,
+		Message:   job.Status.WaitingFor,
+	}
+	for _, role := range job.Status.ReplicaStatuses {
+		summary.StartedPods += int(role.Active + role.Succeeded)
+	}
+	if IsFinished(job) {
+		summary.Message = StateCondition(job).Message
+	}
+	return summary
+}
+
+// IsRunning reports whether the job has started all its pods, and waits for nothing.
+func (s Summary) IsRunning() bool {
+	return s.State == v1.JobRunning && s.StartedPods >= s.TotalPods && s.Message == ""
+}
+
+func (s Summary) String() string {
+	text := fmt.Sprintf("%s: %s", s.Job, s.State)
+	if s.State != v1.JobSucceeded && s.State != v1.JobFailed {
+		text += fmt.Sprintf(", %d of %d pods started", s.StartedPods, s.TotalPods)
+	}
+	if s.Restarts > 0 {
+		text += ", " + output.Count(s.Restarts, "restart")
+	}
+	if s.Message != "" {
+		text += ": " + s.Message
+	}
+	return text
+}
+
+// Describe implements output.Result.
+func (s Summary) Describe(p *output.Page) { p.Linef("%s", s) }

@@ -1,0 +1,56 @@
+// Package why is `kubectl acjob why`. It is not for use outside this module.
+//
+// The command reads a snapshot of the job and of what affects it. The first diagnosis in diagnose.go that applies to
+// the snapshot gives the cause. Diagnoses do no I/O, and use typed fields only: they quote the controller's messages,
+// but never parse them. Older servers and Ascend Operator do not set status.waitingReason, so each diagnosis that uses
+// it falls back on the job's conditions, its pods or its queue.
+package why
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+)
+
+type options struct {
+	printer output.Printer
+	tail    int64
+}
+
+// NewCommand returns `why`.
+func NewCommand(factory *client.Factory) *cobra.Command {
+	o := &options{}
+	command := factory.JobCommand(&cobra.Command{
+		Use:     "why JOB",
+		Short:   "Explain why a job is not running, or why it failed",
+		Example: "  kubectl acjob why llama\n  kubectl acjob why llama -o json | jq -r .cause",
+	}, o.run)
+	o.printer.AddFlag(command)
+	command.Flags().Int64Var(&o.tail, "tail", 10, "The number of lines to show from the failing container's log.")
+	return command
+}
+
+// run needs only the job to answer. It lists everything else that it cannot read as unknown.
+func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
+	if o.tail < 0 {
+		return errors.New("--tail must not be negative")
+	}
+	r := &reader{client: c}
+	snap := r.readSnapshot(ctx, job)
+	answer := snap.explain()
+	if answer.Cause == CauseStarting {
+		answer.Details = append(answer.Details, r.readLatestWarning(ctx, snap.pods)...)
+	}
+	if pod := answer.Pod; pod != nil && pod.hasLog && o.tail > 0 {
+		pod.Log = r.readLog(ctx, pod, o.tail)
+	}
+	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.health)
+	answer.Unknown = r.unknown
+	return cmp.Or(context.Cause(ctx), o.printer.Print(c.Out, answer), answer.exitError())
+}

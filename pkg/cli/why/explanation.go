@@ -1,0 +1,113 @@
+package why
+
+import (
+	"fmt"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+)
+
+// Cause is the answer of `why` in one word.
+type Cause string
+
+// The values of cause. Users' scripts depend on them.
+const (
+	CauseNone             Cause = "None"
+	CauseQueue            Cause = "Queue"
+	CauseQuota            Cause = "Quota"
+	CauseRefused          Cause = "Refused"
+	CauseCapacity         Cause = "Capacity"
+	CauseFragmentation    Cause = "Fragmentation"
+	CauseUnschedulable    Cause = "Unschedulable"
+	CauseImagePull        Cause = "ImagePull"
+	CauseContainer        Cause = "Container"
+	CauseDeviceAnnotation Cause = "DeviceAnnotation"
+	CauseRankTable        Cause = "RankTable"
+	CauseStarting         Cause = "Starting"
+	CauseSuspended        Cause = "Suspended"
+	CauseRestarting       Cause = "Restarting"
+	CauseInvalid          Cause = "Invalid"
+	CauseDeviceFault      Cause = "DeviceFault"
+	CauseNodeLost         Cause = "NodeLost"
+	CauseSuperPodSplit    Cause = "SuperPodSplit"
+	CauseHeld             Cause = "Held"
+	CausePodFailed        Cause = "PodFailed"
+	CauseJobFailed        Cause = "JobFailed"
+	CauseUnreadable       Cause = "Unreadable"
+)
+
+// Explanation is the result of `why`.
+type Explanation struct {
+	Namespace string              `json:"namespace"`
+	Job       string              `json:"job"`
+	State     v1.JobConditionType `json:"state"`
+	Restarts  int32               `json:"restarts"`
+	diagnosis
+	Attempts       []v1.Attempt    `json:"attempts,omitempty"`
+	RecurringNodes []RecurringNode `json:"recurringNodes,omitempty"`
+	// Faults are those that the job's nodes report now, which may differ from those at the time of a failure.
+	Faults []ascend.Fault `json:"faults,omitempty"`
+	// Unknown lists what could not be read, and so is missing from the answer.
+	Unknown []string `json:"unknown,omitempty"`
+}
+
+// diagnosis is the part of an Explanation that depends on the cause.
+type diagnosis struct {
+	Cause   Cause  `json:"cause"`
+	Summary string `json:"summary"`
+	// Details support the summary. Most are quoted from the controller, the scheduler or a kubelet.
+	Details []string `json:"details,omitempty"`
+	Advice  string   `json:"advice,omitempty"`
+	Pod     *Pod     `json:"pod,omitempty"`
+}
+
+// Pod is the pod that causes the problem.
+type Pod struct {
+	Name      string   `json:"name"`
+	Node      string   `json:"node,omitempty"`
+	Container string   `json:"container,omitempty"`
+	ExitCode  *int32   `json:"exitCode,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+	Log       []string `json:"log,omitempty"`
+
+	hasLog bool
+	// previousLog is set if the log to read is that of the container's previous run.
+	previousLog bool
+}
+
+func (e Explanation) exitError() error {
+	switch {
+	case e.State == v1.JobFailed:
+		return exit.ErrNo
+	case e.Cause != CauseNone:
+		return exit.ErrUndecided
+	}
+	return nil
+}
+
+// Describe implements output.Result.
+func (e Explanation) Describe(p *output.Page) {
+	const maxFaults = 10
+	p.Linef("%s %s.", e.Job, e.Summary)
+	for _, detail := range e.Details {
+		p.Linef("  %s", detail)
+	}
+	if e.Pod != nil {
+		p.Section(fmt.Sprintf("Last lines of %s, container %s", e.Pod.Name, e.Pod.Container), e.Pod.Log)
+	}
+	e.describeHistory(p)
+	var faults []string
+	for _, fault := range e.Faults[:min(len(e.Faults), maxFaults)] {
+		faults = append(faults, fault.String())
+	}
+	if more := len(e.Faults) - maxFaults; more > 0 {
+		faults = append(faults, fmt.Sprintf("and %d more, which -o yaml lists", more))
+	}
+	p.Section("Faults that its nodes report now", faults)
+	p.Section("Could not be read", e.Unknown)
+	if e.Advice != "" {
+		p.Section("What to do", []string{e.Advice})
+	}
+}

@@ -1,0 +1,159 @@
+package why
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
+)
+
+const (
+	// logTimeout limits the wait for a log, because the pod's node may be what has failed.
+	logTimeout      = 10 * time.Second
+	maxLogBytes     = 1 << 20
+	maxLogLineRunes = 400
+)
+
+// reader does all the I/O of `why`. A read that fails is recorded in unknown, and does not stop the command.
+type reader struct {
+	client  *client.Client
+	unknown []string
+}
+
+// succeeded reports whether a read succeeded, and records it as unknown if not.
+func (r *reader) succeeded(what string, err error) bool {
+	if err != nil {
+		r.unknown = append(r.unknown, fmt.Sprintf("%s: %v", what, err))
+	}
+	return err == nil
+}
+
+// readSnapshot reads only what can matter in the job's state.
+func (r *reader) readSnapshot(ctx context.Context, job *v1.AscendJob) *snapshot {
+	pods, err := r.client.ListPods(ctx, job)
+	snap := &snapshot{job: job, pods: pods, podsKnown: r.succeeded("the job's pods", err)}
+	if snap.waitsForTable() {
+		table, err := r.client.RankTables.Get(ctx, job.Name, metav1.GetOptions{})
+		if r.succeeded("the rank table", err) {
+			snap.table = &table.Status
+		}
+	}
+	if snap.waitsForScheduler() {
+		snap.capacity = r.readCapacity(ctx)
+		queue, err := r.client.Scheduling.Queues().Get(ctx, layout.Current(job).Queue(), metav1.GetOptions{})
+		snap.queueMissing = apierrors.IsNotFound(err)
+		if !snap.queueMissing && r.succeeded("the queue", err) {
+			snap.queue = queue
+		}
+	}
+	involvesNodes := snap.capacity != nil || len(job.Status.Attempts) > 0 || slices.ContainsFunc(pods, hasNode)
+	if involvesNodes && jobstatus.State(job) != v1.JobSucceeded {
+		snap.health, err = inspect.ReadHealth(ctx, r.client.Core)
+		r.succeeded("the faults of chips and nodes", err)
+	}
+	return snap
+}
+
+func (r *reader) readCapacity(ctx context.Context) *capacity {
+	nodes, err := inspect.Nodes(ctx, r.client.Core)
+	result := &capacity{nodes: nodes, requested: map[nodeResource]int64{}}
+	if err == nil {
+		active := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+		err = inspect.Each(ctx, r.client.Core.Pods(metav1.NamespaceAll).List, active, result.addPod)
+	}
+	if !r.succeeded("the free NPUs", err) {
+		return nil
+	}
+	return result
+}
+
+// readLatestWarning returns at most one line, about the first pending pod. A kubelet that cannot set up a volume or a
+// network reports that only in events.
+func (r *reader) readLatestWarning(ctx context.Context, pods []*corev1.Pod) []string {
+	i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending })
+	if i < 0 {
+		return nil
+	}
+	pod := pods[i]
+	selector := fields.Set{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}
+	events, err := r.client.Core.Events(pod.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if !r.succeeded("the events of "+pod.Name, err) || len(events.Items) == 0 {
+		return nil
+	}
+	latest := slices.MaxFunc(events.Items, func(a, b corev1.Event) int {
+		return a.LastTimestamp.Compare(b.LastTimestamp.Time)
+	})
+	return []string{fmt.Sprintf("the latest warning of pod %s: %s: %s", pod.Name, latest.Reason, latest.Message)}
+}
+
+func (r *reader) readLog(ctx context.Context, pod *Pod, tail int64) (lines []string) {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	response := r.client.Pods.GetLogs(pod.Name, &corev1.PodLogOptions{
+		Container:  pod.Container,
+		Previous:   pod.previousLog,
+		TailLines:  &tail,
+		LimitBytes: ptr.To[int64](maxLogBytes),
+	}).Do(ctx)
+	if !r.succeeded("the log of "+pod.Name, response.Error()) {
+		return nil
+	}
+	log, _ := response.Raw()
+	for line := range strings.Lines(string(log)) {
+		lines = append(lines, shortenLogLine(line))
+	}
+	return lines
+}
+
+// shortenLogLine truncates a long line. A progress bar overwrites its line many times, so only the text after the last
+// carriage return is kept.
+func shortenLogLine(line string) string {
+	line = strings.TrimRight(line, "\r\n")
+	runes := []rune(line[strings.LastIndexByte(line, '\r')+1:])
+	if len(runes) > maxLogLineRunes {
+		return string(runes[:maxLogLineRunes]) + "…"
+	}
+	return string(runes)
+}
+
+func (r *reader) faultsOn(nodes []string, health inspect.Health) (faults []ascend.Fault) {
+	for _, node := range nodes {
+		faults = append(faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Negligible)...)
+		r.succeeded("the faults of "+node, health.Unreadable[node])
+	}
+	return faults
+}
+
+// nodesOf returns a job's nodes, starting with that of the failing pod, which may be nil. A fault on any of them can be
+// the cause, because a rank often fails when another rank stops answering.
+func nodesOf(failing *Pod, pods []*corev1.Pod) (nodes []string) {
+	seen := sets.New("")
+	add := func(node string) {
+		if !seen.Has(node) {
+			seen.Insert(node)
+			nodes = append(nodes, node)
+		}
+	}
+	if failing != nil {
+		add(failing.Node)
+	}
+	for _, pod := range pods {
+		add(pod.Spec.NodeName)
+	}
+	return nodes
+}

@@ -1,0 +1,73 @@
+package why
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
+)
+
+// snapshot is what `why` has read. Its methods do no I/O and do not change it.
+type snapshot struct {
+	job       *v1.AscendJob
+	pods      []*corev1.Pod
+	podsKnown bool
+
+	// These are unset if they do not matter in the job's state, or could not be read.
+	table        *v1.RankTableStatus
+	capacity     *capacity
+	queue        *scheduling.Queue
+	queueMissing bool
+	health       inspect.Health
+}
+
+// waitingFor returns status.waitingFor as a list of details.
+func (s *snapshot) waitingFor() []string {
+	if s.job.Status.WaitingFor == "" {
+		return nil
+	}
+	return []string{s.job.Status.WaitingFor}
+}
+
+// createdCondition returns the condition Created of an unfinished job. It says what keeps pods from being created.
+func (s *snapshot) createdCondition() v1.JobCondition {
+	conditions := s.job.Status.Conditions
+	i := slices.IndexFunc(conditions, func(c v1.JobCondition) bool { return c.Type == v1.JobCreated })
+	if i < 0 || jobstatus.IsFinished(s.job) {
+		return v1.JobCondition{}
+	}
+	return conditions[i]
+}
+
+func (s *snapshot) hasCreateError() bool {
+	reasons := []string{ascend.ReasonPodGroupFailed, ascend.ReasonServiceFailed, ascend.ReasonPodFailed}
+	return slices.Contains(reasons, s.createdCondition().Reason)
+}
+
+func (s *snapshot) waitsForAdmission() bool {
+	reason := s.createdCondition().Reason
+	return reason == ascend.ReasonPodGroupPending || reason == ascend.ReasonPodGroupNotInitialized
+}
+
+func (s *snapshot) waitsForScheduler() bool {
+	return s.waitsForAdmission() || !jobstatus.IsFinished(s.job) && slices.ContainsFunc(s.pods, isUnscheduled)
+}
+
+func (s *snapshot) waitsForTable() bool {
+	table := s.job.Status.RankTable
+	if table == nil || jobstatus.IsFinished(s.job) || !layout.Current(s.job).HasTable() {
+		return false
+	}
+	return table.State != v1.RankTableCompleted || table.DeliveryError != ""
+}
+
+func hasNode(pod *corev1.Pod) bool       { return pod.Spec.NodeName != "" }
+func hasFailed(pod *corev1.Pod) bool     { return pod.Status.Phase == corev1.PodFailed }
+func isTerminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+func isUnscheduled(pod *corev1.Pod) bool { return !hasNode(pod) && !isTerminating(pod) }

@@ -1,0 +1,109 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+)
+
+func unreadable(s *snapshot) *diagnosis {
+	if !stored.IsPlaceholder(s.job) {
+		return nil
+	}
+	return &diagnosis{
+		Cause:   CauseUnreadable,
+		Summary: "cannot be read, so its pods are left as they are",
+		Details: s.waitingFor(),
+		Advice:  "Delete the job and submit it again. With --cascade=orphan, its pods keep running.",
+	}
+}
+
+func succeeded(s *snapshot) *diagnosis {
+	if jobstatus.State(s.job) != v1.JobSucceeded {
+		return nil
+	}
+	return &diagnosis{Cause: CauseNone, Summary: "has succeeded"}
+}
+
+func running(s *snapshot) *diagnosis {
+	progress := jobstatus.Summarize(s.job)
+	if !progress.IsRunning() {
+		return nil
+	}
+	// The status also counts the succeeded pods that have been deleted since.
+	finished := 0
+	for _, role := range s.job.Status.ReplicaStatuses {
+		finished += int(role.Succeeded)
+	}
+	active := max(progress.TotalPods-finished, 0)
+	found := &diagnosis{Cause: CauseNone, Summary: "is running, with " + output.Count(active, "pod")}
+	if finished > 0 {
+		found.Details = []string{fmt.Sprintf("%d of its %d pods succeeded", finished, progress.TotalPods)}
+	}
+	return found
+}
+
+func suspended(s *snapshot) *diagnosis {
+	if jobstatus.State(s.job) != v1.JobSuspended {
+		return nil
+	}
+	return &diagnosis{
+		Cause:   CauseSuspended,
+		Summary: "is suspended",
+		Details: s.waitingFor(),
+		Advice:  "Unless a queueing system such as Kueue manages it, run `kubectl acjob resume " + s.job.Name + "`.",
+	}
+}
+
+// betweenAttempts applies to a restart that has not created its pods yet.
+func betweenAttempts(s *snapshot) *diagnosis {
+	status := &s.job.Status
+	// During a back-off, a job without a failurePolicy is Running if any of its pods runs.
+	restarting := jobstatus.State(s.job) == v1.JobRestarting || status.WaitingReason == v1.WaitingBackOff
+	if !restarting || status.AttemptStartTime != nil || s.restartIsBlocked() {
+		return nil
+	}
+	return &diagnosis{
+		Cause:   CauseRestarting,
+		Summary: "is between two attempts",
+		Details: s.waitingFor(),
+		Advice: "Wait. A pod on a lost node is removed only when the node comes back or is deleted, " +
+			"or after spec.failurePolicy.terminationTimeoutSeconds.",
+	}
+}
+
+// restartIsBlocked reports whether the old pods are gone, and the job now waits for admission or quota like a new job.
+func (s *snapshot) restartIsBlocked() bool {
+	reason := s.job.Status.WaitingReason
+	hasOldPods := reason == v1.WaitingPodTerminating || slices.ContainsFunc(s.pods, isTerminating)
+	if s.waitsForAdmission() {
+		return len(s.pods) == 0 || !hasOldPods && reason != v1.WaitingBackOff
+	}
+	return s.hasCreateError() && !hasOldPods
+}
+
+func createFailed(s *snapshot) *diagnosis {
+	if !s.hasCreateError() {
+		return nil
+	}
+	details := []string{s.createdCondition().Message}
+	if s.job.Status.WaitingReason == v1.WaitingResourceQuota {
+		return &diagnosis{
+			Cause:   CauseQuota,
+			Summary: "is blocked by a ResourceQuota of its namespace",
+			Details: details,
+			Advice: "See `kubectl -n " + s.job.Namespace + " describe resourcequota`. " +
+				"The job continues automatically once it fits.",
+		}
+	}
+	return &diagnosis{
+		Cause:   CauseRefused,
+		Summary: "is blocked, because one of its objects cannot be created",
+		Details: details,
+		Advice:  "Fix the problem that the message names. The controller retries automatically.",
+	}
+}
