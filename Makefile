@@ -19,8 +19,8 @@ KUBERNETES := 1.17 1.25 newest
 build:
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
 	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
-	@# With cgo, kustomize's import of the package plugin keeps unused code, and nearly doubles the size of kubectl-acjob.
-	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/kubectl-acjob ./cmd/ranktable-agent
+	@go build -ldflags='-s -w' -o bin/ ./cmd/kubectl-acjob
+	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
 
 control-plane:
 	@hack/control-plane.sh "$(TOOLS)/kubernetes"

@@ -68,6 +68,8 @@ func TestGangRestartIsRecordedAndExplained(t *testing.T) {
 
 	ns.ExitAt("j-master-0", 1, time.Now().Add(-time.Minute))
 	ns.AwaitState("j", v1.JobRestarting)
+	// A pod that has already ended when it is deleted would be removed at once.
+	ns.AwaitPod("j-worker-0", func(t *assert.CollectT, pod *corev1.Pod) { assert.NotNil(t, pod.DeletionTimestamp) })
 	ns.ExitAt("j-worker-0", 137, time.Now().Add(-2*time.Minute))
 	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) {
 		assert.Equal(t, "j-worker-0", status.Attempts[0].Cause.Pod)

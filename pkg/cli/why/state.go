@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
 func unreadable(s *snapshot) *diagnosis {
@@ -91,7 +93,9 @@ func createFailed(s *snapshot) *diagnosis {
 		return nil
 	}
 	details := []string{s.createdCondition().Message}
-	if s.job.Status.WaitingReason == v1.WaitingResourceQuota {
+	// An older server has no waitingReason. It quotes kube-apiserver's error in the condition.
+	fromMessage := lifecycle.NewCreateError("", s.createdCondition().Message).Reason
+	if cmp.Or(s.job.Status.WaitingReason, fromMessage) == v1.WaitingResourceQuota {
 		return &diagnosis{
 			Cause:   CauseQuota,
 			Summary: "is blocked by a ResourceQuota of its namespace",
