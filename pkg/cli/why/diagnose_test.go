@@ -273,7 +273,7 @@ func TestExplain(t *testing.T) {
 			s.queue = &scheduling.Queue{Status: scheduling.QueueStatus{State: scheduling.QueueStateClosed}}
 		}, CauseQueue, "has no open queue"},
 		"an older server, and a restart that waits for quota": {
-			restarting(ascend.ReasonPodFailed, "exceeded quota: q"), CauseRefused, "exceeded quota: q",
+			restarting(ascend.ReasonPodFailed, "exceeded quota: q"), CauseQuota, "exceeded quota: q",
 		},
 		"an older server, and a restart that waits for an old pod": {func(s *snapshot) {
 			restarting(pending, "pod j-master-0 is terminating")(s)
