@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 
 TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-# What the sandbox and the tests run: links to the control plane, wherever it was found.
+# The sandbox and the tests find the control plane through the links in this directory.
 WITH_CONTROL_PLANE := KUBEBUILDER_ASSETS="$(TOOLS)/kubernetes"
 # The race detector needs a C compiler.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -12,42 +12,52 @@ REGISTRY := ascendjob.local
 TAG := dev
 ARCHES := amd64 arm64
 
+# The versions of Kubernetes that `make compat` tests.
 KUBERNETES := 1.17 1.25 newest
 
-.PHONY: build demo sandbox test test-resilience neighbours compat e2e bench image lint generate verify control-plane clean
+.DEFAULT_GOAL := build
+.PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
+.PHONY: lint generate verify clean
 
-build:
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the four binaries into bin/. This is the default.
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
 	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
 	@go build -ldflags='-s -w' -o bin/ ./cmd/kubectl-acjob
 	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
 
-control-plane:
+control-plane: ## Find, download or build the Kubernetes binaries that the sandbox runs.
 	@hack/control-plane.sh "$(TOOLS)/kubernetes"
 
-demo: build control-plane
+demo: build control-plane ## Run the example job in a temporary sandbox.
 	@$(WITH_CONTROL_PLANE) hack/demo.sh
 
 # For example: make sandbox ARGS="--nodes 4 --hardware a2,a3"
-sandbox: build control-plane
+sandbox: build control-plane ## Run a local cluster with simulated NPUs, until interrupted.
 	@echo 'For a kubectl that is new enough: export PATH="$(TOOLS)/kubernetes:$$PATH"'
 	@$(WITH_CONTROL_PLANE) bin/ascendjob-sandbox --dir .sandbox $(ARGS)
 
+test-unit: ## Run the tests that need no cluster, with fewer random cases.
+	go test -short $(ARGS) ./apis/... ./cmd/... ./generated/... ./pkg/... ./registry/...
+
 # The integration tests run the server with the race detector too.
-test: build control-plane
+test: build control-plane ## Run the unit tests in full, and the integration tests on a real control plane.
 	@echo "Testing $(if $(RACE),with,without) the race detector (about 9 minutes on two cores; 18 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
-	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
-	@# Ten thousand histories take too long under the race detector, and have one goroutine.
+	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" \
+		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+	@# The random histories run without the race detector, which is too slow for them. They use one goroutine.
 	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/controller/lifecycle)
 	go -C hack/image test $(ARGS) ./...
 
-# Hostile tenants, old backups and bad disks. Each test has a sandbox of its own.
-test-resilience: build control-plane
+# Each test starts its own sandbox.
+test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
 	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience
 
-# The scenarios of test/neighbours, beside the real scheduler and ClusterD. `make test` runs them beside the simulator.
-neighbours:
+# `make test` runs the same scenarios against the simulator.
+neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.
 	@test -n "$(NEIGHBOURS)" -a -x "$(NEIGHBOURS)/vc-scheduler" -a -x "$(NEIGHBOURS)/clusterd" || { \
 		echo "Usage: make neighbours NEIGHBOURS=DIR"; \
 		echo "DIR must hold two binaries: clusterd, from MindCluster, and vc-scheduler, from Volcano."; \
@@ -58,23 +68,21 @@ neighbours:
 	$(WITH_CONTROL_PLANE) NEIGHBOURS="$$(cd "$(NEIGHBOURS)" && pwd)" NEIGHBOURS_LOGS="$(TOOLS)/neighbours" \
 		go test -count=1 -timeout=30m -v $(ARGS) ./test/neighbours
 
-# The main path and the chart on old and new clusters. It needs micromamba.
-compat: build control-plane
+compat: build control-plane ## Test the main scenarios and the chart on old and new Kubernetes. Needs micromamba.
 	@hack/compat.sh $(KUBERNETES)
 
-# A real kubelet and real containers. It needs root, and says what else it lacks.
-e2e:
+e2e: ## Test the images on a real kubelet and containerd. Needs root, and lists what else is missing.
 	@hack/e2e.sh $(ARGS)
 
 # For a quick look: make bench ARGS="--rows create,table --pods 256 --runs 1"
-bench: build control-plane
+bench: build control-plane ## Run the benchmarks of docs/performance.md.
 	@go build -o "$(TOOLS)/bench" ./test/bench
 	@$(WITH_CONTROL_PLANE) "$(TOOLS)/bench" $(ARGS)
 
-image:
+image: ## Build the images of the server and the agent into bin/images, or push them with PUSH=1.
 	@hack/image.sh "$(REGISTRY)" "$(TAG)" $(ARCHES)
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) ## Run the linters, which also check line lengths and the direction of imports.
 	"$(GOLANGCI_LINT)" run ./...
 	cd hack/image && "$(GOLANGCI_LINT)" run ./...
 
@@ -82,13 +90,14 @@ $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (about 2 minutes, once)"
 	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
-generate:
+generate: ## Regenerate the code from apis/, and the plain manifests from the chart.
 	@hack/update-codegen.sh
 	@hack/update-manifests.sh
 
-verify:
+verify: ## Check the chart, that generated files are current, and that the Go API is compatible with the release.
 	@hack/verify-chart.sh
 	@hack/verify-generated.sh
+	@hack/verify-api.sh
 
-clean:
+clean: ## Delete the binaries, the downloaded tools and the data of `make sandbox`.
 	rm -rf bin .tools .sandbox

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# usage: conda.sh FOLDER PROGRAM PACKAGE...
-# Installs packages from conda-forge into FOLDER, unless it has bin/PROGRAM already.
+# usage: conda.sh DIRECTORY BINARY PACKAGE...
+# Installs packages from conda-forge into DIRECTORY, unless it has bin/BINARY already.
 set -euo pipefail
 [[ ! -x $1/bin/$2 ]] || exit 0
 command -v micromamba >/dev/null || exit 1

@@ -1,19 +1,19 @@
 #!/usr/bin/env bash
-# Puts kube-apiserver, kube-controller-manager and kubectl (1.32 or later) into the folder $1.
+# Puts kube-apiserver, kube-controller-manager and kubectl (1.32 or later) into the directory $1.
 #
 # Each is taken from $KUBEBUILDER_ASSETS or PATH if it is there. The rest come from conda-forge if
 # micromamba is installed, and are otherwise built with Go. CONTROL_PLANE=conda or =go skips the
-# search and forces that way.
+# search and forces that method.
 set -euo pipefail
 mkdir -p "$1"
 target=$(cd "$1" && pwd)
 cd "$(dirname "$0")"
-way=${CONTROL_PLANE:-}
+method=${CONTROL_PLANE:-}
 
 usable() { # name path
   [[ -x $2 && ! -d $2 ]] || return 1
   [[ $1 != kubectl ]] && return 0
-  # Earlier ones refuse --subresource=ranktable. A dispatcher runs another kubectl of its choosing.
+  # An older kubectl refuses --subresource=ranktable. A dispatcher may run any other version of kubectl.
   local version
   version=$("$2" version --client 2>/dev/null) || return 1
   [[ $version != *dispatcher* && $version =~ v1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= 32))
@@ -22,7 +22,7 @@ usable() { # name path
 missing=()
 for name in kube-apiserver kube-controller-manager kubectl; do
   candidates=()
-  [[ -n $way ]] || candidates=("${KUBEBUILDER_ASSETS:-/nonexistent}/$name" "$(command -v "$name" || true)" "$target/$name")
+  [[ -n $method ]] || candidates=("${KUBEBUILDER_ASSETS:-/nonexistent}/$name" "$(command -v "$name" || true)" "$target/$name")
   found=
   for candidate in ${candidates[@]+"${candidates[@]}"}; do
     if usable "$name" "$candidate"; then
@@ -50,7 +50,7 @@ from_go() {
   local version flags=
   version=$(go -C kubernetes list -m -f '{{.Version}}' k8s.io/kubernetes)
   IFS=. read -r major minor _ <<<"${version#v}"
-  # Without these they call themselves v0.0.0, and `kubectl version` fails.
+  # Without these flags the binaries report the version v0.0.0, and `kubectl version` fails.
   for setting in gitVersion="$version" gitMajor="$major" gitMinor="$minor"; do
     flags+=" -X k8s.io/component-base/version.$setting -X k8s.io/client-go/pkg/version.$setting"
   done
@@ -58,16 +58,16 @@ from_go() {
   go -C kubernetes build -ldflags "-s -w$flags" -o "$source/" "${missing[@]/#/k8s.io/kubernetes/cmd/}"
 }
 
-case $way in
+case $method in
 conda) from_conda ;;
 go) from_go ;;
 "") if ! command -v micromamba >/dev/null || ! from_conda; then from_go; fi ;;
 *)
-  echo "CONTROL_PLANE is '$way'; it must be conda, go or empty" >&2
+  echo "CONTROL_PLANE is '$method'; it must be conda, go or empty" >&2
   exit 2
   ;;
 esac
 for name in "${missing[@]}"; do
-  [[ -x $source/$name ]] || { echo "$name could not be had" >&2 && exit 1; }
+  [[ -x $source/$name ]] || { echo "Could not download or build $name" >&2 && exit 1; }
   ln -sf "$source/$name" "$target/$name"
 done

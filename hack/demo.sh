@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the example job in a sandbox of its own, showing each command and its answer.
+# Runs the example job in a temporary sandbox, and shows each command and its output.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Makes fresh namespaces fit for a kubelet, and runs a command in them. Only e2e.sh calls this.
+# Prepares new Linux namespaces for a kubelet, and runs a command in them. Only e2e.sh calls this.
 set -euo pipefail
 [[ $$ == 1 ]] || { echo "e2e-host.sh must be the first process of new namespaces: run make e2e" >&2 && exit 2; }
 
 hostname node
 mount -t tmpfs tmpfs /run
-# What the kubelet and the CNI plugins keep at fixed paths goes to the run's folder. An overlay
-# lets us make their mount points without touching the host's /var/lib.
+# The kubelet and the CNI plugins write to fixed paths, which are redirected to the run's directory.
+# The overlay holds their mount points, so that nothing changes in the host's /var/lib.
 mkdir -p "$E2E_DIR"/{log,kubelet,cni} /run/overlay/{upper,work}
 mount -t overlay overlay -o lowerdir=/var/lib,upperdir=/run/overlay/upper,workdir=/run/overlay/work /var/lib
 mkdir -p /var/lib/{kubelet,cni}
@@ -14,7 +14,7 @@ mount --bind "$E2E_DIR/log" /var/log
 mount --bind "$E2E_DIR/kubelet" /var/lib/kubelet
 mount --bind "$E2E_DIR/cni" /var/lib/cni
 
-# Mounted anew, each cgroup hierarchy has the caller's own cgroup as its root.
+# When it is mounted again, each cgroup hierarchy has the caller's own cgroup as its root.
 if [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; then
   umount /sys/fs/cgroup
   mount -t cgroup2 cgroup2 /sys/fs/cgroup
@@ -22,13 +22,13 @@ else
   hierarchies=$(awk '$3 == "cgroup" { print $2, $4 }' /proc/self/mounts)
   umount -R /sys/fs/cgroup
   mount -t tmpfs tmpfs /sys/fs/cgroup
-  while read -r folder options; do
-    mkdir -p "$folder"
-    mount -t cgroup -o "$(tr , '\n' <<<"$options" | grep -v ^release_agent | paste -sd,)" cgroup "$folder"
+  while read -r directory options; do
+    mkdir -p "$directory"
+    mount -t cgroup -o "$(tr , '\n' <<<"$options" | grep -v ^release_agent | paste -sd,)" cgroup "$directory"
   done <<<"$hierarchies"
 fi
 
-# The kubelet sets these for the whole kernel, unless it finds them set.
+# The kubelet would change these settings for the whole host, so it is shown files that already have its values.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
   kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
   file=$(mktemp -p /run)
@@ -44,5 +44,5 @@ ip link set node0 up
 ip route add default dev node0
 echo 1 >/proc/sys/net/ipv4/ip_forward
 
-# Not exec: as the first process, the shell reaps the orphans of containers.
+# This does not use exec, because the shell must stay the first process and reap the containers' orphans.
 "$@"

@@ -3,12 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 version=4.2.0
-folder=${TOOLS:-$PWD/.tools}/helm-$version
+directory=${TOOLS:-$PWD/.tools}/helm-$version
 
 command -v "${HELM:-helm}" && exit
-[[ -z ${HELM:-} ]] || { echo "HELM is '$HELM', which is not a program" >&2 && exit 1; }
-if ! hack/conda.sh "$folder" helm "kubernetes-helm=$version"; then
+[[ -z ${HELM:-} ]] || { echo "HELM is '$HELM', which is not an executable" >&2 && exit 1; }
+if ! hack/conda.sh "$directory" helm "kubernetes-helm=$version"; then
   echo "Building helm with Go (about 5 minutes on two cores, once)" >&2
-  GOBIN=$folder/bin go install "helm.sh/helm/v4/cmd/helm@v$version"
+  GOBIN=$directory/bin go install "helm.sh/helm/v4/cmd/helm@v$version"
 fi
-echo "$folder/bin/helm"
+echo "$directory/bin/helm"

@@ -22,12 +22,15 @@ generate deepcopy --output-file zz_generated.deepcopy.go "$api" "$api/v1"
 generate defaulter --output-file zz_generated.defaults.go "$api/v1"
 generate conversion --output-file zz_generated.conversion.go "$api/v1"
 
-borrowed=(k8s.io/api/{autoscaling,core}/v1 k8s.io/apimachinery/pkg/{api/resource,apis/meta/v1,runtime,util/intstr,version})
+external=(
+  k8s.io/api/{autoscaling,core}/v1
+  k8s.io/apimachinery/pkg/{api/resource,apis/meta/v1,runtime,util/intstr,version}
+)
 # shellcheck disable=SC2046 # into prints several arguments.
 {
   generate openapi $(into openapi) --output-file zz_generated.openapi.go \
     --output-model-name-file zz_generated.model_name.go --report-filename "$scratch/violations" \
-    "${borrowed[@]/#/--readonly-pkg=}" "${borrowed[@]}" "$api/v1"
+    "${external[@]/#/--readonly-pkg=}" "${external[@]}" "$api/v1"
   go run ./hack/modelschema >"$scratch/schema.json"
   generate applyconfiguration $(into applyconfiguration) --openapi-schema "$scratch/schema.json" \
     --external-applyconfigurations k8s.io/api/core/v1.PodTemplateSpec:k8s.io/client-go/applyconfigurations/core/v1 \

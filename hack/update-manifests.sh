@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Renders the chart's defaults into artifacts/deploy, or into the folder $1.
+# Renders the chart's defaults into artifacts/deploy, or into the directory $1.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-artifacts/deploy}

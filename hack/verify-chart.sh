@@ -38,12 +38,30 @@ omits 'kind: APIService' --set migration=true
 omits 'kind: FlowSchema' --set flowControl.enabled=false --kube-version 1.34.0
 omits 'kind: PodDisruptionBudget' --kube-version 1.26.0
 
-for setting in replicas=2 image.registry=https://example.com image.pullPolicy=Sometimes migration=yes embeddedEtcd.size=8 \
-  'externalEtcd.servers={https://etcd:2379}' 'externalEtcd.tlsSecret=etcd' 'externalEtcd.tlsSecret=etcd,externalEtcd.servers={http://etcd:2379}' \
-  externalEtcd.replicas=0 snapshots.interval=1d snapshots.kept=0 certificate.source=secret certificate.caBundle=x \
-  certificate.issuerRef.name=corporate sharedStorage.hostPath=tables logFormat=xml 'extraArgs={verbose}' 'monitoring.scrapers[0].name=prometheus'; do
-  ! "$helm" template ascendjob $chart --set "$setting" &>"$scratch/rendered" && grep -q 'specifications of the schema' "$scratch/rendered" ||
-    fail "The schema lets $setting pass"
+invalid=(
+  replicas=2
+  image.registry=https://example.com
+  image.pullPolicy=Sometimes
+  migration=yes
+  embeddedEtcd.size=8
+  'externalEtcd.servers={https://etcd:2379}'
+  'externalEtcd.tlsSecret=etcd'
+  'externalEtcd.tlsSecret=etcd,externalEtcd.servers={http://etcd:2379}'
+  externalEtcd.replicas=0
+  snapshots.interval=1d
+  snapshots.kept=0
+  certificate.source=secret
+  certificate.caBundle=x
+  certificate.issuerRef.name=corporate
+  sharedStorage.hostPath=tables
+  logFormat=xml
+  'extraArgs={verbose}'
+  'monitoring.scrapers[0].name=prometheus'
+)
+for setting in "${invalid[@]}"; do
+  ! "$helm" template ascendjob $chart --set "$setting" &>"$scratch/rendered" &&
+    grep -q 'specifications of the schema' "$scratch/rendered" ||
+    fail "The schema accepts the invalid setting $setting"
 done
 
 # conda-forge's Prometheus lacks promtool. Debian's is only unpacked, since installing it starts a server.
@@ -53,9 +71,9 @@ unpack_promtool() {
     (cd "$scratch" && apt-get download -qq $package && dpkg-deb --extract ${package}_*.deb "$1") &>/dev/null && return
   done
 }
-folder=$PWD/.tools/promtool
-promtool=$(command -v promtool || echo "$folder/usr/bin/promtool")
-if [[ -x $promtool ]] || { mkdir -p "$folder" && unpack_promtool "$folder"; }; then
+directory=$PWD/.tools/promtool
+promtool=$(command -v promtool || echo "$directory/usr/bin/promtool")
+if [[ -x $promtool ]] || { mkdir -p "$directory" && unpack_promtool "$directory"; }; then
   "$promtool" check rules $chart/monitoring/alerts.yaml
   "$promtool" test rules hack/testdata/alerts_test.yaml
 else

@@ -4,14 +4,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export TOOLS=$PWD/.tools
 
-# Always the same folder, because Go's build cache goes by path.
+# The copy is always in the same directory, because the path is part of the key in Go's build cache.
 copy=$TOOLS/verify
 rm -rf "$copy" && mkdir -p "$copy"
 trap 'rm -rf "$copy"' EXIT
 cp -R apis generated hack go.mod go.sum "$copy"
 "$copy/hack/update-codegen.sh"
 
-for folder in apis generated; do
-  diff -ru "$folder" "$copy/$folder" || { echo "Generated code is stale: run make generate" >&2 && exit 1; }
+for directory in apis generated; do
+  diff -ru "$directory" "$copy/$directory" || { echo "Generated code is stale: run make generate" >&2 && exit 1; }
 done
 go mod tidy -diff

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server"
 	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
 
 func main() {
@@ -21,6 +22,7 @@ func main() {
 		Use:               "ascendjob-apiserver",
 		Long:              "An aggregated API server that serves AscendJobs and their rank tables, and runs the jobs.\n\nCommands for its administrator:",
 		Args:              cobra.NoArgs,
+		Version:           version.String(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := storage.FlagsFromEnvironment(command.Flags()); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
 
 func main() {
@@ -20,6 +21,7 @@ func main() {
 			"The scheduler, the kubelets and the NPUs are simulated: no container runs.",
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
+		Version:      version.String(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			return sandbox.Run(command.Context(), &options, command.OutOrStdout())
 		},

@@ -23,11 +23,12 @@ func TestEachArchitectureIsPushedAndSaved(t *testing.T) {
 	defer server.Close()
 	dir := t.TempDir()
 	t.Setenv("DOCKER_CONFIG", dir)
-	program := filepath.Join(dir, "agent")
-	require.NoError(t, os.WriteFile(program, []byte("program"), 0o600))
-	reference, programs := strings.TrimPrefix(server.URL, "http://")+"/team/agent:1", []string{"amd64=" + program, "arm64=" + program}
-	require.NoError(t, publish(reference, programs, nil, true, ""))
-	require.NoError(t, publish(reference, programs, nil, false, dir))
+	binary := filepath.Join(dir, "agent")
+	require.NoError(t, os.WriteFile(binary, []byte("binary"), 0o600))
+	reference := strings.TrimPrefix(server.URL, "http://") + "/team/agent:1"
+	binaries := []string{"amd64=" + binary, "arm64=" + binary}
+	require.NoError(t, publish(reference, binaries, nil, true, ""))
+	require.NoError(t, publish(reference, binaries, nil, false, dir))
 
 	tag, err := name.NewTag(reference)
 	require.NoError(t, err)
@@ -39,7 +40,9 @@ func TestEachArchitectureIsPushedAndSaved(t *testing.T) {
 		for _, image := range []v1.Image{pushed, saved} {
 			config, err := image.ConfigFile()
 			require.NoError(t, err)
-			assert.Equal(t, []string{arch, "65532:65532", "/agent"}, []string{config.Architecture, config.Config.User, config.Config.Entrypoint[0]})
+			assert.Equal(t, arch, config.Architecture)
+			assert.Equal(t, "65532:65532", config.Config.User)
+			assert.Equal(t, "/agent", config.Config.Entrypoint[0])
 		}
 	}
 }

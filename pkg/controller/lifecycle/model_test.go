@@ -69,6 +69,9 @@ type podEvent struct {
 }
 
 func TestRandomHistories(t *testing.T) {
+	if testing.Short() {
+		*histories = min(*histories, 500)
+	}
 	ends := map[v1.JobConditionType]int{}
 	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
