@@ -22,7 +22,8 @@ usable() { # name path
 missing=()
 for name in kube-apiserver kube-controller-manager kubectl; do
   candidates=()
-  [[ -n $method ]] || candidates=("${KUBEBUILDER_ASSETS:-/nonexistent}/$name" "$(command -v "$name" || true)" "$target/$name")
+  [[ -n $method ]] ||
+    candidates=("${KUBEBUILDER_ASSETS:-/nonexistent}/$name" "$(command -v "$name" || true)" "$target/$name")
   found=
   for candidate in ${candidates[@]+"${candidates[@]}"}; do
     if usable "$name" "$candidate"; then

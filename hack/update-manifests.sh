@@ -12,7 +12,8 @@ header() { printf '# Rendered from artifacts/chart by `make generate`. For Kuber
 render() { # kubernetes template...
   local template
   for template in "${@:2}"; do
-    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" --show-only "templates/$template.yaml"
+    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" \
+      --show-only "templates/$template.yaml"
   done | grep -v -e '^# Source: ' -e '^ *$'
 }
 

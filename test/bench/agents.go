@@ -23,8 +23,8 @@ type endpoint struct {
 	trusted         *x509.CertPool
 }
 
-// agent is one pod's connection. Unlike the real one it does not unzip, hash or write the table: on a
-// cluster that is spread over the nodes, and here it would drown the server's share.
+// agent is one pod's connection. Unlike the real agent, it does not unzip, hash or write the table.
+// On a cluster the nodes share that work. Here it would hide the server's part of the time.
 type agent struct {
 	transport  *http.Transport
 	url, token string
@@ -40,9 +40,10 @@ func (e endpoint) newAgent(token string) *agent {
 	return &agent{transport: &http.Transport{TLSClientConfig: secure}, url: e.url, token: token}
 }
 
-// ask reports whether the agent has got the table.
+// ask sends one request, and reports whether the agent received the table.
 func (a *agent) ask(ctx context.Context, wait time.Duration) (bool, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s?%s=%.0f", a.url, tablefile.ParamWait, wait.Seconds()), nil)
+	url := fmt.Sprintf("%s?%s=%.0f", a.url, tablefile.ParamWait, wait.Seconds())
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return false, err
 	}
@@ -55,7 +56,8 @@ func (a *agent) ask(ctx context.Context, wait time.Duration) (bool, error) {
 	}
 	defer func() { _ = response.Body.Close() }() // It has been read to its end.
 
-	got, sink := response.StatusCode == http.StatusOK, io.Discard
+	got := response.StatusCode == http.StatusOK
+	sink := io.Discard
 	if !got && response.StatusCode != http.StatusAccepted {
 		return false, fmt.Errorf("an agent was answered %s", response.Status)
 	}
@@ -76,15 +78,17 @@ type delivery struct {
 // timeDelivery has an agent wait for each token, calls settle, and times from the call of release
 // until all hold the table. Handshakes and token reviews come before the clock starts, as on a cluster,
 // where agents wait for the slowest pod.
-func (e endpoint) timeDelivery(ctx context.Context, tokens []string, settle, release func() error) (time.Duration, delivery, error) {
+func (e endpoint) timeDelivery(
+	ctx context.Context, tokens []string, settle, release func() error,
+) (time.Duration, delivery, error) {
 	agents := make([]*agent, len(tokens))
 	for i, token := range tokens {
 		agents[i] = e.newAgent(token)
 		defer agents[i].transport.CloseIdleConnections()
 	}
-	witness := agents[0]
-	witness.body = &bytes.Buffer{}
-	err := inParallel(ctx, len(agents), driverWidth, func(ctx context.Context, i int) error {
+	first := agents[0]
+	first.body = &bytes.Buffer{}
+	err := inParallel(ctx, len(agents), driverConcurrency, func(ctx context.Context, i int) error {
 		got, err := agents[i].ask(ctx, 0)
 		if got {
 			return fmt.Errorf("agent %d got a table before it could be complete", i)
@@ -102,7 +106,8 @@ func (e endpoint) timeDelivery(ctx context.Context, tokens []string, settle, rel
 	for _, a := range agents {
 		asked.Add(1)
 		hasAsked := sync.OnceFunc(asked.Done)
-		traced := httptrace.WithClientTrace(waiting, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { hasAsked() }})
+		trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { hasAsked() }}
+		traced := httptrace.WithClientTrace(waiting, trace)
 		group.Go(func() (err error) {
 			defer hasAsked()
 			for got := false; !got && err == nil; {
@@ -120,9 +125,9 @@ func (e endpoint) timeDelivery(ctx context.Context, tokens []string, settle, rel
 		return 0, delivery{}, err
 	}
 	for i, a := range agents {
-		if a.etag != witness.etag || a.size != witness.size {
+		if a.etag != first.etag || a.size != first.size {
 			return 0, delivery{}, fmt.Errorf("agent %d got another table than the first", i)
 		}
 	}
-	return took, delivery{witness.body.Bytes(), witness.etag}, nil
+	return took, delivery{first.body.Bytes(), first.etag}, nil
 }

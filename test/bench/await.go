@@ -14,17 +14,19 @@ const (
 	fastPoll = time.Millisecond
 	slowPoll = 50 * time.Millisecond
 
-	// driverWidth is how many requests the driver has in flight in each of its parts.
-	driverWidth = 32
+	// driverConcurrency is how many requests the driver has in flight in each of its parts.
+	driverConcurrency = 32
 )
 
 func poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
 	return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done() })
 }
 
-// awaitSteady returns a counter once it has grown by no more than slack within a window. No API
-// says that an implementation has nothing left to do.
-func awaitSteady(ctx context.Context, window time.Duration, slack float64, read func() (float64, error)) (float64, error) {
+// awaitSteady returns a counter once it has grown by no more than tolerance within a window. No API
+// reports that an implementation has finished its work.
+func awaitSteady(
+	ctx context.Context, window time.Duration, tolerance float64, read func() (float64, error),
+) (float64, error) {
 	last, err := read()
 	if err != nil {
 		return 0, err
@@ -32,13 +34,13 @@ func awaitSteady(ctx context.Context, window time.Duration, slack float64, read 
 	err = wait.PollUntilContextCancel(ctx, window, false, func(context.Context) (bool, error) {
 		before := last
 		last, err = read()
-		return last-before <= slack, err
+		return last-before <= tolerance, err
 	})
 	return last, err
 }
 
-// awaitCalm waits until the implementation uses next to no CPU, if its process is known.
-func (s *site) awaitCalm(ctx context.Context) error {
+// awaitIdle waits until the implementation uses almost no CPU, if its process is known.
+func (s *cluster) awaitIdle(ctx context.Context) error {
 	if s.process == 0 {
 		return nil
 	}
@@ -46,10 +48,10 @@ func (s *site) awaitCalm(ctx context.Context) error {
 	return err
 }
 
-// inParallel calls do for 0 to count-1, so many at a time, and stops at the first error.
-func inParallel(ctx context.Context, count, width int, do func(ctx context.Context, i int) error) error {
+// inParallel calls do for 0 to count-1, with limited concurrency, and stops at the first error.
+func inParallel(ctx context.Context, count, concurrency int, do func(ctx context.Context, i int) error) error {
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(width)
+	group.SetLimit(concurrency)
 	for i := 0; i < count && running.Err() == nil; i++ {
 		group.Go(func() error { return do(running, i) })
 	}

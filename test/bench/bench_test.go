@@ -26,26 +26,31 @@ func TestEveryRowYieldsFigures(t *testing.T) {
 	require.NoError(t, b.validate(flags.Args()))
 	require.NoError(t, b.run(t.Context()))
 	for _, row := range rowNames() {
-		assert.True(t, slices.ContainsFunc(b.report.lines, func(l *line) bool { return l.row == row && len(l.ours) == 1 }),
-			"no figure for %s in\n%s", row, b.report.markdown())
+		hasSample := func(l *line) bool { return l.row == row && len(l.measured) == 1 }
+		found := slices.ContainsFunc(b.report.lines, hasSample)
+		assert.True(t, found, "no figure for %s in\n%s", row, b.report.markdown())
 	}
 }
 
-func TestVerdicts(t *testing.T) {
+func TestTargets(t *testing.T) {
 	for _, c := range []struct {
 		line line
 		want []string
 	}{
 		{
-			line{figure: figure{unit: seconds, target: timesFloor(1.15)}, ours: []float64{9, 2.2, 2}, floor: []float64{2, 2, 2}},
+			line{
+				figure:   figure{unit: seconds, target: timesFloor(1.15)},
+				measured: []float64{9, 2.2, 2},
+				floor:    []float64{2, 2, 2},
+			},
 			[]string{"2.2 s (2 to 9)", "2 s", "1.10×", "≤ 1.15×", "yes"},
 		},
 		{
-			line{figure: figure{unit: milliseconds, target: atMost(100)}, ours: []float64{0.1, 0.104}},
+			line{figure: figure{unit: milliseconds, target: atMost(100)}, measured: []float64{0.1, 0.104}},
 			[]string{"102 ms (100 to 104)", "", "", "≤ 100 ms", "**no**"},
 		},
 		{
-			line{figure: figure{unit: pieces, target: never}, ours: []float64{0, 1, 0}},
+			line{figure: figure{unit: items, target: never}, measured: []float64{0, 1, 0}},
 			[]string{"0 (0 to 1)", "", "", "≤ 0", "**no**"},
 		},
 	} {

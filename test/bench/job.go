@@ -21,16 +21,17 @@ import (
 const usualChips, superPodChips = 8, 16
 
 // job is a PyTorch job. It asks for shared storage only if tables are to be read from there.
-func (st *stage) job(name string, pods, chips int) *v1.AscendJob {
+func (ns *testNamespace) job(name string, pods, chips int) *v1.AscendJob {
 	job := fixture.Job(fixture.Named(name), fixture.Size(int32(pods-1), int64(chips)))
-	job.Namespace = st.namespace
+	job.Namespace = ns.namespace
 	if chips == superPodChips {
 		fixture.Annotation(ascend.AnnotationSuperPodBlock, strconv.Itoa(min(pods, nodesPerSuperPod)*chips))(job)
 	}
-	if st.tableDir != "" {
-		folder := &corev1.HostPathVolumeSource{Path: "/user/mindx-dl/ranktable/" + st.namespace + "." + name}
+	if ns.tableDir != "" {
+		directory := &corev1.HostPathVolumeSource{Path: "/user/mindx-dl/ranktable/" + ns.namespace + "." + name}
 		fixture.Pod(func(pod *corev1.PodSpec) {
-			pod.Volumes = []corev1.Volume{{Name: ascend.TableVolume, VolumeSource: corev1.VolumeSource{HostPath: folder}}}
+			source := corev1.VolumeSource{HostPath: directory}
+			pod.Volumes = []corev1.Volume{{Name: ascend.TableVolume, VolumeSource: source}}
 		})(job)
 	}
 	return job
@@ -45,9 +46,9 @@ func podsOf(job *v1.AscendJob) []string {
 	return names
 }
 
-// submission is a request to create a job, with JSON merged into it. Fields that an implementation
-// lacks are then dropped by it, and not by our types.
-func (s *site) submission(job *v1.AscendJob, merges ...string) (*rest.Request, error) {
+// submission is a request to create a job, with JSON merged into it. So it is the implementation that drops
+// the fields that it lacks, and not this module's types.
+func (s *cluster) submission(job *v1.AscendJob, merges ...string) (*rest.Request, error) {
 	body, err := json.Marshal(job)
 	for _, merge := range append(merges, `{"status":null}`) {
 		if err == nil {
@@ -58,7 +59,7 @@ func (s *site) submission(job *v1.AscendJob, merges ...string) (*rest.Request, e
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), err
 }
 
-func (s *site) submit(ctx context.Context, job *v1.AscendJob, merges ...string) error {
+func (s *cluster) submit(ctx context.Context, job *v1.AscendJob, merges ...string) error {
 	request, err := s.submission(job, merges...)
 	if err != nil {
 		return err
@@ -68,21 +69,21 @@ func (s *site) submit(ctx context.Context, job *v1.AscendJob, merges ...string) 
 
 // start creates a job. The time runs from the request until the driver's watch has shown the last
 // pod, so it includes the PodGroup, its admission and the Service.
-func (st *stage) start(ctx context.Context, job *v1.AscendJob, merges ...string) (time.Duration, error) {
+func (ns *testNamespace) start(ctx context.Context, job *v1.AscendJob, merges ...string) (time.Duration, error) {
 	pods := len(podsOf(job))
 	return timed(func() error {
-		if err := st.submit(ctx, job, merges...); err != nil {
+		if err := ns.submit(ctx, job, merges...); err != nil {
 			return err
 		}
-		return st.awaitPodsOf(ctx, job.Name, pods)
+		return ns.awaitPodsOf(ctx, job.Name, pods)
 	})
 }
 
 // awaitActive waits until the status of a job says that all its pods run.
-func (st *stage) awaitActive(ctx context.Context, job *v1.AscendJob) error {
+func (ns *testNamespace) awaitActive(ctx context.Context, job *v1.AscendJob) error {
 	wanted := len(podsOf(job))
 	return poll(ctx, slowPoll, func() (bool, error) {
-		now, err := st.ascend.MindxdlV1().AscendJobs(st.namespace).Get(ctx, job.Name, metav1.GetOptions{})
+		now, err := ns.ascend.MindxdlV1().AscendJobs(ns.namespace).Get(ctx, job.Name, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
@@ -95,22 +96,22 @@ func (st *stage) awaitActive(ctx context.Context, job *v1.AscendJob) error {
 }
 
 // bringUp takes a new job to where all pods run, its status says so, its table can be read, and the
-// implementation has come to rest.
-func (st *stage) bringUp(ctx context.Context, job *v1.AscendJob, chips int, merges ...string) error {
-	if _, err := st.start(ctx, job, merges...); err != nil {
+// implementation is idle.
+func (ns *testNamespace) bringUp(ctx context.Context, job *v1.AscendJob, chips int, merges ...string) error {
+	if _, err := ns.start(ctx, job, merges...); err != nil {
 		return err
 	}
 	pods := podsOf(job)
-	if err := st.runPods(ctx, pods, chips); err != nil {
+	if err := ns.runPods(ctx, pods, chips); err != nil {
 		return err
 	}
-	if err := st.awaitActive(ctx, job); err != nil {
+	if err := ns.awaitActive(ctx, job); err != nil {
 		return err
 	}
-	if st.hasTables() {
-		if err := st.awaitTable(ctx, job.Name, node{len(pods) - 1, chips}, slowPoll); err != nil {
+	if ns.hasTables() {
+		if err := ns.awaitTable(ctx, job.Name, node{len(pods) - 1, chips}, slowPoll); err != nil {
 			return err
 		}
 	}
-	return st.awaitCalm(ctx)
+	return ns.awaitIdle(ctx)
 }

@@ -17,15 +17,15 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A trial yields one row of the report, or several that share a costly preparation.
-type trial struct {
+// A scenario produces one row of the report, or several that share a costly preparation.
+type scenario struct {
 	rows       []string
 	measure    func(*bench, context.Context) error
 	needsFloor bool
 }
 
-// trials starts with the one that reads peak memory, for a process that cannot be started afresh.
-var trials = []trial{
+// scenarios starts with the one that reads peak memory, for a process that cannot be started afresh.
+var scenarios = []scenario{
 	{rows: []string{"cpu", "memory", "replace", "table"}, measure: (*bench).runningJob},
 	{rows: []string{"create"}, measure: (*bench).createPods, needsFloor: true},
 	{rows: []string{"fairness"}, measure: (*bench).fairness},
@@ -61,12 +61,15 @@ func main() {
 	}
 }
 
-// run goes on after a trial has failed, so that one bad row does not cost the others.
+// run continues after a scenario has failed, so that one bad row does not lose the others.
 func (b *bench) run(ctx context.Context) error {
 	b.describe()
-	chosen := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return !slices.ContainsFunc(t.rows, b.wants) })
 	var failures []error
-	for _, t := range chosen {
+	for _, t := range scenarios {
+		rows := slices.DeleteFunc(slices.Clone(t.rows), func(row string) bool { return !b.wants(row) })
+		if len(rows) == 0 {
+			continue
+		}
 		if ctx.Err() != nil {
 			return errors.Join(append(failures, context.Cause(ctx))...)
 		}
@@ -75,9 +78,10 @@ func (b *bench) run(ctx context.Context) error {
 				return errors.Join(append(failures, fmt.Errorf("finding the floor: %w", err))...)
 			}
 		}
-		name, start := strings.Join(slices.DeleteFunc(slices.Clone(t.rows), func(row string) bool { return !b.wants(row) }), ", "), time.Now()
+		name := strings.Join(rows, ", ")
+		start := time.Now()
 		log.Printf("%s: starting", name)
-		var reason impossible
+		var reason unsupportedError
 		if err := t.measure(b, ctx); errors.As(err, &reason) {
 			b.report.omit(name, reason)
 		} else if err != nil {
@@ -89,27 +93,30 @@ func (b *bench) run(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// impossible says why a row cannot be measured on this implementation. It is no failure.
-type impossible string
+// unsupportedError says why a row cannot be measured on this implementation. It is not a failure.
+type unsupportedError string
 
-func (i impossible) Error() string { return string(i) }
+func (i unsupportedError) Error() string { return string(i) }
 
-// eachRun measures once for each run, on a fresh site.
-func (b *bench) eachRun(ctx context.Context, measure func(ctx context.Context, s *site, run int) error) error {
+// eachRun measures once for each run, on a fresh cluster.
+func (b *bench) eachRun(ctx context.Context, measure func(ctx context.Context, s *cluster, run int) error) error {
 	for run := range b.runs {
-		if err := b.onSite(ctx, func(ctx context.Context, s *site) error { return measure(ctx, s, run) }); err != nil {
+		err := b.onCluster(ctx, func(ctx context.Context, s *cluster) error { return measure(ctx, s, run) })
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// inTurns takes both measurements, in an order that changes with each run, so that neither always
-// meets the fuller cluster.
-func inTurns(run int, measureOurs, measureFloor func() (time.Duration, error)) (ours, floor time.Duration, err error) {
+// alternate takes both measurements, in an order that changes with each run, so that neither always
+// runs on the fuller cluster.
+func alternate(
+	run int, measureImplementation, measureFloor func() (time.Duration, error),
+) (measured, floor time.Duration, err error) {
 	for turn := range 2 {
 		if turn == run%2 {
-			ours, err = measureOurs()
+			measured, err = measureImplementation()
 		} else {
 			floor, err = measureFloor()
 		}
@@ -117,5 +124,5 @@ func inTurns(run int, measureOurs, measureFloor func() (time.Duration, error)) (
 			break
 		}
 	}
-	return ours, floor, err
+	return measured, floor, err
 }

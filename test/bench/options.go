@@ -29,7 +29,7 @@ type options struct {
 }
 
 func rowNames() (names []string) {
-	for _, t := range trials {
+	for _, t := range scenarios {
 		names = append(names, t.rows...)
 	}
 	return names
@@ -39,13 +39,18 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.rows, "rows", rowNames(), "The rows to measure.")
 	flags.IntVar(&o.runs, "runs", 3, "How often to measure each row.")
 	flags.IntVar(&o.pods, "pods", fullSize, "The size of the large job. All other sizes change in proportion.")
-	flags.Var(&o.floor, "floor", "How the bare client writes, such as protobuf:32 or json:64. By default several ways are tried, and the fastest is used.")
+	flags.Var(&o.floor, "floor", "How the bare client writes, such as protobuf:32 or json:64. "+
+		"By default several methods are tried, and the fastest is used.")
 	flags.DurationVar(&o.timeout, "timeout", 15*time.Minute, "When to give up on one run of a row.")
-	flags.StringVar(&o.tableDir, "ranktable-dir", "", "Read tables from this folder of shared storage, and not from the API.")
-	flags.StringVar(&o.keepDir, "keep-dir", "", "Keep the sandboxes in this folder. The link `current` in it leads to the one that runs.")
-	flags.StringArrayVar(&o.serverArgs, "server-arg", nil, "One more argument for the sandboxes' server. May be repeated.")
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Measure what serves AscendJobs in this cluster, and start no sandbox. "+
-		"The cluster must be a disposable one without a scheduler or kubelets, and the user in system:masters.")
+	flags.StringVar(&o.tableDir, "ranktable-dir", "",
+		"Read tables from this directory of shared storage, and not from the API.")
+	flags.StringVar(&o.keepDir, "keep-dir", "",
+		"Keep the sandboxes in this directory. Its link \"current\" points to the one that runs.")
+	flags.StringArrayVar(&o.serverArgs, "server-arg", nil,
+		"One more argument for the sandboxes' server. May be repeated.")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "",
+		"Measure what serves AscendJobs in this cluster, and start no sandbox. The cluster must be a disposable one "+
+			"without a scheduler or kubelets, and the user must be in system:masters.")
 	flags.IntVar(&o.pid, "pid", 0, "With --kubeconfig, the local process whose CPU and memory are read.")
 }
 
@@ -74,7 +79,8 @@ func (o *options) wants(row string) bool { return slices.Contains(o.rows, row) }
 func (o *options) scaled(count int) int { return max(count*o.pods/fullSize, 2) }
 
 func (b *bench) describe() {
-	b.report.notef("Medians of %d runs, with their ranges, on %d cores (%s/%s).", b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	b.report.notef("Medians of %d runs, with their ranges, on %d cores (%s/%s).",
+		b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	if b.pods != fullSize {
 		b.report.notef("The targets are set for --pods %d, and this is --pods %d.", fullSize, b.pods)
 	}

@@ -13,9 +13,9 @@ import (
 // ticksPerSecond is the unit of CPU time in /proc.
 const ticksPerSecond = 100
 
-const errNoProcess = impossible("it needs --pid")
+const errNoProcess = unsupportedError("it needs --pid")
 
-// process is the pid of the implementation. Our server's embedded etcd is part of it.
+// process is the pid of the implementation. For ascendjob-apiserver it includes the embedded etcd.
 type process int
 
 func serverProcess(sandbox *harness.Cluster) (process, error) {
@@ -35,14 +35,14 @@ func (p process) cpuSeconds() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	const userTime = 11 // Counted from after the program's name, which may hold spaces.
+	const userTime = 11 // Counted from after the binary's name, which may hold spaces.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
 	var user, system float64
 	_, err = fmt.Sscan(strings.Join(fields[userTime:], " "), &user, &system)
 	return (user + system) / ticksPerSecond, err
 }
 
-// residentBytes and peakBytes include the mapped pages of the program and of etcd's database.
+// residentBytes and peakBytes include the mapped pages of the binary and of etcd's database.
 func (p process) residentBytes() (float64, error) { return p.memory("VmRSS") }
 func (p process) peakBytes() (float64, error)     { return p.memory("VmHWM") }
 
@@ -64,7 +64,7 @@ type usage struct {
 	cpuSeconds, bytesBefore, peakBytes float64
 }
 
-// usageOf does the work. Of an unknown process it reports no usage.
+// usageOf runs work and measures it. If the process is unknown, the usage is zero.
 func (p process) usageOf(work func() error) (used usage, err error) {
 	if p == 0 {
 		return used, work()

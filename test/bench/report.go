@@ -9,14 +9,14 @@ import (
 	"strings"
 )
 
-// unit is how a figure is printed. Figures are kept in seconds, bytes or pieces.
+// unit is how a figure is printed. Figures are kept in seconds, bytes or items.
 type unit struct {
 	suffix string
 	size   float64
 }
 
 var (
-	pieces       = unit{"", 1}
+	items        = unit{"", 1}
 	seconds      = unit{" s", 1}
 	milliseconds = unit{" ms", 1e-3}
 	kibibytes    = unit{" KiB", 1 << 10}
@@ -25,7 +25,8 @@ var (
 
 // number has three significant digits, or all those before the point.
 func (u unit) number(value float64) string {
-	if value /= u.size; math.Abs(value) >= 100 {
+	value /= u.size
+	if math.Abs(value) >= 100 {
 		return strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	return strconv.FormatFloat(value, 'g', 3, 64)
@@ -51,7 +52,7 @@ func median(samples []float64) float64 {
 type target struct {
 	limit    float64
 	relative bool
-	// everyRun judges the worst run, and not the median.
+	// everyRun compares the limit with the worst run, and not with the median.
 	everyRun bool
 }
 
@@ -74,40 +75,42 @@ type figure struct {
 
 type line struct {
 	figure
-	ours, floor []float64
-	// excuse stands in for the samples of a line that has none.
-	excuse string
+	measured, floor []float64
+	// omission says why a line has no samples.
+	omission string
 }
 
 func (l *line) cells() []string {
-	if l.excuse != "" {
-		return []string{l.row, l.excuse, "", "", "", "", ""}
+	if l.omission != "" {
+		return []string{l.row, l.omission, "", "", "", "", ""}
 	}
-	var ratioText, targetText, verdict string
-	judged, floorText := median(l.ours)/l.unit.size, l.unit.summary(l.floor)
+	var ratioText, targetText, holds string
+	compared := median(l.measured) / l.unit.size
+	floorText := l.unit.summary(l.floor)
 	if len(l.floor) > 0 {
-		ratio := median(l.ours) / median(l.floor)
+		ratio := median(l.measured) / median(l.floor)
 		ratioText = fmt.Sprintf("%.2f×", ratio)
 		if l.target != nil && l.target.relative {
-			judged = ratio
+			compared = ratio
 		}
 	}
 	if l.floorIs != "" {
 		floorText += ": " + l.floorIs
 	}
 	if l.target != nil {
-		targetText, verdict = fmt.Sprintf("≤ %g%s", l.target.limit, l.unit.suffix), "**no**"
+		targetText = fmt.Sprintf("≤ %g%s", l.target.limit, l.unit.suffix)
+		holds = "**no**"
 		if l.target.relative {
 			targetText = fmt.Sprintf("≤ %g×", l.target.limit)
 		}
 		if l.target.everyRun {
-			judged = slices.Max(l.ours) / l.unit.size
+			compared = slices.Max(l.measured) / l.unit.size
 		}
-		if judged <= l.target.limit {
-			verdict = "yes"
+		if compared <= l.target.limit {
+			holds = "yes"
 		}
 	}
-	return []string{l.row, l.work, l.unit.summary(l.ours), floorText, ratioText, targetText, verdict}
+	return []string{l.row, l.work, l.unit.summary(l.measured), floorText, ratioText, targetText, holds}
 }
 
 type report struct {
@@ -124,25 +127,28 @@ func (r *report) lineOf(f figure) *line {
 }
 
 // record adds one run's sample of a figure that has no floor.
-func (r *report) record(f figure, ours float64) {
+func (r *report) record(f figure, measured float64) {
 	l := r.lineOf(f)
-	l.ours = append(l.ours, ours)
-	log.Printf("%s: %s: %s%s", f.row, f.work, f.unit.number(ours), f.unit.suffix)
+	l.measured = append(l.measured, measured)
+	log.Printf("%s: %s: %s%s", f.row, f.work, f.unit.number(measured), f.unit.suffix)
 }
 
 // compare adds one run's sample of a figure and of its floor.
-func (r *report) compare(f figure, ours, floor float64) {
+func (r *report) compare(f figure, measured, floor float64) {
 	l := r.lineOf(f)
-	l.ours, l.floor = append(l.ours, ours), append(l.floor, floor)
-	log.Printf("%s: %s: %s against %s%s", f.row, f.work, f.unit.number(ours), f.unit.number(floor), f.unit.suffix)
+	l.measured = append(l.measured, measured)
+	l.floor = append(l.floor, floor)
+	log.Printf("%s: %s: %s against %s%s", f.row, f.work, f.unit.number(measured), f.unit.number(floor), f.unit.suffix)
 }
 
-func (r *report) omit(row string, reason impossible) { r.explain(row, "not possible: "+string(reason)) }
+func (r *report) omit(row string, reason unsupportedError) {
+	r.explain(row, "not possible: "+string(reason))
+}
 
-func (r *report) explain(row, excuse string) {
-	excuse = strings.Join(strings.Fields(strings.ReplaceAll(excuse, "|", " ")), " ")
-	r.lineOf(figure{row: row, work: excuse}).excuse = excuse
-	log.Printf("%s: %s", row, excuse)
+func (r *report) explain(row, omission string) {
+	omission = strings.Join(strings.Fields(strings.ReplaceAll(omission, "|", " ")), " ")
+	r.lineOf(figure{row: row, work: omission}).omission = omission
+	log.Printf("%s: %s", row, omission)
 }
 
 func (r *report) notef(format string, args ...any) {

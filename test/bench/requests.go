@@ -16,24 +16,26 @@ var (
 	notAWrite = regexp.MustCompile(`resource="(leases|\w+reviews)"`)
 )
 
-// settledRequests counts the implementation's requests, of every kind, once they have ceased: events
-// are sent late. It takes all that kube-apiserver has put through priority and fairness, from which
-// the driver, kube-apiserver itself and a sandbox's controller manager are exempt.
-func (s *site) settledRequests(ctx context.Context) (float64, error) {
+// settledRequests counts the implementation's requests, of every kind, after they have stopped, because
+// events are sent late. It counts all that kube-apiserver has put through priority and fairness.
+// The driver, kube-apiserver itself and a sandbox's controller manager are exempt from that.
+func (s *cluster) settledRequests(ctx context.Context) (float64, error) {
 	return awaitSteady(ctx, time.Second, 0, func() (float64, error) {
-		return s.sumOf(ctx, "apiserver_flowcontrol_dispatched_requests_total", func(labels string) bool { return !driversSchema.MatchString(labels) })
+		return s.sumOf(ctx, "apiserver_flowcontrol_dispatched_requests_total", func(labels string) bool {
+			return !driversSchema.MatchString(labels)
+		})
 	})
 }
 
-// writes counts those of every client.
-func (s *site) writes(ctx context.Context) (float64, error) {
+// writes counts the writes of every client.
+func (s *cluster) writes(ctx context.Context) (float64, error) {
 	return s.sumOf(ctx, "apiserver_request_total", func(labels string) bool {
 		return writingVerb.MatchString(labels) && !notAWrite.MatchString(labels)
 	})
 }
 
 // sumOf adds up some series of one of kube-apiserver's counters.
-func (s *site) sumOf(ctx context.Context, counter string, counts func(labels string) bool) (sum float64, err error) {
+func (s *cluster) sumOf(ctx context.Context, counter string, counts func(labels string) bool) (sum float64, err error) {
 	page, err := s.kube.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
 	if err != nil {
 		return 0, err

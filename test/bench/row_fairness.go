@@ -15,22 +15,22 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// strangerPace keeps the stranger's pods a small part of the load.
-const strangerPace = 100 * time.Millisecond
+// tenantInterval keeps the other tenant's pods a small part of the load.
+const tenantInterval = 100 * time.Millisecond
 
 // fairness starts two small jobs once a tenth of a large job's pods exist: one beside it, and one in
-// another namespace. A stranger creates pods all the while.
+// another namespace. Another tenant creates pods the whole time.
 func (b *bench) fairness(ctx context.Context) error {
-	return b.eachRun(ctx, func(ctx context.Context, s *site, _ int) error {
-		crowded, err := s.newStage(ctx)
+	return b.eachRun(ctx, func(ctx context.Context, s *cluster, _ int) error {
+		crowded, err := s.newTestNamespace(ctx)
 		if err != nil {
 			return err
 		}
-		apart, err := s.newStage(ctx)
+		apart, err := s.newTestNamespace(ctx)
 		if err != nil {
 			return err
 		}
-		other, err := s.newStranger(ctx)
+		other, err := s.newOtherTenant(ctx)
 		if err != nil {
 			return err
 		}
@@ -43,10 +43,10 @@ func (b *bench) fairness(ctx context.Context) error {
 			large, err = crowded.start(running, crowded.job("large", b.pods, usualChips))
 			return err
 		})
-		for st, took := range map[*stage]*time.Duration{crowded: &smallBeside, apart: &smallApart} {
+		for ns, took := range map[*testNamespace]*time.Duration{crowded: &smallBeside, apart: &smallApart} {
 			group.Go(func() (err error) {
 				if err = crowded.awaitPodsOf(running, "large", max(b.pods/10, 1)); err == nil {
-					*took, err = st.start(running, st.job("small", 2, usualChips))
+					*took, err = ns.start(running, ns.job("small", 2, usualChips))
 				}
 				return err
 			})
@@ -61,22 +61,24 @@ func (b *bench) fairness(ctx context.Context) error {
 		b.report.compare(small, smallApart.Seconds(), large.Seconds())
 		small.work = "The same, in the large job's namespace"
 		b.report.compare(small, smallBeside.Seconds(), large.Seconds())
-		b.report.record(figure{row: "fairness", work: "A stranger's slowest pod create", unit: milliseconds}, other.slowest.Seconds())
-		b.report.record(figure{row: "fairness", work: "A stranger's creates answered 429", unit: pieces, target: never}, float64(other.refused))
+		slowest := figure{row: "fairness", work: "A stranger's slowest pod create", unit: milliseconds}
+		b.report.record(slowest, other.slowest.Seconds())
+		throttled := figure{row: "fairness", work: "A stranger's creates answered 429", unit: items, target: never}
+		b.report.record(throttled, float64(other.throttled))
 		return nil
 	})
 }
 
-// stranger is a ServiceAccount that has nothing to do with any job, and never retries.
-type stranger struct {
+// otherTenant is a ServiceAccount that has nothing to do with any job, and never retries.
+type otherTenant struct {
 	core      rest.Interface
 	namespace string
 
-	refused int
-	slowest time.Duration
+	throttled int
+	slowest   time.Duration
 }
 
-func (s *site) newStranger(ctx context.Context) (*stranger, error) {
+func (s *cluster) newOtherTenant(ctx context.Context) (*otherTenant, error) {
 	namespace, err := s.newNamespace(ctx)
 	if err != nil {
 		return nil, err
@@ -89,17 +91,18 @@ func (s *site) newStranger(ctx context.Context) (*stranger, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := s.kube.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	accounts := s.kube.CoreV1().ServiceAccounts(namespace)
+	token, err := accounts.CreateToken(ctx, "default", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}
 	config := rest.AnonymousClientConfig(s.config)
 	config.BearerToken = token.Status.Token
-	client, err := clientSpeaking(config, runtime.ContentTypeProtobuf)
+	client, err := newKubeClient(config, runtime.ContentTypeProtobuf)
 	if err != nil {
 		return nil, err
 	}
-	other := &stranger{core: client.CoreV1().RESTClient(), namespace: namespace}
+	other := &otherTenant{core: client.CoreV1().RESTClient(), namespace: namespace}
 	return other, poll(ctx, slowPoll, func() (bool, error) {
 		if err := other.create(ctx); !apierrors.IsForbidden(err) {
 			return true, err
@@ -108,24 +111,24 @@ func (s *site) newStranger(ctx context.Context) (*stranger, error) {
 	})
 }
 
-func (s *stranger) create(ctx context.Context) error {
+func (s *otherTenant) create(ctx context.Context) error {
 	return s.core.Post().Namespace(s.namespace).Resource("pods").Body(unrelatedPod()).MaxRetries(0).Do(ctx).Error()
 }
 
-func (s *stranger) createUntil(ctx context.Context, done <-chan struct{}) error {
-	pace := time.Tick(strangerPace)
+func (s *otherTenant) createUntil(ctx context.Context, done <-chan struct{}) error {
+	tick := time.Tick(tenantInterval)
 	for {
 		took, err := timed(func() error { return s.create(ctx) })
 		s.slowest = max(s.slowest, took)
 		if apierrors.IsTooManyRequests(err) {
-			s.refused++
+			s.throttled++
 		} else if err != nil {
 			return err
 		}
 		select {
 		case <-done:
 			return nil
-		case <-pace:
+		case <-tick:
 		}
 	}
 }
@@ -133,7 +136,10 @@ func (s *stranger) createUntil(ctx context.Context, done <-chan struct{}) error 
 // unrelatedPod is one of a small web service.
 func unrelatedPod() *corev1.Pod {
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "web-", Labels: map[string]string{"app": "web", "pod-template-hash": "6d4cf56db6"}},
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: "web-",
+			Labels:       map[string]string{"app": "web", "pod-template-hash": "6d4cf56db6"},
+		},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name: "web", Image: "example.com/web:1", Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
 			Env: []corev1.EnvVar{{Name: "LISTEN", Value: ":8080"}, {Name: "LOG_LEVEL", Value: "info"}},

@@ -17,12 +17,13 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
-// These rows fill one site, which takes long, and make their runs by starting the server again.
+// These rows fill one cluster, which takes long, and restart the server for each run.
 
-// storedJobs measures a start with many finished jobs in the store, and the quiet after it.
+// storedJobs measures a start with many finished jobs in the store, and the writes while the server is then idle.
 func (b *bench) storedJobs(ctx context.Context) error {
-	count, window := b.scaled(10000), time.Duration(b.scaled(10000))*time.Millisecond
-	return b.onSite(ctx, func(ctx context.Context, s *site) error {
+	count := b.scaled(10000)
+	window := time.Duration(count) * time.Millisecond
+	return b.onCluster(ctx, func(ctx context.Context, s *cluster) error {
 		if err := s.storeFinishedJobs(ctx, count); err != nil {
 			return err
 		}
@@ -35,33 +36,36 @@ func (b *bench) storedJobs(ctx context.Context) error {
 					return err
 				}
 				work := fmt.Sprintf("Start with %d finished jobs → serves jobs and tables", count)
-				b.report.record(figure{row: "stored", work: work, unit: seconds, target: atMost(10)}, serving.Seconds())
-				b.report.record(figure{row: "stored", work: "The same → a new job has its pods", unit: seconds, target: atMost(10)}, working.Seconds())
+				row := figure{row: "stored", work: work, unit: seconds, target: atMost(10)}
+				b.report.record(row, serving.Seconds())
+				row.work = "The same → a new job has its pods"
+				b.report.record(row, working.Seconds())
 			}
 			writes, err := s.idleWrites(ctx, window)
 			if err != nil {
 				return err
 			}
 			work := fmt.Sprintf("Writes in %s of idling with %d finished jobs", window, count)
-			b.report.record(figure{row: "stored", work: work, unit: pieces, target: never}, writes)
+			b.report.record(figure{row: "stored", work: work, unit: items, target: never}, writes)
 		}
 		return nil
 	})
 }
 
 // storeFinishedJobs writes the status of jobs that never ran, which takes a fraction of the time. They
-// are suspended, where that is known, to spare them a PodGroup.
-func (s *site) storeFinishedJobs(ctx context.Context, count int) error {
+// are suspended, if the implementation supports that, so that they get no PodGroup.
+func (s *cluster) storeFinishedJobs(ctx context.Context, count int) error {
 	namespace, err := s.newNamespace(ctx)
 	if err != nil {
 		return err
 	}
-	unwatched := &stage{site: s, namespace: namespace}
+	unwatched := &testNamespace{cluster: s, namespace: namespace}
 	succeeded := fmt.Appendf(nil, `{"status":{"startTime":%[1]q,"completionTime":%[1]q,
 		"replicaStatuses":{"Master":{"succeeded":1},"Worker":{"succeeded":1}},
-		"conditions":[{"type":%[2]q,"status":"True","reason":"JobSucceeded","lastUpdateTime":%[1]q,"lastTransitionTime":%[1]q}]}}`,
+		"conditions":[{"type":%[2]q,"status":"True","reason":"JobSucceeded",
+			"lastUpdateTime":%[1]q,"lastTransitionTime":%[1]q}]}}`,
 		time.Now().UTC().Format(time.RFC3339), v1.JobSucceeded)
-	err = inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error {
+	err = inParallel(ctx, count, driverConcurrency, func(ctx context.Context, i int) error {
 		job := unwatched.job("finished-"+strconv.Itoa(i), 2, usualChips)
 		if err := s.submit(ctx, job, `{"spec":{"runPolicy":{"suspend":true}}}`); err != nil {
 			return err
@@ -73,11 +77,11 @@ func (s *site) storeFinishedJobs(ctx context.Context, count int) error {
 		return err
 	}
 	_, err = s.settledRequests(ctx)
-	return errors.Join(err, s.awaitCalm(ctx))
+	return errors.Join(err, s.awaitIdle(ctx))
 }
 
-// idleWrites counts, once the last work has ebbed, the writes to kube-apiserver and the changes of jobs.
-func (s *site) idleWrites(ctx context.Context, window time.Duration) (float64, error) {
+// idleWrites counts, after earlier work has ended, the writes to kube-apiserver and the changes of jobs.
+func (s *cluster) idleWrites(ctx context.Context, window time.Duration) (float64, error) {
 	before, err := awaitSteady(ctx, time.Second, 0, func() (float64, error) { return s.writes(ctx) })
 	if err != nil {
 		return 0, err
@@ -106,9 +110,9 @@ func (s *site) idleWrites(ctx context.Context, window time.Duration) (float64, e
 }
 
 // restartServer ends the sandbox's server. From the start of the next, it times how long until that
-// answers through kube-apiserver, and how long until it has made the pods of a new job.
-func (s *site) restartServer(ctx context.Context) (serving, working time.Duration, err error) {
-	st, err := s.newStage(ctx)
+// answers through kube-apiserver, and how long until it has created the pods of a new job.
+func (s *cluster) restartServer(ctx context.Context) (serving, working time.Duration, err error) {
+	ns, err := s.newTestNamespace(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -128,9 +132,10 @@ func (s *site) restartServer(ctx context.Context) (serving, working time.Duratio
 	start := time.Now()
 	err = poll(ctx, slowPoll, func() (bool, error) {
 		for _, resource := range []string{jobResource.Resource, "ranktables"} {
-			err := s.ascend.MindxdlV1().RESTClient().Get().Namespace(st.namespace).Resource(resource).MaxRetries(0).Do(ctx).Error()
+			request := s.ascend.MindxdlV1().RESTClient().Get().Namespace(ns.namespace).Resource(resource)
+			err := request.MaxRetries(0).Do(ctx).Error()
 			if err != nil {
-				return false, ignoreAbsence(err)
+				return false, ignoreStartupErrors(err)
 			}
 		}
 		return true, nil
@@ -139,13 +144,14 @@ func (s *site) restartServer(ctx context.Context) (serving, working time.Duratio
 		return 0, 0, err
 	}
 	serving = time.Since(start)
-	_, err = st.start(ctx, st.job("first", 2, usualChips))
+	_, err = ns.start(ctx, ns.job("first", 2, usualChips))
 	return serving, time.Since(start), err
 }
 
-// ignoreAbsence drops the answers that come while the server starts.
-func ignoreAbsence(err error) error {
-	if apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) || apierrors.IsForbidden(err) {
+// ignoreStartupErrors drops the errors that come while the server starts.
+func ignoreStartupErrors(err error) error {
+	if apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsInternalError(err) || apierrors.IsForbidden(err) {
 		return nil
 	}
 	return err
@@ -155,11 +161,11 @@ func ignoreAbsence(err error) error {
 // difference can be below zero, since two starts differ by a few MiB.
 func (b *bench) unrelatedPods(ctx context.Context) error {
 	count := b.scaled(20000)
-	return b.onSite(ctx, func(ctx context.Context, s *site) error {
+	return b.onCluster(ctx, func(ctx context.Context, s *cluster) error {
 		if s.process == 0 {
 			return errNoProcess
 		}
-		without, err := s.restingMemory(ctx, b.runs)
+		without, err := s.idleMemory(ctx, b.runs)
 		if err != nil {
 			return err
 		}
@@ -168,30 +174,34 @@ func (b *bench) unrelatedPods(ctx context.Context) error {
 			return err
 		}
 		used, err := s.process.usageOf(func() error {
-			return inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error {
+			return inParallel(ctx, count, driverConcurrency, func(ctx context.Context, i int) error {
 				pod := unrelatedPod()
 				pod.Name = pod.GenerateName + strconv.Itoa(i)
-				return s.kube.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Body(pod).Do(ctx).Error()
+				request := s.kube.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods")
+				return request.Body(pod).Do(ctx).Error()
 			})
 		})
 		if err != nil {
 			return err
 		}
-		with, err := s.restingMemory(ctx, b.runs)
+		with, err := s.idleMemory(ctx, b.runs)
 		if err != nil {
 			return err
 		}
 		for run := range with {
 			work := fmt.Sprintf("Memory for each of %d unrelated pods", count)
-			b.report.record(figure{row: "unrelated", work: work, unit: kibibytes, target: atMost(1)}, (with[run]-without[run])/float64(count))
+			memory := figure{row: "unrelated", work: work, unit: kibibytes, target: atMost(1)}
+			b.report.record(memory, (with[run]-without[run])/float64(count))
 		}
-		b.report.record(figure{row: "unrelated", work: "CPU while they were made (one run)", unit: seconds}, used.cpuSeconds)
+		cpu := figure{row: "unrelated", work: "CPU while they were made (one run)", unit: seconds}
+		b.report.record(cpu, used.cpuSeconds)
 		return nil
 	})
 }
 
-// restingMemory has a reading after each of so many starts, or just one of a process that is not ours to end.
-func (s *site) restingMemory(ctx context.Context, starts int) (readings []float64, err error) {
+// idleMemory reads the memory after each of several restarts. Outside a sandbox it cannot restart the server, so
+// it reads only once.
+func (s *cluster) idleMemory(ctx context.Context, starts int) (readings []float64, err error) {
 	if s.sandbox == nil {
 		starts = 1
 	}
@@ -201,7 +211,7 @@ func (s *site) restingMemory(ctx context.Context, starts int) (readings []float6
 				return nil, err
 			}
 		}
-		if err := s.awaitCalm(ctx); err != nil {
+		if err := s.awaitIdle(ctx); err != nil {
 			return nil, err
 		}
 		resident, err := s.process.residentBytes()

@@ -12,12 +12,12 @@ import (
 )
 
 // manyJobs submits many two-pod jobs at once, and times them until all pods exist. The requests are
-// all that the implementation sends until it falls silent, with the renewals of its Lease.
+// all that the implementation sends until it is idle, with the renewals of its Lease.
 func (b *bench) manyJobs(ctx context.Context) error {
 	count := b.scaled(200)
-	return b.eachRun(ctx, func(ctx context.Context, s *site, run int) error {
+	return b.eachRun(ctx, func(ctx context.Context, s *cluster, run int) error {
 		var requests requestCounts
-		ours, floor, err := inTurns(run,
+		measured, floor, err := alternate(run,
 			func() (took time.Duration, err error) {
 				took, requests, err = s.timeMany(ctx, count)
 				return took, err
@@ -27,87 +27,98 @@ func (b *bench) manyJobs(ctx context.Context) error {
 			return err
 		}
 		work := fmt.Sprintf("%d two-pod jobs at once → all pods exist", count)
-		b.report.compare(figure{row: "many", work: work, unit: seconds, target: timesFloor(1.5)}, ours.Seconds(), floor.Seconds())
-		b.report.record(figure{row: "many", work: "Requests to kube-apiserver for each job", unit: pieces, target: atMost(8)}, (requests.made-requests.before)/float64(count))
-		b.report.record(figure{row: "many", work: "The same, until its pods run", unit: pieces}, (requests.running-requests.before)/float64(count))
+		duration := figure{row: "many", work: work, unit: seconds, target: timesFloor(1.5)}
+		b.report.compare(duration, measured.Seconds(), floor.Seconds())
+		toCreate := figure{row: "many", work: "Requests to kube-apiserver for each job", unit: items, target: atMost(8)}
+		b.report.record(toCreate, (requests.created-requests.before)/float64(count))
+		toRun := figure{row: "many", work: "The same, until its pods run", unit: items}
+		b.report.record(toRun, (requests.running-requests.before)/float64(count))
 		return nil
 	})
 }
 
 // requestCounts are readings of the counter of requests.
-type requestCounts struct{ before, made, running float64 }
+type requestCounts struct{ before, created, running float64 }
 
-func (st *stage) smallJobs(count int) (jobs []*v1.AscendJob) {
+func (ns *testNamespace) smallJobs(count int) (jobs []*v1.AscendJob) {
 	for i := range count {
-		jobs = append(jobs, st.job("small-"+strconv.Itoa(i), 2, usualChips))
+		jobs = append(jobs, ns.job("small-"+strconv.Itoa(i), 2, usualChips))
 	}
 	return jobs
 }
 
-func (s *site) timeMany(ctx context.Context, count int) (took time.Duration, requests requestCounts, err error) {
-	st, err := s.newStage(ctx)
+func (s *cluster) timeMany(ctx context.Context, count int) (took time.Duration, requests requestCounts, err error) {
+	ns, err := s.newTestNamespace(ctx)
 	if err != nil {
 		return 0, requests, err
 	}
-	jobs := st.smallJobs(count)
+	jobs := ns.smallJobs(count)
 	if requests.before, err = s.settledRequests(ctx); err != nil {
 		return 0, requests, err
 	}
 	took, err = timed(func() error {
-		if err := inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error { return s.submit(ctx, jobs[i]) }); err != nil {
+		submit := func(ctx context.Context, i int) error { return s.submit(ctx, jobs[i]) }
+		if err := inParallel(ctx, count, driverConcurrency, submit); err != nil {
 			return err
 		}
-		return st.awaitMade(ctx, 2*count)
+		return ns.awaitCreated(ctx, 2*count)
 	})
 	if err != nil {
 		return 0, requests, err
 	}
-	if requests.made, err = s.settledRequests(ctx); err != nil {
+	if requests.created, err = s.settledRequests(ctx); err != nil {
 		return 0, requests, err
 	}
-	if err := st.runPods(ctx, st.podNames(), usualChips); err != nil {
+	if err := ns.runPods(ctx, ns.podNames(), usualChips); err != nil {
 		return 0, requests, err
 	}
-	if err := inParallel(ctx, count, 1, func(ctx context.Context, i int) error { return st.awaitActive(ctx, jobs[i]) }); err != nil {
-		return 0, requests, err
+	for _, job := range jobs {
+		if err := ns.awaitActive(ctx, job); err != nil {
+			return 0, requests, err
+		}
 	}
 	requests.running, err = s.settledRequests(ctx)
 	return took, requests, err
 }
 
-// floorOfMany stores, for each job, its stand-in, PodGroup, Service and pods. The PodGroup is admitted
+// floorOfMany stores, for each job, its owner ConfigMap, PodGroup, Service and pods. The PodGroup is admitted
 // as a job's is, but the floor does not wait for that, and writes no status and no events.
-func (s *site) floorOfMany(ctx context.Context, way method, count int) (time.Duration, error) {
-	c, err := s.newBareClient(ctx, way)
+func (s *cluster) floorOfMany(ctx context.Context, writeMethod method, count int) (time.Duration, error) {
+	c, err := s.newBareClient(ctx, writeMethod)
 	if err != nil {
 		return 0, err
 	}
-	jobs, pods := c.smallJobs(count), make([][]*corev1.Pod, count)
+	jobs := c.smallJobs(count)
+	pods := make([][]*corev1.Pod, count)
 	for i, job := range jobs {
 		pods[i] = renderPods(job)
 	}
 	took, err := timed(func() error {
-		if err := inParallel(ctx, count, c.width, func(ctx context.Context, i int) error { return c.createAll(ctx, jobs[i], pods[i]) }); err != nil {
+		create := func(ctx context.Context, i int) error { return c.createAll(ctx, jobs[i], pods[i]) }
+		if err := inParallel(ctx, count, c.concurrency, create); err != nil {
 			return err
 		}
-		return c.awaitMade(ctx, 2*count)
+		return c.awaitCreated(ctx, 2*count)
 	})
 	if err != nil {
 		return 0, err
 	}
-	return took, s.awaitCalm(ctx)
+	return took, s.awaitIdle(ctx)
 }
 
 func (c *bareClient) createAll(ctx context.Context, job *v1.AscendJob, pods []*corev1.Pod) error {
-	owners, err := c.storeStandIn(ctx, job)
+	owners, err := c.createOwner(ctx, job)
 	if err != nil {
 		return err
 	}
 	job.UID = owners[0].UID
 	renderer := rendererOf(job)
-	group, service := renderer.PodGroup(), renderer.Service("")
-	group.OwnerReferences, service.OwnerReferences = owners, owners
-	if err := c.volcano.SchedulingV1beta1().RESTClient().Post().Namespace(c.namespace).Resource("podgroups").Body(group).Do(ctx).Error(); err != nil {
+	group := renderer.PodGroup()
+	service := renderer.Service("")
+	group.OwnerReferences = owners
+	service.OwnerReferences = owners
+	request := c.volcano.SchedulingV1beta1().RESTClient().Post().Namespace(c.namespace).Resource("podgroups")
+	if err := request.Body(group).Do(ctx).Error(); err != nil {
 		return err
 	}
 	if err := c.post(ctx, "services", service).Error(); err != nil {

@@ -12,28 +12,30 @@ import (
 const gangPolicy = `{"spec":{"failurePolicy":{}}}`
 
 // gangRestart fails one pod of a running job, and times the job from kube-apiserver's answer until
-// every pod has been made again. On both sides that includes the kubelets' final deletes.
+// every pod has been created again. On both sides that includes the kubelets' final deletes.
 func (b *bench) gangRestart(ctx context.Context) error {
-	return b.eachRun(ctx, func(ctx context.Context, s *site, run int) error {
-		ours, floor, err := inTurns(run,
+	return b.eachRun(ctx, func(ctx context.Context, s *cluster, run int) error {
+		measured, floor, err := alternate(run,
 			func() (time.Duration, error) { return s.timeRestart(ctx, b.pods) },
 			func() (time.Duration, error) { return s.floorOfRestart(ctx, b.floor, b.pods) })
 		if err != nil {
 			return err
 		}
 		work := fmt.Sprintf("Gang restart of %d pods", b.pods)
-		b.report.compare(figure{row: "restart", work: work, unit: seconds, target: timesFloor(1.25)}, ours.Seconds(), floor.Seconds())
+		row := figure{row: "restart", work: work, unit: seconds, target: timesFloor(1.25)}
+		b.report.compare(row, measured.Seconds(), floor.Seconds())
 		return nil
 	})
 }
 
 // checkGangPolicy asks in a dry run whether the field would be kept.
-func (st *stage) checkGangPolicy(ctx context.Context) error {
-	request, err := st.submission(st.job("probe", 2, usualChips), gangPolicy)
+func (ns *testNamespace) checkGangPolicy(ctx context.Context) error {
+	request, err := ns.submission(ns.job("probe", 2, usualChips), gangPolicy)
 	if err != nil {
 		return err
 	}
-	answer, err := request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationIgnore).DoRaw(ctx)
+	request = request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationIgnore)
+	answer, err := request.DoRaw(ctx)
 	if err != nil {
 		return err
 	}
@@ -43,33 +45,33 @@ func (st *stage) checkGangPolicy(ctx context.Context) error {
 	if err := json.Unmarshal(answer, &kept); err != nil || kept.Spec.FailurePolicy != nil {
 		return err
 	}
-	return impossible("jobs have no spec.failurePolicy")
+	return unsupportedError("jobs have no spec.failurePolicy")
 }
 
-func (s *site) timeRestart(ctx context.Context, size int) (time.Duration, error) {
-	st, err := s.newStage(ctx)
+func (s *cluster) timeRestart(ctx context.Context, size int) (time.Duration, error) {
+	ns, err := s.newTestNamespace(ctx)
 	if err != nil {
 		return 0, err
 	}
-	job := st.job("large", size, usualChips)
+	job := ns.job("large", size, usualChips)
 	err = inOrder(
-		func() error { return st.checkGangPolicy(ctx) },
-		func() error { return st.bringUp(ctx, job, usualChips, gangPolicy) },
-		func() error { return st.crash(ctx, podsOf(job)[size/2]) },
+		func() error { return ns.checkGangPolicy(ctx) },
+		func() error { return ns.bringUp(ctx, job, usualChips, gangPolicy) },
+		func() error { return ns.crash(ctx, podsOf(job)[size/2]) },
 	)
 	if err != nil {
 		return 0, err
 	}
-	took, err := timed(func() error { return st.awaitMade(ctx, 2*size) })
+	took, err := timed(func() error { return ns.awaitCreated(ctx, 2*size) })
 	if err != nil {
 		return 0, err
 	}
-	return took, s.awaitCalm(ctx)
+	return took, s.awaitIdle(ctx)
 }
 
-// floorOfRestart deletes running pods with their grace period, and makes them again once all are gone.
-func (s *site) floorOfRestart(ctx context.Context, way method, size int) (time.Duration, error) {
-	c, err := s.newBareClient(ctx, way)
+// floorOfRestart deletes running pods with their grace period, and creates them again once all are gone.
+func (s *cluster) floorOfRestart(ctx context.Context, writeMethod method, size int) (time.Duration, error) {
+	c, err := s.newBareClient(ctx, writeMethod)
 	if err != nil {
 		return 0, err
 	}
@@ -80,9 +82,9 @@ func (s *site) floorOfRestart(ctx context.Context, way method, size int) (time.D
 	}
 	err = inOrder(
 		func() error { return c.createPods(ctx, pods) },
-		func() error { return c.awaitMade(ctx, size) },
+		func() error { return c.awaitCreated(ctx, size) },
 		func() error { return c.runPods(ctx, podsOf(job), usualChips) },
-		func() error { return s.awaitCalm(ctx) },
+		func() error { return s.awaitIdle(ctx) },
 	)
 	if err != nil {
 		return 0, err
@@ -92,14 +94,14 @@ func (s *site) floorOfRestart(ctx context.Context, way method, size int) (time.D
 	}
 	took, err := timed(func() error {
 		return inOrder(
-			func() error { return inParallel(ctx, size, c.width, deletePod) },
+			func() error { return inParallel(ctx, size, c.concurrency, deletePod) },
 			func() error { return c.await(ctx, func() bool { return len(c.pods) == 0 }) },
 			func() error { return c.createPods(ctx, pods) },
-			func() error { return c.awaitMade(ctx, 2*size) },
+			func() error { return c.awaitCreated(ctx, 2*size) },
 		)
 	})
 	if err != nil {
 		return 0, err
 	}
-	return took, s.awaitCalm(ctx)
+	return took, s.awaitIdle(ctx)
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// largestJob brings up a job in super pods at two sizes, each on a fresh site, and compares what a pod
-// costs. Memory is the peak less what the process had before, so that its fixed part flatters neither.
+// largestJob brings up a job in super pods at two sizes, each on a fresh cluster, and compares what a pod
+// costs. Memory is the peak less what the process had before, so that the fixed part does not count.
 func (b *bench) largestJob(ctx context.Context) error {
 	for range b.runs {
 		small, err := b.costOfJob(ctx, b.scaled(1024))
@@ -19,16 +19,20 @@ func (b *bench) largestJob(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		work := fmt.Sprintf("%d pods of %d NPUs: job created → all run, table of format 1.2 read", large.pods, superPodChips)
+		work := fmt.Sprintf("%d pods of %d NPUs: job created → all run, table of format 1.2 read",
+			large.pods, superPodChips)
 		b.report.record(figure{row: "scale", work: work, unit: seconds}, large.took.Seconds())
 		b.report.record(figure{row: "scale", work: "That table", unit: mebibytes}, float64(large.tableBytes))
 		if b.kubeconfig != "" && b.pid == 0 {
 			b.report.omit("scale", errNoProcess)
 			continue
 		}
-		atSmall := fmt.Sprintf("at %d pods", small.pods)
-		b.report.compare(figure{row: "scale", work: "CPU for each pod", unit: milliseconds, target: timesFloor(1.25), floorIs: atSmall}, large.cpuPerPod(), small.cpuPerPod())
-		b.report.compare(figure{row: "scale", work: "Memory for each pod", unit: kibibytes, target: timesFloor(1.25), floorIs: atSmall}, large.bytesPerPod(), small.bytesPerPod())
+		perPod := func(work string, unit unit) figure {
+			atSmall := fmt.Sprintf("at %d pods", small.pods)
+			return figure{row: "scale", work: work, unit: unit, target: timesFloor(1.25), floorIs: atSmall}
+		}
+		b.report.compare(perPod("CPU for each pod", milliseconds), large.cpuPerPod(), small.cpuPerPod())
+		b.report.compare(perPod("Memory for each pod", kibibytes), large.bytesPerPod(), small.bytesPerPod())
 		b.report.record(figure{row: "scale", work: "Peak memory", unit: mebibytes}, large.peakBytes)
 	}
 	return nil
@@ -46,23 +50,23 @@ func (c jobCost) bytesPerPod() float64 { return (c.peakBytes - c.bytesBefore) / 
 
 func (b *bench) costOfJob(ctx context.Context, pods int) (jobCost, error) {
 	cost := jobCost{pods: pods}
-	err := b.onSite(ctx, func(ctx context.Context, s *site) error {
+	err := b.onCluster(ctx, func(ctx context.Context, s *cluster) error {
 		if !s.hasTables() {
 			return errNoTables
 		}
-		st, err := s.newStage(ctx)
+		ns, err := s.newTestNamespace(ctx)
 		if err != nil {
 			return err
 		}
-		job := st.job("largest", pods, superPodChips)
+		job := ns.job("largest", pods, superPodChips)
 		cost.usage, err = s.process.usageOf(func() (err error) {
-			cost.took, err = timed(func() error { return st.bringUp(ctx, job, superPodChips) })
+			cost.took, err = timed(func() error { return ns.bringUp(ctx, job, superPodChips) })
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		table, err := st.readTable(ctx, job.Name)
+		table, err := ns.readTable(ctx, job.Name)
 		if err != nil {
 			return err
 		}

@@ -17,11 +17,11 @@ import (
 // hangingWebhook times new jobs before and while another namespace's pod webhook hangs.
 func (b *bench) hangingWebhook(ctx context.Context) error {
 	count := b.scaled(100)
-	return b.eachRun(ctx, func(ctx context.Context, s *site, _ int) (err error) {
+	return b.eachRun(ctx, func(ctx context.Context, s *cluster, _ int) (err error) {
 		if address, err := url.Parse(s.config.Host); err != nil || !net.ParseIP(address.Hostname()).IsLoopback() {
-			return impossible("the webhook listens on loopback, so kube-apiserver must too")
+			return unsupportedError("the webhook listens on loopback, so kube-apiserver must too")
 		}
-		healthy, err := s.newStage(ctx)
+		healthy, err := s.newTestNamespace(ctx)
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func (b *bench) hangingWebhook(ctx context.Context) error {
 			return err
 		}
 
-		stuck, err := s.newStage(ctx)
+		stuck, err := s.newTestNamespace(ctx)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,8 @@ func (b *bench) hangingWebhook(ctx context.Context) error {
 		jobs := stuck.smallJobs(count)
 		err = inOrder(
 			func() error {
-				return inParallel(ctx, count, driverWidth, func(ctx context.Context, i int) error { return s.submit(ctx, jobs[i]) })
+				submit := func(ctx context.Context, i int) error { return s.submit(ctx, jobs[i]) }
+				return inParallel(ctx, count, driverConcurrency, submit)
 			},
 			func() error { return webhook.AwaitRequests(ctx, 1) },
 		)
@@ -61,14 +62,14 @@ func (b *bench) hangingWebhook(ctx context.Context) error {
 	})
 }
 
-// typicalStart starts two-pod jobs, each once the last has settled, and returns the median of their times in seconds.
-func (st *stage) typicalStart(ctx context.Context, prefix string, count int) (float64, error) {
+// typicalStart starts two-pod jobs, each when the implementation is idle. It returns their median time in seconds.
+func (ns *testNamespace) typicalStart(ctx context.Context, prefix string, count int) (float64, error) {
 	var times []float64
 	for i := range count {
 		var took time.Duration
-		err := st.awaitCalm(ctx)
+		err := ns.awaitIdle(ctx)
 		if err == nil {
-			took, err = st.start(ctx, st.job(prefix+strconv.Itoa(i), 2, usualChips))
+			took, err = ns.start(ctx, ns.job(prefix+strconv.Itoa(i), 2, usualChips))
 		}
 		if err != nil {
 			return 0, err

@@ -1,6 +1,6 @@
 //go:build compat
 
-// Package compat installs what we ship on a real control plane of any version, with no node. Run it
+// Package compat installs the chart and manifests on a real control plane of any version, with no node. Run it
 // with `make compat`.
 package compat
 
@@ -20,9 +20,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// emptyCluster returns a namespace that is yet to be made, and the cluster's minor version.
+// emptyCluster returns a handle on a namespace that does not exist yet, and the cluster's minor version.
 func emptyCluster(t *testing.T, namespace string) (*harness.Namespace, uint) {
-	dir, stopped := t.TempDir(), make(chan struct{})
+	dir := t.TempDir()
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		assert.NoError(t, sandbox.RunRealCluster(t.Context(), dir, "127.0.0.1"))
@@ -43,12 +44,14 @@ func TestChart(t *testing.T) {
 	upgrade := []string{"upgrade", "--install", "ascendjob", harness.Chart}
 	if minor < 22 && strings.HasPrefix(ns.Helm("version", "--short"), "v4") {
 		upgrade = append(upgrade, "--server-side=false")
-		t.Setenv("KUBE_FEATURE_WatchListClient", "false") // Or whatever it waits for, a hook too, takes for ever.
+		// With streamed lists, every wait of Helm 4 hangs on an old cluster, even for a hook.
+		t.Setenv("KUBE_FEATURE_WatchListClient", "false")
 	}
 
 	ns.Helm(upgrade...)
-	ns.AwaitPod("ascendjob-apiserver-0", nil) // So admission lets it pass.
-	assert.Equal(t, minor >= 27, ns.Kubectl("get", "poddisruptionbudgets", "-o", "name") != "", "a budget for one replica")
+	ns.AwaitPod("ascendjob-apiserver-0", nil) // This shows that admission accepts the pod.
+	hasBudget := ns.Kubectl("get", "poddisruptionbudgets", "-o", "name") != ""
+	assert.Equal(t, minor >= 27, hasBudget, "a budget for one replica")
 	if minor >= 20 {
 		checkFlows(t, ns)
 	}
@@ -57,14 +60,22 @@ func TestChart(t *testing.T) {
 	ns.Kubectl("patch", "apiservice", names.APIService, "-p", `{"spec": {"caBundle": "`+bundle+`"}}`)
 	ns.Helm(append(upgrade, "--values", harness.Path("hack", "testdata", "everything.yaml"))...)
 	ns.AwaitPods(3)
-	assert.Equal(t, "1", ns.Kubectl("get", "poddisruptionbudget", names.Server, "-o", "jsonpath={.spec.maxUnavailable}"))
-	assert.Equal(t, "yes\n", ns.Kubectl("auth", "can-i", "get", "/metrics", "--as", "system:serviceaccount:monitoring:prometheus"))
+	maxUnavailable := ns.Kubectl("get", "poddisruptionbudget", names.Server, "-o", "jsonpath={.spec.maxUnavailable}")
+	assert.Equal(t, "1", maxUnavailable)
+	const scraper = "system:serviceaccount:monitoring:prometheus"
+	assert.Equal(t, "yes\n", ns.Kubectl("auth", "can-i", "get", "/metrics", "--as", scraper))
 	ns.Helm("rollback", "ascendjob")
 	assert.Equal(t, bundle, ns.Kubectl("get", "apiservice", names.APIService, "-o", "jsonpath={.spec.caBundle}"))
 
 	ns.Helm("uninstall", "ascendjob", "--wait")
 	assert.Empty(t, ns.Kubectl("get", "apiservice", names.APIService, "--ignore-not-found"))
-	assert.Empty(t, ns.Kubectl("get", "pvc", "data-ascendjob-apiserver-0", "-o", "jsonpath={.metadata.deletionTimestamp}"))
+	checkDataIsKept(t, ns)
+}
+
+func checkDataIsKept(t *testing.T, ns *harness.Namespace) {
+	t.Helper()
+	const pvc = "data-ascendjob-apiserver-0"
+	assert.Empty(t, ns.Kubectl("get", "pvc", pvc, "-o", "jsonpath={.metadata.deletionTimestamp}"))
 }
 
 // checkFlows asks the cluster which FlowSchema takes each of the server's requests.
@@ -112,5 +123,5 @@ func TestPlainManifests(t *testing.T) {
 	ns.AwaitPod("ascendjob-apiserver-0", nil)
 	kubectl("apply", filepath.Join(deploy, "server.yaml"))
 	kubectl("delete", filepath.Join(deploy, "server.yaml"))
-	assert.Empty(t, ns.Kubectl("get", "pvc", "data-ascendjob-apiserver-0", "-o", "jsonpath={.metadata.deletionTimestamp}"))
+	checkDataIsKept(t, ns)
 }

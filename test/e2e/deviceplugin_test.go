@@ -28,7 +28,7 @@ import (
 
 const (
 	chips = 16
-	// annotationUnreported on a pod makes the plugin pass it by.
+	// annotationUnreported on a pod tells the plugin not to annotate it.
 	annotationUnreported = "example.com/unreported"
 )
 
@@ -47,11 +47,12 @@ func startDevicePlugin(t *testing.T, cluster *harness.Cluster) {
 		t.Cleanup(func() { assert.NoError(t, connection.Close()) })
 		return connection
 	}
-	// Only now: a kubelet that starts clears the folder of sockets.
+	// The plugin listens only after the kubelet has started, because the kubelet then empties the socket directory.
 	kubelet := deviceplugin.NewRegistrationClient(dial(deviceplugin.KubeletSocket))
 	listener, err := net.Listen("unix", deviceplugin.DevicePluginPath+"ascend.sock")
 	require.NoError(t, err)
-	plugin, server := &fakePlugin{cluster: cluster}, grpc.NewServer()
+	plugin := &fakePlugin{cluster: cluster}
+	server := grpc.NewServer()
 	deviceplugin.RegisterDevicePluginServer(server, plugin)
 	go func() { _ = server.Serve(listener) }() // It returns when stopped.
 	t.Cleanup(server.Stop)
@@ -70,7 +71,9 @@ func startDevicePlugin(t *testing.T, cluster *harness.Cluster) {
 	}, 250*time.Millisecond)
 }
 
-func (*fakePlugin) GetDevicePluginOptions(context.Context, *deviceplugin.Empty) (*deviceplugin.DevicePluginOptions, error) {
+func (*fakePlugin) GetDevicePluginOptions(
+	context.Context, *deviceplugin.Empty,
+) (*deviceplugin.DevicePluginOptions, error) {
 	return &deviceplugin.DevicePluginOptions{}, nil
 }
 
@@ -86,10 +89,11 @@ func (*fakePlugin) ListAndWatch(_ *deviceplugin.Empty, stream deviceplugin.Devic
 	return nil
 }
 
-func (*fakePlugin) Allocate(_ context.Context, request *deviceplugin.AllocateRequest) (*deviceplugin.AllocateResponse, error) {
-	return &deviceplugin.AllocateResponse{
-		ContainerResponses: slices.Repeat([]*deviceplugin.ContainerAllocateResponse{{}}, len(request.ContainerRequests)),
-	}, nil
+func (*fakePlugin) Allocate(
+	_ context.Context, request *deviceplugin.AllocateRequest,
+) (*deviceplugin.AllocateResponse, error) {
+	responses := slices.Repeat([]*deviceplugin.ContainerAllocateResponse{{}}, len(request.ContainerRequests))
+	return &deviceplugin.AllocateResponse{ContainerResponses: responses}, nil
 }
 
 func (p *fakePlugin) annotate(ctx context.Context, assigned *podresources.PodResources) error {
@@ -104,15 +108,22 @@ func (p *fakePlugin) annotate(ctx context.Context, assigned *podresources.PodRes
 	}
 	pods := p.cluster.Kube.CoreV1().Pods(assigned.Namespace)
 	pod, err := pods.Get(ctx, assigned.Name, metav1.GetOptions{})
-	// A pod that the kubelet has not started on is the successor of the one that it lists.
-	if err != nil || pod.Status.StartTime == nil || pod.Annotations[ascend.AnnotationDevices910] != "" || pod.Annotations[annotationUnreported] != "" {
+	// If the pod has no start time, it has replaced the pod of the same name that the kubelet still lists.
+	if err != nil || pod.Status.StartTime == nil {
 		return err
+	}
+	if pod.Annotations[ascend.AnnotationDevices910] != "" || pod.Annotations[annotationUnreported] != "" {
+		return nil
 	}
 
 	report := fixture.Chips(0, chips)
-	report.ServerID, report.HostIP = string(pod.UID), nodeIP
-	report.Devices = slices.DeleteFunc(report.Devices, func(device ascend.Device) bool { return !slices.Contains(ids, device.ID) })
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: pod.UID, Annotations: fixture.Reported(report)}})
+	report.ServerID = string(pod.UID)
+	report.HostIP = nodeIP
+	report.Devices = slices.DeleteFunc(report.Devices, func(device ascend.Device) bool {
+		return !slices.Contains(ids, device.ID)
+	})
+	metadata := metav1.ObjectMeta{UID: pod.UID, Annotations: fixture.Reported(report)}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metadata})
 	if err == nil {
 		_, err = pods.Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}

@@ -12,12 +12,15 @@ import (
 )
 
 func moveToExternalEtcd(t *testing.T, ns *harness.Namespace, etcd *harness.Etcd) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
 	const deployment = "deployment/" + names.Server
 	backup := system.Kubectl("exec", serverPod, "--", "/program", "backup")
 
 	system.Kubectl("create", "secret", "generic", "etcd",
-		"--from-file=ca.crt="+etcd.User.TrustedCAFile, "--from-file=tls.crt="+etcd.User.CertFile, "--from-file=tls.key="+etcd.User.KeyFile)
+		"--from-file=ca.crt="+etcd.User.TrustedCAFile,
+		"--from-file=tls.crt="+etcd.User.CertFile,
+		"--from-file=tls.key="+etcd.User.KeyFile)
 	upgrade(system, "--set", "externalEtcd.servers={"+etcd.Endpoints()[0]+"},externalEtcd.tlsSecret=etcd")
 	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
 	ns.AwaitRefusal(t, "empty")

@@ -32,19 +32,21 @@ func TestOnARealKubelet(t *testing.T) {
 			{"a pod that the kubelet rejects is not counted", aRejectedPodIsNotCounted},
 			{"an overfilled volume is the pod's own fault", anOverfilledVolumeIsThePodsOwnFault},
 			{"the agent works by hand", agentByHand},
-			{"survivors' files follow a replacement and our restart", filesAreRefreshed},
-			{"both authorities are rotated", rotation},
+			{"survivors' files follow a replacement and a restart of the server", filesAreRefreshed},
+			{"both CAs are rotated", rotation},
 			{"upgrade and rollback", upgradeAndRollback},
 			{"a broken upgrade is rolled back", brokenUpgrade},
 			{"the certificate can be the administrator's", givenCertificate},
 			{"uninstall and reinstall", uninstallAndReinstall},
-			{"a backup moves the jobs to an external etcd", func(t *testing.T, ns *harness.Namespace) { moveToExternalEtcd(t, ns, etcd) }},
+			{"a backup moves the jobs to an external etcd", func(t *testing.T, ns *harness.Namespace) {
+				moveToExternalEtcd(t, ns, etcd)
+			}},
 		} {
 			t.Run(c.name, func(t *testing.T) { c.test(t, cluster.NewNamespace(t)) })
 		}
 		system.Helm("uninstall", release, "--wait")
 	})
-	require.False(t, t.Failed(), "the migration needs a cluster that we have left")
+	require.False(t, t.Failed(), "the migration needs a cluster from which the server is uninstalled")
 
 	t.Run("migration", func(t *testing.T) { migration(t, cluster) })
 }

@@ -25,19 +25,23 @@ import (
 func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 	ns.Kubectl("apply", "-f", harness.Path("test", "integration", "testdata", "crd.yaml"))
 	harness.Eventually(t, func(t *assert.CollectT) { assert.NoError(t, ns.Try("", "get", "ascendjobs").Err) })
-	// As on a cluster where the CRD is old, the garbage collector is to know of it before the job comes.
+	// The garbage collector must know the CRD before the job is created, as it does where the CRD is old.
 	ns.Create(Job(Named("canary"), Suspended(true)))
 	ns.Kubectl("delete", "ascendjob", "canary", "--cascade=orphan", "--timeout=3m")
 	job := ns.Create(Job(Size(0, 1), Scheduler(corev1.DefaultSchedulerName), shell("sleep 3600")))
 	gang := layout.Of(job)
-	pod, err := ns.Pods.Create(t.Context(), render.New(gang, layout.DefaultSchedulers()).Pod(layout.Replica{Role: gang.Roles[0]}, render.PodOptions{}), metav1.CreateOptions{})
+	pod := render.New(gang, layout.DefaultSchedulers()).Pod(layout.Replica{Role: gang.Roles[0]}, render.PodOptions{})
+	pod, err := ns.Pods.Create(t.Context(), pod, metav1.CreateOptions{})
 	require.NoError(t, err)
-	ns.AwaitPod(pod.Name, func(t *assert.CollectT, pod *corev1.Pod) { assert.Equal(t, corev1.PodRunning, pod.Status.Phase) })
+	ns.AwaitPod(pod.Name, func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.Equal(t, corev1.PodRunning, pod.Status.Phase)
+	})
 	return job
 }
 
 func migrate(t *testing.T, system *harness.Namespace, args ...string) {
-	command := exec.CommandContext(t.Context(), harness.Path(".tools", "linux-"+runtime.GOARCH, names.Server), append([]string{
+	server := harness.Path(".tools", "linux-"+runtime.GOARCH, names.Server)
+	command := exec.CommandContext(t.Context(), server, append([]string{
 		"migrate", "--kubeconfig", filepath.Join(runDir, "kubeconfig"), "--namespace", system.Name, "--operator=none",
 	}, args...)...)
 	command.Dir = runDir // For the backup.
@@ -45,7 +49,8 @@ func migrate(t *testing.T, system *harness.Namespace, args ...string) {
 }
 
 func migration(t *testing.T, cluster *harness.Cluster) {
-	ns, system := cluster.Namespace(t, metav1.NamespaceDefault), prepareNamespace(t, cluster, "npu-system")
+	ns := cluster.Namespace(t, metav1.NamespaceDefault)
+	system := prepareNamespace(t, cluster, "npu-system")
 	job := runUnderTheCRD(t, ns)
 	pods := runningPods(t, ns)
 	checkUnharmed := func() {
@@ -56,10 +61,12 @@ func migration(t *testing.T, cluster *harness.Cluster) {
 		assert.Equal(t, pods, runningPods(t, ns))
 	}
 
-	assert.Contains(t, system.TryHelm("install", release, harness.Chart).Failed(t), "ascendjob-apiserver migrate --namespace npu-system --dry-run")
+	failure := system.TryHelm("install", release, harness.Chart).Failed(t)
+	assert.Contains(t, failure, "ascendjob-apiserver migrate --namespace npu-system --dry-run")
 	assert.Empty(t, system.Kubectl("get", "services,statefulsets", "-o", "name"))
 
-	assert.Contains(t, system.Helm("install", release, harness.Chart, "--set", "migration=true"), "migrate --namespace npu-system")
+	notes := system.Helm("install", release, harness.Chart, "--set", "migration=true")
+	assert.Contains(t, notes, "migrate --namespace npu-system")
 	system.Kubectl("wait", "--for=create", "secret/"+names.APISecret, "--timeout=2m")
 	migrate(t, system, "--dry-run")
 	migrate(t, system)

@@ -1,7 +1,7 @@
 //go:build e2e
 
-// Package e2e runs our images on a real kubelet. Run it with `make e2e`, which gives it namespaces
-// of its own: every process and address here ends with them.
+// Package e2e runs the images on a real kubelet. Run it with `make e2e`, which gives it its own Linux
+// namespaces: every process and address here ends with them.
 package e2e
 
 import (
@@ -86,10 +86,12 @@ func startCluster(t *testing.T) *harness.Cluster {
 	require.NoError(t, err)
 
 	writeFile(t, "net.d/pods.conflist", networkConfig)
-	daemon(t, "containerd", "--config", writeFile(t, "containerd.toml", fmt.Sprintf(containerdConfig, runDir, os.Getenv("CNI_PATH"))))
+	config := writeFile(t, "containerd.toml", fmt.Sprintf(containerdConfig, runDir, os.Getenv("CNI_PATH")))
+	daemon(t, "containerd", "--config", config)
 	for _, image := range filepath.SplitList(os.Getenv("E2E_IMAGES")) {
 		harness.Eventually(t, func(t *assert.CollectT) {
-			output, err := exec.Command("ctr", "--address", containerdSocket, "--namespace", "k8s.io", "images", "import", image).CombinedOutput()
+			ctr := exec.Command("ctr", "--address="+containerdSocket, "--namespace=k8s.io", "images", "import", image)
+			output, err := ctr.CombinedOutput()
 			assert.NoError(t, err, string(output))
 		})
 	}
@@ -97,7 +99,8 @@ func startCluster(t *testing.T) *harness.Cluster {
 	daemon(t, filepath.Join(assets, "kubelet"), "--kubeconfig", kubeconfig, "--node-ip", nodeIP,
 		"--config", writeFile(t, "kubelet.yaml", fmt.Sprintf(kubeletConfig, runDir)))
 	// Masquerading sends replies back through the node even where the bridge bypasses iptables.
-	daemon(t, filepath.Join(assets, "kube-proxy"), "--kubeconfig", kubeconfig, "--masquerade-all", "--conntrack-max-per-core=0", "--oom-score-adj=0",
+	daemon(t, filepath.Join(assets, "kube-proxy"), "--kubeconfig", kubeconfig,
+		"--masquerade-all", "--conntrack-max-per-core=0", "--oom-score-adj=0",
 		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
 	startDevicePlugin(t, cluster)
 	return cluster
@@ -110,18 +113,18 @@ func writeFile(t *testing.T, name, content string) string {
 	return path
 }
 
-// sharedFolder makes a folder on the node that a pod of any user can write in.
-func sharedFolder(t *testing.T) string {
-	folder, err := os.MkdirTemp(runDir, "shared")
+// sharedDirectory creates a directory on the node that a pod of any user can write in.
+func sharedDirectory(t *testing.T) string {
+	directory, err := os.MkdirTemp(runDir, "shared")
 	require.NoError(t, err)
-	require.NoError(t, os.Chmod(folder, 0o777))
-	return folder
+	require.NoError(t, os.Chmod(directory, 0o777))
+	return directory
 }
 
-func daemon(t *testing.T, program string, args ...string) {
-	log, err := os.Create(filepath.Join(runDir, filepath.Base(program)+".log"))
+func daemon(t *testing.T, binary string, args ...string) {
+	log, err := os.Create(filepath.Join(runDir, filepath.Base(binary)+".log"))
 	require.NoError(t, err)
-	command := exec.CommandContext(t.Context(), program, args...)
+	command := exec.CommandContext(t.Context(), binary, args...)
 	command.Stdout, command.Stderr = log, log
 	require.NoError(t, command.Start())
 	require.NoError(t, log.Close())

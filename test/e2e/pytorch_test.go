@@ -23,12 +23,15 @@ type outcome struct {
 
 // train runs train.py in three pods, which must all end with the same outcome.
 func train(t *testing.T, ns *harness.Namespace, name string, more ...Option) (v1.AscendJobStatus, outcome) {
-	out, torch := sharedFolder(t), os.Getenv("E2E_TORCH")
+	out := sharedDirectory(t)
+	torch := os.Getenv("E2E_TORCH")
 	options := []Option{
 		Named(name), Size(2, 1), Delivered(v1.RankTableDelivery{}),
 		shell(fmt.Sprintf("'%s/bin/python' /code/train.py; exit", torch)), // Process 1 could not kill itself.
 		Env("USER", "trainer"), Env("TMPDIR", "/out"), Env("OMP_NUM_THREADS", "1"),
-		hostPath(out, "/out", false), hostPath(torch, torch, true), hostPath(harness.Path("test", "e2e", "testdata"), "/code", true),
+		hostPath(out, "/out", false),
+		hostPath(torch, torch, true),
+		hostPath(harness.Path("test", "e2e", "testdata"), "/code", true),
 	}
 	for _, libraries := range []string{"/lib", "/lib64", "/usr/lib"} { // The image has no C library.
 		if _, err := os.Stat(libraries); err == nil {

@@ -25,15 +25,19 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-const release, serverPod = "ascendjob", names.Server + "-0"
+const (
+	release   = "ascendjob"
+	serverPod = names.Server + "-0"
+)
 
-// prepareNamespace makes a restricted namespace for the server, and a volume for its claim.
+// prepareNamespace creates a restricted namespace for the server, and a volume for its PersistentVolumeClaim.
 func prepareNamespace(t *testing.T, cluster *harness.Cluster, name string) *harness.Namespace {
 	system := cluster.Namespace(t, name)
 	system.Kubectl("create", "namespace", name)
 	system.Kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
 	system.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": %q},
-		"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"}, "hostPath": {"path": %q}}}`, name, sharedFolder(t)))
+		"spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "8Gi"}, "hostPath": {"path": %q}}}`,
+		name, sharedDirectory(t)))
 	return system
 }
 
@@ -59,9 +63,9 @@ func runningPods(t *testing.T, ns *harness.Namespace) (uids []types.UID) {
 	return uids
 }
 
-// startWitness runs a job. The function that it returns checks that nothing has happened to it, and
+// startLongJob runs a job. The function that it returns checks that nothing has happened to it, and
 // that the server works: another job gets its table.
-func startWitness(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
+func startLongJob(t *testing.T, ns *harness.Namespace) (checkUnharmed func()) {
 	job := ns.Create(Job(Size(1, 1), shell("sleep 3600")))
 	ns.AwaitReady(job.Name, 2)
 	pods := runningPods(t, ns)
@@ -93,14 +97,16 @@ func withoutAFailedRequest(t *testing.T, ns *harness.Namespace, do func()) {
 	defer stop()
 	asking.Go(func() {
 		wait.UntilWithContext(ctx, func(context.Context) {
-			assert.NoError(t, ns.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs").MaxRetries(0).Do(t.Context()).Error())
+			request := ns.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs")
+			assert.NoError(t, request.MaxRetries(0).Do(t.Context()).Error())
 		}, 50*time.Millisecond)
 	})
 	do()
 }
 
 func rotation(t *testing.T, ns *harness.Namespace) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
 	served := func(name string) string {
 		secret, _ := ns.Kube.CoreV1().Secrets(system.Name).Get(t.Context(), name, metav1.GetOptions{})
 		return string(secret.Data[names.ServingCertKey])
@@ -110,7 +116,9 @@ func rotation(t *testing.T, ns *harness.Namespace) {
 		for _, name := range []string{names.APISecret, names.AgentSecret} {
 			before := served(name)
 			system.Kubectl("annotate", "secret", name, certs.AnnotationRotate+"=true")
-			harness.Eventually(t, func(t *assert.CollectT) { assert.NotContains(t, []string{"", before}, served(name)) })
+			harness.Eventually(t, func(t *assert.CollectT) {
+				assert.NotContains(t, []string{"", before}, served(name))
+			})
 		}
 		harness.Eventually(t, func(t *assert.CollectT) { assert.NotEqual(t, bundle, caBundle(ns)) })
 		checkUnharmed()
@@ -118,7 +126,8 @@ func rotation(t *testing.T, ns *harness.Namespace) {
 }
 
 func upgradeAndRollback(t *testing.T, ns *harness.Namespace) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
 	bundle := caBundle(ns)
 
 	upgrade(system, "--set", "logFormat=json", "--wait")
@@ -131,12 +140,15 @@ func upgradeAndRollback(t *testing.T, ns *harness.Namespace) {
 	assert.Equal(t, bundle, caBundle(ns))
 }
 
-// Helm must work while the cluster's discovery has a hole where we were.
+// Helm must work while the cluster's discovery fails for this API group.
 func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
 	upgrade(system, "--set", "image.tag=missing,image.pullPolicy=Never")
 	ns.Kubectl("wait", "apiservice", names.APIService, "--for=condition=Available=False", "--timeout=2m")
-	system.AwaitPod(serverPod, func(t *assert.CollectT, pod *corev1.Pod) { assert.Contains(t, pod.Spec.Containers[0].Image, "missing") })
+	system.AwaitPod(serverPod, func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.Contains(t, pod.Spec.Containers[0].Image, "missing")
+	})
 
 	system.Helm("rollback", release)
 	system.Kubectl("delete", "pod", serverPod) // A StatefulSet does not replace a pod that is not ready.
@@ -144,7 +156,8 @@ func brokenUpgrade(t *testing.T, ns *harness.Namespace) {
 }
 
 func givenCertificate(t *testing.T, ns *harness.Namespace) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
 	ca, err := pki.NewCA("site", 10*365*24*time.Hour)
 	require.NoError(t, err)
 	serving, err := ca.IssueServer(time.Hour, names.Server+"."+system.Name+".svc")
@@ -155,7 +168,8 @@ func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	system.Helm("uninstall", release, "--wait")
 	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
 	system.Helm("install", release, harness.Chart, "--wait",
-		"--set", "certificate.source=secret", "--set-file", "certificate.caBundle="+writeFile(t, "site.crt", string(ca.CertPEM)))
+		"--set", "certificate.source=secret",
+		"--set-file", "certificate.caBundle="+writeFile(t, "site.crt", string(ca.CertPEM)))
 	checkUnharmed()
 
 	upgrade(system, "--reset-values", "--wait")
@@ -171,8 +185,9 @@ func createTLSSecret(t *testing.T, ns *harness.Namespace, name string, ca *pki.C
 }
 
 func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
-	system, checkUnharmed := systemOf(t, ns), startWitness(t, ns)
-	if strings.HasPrefix(system.Helm("version", "--short"), "v4") { // Helm 3 waits unasked.
+	system := systemOf(t, ns)
+	checkUnharmed := startLongJob(t, ns)
+	if strings.HasPrefix(system.Helm("version", "--short"), "v4") { // Helm 3 waits by default.
 		assert.Contains(t, system.TryHelm("uninstall", release).Failed(t), "run this again with --wait")
 	}
 	system.Helm("uninstall", release, "--wait")

@@ -21,8 +21,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// site is a cluster with an implementation of AscendJob in it, for the length of one run.
-type site struct {
+// cluster has the clients of a control plane that serves AscendJobs, for the length of one run.
+type cluster struct {
 	config   *rest.Config
 	kube     kubernetes.Interface
 	metadata metadata.Interface
@@ -41,9 +41,9 @@ type site struct {
 	fail context.CancelCauseFunc
 }
 
-// onSite gives measure a fresh sandbox, or else the cluster of --kubeconfig, which it clears afterwards.
-func (b *bench) onSite(ctx context.Context, measure func(context.Context, *site) error) (err error) {
-	s := &site{process: process(b.pid), tableDir: b.tableDir}
+// onCluster calls measure on a fresh sandbox, or else the cluster of --kubeconfig, which it clears afterwards.
+func (b *bench) onCluster(ctx context.Context, measure func(context.Context, *cluster) error) (err error) {
+	s := &cluster{process: process(b.pid), tableDir: b.tableDir}
 	if b.kubeconfig != "" {
 		if s.config, err = clientcmd.BuildConfigFromFlags("", b.kubeconfig); err != nil {
 			return err
@@ -99,7 +99,8 @@ func (b *bench) launch() (*harness.Cluster, error) {
 			return nil, err
 		}
 	}
-	args := []string{"--simulate=none", "--server=" + harness.Path("bin", "ascendjob-apiserver"), "--ranktable-dir=" + b.tableDir}
+	server := harness.Path("bin", "ascendjob-apiserver")
+	args := []string{"--simulate=none", "--server=" + server, "--ranktable-dir=" + b.tableDir}
 	for _, arg := range b.serverArgs {
 		args = append(args, "--server-arg="+arg)
 	}
@@ -117,10 +118,11 @@ func (b *bench) discard(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-func (s *site) connect() error {
-	s.config.QPS, s.config.WarningHandler = -1, rest.NoWarnings{}
+func (s *cluster) connect() error {
+	s.config.QPS = -1
+	s.config.WarningHandler = rest.NoWarnings{}
 	var errs [4]error
-	s.kube, errs[0] = clientSpeaking(s.config, runtime.ContentTypeProtobuf)
+	s.kube, errs[0] = newKubeClient(s.config, runtime.ContentTypeProtobuf)
 	s.metadata, errs[1] = metadata.NewForConfig(s.config)
 	s.volcano, errs[2] = volcano.NewForConfig(s.config)
 	s.ascend, errs[3] = versioned.NewForConfig(s.config)
@@ -129,38 +131,42 @@ func (s *site) connect() error {
 	}
 	served, err := s.ascend.Discovery().ServerResourcesForGroupVersion(jobResource.GroupVersion().String())
 	if err == nil {
-		s.servesTables = slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == "ascendjobs/hccl" })
+		isTableRoute := func(r metav1.APIResource) bool { return r.Name == "ascendjobs/hccl" }
+		s.servesTables = slices.ContainsFunc(served.APIResources, isTableRoute)
 	}
 	return err
 }
 
-func clientSpeaking(config *rest.Config, contentType string) (kubernetes.Interface, error) {
+func newKubeClient(config *rest.Config, contentType string) (kubernetes.Interface, error) {
 	config = rest.CopyConfig(config)
-	config.ContentType, config.AcceptContentTypes = contentType, contentType
+	config.ContentType = contentType
+	config.AcceptContentTypes = contentType
 	return kubernetes.NewForConfig(config)
 }
 
 // warmUp starts a small job, so that no figure includes connections being opened or an election.
-func (s *site) warmUp(ctx context.Context) error {
-	st, err := s.newStage(ctx)
+func (s *cluster) warmUp(ctx context.Context) error {
+	ns, err := s.newTestNamespace(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err = st.start(ctx, st.job("warm-up", 2, usualChips)); err != nil {
+	if _, err = ns.start(ctx, ns.job("warm-up", 2, usualChips)); err != nil {
 		return err
 	}
-	return s.awaitCalm(ctx)
+	return s.awaitIdle(ctx)
 }
 
-// clear removes what a run has made, and waits until that is done, lest it burden the next.
-func (s *site) clear(ctx context.Context) error {
-	now, all := metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}, metav1.ListOptions{}
+// clear deletes what a run has created, and waits until it is gone, so that it does not slow the next run.
+func (s *cluster) clear(ctx context.Context) error {
+	now := metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}
+	all := metav1.ListOptions{}
 	for _, namespace := range s.namespaces {
-		// The namespace goes first, so that nothing is made again, and no kubelet will end its pods.
+		// The namespace is deleted first, so that nothing is created again. No kubelet will finish its pods.
 		if err := s.kube.CoreV1().Namespaces().Delete(ctx, namespace, metav1.DeleteOptions{}); err != nil {
 			return err
 		}
-		if err := s.metadata.Resource(jobResource).Namespace(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, all); err != nil {
+		jobs := s.metadata.Resource(jobResource).Namespace(namespace)
+		if err := jobs.DeleteCollection(ctx, metav1.DeleteOptions{}, all); err != nil {
 			return err
 		}
 		err := poll(ctx, slowPoll, func() (bool, error) {
