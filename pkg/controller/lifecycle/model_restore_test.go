@@ -28,7 +28,7 @@ import (
 // that running pods live: a pod that would have lived without the restore also lives with it.
 func TestRandomRestores(t *testing.T) {
 	seen := map[string]int{}
-	count := *histories / 10
+	count := historyCount() / 10
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		m := newModel(t, seed, seen)
 		unstarted := m.job.DeepCopy()

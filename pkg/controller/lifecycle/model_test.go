@@ -68,13 +68,19 @@ type podEvent struct {
 	gone bool
 }
 
-func TestRandomHistories(t *testing.T) {
+// historyCount is smaller under -short, so that `make test-unit` is quick.
+func historyCount() uint64 {
 	if testing.Short() {
-		*histories = min(*histories, 500)
+		return min(*histories, 1000)
 	}
+	return *histories
+}
+
+func TestRandomHistories(t *testing.T) {
+	count := historyCount()
 	ends := map[v1.JobConditionType]int{}
 	seen := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		m := newModel(t, seed, seen)
 		for range 14 {
 			m.randomEvent()
@@ -88,14 +94,14 @@ func TestRandomHistories(t *testing.T) {
 		ends[m.job.Status.State]++
 	}
 	for _, state := range []v1.JobConditionType{v1.JobRunning, v1.JobFailed, v1.JobSucceeded} {
-		if ends[state] < int(*histories)/100 {
+		if ends[state] < int(count)/100 {
 			t.Errorf("too few histories end as %s to prove anything: %v", state, ends)
 		}
 	}
 	for _, event := range []string{
 		"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault",
 	} {
-		if seen[event] < int(*histories)/200 {
+		if seen[event] < int(count)/200 {
 			t.Errorf("too few histories have %s to prove anything: %v", event, seen)
 		}
 	}
