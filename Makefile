@@ -6,6 +6,8 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 WITH_CONTROL_PLANE := KUBEBUILDER_ASSETS="$(TOOLS)/kubernetes"
 # The race detector needs a C compiler.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# --version needs the commit. Some machines turn its recording off in GOFLAGS.
+STAMP := $(if $(shell git rev-parse --verify --quiet HEAD 2>/dev/null),-buildvcs=true)
 
 # `make image` writes tarballs to bin/images, or with PUSH=1 pushes to REGISTRY.
 REGISTRY := ascendjob.local
@@ -24,9 +26,9 @@ help: ## List the targets.
 
 build: ## Build the four binaries into bin/. This is the default.
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
-	@go build -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
-	@go build -ldflags='-s -w' -o bin/ ./cmd/kubectl-acjob
-	@CGO_ENABLED=0 go build -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
+	@go build $(STAMP) -o bin/ ./cmd/ascendjob-apiserver ./cmd/ascendjob-sandbox
+	@go build $(STAMP) -ldflags='-s -w' -o bin/ ./cmd/kubectl-acjob
+	@CGO_ENABLED=0 go build $(STAMP) -ldflags='-s -w' -o bin/ ./cmd/ranktable-agent
 
 control-plane: ## Find, download or build the Kubernetes binaries that the sandbox runs.
 	@hack/control-plane.sh "$(TOOLS)/kubernetes"
@@ -49,7 +51,7 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" \
 		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
 	@# The random histories run without the race detector, which is too slow for them. They use one goroutine.
-	$(if $(RACE),go test -count=1 -run TestRandomHistories $(ARGS) ./pkg/controller/lifecycle)
+	$(if $(RACE),go test -count=1 -run TestRandom $(ARGS) ./pkg/controller/lifecycle)
 	go -C hack/image test $(ARGS) ./...
 
 # Each test starts its own sandbox.

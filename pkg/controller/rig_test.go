@@ -53,7 +53,7 @@ func newRig(t *testing.T) *rig {
 	})
 	jobs := jobsfake.NewSimpleClientset()
 	clients := kube.Clients{
-		Kube: r.kube, Jobs: jobs, Volcano: volcanofake.NewSimpleClientset(),
+		Kube: r.kube, Jobs: jobs, Volcano: volcanofake.NewClientset(),
 		Metadata: metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme()),
 	}
 	caches, tables := informers.NewCaches(clients, jobs.MindxdlV1().AscendJobs("")), tablecache.New()

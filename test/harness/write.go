@@ -57,7 +57,7 @@ func (n *Namespace) send(request Request) Answer {
 	sent.Header.Set("Content-Type", request.ContentType)
 	response, err := client.Do(sent)
 	require.NoError(n.t, err)
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }() // The body has been read.
 	body, err := io.ReadAll(response.Body)
 	require.NoError(n.t, err)
 	return Answer{Code: response.StatusCode, Body: string(body)}
