@@ -12,24 +12,28 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
+
+const description = "An aggregated API server that serves AscendJobs and their rank tables, and runs the jobs.\n\n" +
+	"Commands for its administrator:"
 
 func main() {
 	options := server.NewOptions()
 	command := &cobra.Command{
 		Use:               "ascendjob-apiserver",
-		Long:              "An aggregated API server that serves AscendJobs and their rank tables, and runs the jobs.\n\nCommands for its administrator:",
+		Long:              description,
 		Args:              cobra.NoArgs,
 		Version:           version.String(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := storage.FlagsFromEnvironment(command.Flags()); err != nil {
+			if err := etcd.FlagsFromEnvironment(command.Flags()); err != nil {
 				return err
 			}
 			if err := server.Run(command.Context(), options); err != nil {
-				klog.ErrorS(err, "The server has stopped") // In the format of the rest of its log.
+				// The error is logged, so that it has the format of the rest of the log.
+				klog.FromContext(command.Context()).Error(err, "The server has stopped")
 				klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 			}
 			return nil
@@ -39,11 +43,13 @@ func main() {
 	for _, set := range flags.FlagSets {
 		command.Flags().AddFlagSet(set)
 	}
-	for _, tool := range []*cobra.Command{migrateCommand(), backupCommand(), restoreCommand(), acceptCommand()} {
-		tool.SetHelpFunc(tool.HelpFunc()) // Its own, before it inherits the server's.
-		tool.SetUsageFunc(tool.UsageFunc())
-		command.Long += fmt.Sprintf("\n  %-14s%s", tool.Name(), tool.Short)
-		command.AddCommand(tool)
+	subcommands := []*cobra.Command{migrateCommand(), backupCommand(), restoreCommand(), acceptCommand()}
+	for _, subcommand := range subcommands {
+		// A subcommand keeps the default help, and does not inherit the server's.
+		subcommand.SetHelpFunc(subcommand.HelpFunc())
+		subcommand.SetUsageFunc(subcommand.UsageFunc())
+		command.Long += fmt.Sprintf("\n  %-14s%s", subcommand.Name(), subcommand.Short)
+		command.AddCommand(subcommand)
 	}
 	cliflag.SetUsageAndHelpFunc(command, flags, 0)
 	command.SetContext(genericserver.SetupSignalContext())

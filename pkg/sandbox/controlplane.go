@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 const (
@@ -62,16 +62,16 @@ func (s *sandbox) startControlPlane(ctx context.Context) error {
 		return err
 	}
 	// etcd starts first, because its lock keeps a second sandbox from using the same files.
-	etcd, err := storage.StartEtcd(ctx, s.path("cluster-data"), storage.WithoutFsync)
+	embedded, err := etcd.StartEmbedded(ctx, s.path("cluster-data"), etcd.WithoutFsync)
 	if err != nil {
 		return err
 	}
-	s.onStop(etcd.Close)
+	s.onStop(embedded.Close)
 	s.removeFile("kubeconfig")
 	if s.credentials, err = newCredentials(s.path("pki"), cmp.Or(s.realNodeIP, loopback)); err != nil {
 		return err
 	}
-	return s.startKubeAPIServer(ctx, etcd.Endpoint)
+	return s.startKubeAPIServer(ctx, embedded.Endpoint)
 }
 
 func (s *sandbox) startKubeAPIServer(ctx context.Context, etcd string) error {

@@ -10,13 +10,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
-
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // kube-apiserver publishes the CAs of client certificates in this ConfigMap of kube-system.
@@ -28,16 +25,16 @@ const (
 var errCAsNotLoaded = errors.New("the server cannot authenticate requests yet: it has not read the cluster's CAs " +
 	"from the ConfigMap " + metav1.NamespaceSystem + "/" + authenticationConfigMap)
 
-// caSource is the part of dynamiccertificates.CAContentProvider that authenticationGate needs.
+// caSource is the part of dynamiccertificates.CAContentProvider that authenticationReadiness needs.
 type caSource interface {
 	CurrentCABundleContent() []byte
 }
 
-// authenticationGate answers 503 until the server can verify client certificates.
+// authenticationReadiness answers 503 until the server can verify client certificates.
 //
 // The library opens its listener first, and then starts the informers that load the cluster's CAs.
 // In between, it takes kube-apiserver for an anonymous user and answers 403, which no client retries.
-type authenticationGate struct {
+type authenticationReadiness struct {
 	// frontProxy is the CA that signs kube-apiserver's certificate. It is nil if flags have turned it off.
 	frontProxy caSource
 	// all joins that CA and the CA of clients that connect directly.
@@ -48,17 +45,18 @@ type authenticationGate struct {
 	loaded atomic.Bool
 }
 
-var _ healthz.HealthChecker = &authenticationGate{}
+var _ healthz.HealthChecker = &authenticationReadiness{}
 
-func (s *server) newAuthenticationGate(ctx context.Context, config *genericserver.Config) *authenticationGate {
-	gate := &authenticationGate{all: config.SecureServing.ClientCA}
+func newAuthenticationReadiness(ctx context.Context, config *genericserver.Config, core coreclient.ConfigMapsGetter,
+	lookUpClientCA bool) *authenticationReadiness {
+	readiness := &authenticationReadiness{all: config.SecureServing.ClientCA}
 	if requestHeader := config.Authentication.RequestHeaderConfig; requestHeader != nil {
-		gate.frontProxy = requestHeader.CAContentProvider
+		readiness.frontProxy = requestHeader.CAContentProvider
 	}
-	if gate.all != nil && !s.generic.Authentication.SkipInClusterLookup {
-		gate.expectClientCA = publishesClientCA(ctx, s.clients.Kube.CoreV1())
+	if readiness.all != nil && lookUpClientCA {
+		readiness.expectClientCA = publishesClientCA(ctx, core)
 	}
-	return gate
+	return readiness
 }
 
 func publishesClientCA(ctx context.Context, core coreclient.ConfigMapsGetter) bool {
@@ -72,21 +70,21 @@ func publishesClientCA(ctx context.Context, core coreclient.ConfigMapsGetter) bo
 }
 
 // Name implements healthz.HealthChecker.
-func (*authenticationGate) Name() string { return "authentication" }
+func (*authenticationReadiness) Name() string { return "authentication" }
 
 // Check implements healthz.HealthChecker.
-func (g *authenticationGate) Check(*http.Request) error {
-	if g.loaded.Load() {
+func (r *authenticationReadiness) Check(*http.Request) error {
+	if r.loaded.Load() {
 		return nil
 	}
 	// The library does not expose the client CA by itself, only joined with the other. Reading the
 	// joined bundle first ensures that a front proxy CA that arrives now is not taken for the client CA.
-	all := bundleSize(g.all)
-	frontProxy := bundleSize(g.frontProxy)
-	if g.frontProxy != nil && frontProxy == 0 || g.expectClientCA && all <= frontProxy {
+	all := bundleSize(r.all)
+	frontProxy := bundleSize(r.frontProxy)
+	if r.frontProxy != nil && frontProxy == 0 || r.expectClientCA && all <= frontProxy {
 		return errCAsNotLoaded
 	}
-	g.loaded.Store(true)
+	r.loaded.Store(true)
 	return nil
 }
 
@@ -98,16 +96,16 @@ func bundleSize(source caSource) int {
 }
 
 // wrap must go around the library's authentication filter.
-func (g *authenticationGate) wrap(next http.Handler) http.Handler {
+func (r *authenticationReadiness) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		err := g.Check(request)
+		err := r.Check(request)
 		if err == nil || isHealthProbe(request) || hasOnlyToken(request) {
 			next.ServeHTTP(w, request)
 			return
 		}
 		unavailable := apierrors.NewServiceUnavailable(err.Error())
 		unavailable.ErrStatus.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
-		responsewriters.ErrorNegotiated(unavailable, groupSerializer{codecs}, v1.SchemeGroupVersion, w, request)
+		writeError(w, request, unavailable)
 	})
 }
 

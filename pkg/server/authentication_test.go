@@ -14,37 +14,53 @@ type fixedCA string
 
 func (c fixedCA) CurrentCABundleContent() []byte { return []byte(c) }
 
-func TestAuthenticationGateWaitsForEachCA(t *testing.T) {
+func TestAuthenticationReadinessWaitsForEachCA(t *testing.T) {
 	for name, test := range map[string]struct {
-		gate *authenticationGate
-		open bool
+		readiness *authenticationReadiness
+		ready     bool
 	}{
 		"neither is loaded": {
-			gate: &authenticationGate{frontProxy: fixedCA(""), all: fixedCA(""), expectClientCA: true},
+			readiness: &authenticationReadiness{
+				frontProxy:     fixedCA(""),
+				all:            fixedCA(""),
+				expectClientCA: true,
+			},
 		},
 		"only the client CA is loaded": {
-			gate: &authenticationGate{frontProxy: fixedCA(""), all: fixedCA("client\n"), expectClientCA: true},
+			readiness: &authenticationReadiness{
+				frontProxy:     fixedCA(""),
+				all:            fixedCA("client\n"),
+				expectClientCA: true,
+			},
 		},
 		"only the front proxy CA is loaded": {
-			gate: &authenticationGate{frontProxy: fixedCA("proxy"), all: fixedCA("\nproxy"), expectClientCA: true},
+			readiness: &authenticationReadiness{
+				frontProxy:     fixedCA("proxy"),
+				all:            fixedCA("\nproxy"),
+				expectClientCA: true,
+			},
 		},
 		"both are loaded, and are the same": {
-			gate: &authenticationGate{frontProxy: fixedCA("ca"), all: fixedCA("ca\nca"), expectClientCA: true},
-			open: true,
+			readiness: &authenticationReadiness{
+				frontProxy:     fixedCA("ca"),
+				all:            fixedCA("ca\nca"),
+				expectClientCA: true,
+			},
+			ready: true,
 		},
 		"the cluster has no client CA": {
-			gate: &authenticationGate{frontProxy: fixedCA("proxy"), all: fixedCA("proxy")},
-			open: true,
+			readiness: &authenticationReadiness{frontProxy: fixedCA("proxy"), all: fixedCA("proxy")},
+			ready:     true,
 		},
-		"flags turn both off": {gate: &authenticationGate{}, open: true},
+		"flags turn both off": {readiness: &authenticationReadiness{}, ready: true},
 	} {
-		assert.Equal(t, test.open, test.gate.Check(nil) == nil, name)
+		assert.Equal(t, test.ready, test.readiness.Check(nil) == nil, name)
 	}
 }
 
-func TestAuthenticationGateAnswers(t *testing.T) {
-	gate := &authenticationGate{frontProxy: fixedCA("")}
-	handler := gate.wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+func TestAuthenticationReadinessAnswers(t *testing.T) {
+	readiness := &authenticationReadiness{frontProxy: fixedCA("")}
+	handler := readiness.wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 	}))
 	get := func(path string, options ...func(*http.Request)) *httptest.ResponseRecorder {
@@ -72,6 +88,6 @@ func TestAuthenticationGateAnswers(t *testing.T) {
 	assert.Equal(t, http.StatusNoContent, get(jobs, token).Code)
 	assert.Equal(t, http.StatusServiceUnavailable, get(jobs, token, certificate).Code)
 
-	gate.frontProxy = fixedCA("proxy")
+	readiness.frontProxy = fixedCA("proxy")
 	assert.Equal(t, http.StatusNoContent, get(jobs, certificate).Code)
 }

@@ -19,61 +19,83 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
-// backgroundWork returns all that goes on beside the API. Every replica computes tables and serves
-// agents. Only the leader writes to the cluster.
-func (s *server) backgroundWork(clients kube.Clients, local ascendjob.Local, tables *tablecache.Cache, agents *agentListener) func(context.Context) {
+// migrationPollInterval is how soon the controller starts after a migration has ended.
+const migrationPollInterval = 100 * time.Millisecond
+
+// backgroundWork returns all that runs beside the API. Every replica computes rank tables and serves agents. Only the
+// leader runs the controllers. The job client in clients must use the server's loopback address.
+func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tables *tablecache.Cache,
+	agents *agentListener) func(context.Context) {
 	caches := informers.NewCaches(clients, local)
 	tables.Follow(caches)
 	recorder := events.New(clients.Kube.CoreV1(), scheme)
 	jobs := controller.New(controller.Config{
-		Clients: clients, Statuses: local, Caches: caches, Tables: tables,
-		Schedulers: s.schedulers, Agent: agents.agent, Guard: s.guard, Recorder: recorder, FairQueuing: s.fairQueuing,
+		Clients:     clients,
+		Statuses:    local,
+		Caches:      caches,
+		Tables:      tables,
+		Schedulers:  c.rules.Schedulers,
+		Agent:       agents.agent,
+		Guard:       c.guard,
+		Recorder:    recorder,
+		FairQueuing: c.fairQueuing,
 	})
 	ranker := controller.NewRanker(clients, caches, tables)
-	publisher := delivery.New(delivery.Config{Kube: clients.Kube, Caches: caches, Tables: tables, Recorder: recorder, SharedStorage: s.rankTableDir})
+	publisher := delivery.New(delivery.Config{
+		Kube:          clients.Kube,
+		Caches:        caches,
+		Tables:        tables,
+		Recorder:      recorder,
+		SharedStorage: c.rankTableDir,
+	})
 
 	lead := func(ctx context.Context) {
 		metrics.Leader.Set(1)
 		defer metrics.Leader.Set(0)
-		together(ctx, jobs.Run, ranker.Run, publisher.Run)
+		runAll(ctx, jobs.Run, ranker.Run, publisher.Run)
 	}
 	control := func(ctx context.Context) {
-		handedOver := func(context.Context) (bool, error) { return !s.guard.Migrating(), nil }
-		switch {
-		case !s.enableController:
-		case wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, handedOver) != nil:
-		case s.store.Embedded != nil:
-			lead(ctx) // The lock on the folder is election enough, and a restart waits for no Lease.
-		default:
-			campaign(ctx, clients.Kube.CoordinationV1(), s.namespace, func(ctx context.Context) {
-				caches.CatchUp(ctx)
-				lead(ctx)
-			})
+		if !c.enableController || !waitForMigration(ctx, c.guard) {
+			return
 		}
+		if c.backend.Embedded != nil {
+			// The lock on the data directory allows only one server, and a restart then waits for no Lease.
+			lead(ctx)
+			return
+		}
+		runLeaderElection(ctx, clients.Kube.CoordinationV1(), c.namespace, func(ctx context.Context) {
+			caches.CatchUp(ctx)
+			lead(ctx)
+		})
 	}
 	return func(ctx context.Context) {
 		defer recorder.Shutdown()
 		if caches.Start(ctx) {
-			together(ctx, tables.Run, agents.Run, s.gate.Run, control)
+			runAll(ctx, tables.Run, agents.Run, c.blocker.Run, control)
 		}
 	}
 }
 
-// warnIfControllerIsOff adds a warning to every response, because a job's status would otherwise mislead.
-func (s *server) warnIfControllerIsOff(api http.Handler) http.Handler {
-	if s.enableController {
-		return api
-	}
+// waitForMigration waits until no migration is under way. It returns false if ctx ends first.
+func waitForMigration(ctx context.Context, storeGuard *guard.Guard) bool {
+	hasEnded := func(context.Context) (bool, error) { return !storeGuard.Migrating(), nil }
+	return wait.PollUntilContextCancel(ctx, migrationPollInterval, true, hasEnded) == nil
+}
+
+// withControllerOffWarning adds a warning to every response, because a job's status would otherwise mislead.
+func withControllerOffWarning(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		warning.AddWarning(request.Context(), "", names.ControllerOffWarning)
 		api.ServeHTTP(w, request)
 	})
 }
 
-func together(ctx context.Context, loops ...func(context.Context)) {
+// runAll runs the loops concurrently, and returns when all of them have.
+func runAll(ctx context.Context, loops ...func(context.Context)) {
 	var running sync.WaitGroup
 	for _, loop := range loops {
 		running.Go(func() { loop(ctx) })
@@ -81,9 +103,10 @@ func together(ctx context.Context, loops ...func(context.Context)) {
 	running.Wait()
 }
 
-// runInBackground runs work, which may use the server's own API, for as long as that is served.
-func runInBackground(server *genericserver.GenericAPIServer, work func(context.Context)) error {
-	ctx, cancel := context.WithCancel(context.Background())
+// runInBackground runs work, which may use the server's own API, for as long as that is served. The server's hooks
+// start and stop the work, so ctx only gives it a logger.
+func runInBackground(ctx context.Context, server *genericserver.GenericAPIServer, work func(context.Context)) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.Mutex
 	start := func(genericserver.PostStartHookContext) error {
 		go func() {
@@ -95,9 +118,12 @@ func runInBackground(server *genericserver.GenericAPIServer, work func(context.C
 	}
 	stop := func() error {
 		cancel()
-		running.Lock() // So that the Lease is given up before the process ends.
+		running.Lock() // The Lease must be released before the process ends.
 		defer running.Unlock()
 		return nil
 	}
-	return errors.Join(server.AddPostStartHook("start-controller", start), server.AddPreShutdownHook("stop-controller", stop))
+	return errors.Join(
+		server.AddPostStartHook("start-controller", start),
+		server.AddPreShutdownHook("stop-controller", stop),
+	)
 }

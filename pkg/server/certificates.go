@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
@@ -22,8 +24,12 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/certs"
 )
 
-// minLifetime leaves a few seconds to renew in, given that a certificate's times are in whole ones.
-const minLifetime = 10 * time.Second
+const (
+	// minLifetime leaves a few seconds for a renewal, given that a certificate's times are in whole seconds.
+	minLifetime = 10 * time.Second
+	// expiryMetricInterval is how often the metric of the certificates' expiry is updated.
+	expiryMetricInterval = 15 * time.Second
+)
 
 type certificateOptions struct {
 	manage    bool
@@ -32,88 +38,121 @@ type certificateOptions struct {
 
 func (o *certificateOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.manage, "manage-certificates", false,
-		"Make and rotate the API's certificate and its authority, keep them in the Secret "+names.APISecret+", and set the APIService's caBundle.")
-	flags.DurationVar(&o.lifetimes.Authority, "authority-lifetime", certs.DefaultLifetimes.Authority,
-		"How long a new authority lasts. It is replaced at half of that, and the other half must outlast any pod with ranktable-agent.")
-	flags.DurationVar(&o.lifetimes.Serving, "certificate-lifetime", certs.DefaultLifetimes.Serving, "How long a new certificate lasts. It is replaced at half of that.")
+		"Create and rotate the API's certificate and its CA, keep them in the Secret "+names.APISecret+
+			", and set the APIService's caBundle.")
+	flags.DurationVar(&o.lifetimes.CA, "authority-lifetime", certs.DefaultLifetimes.CA,
+		"How long a new CA is valid. It is replaced after half of that time, "+
+			"and the other half must outlast any pod with ranktable-agent.")
+	flags.DurationVar(&o.lifetimes.Serving, "certificate-lifetime", certs.DefaultLifetimes.Serving,
+		"How long a new certificate is valid. It is replaced after half of that time.")
 }
 
-func (o *certificateOptions) check() error {
-	if life := o.lifetimes; life.Serving < minLifetime || life.Authority < 2*life.Serving {
-		return fmt.Errorf("--certificate-lifetime is %v and --authority-lifetime %v; the first must be at least %v, and the second twice the first",
-			life.Serving, life.Authority, minLifetime)
+func (o *certificateOptions) validate() error {
+	if o.lifetimes.Serving < minLifetime || o.lifetimes.CA < 2*o.lifetimes.Serving {
+		return fmt.Errorf("--certificate-lifetime is %v and --authority-lifetime %v; "+
+			"the first must be at least %v, and the second twice the first",
+			o.lifetimes.Serving, o.lifetimes.CA, minLifetime)
 	}
 	return nil
 }
 
-// keepCertificates gets both listeners their certificates.
-func (s *server) keepCertificates(ctx context.Context) (err error) {
-	secrets, serving := s.clients.Kube.CoreV1().Secrets(s.namespace), s.generic.SecureServing
-	// Pods carry their authority in their spec for as long as they run, so it is not the API's.
-	if s.agentKeys, err = certs.StartRotator(ctx, secrets, names.AgentSecret, tablefile.ServerName, s.certificates.lifetimes); err != nil {
-		return err
-	}
-	if s.certificates.manage {
-		if s.apiKeys, err = certs.StartRotator(ctx, secrets, names.APISecret, name+"."+s.namespace+".svc", s.certificates.lifetimes); err != nil {
-			return err
-		}
-		serving.ServerCert.GeneratedCert = s.apiKeys
-		apiServices := s.clients.Dynamic.Resource(names.APIServices)
-		watched := informers.NewSingleObject(apiServices, &unstructured.Unstructured{}, names.APIService)
-		s.apiKeys.AddListener(watched)
-		go watched.Run(ctx, func(ctx context.Context) (time.Time, error) {
-			return time.Time{}, kube.IgnoreStale(s.publishBundle(ctx))
-		})
-	} else if err := serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{net.IPv4(127, 0, 0, 1)}); err != nil {
-		return fmt.Errorf("making a serving certificate: %w", err)
-	}
-	go wait.UntilWithContext(ctx, s.exportExpiry, gaugeInterval)
-	_, err = s.apiCertificate()
-	return err
+// certificates are those of the two listeners. The agents have a CA of their own, because a pod keeps that CA in its
+// spec for as long as it runs.
+type certificates struct {
+	agent *certs.Rotator
+	// api is nil unless the server manages the API's certificate.
+	api *certs.Rotator
+	// apiSource is where the library finds the API's certificate, managed or not.
+	apiSource genericoptions.GeneratableKeyCert
 }
 
-// publishBundle sets the APIService's caBundle, if that sends its requests to us.
-func (s *server) publishBundle(ctx context.Context) error {
-	apiServices := s.clients.Dynamic.Resource(names.APIServices)
+// startCertificates returns once both listeners have certificates, and rotates them until ctx ends. It sets the API's
+// certificate in serving, unless flags name its files.
+func startCertificates(ctx context.Context, clients kube.Clients, namespace string, options certificateOptions,
+	serving *genericoptions.SecureServingOptionsWithLoopback) (*certificates, error) {
+	secrets := clients.Kube.CoreV1().Secrets(namespace)
+	agent, err := certs.StartRotator(ctx, secrets, names.AgentSecret, tablefile.ServerName, options.lifetimes)
+	if err != nil {
+		return nil, err
+	}
+	var api *certs.Rotator
+	if options.manage {
+		api, err = certs.StartRotator(ctx, secrets, names.APISecret, serviceHost(namespace), options.lifetimes)
+		if err != nil {
+			return nil, err
+		}
+		serving.ServerCert.GeneratedCert = api
+		startCABundleSync(ctx, clients.Dynamic.Resource(names.APIServices), namespace, api)
+	} else if err := serving.MaybeDefaultWithSelfSignedCerts("localhost", nil, []net.IP{{127, 0, 0, 1}}); err != nil {
+		return nil, fmt.Errorf("creating a serving certificate: %w", err)
+	}
+
+	c := &certificates{agent: agent, api: api, apiSource: serving.ServerCert}
+	go wait.UntilWithContext(ctx, c.exportExpiry, expiryMetricInterval)
+	_, err = c.apiCertificate()
+	return c, err
+}
+
+// serviceHost is the DNS name of the server's Service.
+func serviceHost(namespace string) string { return name + "." + namespace + ".svc" }
+
+// startCABundleSync updates the APIService whenever it changes, and after each rotation.
+func startCABundleSync(ctx context.Context, apiServices dynamic.ResourceInterface, namespace string,
+	keys *certs.Rotator) {
+	watched := informers.NewSingleObject(apiServices, &unstructured.Unstructured{}, names.APIService)
+	keys.AddListener(watched)
+	go watched.Run(ctx, func(ctx context.Context) (time.Time, error) {
+		return time.Time{}, kube.IgnoreStale(syncCABundle(ctx, apiServices, namespace, keys))
+	})
+}
+
+// syncCABundle sets the APIService's caBundle, if the APIService points to this server's namespace.
+func syncCABundle(ctx context.Context, apiServices dynamic.ResourceInterface, namespace string,
+	keys *certs.Rotator) error {
 	apiService, err := apiServices.Get(ctx, names.APIService, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	namespace, _, _ := unstructured.NestedString(apiService.Object, "spec", "service", "namespace")
-	present, _, _ := unstructured.NestedString(apiService.Object, "spec", "caBundle")
-	if namespace != s.namespace {
+	target, _, _ := unstructured.NestedString(apiService.Object, "spec", "service", "namespace")
+	if target != namespace {
 		return nil
 	}
-	// From the Secret: a replica that has yet to hear of a rotation would otherwise undo it.
-	bundle, err := s.apiKeys.Bundle(ctx)
-	if encoded := base64.StdEncoding.EncodeToString(bundle); err == nil && encoded != present {
-		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"caBundle":%q}}`, apiService.GetResourceVersion(), encoded)
-		_, err = apiServices.Patch(ctx, names.APIService, types.MergePatchType, patch, metav1.PatchOptions{})
+	// The bundle is read from the Secret. Otherwise a replica that has not yet seen a rotation would undo it.
+	bundle, err := keys.Bundle(ctx)
+	if err != nil {
+		return err
 	}
+	desired := base64.StdEncoding.EncodeToString(bundle)
+	current, _, _ := unstructured.NestedString(apiService.Object, "spec", "caBundle")
+	if current == desired {
+		return nil
+	}
+	const format = `{"metadata":{"resourceVersion":%q},"spec":{"caBundle":%q}}`
+	patch := fmt.Appendf(nil, format, apiService.GetResourceVersion(), desired)
+	_, err = apiServices.Patch(ctx, names.APIService, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
-// apiCertificate reads the API's certificate from wherever it is.
-func (s *server) apiCertificate() (_ *tls.Certificate, err error) {
-	var pair tls.Certificate
-	if source := s.generic.SecureServing.ServerCert; source.GeneratedCert != nil {
-		pair, err = tls.X509KeyPair(source.GeneratedCert.CurrentCertKeyContent())
-	} else {
-		pair, err = tls.LoadX509KeyPair(source.CertKey.CertFile, source.CertKey.KeyFile)
+// apiCertificate reads the API's current certificate, from memory or from its files.
+func (c *certificates) apiCertificate() (*tls.Certificate, error) {
+	if generated := c.apiSource.GeneratedCert; generated != nil {
+		pair, err := tls.X509KeyPair(generated.CurrentCertKeyContent())
+		return &pair, err
 	}
+	pair, err := tls.LoadX509KeyPair(c.apiSource.CertKey.CertFile, c.apiSource.CertKey.KeyFile)
 	return &pair, err
 }
 
-func (s *server) exportExpiry(context.Context) {
+func (c *certificates) exportExpiry(context.Context) {
 	export := func(certificate string, expiry time.Time) {
 		metrics.CertificateExpiry.WithLabelValues(certificate).Set(float64(expiry.Unix()))
 	}
-	if api, err := s.apiCertificate(); err == nil {
+	if api, err := c.apiCertificate(); err == nil {
 		export("api", api.Leaf.NotAfter)
 	}
-	if s.apiKeys != nil {
-		export("api-authority", s.apiKeys.Keyring().Authority.Expiry())
+	if c.api != nil {
+		export("api-authority", c.api.Keyring().CA.Expiry())
 	}
-	export("agent", s.agentKeys.Keyring().TLS.Leaf.NotAfter)
-	export("agent-authority", s.agentKeys.Keyring().Authority.Expiry())
+	export("agent", c.agent.Keyring().TLS.Leaf.NotAfter)
+	export("agent-authority", c.agent.Keyring().CA.Expiry())
 }

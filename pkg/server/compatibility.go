@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -17,24 +18,27 @@ import (
 
 // adaptToCluster switches off the parts of the library that need an API which the cluster lacks.
 // Left on, they would wait for it, and the server would never be ready.
-func adaptToCluster(options *genericoptions.RecommendedOptions, cluster discovery.DiscoveryInterface) error {
+func adaptToCluster(ctx context.Context, options *genericoptions.RecommendedOptions,
+	cluster discovery.DiscoveryInterface) error {
 	withoutPlugin := func(name string) func() {
 		return func() { options.Admission.DefaultOffPlugins.Insert(name) }
 	}
+	withoutFairness := func() { options.Features.EnablePriorityAndFairness = false }
 	for _, feature := range []struct {
 		groupVersion, resource string
 		switchOff              func()
 	}{
 		{"admissionregistration.k8s.io/v1", "mutatingadmissionpolicies", withoutPlugin(mutatingpolicy.PluginName)},
 		{"admissionregistration.k8s.io/v1", "validatingadmissionpolicies", withoutPlugin(validatingpolicy.PluginName)},
-		{"flowcontrol.apiserver.k8s.io/v1", "flowschemas", func() { options.Features.EnablePriorityAndFairness = false }},
+		{"flowcontrol.apiserver.k8s.io/v1", "flowschemas", withoutFairness},
 	} {
 		served, err := serves(cluster, feature.groupVersion, feature.resource)
 		if err != nil {
 			return err
 		}
 		if !served {
-			klog.InfoS("The cluster lacks an API, so its feature is off", "groupVersion", feature.groupVersion, "resource", feature.resource)
+			klog.FromContext(ctx).Info("The cluster lacks an API, so its feature is off",
+				"groupVersion", feature.groupVersion, "resource", feature.resource)
 			feature.switchOff()
 		}
 	}
@@ -48,39 +52,44 @@ func serves(cluster discovery.ServerResourcesInterface, groupVersion, resource s
 	} else if err != nil {
 		return false, fmt.Errorf("asking the cluster what it serves: %w", err)
 	}
-	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource }), nil
+	matches := func(candidate metav1.APIResource) bool { return candidate.Name == resource }
+	return slices.ContainsFunc(served.APIResources, matches), nil
 }
 
-// queuesFairly is false of a cluster before 1.20, which answers everyone 429 once it has 200 writes in flight.
-func queuesFairly(cluster discovery.ServerGroupsInterface) (bool, error) {
-	groups, err := cluster.ServerGroups()
-	if err != nil {
-		return false, fmt.Errorf("asking the cluster what it serves: %w", err)
-	}
-	return slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return group.Name == flowcontrolv1.GroupName }), nil
+// clusterFeatures is what differs between the supported versions of Kubernetes.
+type clusterFeatures struct {
+	// fairQueuing is false before 1.20. Such a cluster answers everyone 429 once it has 200 writes in flight.
+	fairQueuing bool
+	// podTokens is false before 1.20, unless the cluster has been given an issuer.
+	podTokens bool
+	// nativeSidecars is true from 1.29.
+	nativeSidecars bool
+	// rootOnlyTokens is true before 1.19, where the kubelet gives a projected token the mode 0600 in every pod.
+	rootOnlyTokens bool
 }
 
-// issuesPodTokens is false of a cluster before 1.20 that has not been given an issuer.
-func issuesPodTokens(cluster discovery.ServerResourcesInterface) (bool, error) {
-	return serves(cluster, "v1", "serviceaccounts/token")
-}
-
-// hasNativeSidecars goes by the version, since discovery does not tell of fields.
-func hasNativeSidecars(cluster discovery.ServerVersionInterface) (bool, error) {
-	return isAtLeast(cluster, version.MajorMinor(1, 29))
-}
-
-// hasRootOnlyTokens is true where the kubelet gives a projected token the mode 0600 in every pod.
-func hasRootOnlyTokens(cluster discovery.ServerVersionInterface) (bool, error) {
-	recent, err := isAtLeast(cluster, version.MajorMinor(1, 19))
-	return !recent, err
-}
-
-func isAtLeast(cluster discovery.ServerVersionInterface, least *version.Version) (bool, error) {
+func discoverFeatures(cluster discovery.DiscoveryInterface) (clusterFeatures, error) {
+	// Discovery does not list fields, so some features follow from the version.
 	info, err := cluster.ServerVersion()
 	if err != nil {
-		return false, fmt.Errorf("asking the cluster its version: %w", err)
+		return clusterFeatures{}, fmt.Errorf("asking the cluster its version: %w", err)
 	}
-	running, err := version.ParseGeneric(info.GitVersion)
-	return err == nil && running.AtLeast(least), nil
+	running, parseErr := version.ParseGeneric(info.GitVersion)
+	isAtLeast := func(minor uint) bool { return parseErr == nil && running.AtLeast(version.MajorMinor(1, minor)) }
+
+	podTokens, err := serves(cluster, "v1", "serviceaccounts/token")
+	if err != nil {
+		return clusterFeatures{}, err
+	}
+	groups, err := cluster.ServerGroups()
+	if err != nil {
+		return clusterFeatures{}, fmt.Errorf("asking the cluster what it serves: %w", err)
+	}
+	isFlowControl := func(group metav1.APIGroup) bool { return group.Name == flowcontrolv1.GroupName }
+	return clusterFeatures{
+		fairQueuing:    slices.ContainsFunc(groups.Groups, isFlowControl),
+		podTokens:      podTokens,
+		nativeSidecars: isAtLeast(29),
+		rootOnlyTokens: !isAtLeast(19),
+	}, nil
 }

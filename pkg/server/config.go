@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -11,30 +12,99 @@ import (
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/client-go/discovery"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
-// config turns the options into the generic server's configuration. It opens the listener.
-func (o *Options) config(cluster discovery.DiscoveryInterface) (*genericserver.RecommendedConfig, error) {
+// dependencies are the parts that run before the API server is built, and that it uses.
+type dependencies struct {
+	clients      kube.Clients
+	backend      *etcd.Store
+	guard        *guard.Guard
+	space        *etcd.Space
+	snapshots    *backup.Snapshots
+	certificates *certificates
+	blocker      *uninstall.Blocker
+}
+
+// Config is all that New needs to build a Server.
+type Config struct {
+	dependencies
+	generic *genericserver.RecommendedConfig
+	rules   ascendjob.Rules
+	agents  agentConfig
+
+	namespace        string
+	rankTableDir     string
+	enableController bool
+	// fairQueuing is set if the cluster has API Priority and Fairness.
+	fairQueuing bool
+	// lookUpClientCA is set if the client CA may come from the cluster.
+	lookUpClientCA bool
+}
+
+// config combines the options with what the cluster supports. It opens the API's listener.
+func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error) {
+	o.generic.Etcd.StorageConfig.Transport.ServerList = deps.backend.Endpoints()
+	generic, err := o.genericConfig(ctx, deps.clients.Kube.Discovery())
+	if err != nil {
+		return nil, err
+	}
+	features, err := discoverFeatures(deps.clients.Kube.Discovery())
+	if err != nil {
+		return nil, err
+	}
+	return &Config{
+		dependencies: deps,
+		generic:      generic,
+		rules: ascendjob.Rules{
+			Schedulers:     o.schedulers,
+			Templates:      ascendjob.NewTemplateChecker(deps.clients.Kube.CoreV1().PodTemplates(o.namespace)),
+			Lenient:        o.lenient,
+			NativeSidecars: features.nativeSidecars,
+			NoPodTokens:    !features.podTokens,
+		},
+		agents: agentConfig{
+			agentOptions:   o.agents,
+			listenAddress:  o.listenAddress(int(o.agents.port)),
+			namespace:      o.namespace,
+			rootOnlyTokens: features.rootOnlyTokens,
+		},
+		namespace:        o.namespace,
+		rankTableDir:     o.rankTableDir,
+		enableController: o.enableController,
+		fairQueuing:      features.fairQueuing,
+		lookUpClientCA:   !o.generic.Authentication.SkipInClusterLookup,
+	}, nil
+}
+
+func (o *Options) genericConfig(ctx context.Context,
+	cluster discovery.DiscoveryInterface) (*genericserver.RecommendedConfig, error) {
 	if err := errors.Join(o.generic.Validate()...); err != nil {
 		return nil, err
 	}
-	if err := adaptToCluster(o.generic, cluster); err != nil {
+	if err := adaptToCluster(ctx, o.generic, cluster); err != nil {
 		return nil, err
 	}
-	o.generic.ExtraAdmissionInitializers = func(*genericserver.RecommendedConfig) ([]admission.PluginInitializer, error) {
-		return []admission.PluginInitializer{objectCountQuota{}}, nil
-	}
+	o.generic.ExtraAdmissionInitializers = admissionInitializers
 
 	config := genericserver.NewRecommendedConfig(codecs)
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
-	// Without this, open watches hold a shutdown up for a minute, and with it every namespace's deletion.
+	// Without this, open watches delay a shutdown for a minute, and with it every namespace's deletion.
 	config.ShutdownWatchTerminationGracePeriod = time.Second
 	config.ShutdownSendRetryAfter = true
 	config.ShutdownDelayDuration = o.shutdownDelay
 	config.JSONPatchMaxCopyBytes = ascendjob.MaxCopiedBytes
 	configureOpenAPI(&config.Config)
 	return config, o.generic.ApplyTo(config)
+}
+
+func admissionInitializers(*genericserver.RecommendedConfig) ([]admission.PluginInitializer, error) {
+	return []admission.PluginInitializer{objectCountQuota{}}, nil
 }
 
 // objectCountQuota gives the quota plugin no evaluators, which leaves it the one that counts objects.

@@ -19,45 +19,62 @@ const (
 	retryPeriod   = time.Second
 )
 
-// campaign runs lead whenever this replica holds the Lease, until ctx ends. A replica that loses
-// the Lease goes on serving, and stands again.
-func campaign(ctx context.Context, leases coordinationclient.LeasesGetter, namespace string, lead func(context.Context)) {
-	host, _ := os.Hostname() // It is only there for people to read.
+// runLeaderElection runs lead whenever this replica holds the Lease, until ctx ends. A replica that loses the Lease
+// keeps serving, and becomes a candidate again.
+func runLeaderElection(ctx context.Context, leases coordinationclient.LeasesGetter, namespace string,
+	lead func(context.Context)) {
+	host, _ := os.Hostname() // The host name is only for people to read.
 	identity := host + "_" + string(uuid.NewUUID())
 	for ctx.Err() == nil {
-		standOnce(ctx, &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Client: leases, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-		}, lead)
+		lock := &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: name},
+			Client:     leases,
+			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		}
+		leadOnce(ctx, lock, lead)
+		releaseLease(ctx, lock)
 	}
 }
 
-// standOnce gives the Lease up only after lead has returned. The library would do so before.
-func standOnce(ctx context.Context, lock resourcelock.Interface, lead func(context.Context)) {
-	standing, withdraw := context.WithCancel(context.WithoutCancel(ctx))
-	won, over := make(chan context.Context, 1), make(chan struct{})
-	go leaderelection.RunOrDie(standing, leaderelection.LeaderElectionConfig{
-		Name: name, Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+// leadOnce acquires the Lease, and renews it until lead has returned. The library alone would stop renewing, and
+// release the Lease, as soon as ctx ends.
+func leadOnce(ctx context.Context, lock resourcelock.Interface, lead func(context.Context)) {
+	election, stopElection := context.WithCancel(context.WithoutCancel(ctx))
+	elected := make(chan context.Context, 1)
+	stopped := make(chan struct{})
+	go leaderelection.RunOrDie(election, leaderelection.LeaderElectionConfig{
+		Name:          name,
+		Lock:          lock,
+		LeaseDuration: leaseDuration,
+		RenewDeadline: renewDeadline,
+		RetryPeriod:   retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { won <- term },
-			OnStoppedLeading: func() { close(over) },
+			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStoppedLeading: func() { close(stopped) },
 		},
 	})
 	select {
-	case term := <-won:
-		term, end := context.WithCancel(term)
-		release := context.AfterFunc(ctx, end)
+	case term := <-elected:
+		term, endTerm := context.WithCancel(term)
+		unregister := context.AfterFunc(ctx, endTerm)
 		lead(term)
-		release()
-		end()
+		unregister()
+		endTerm()
 	case <-ctx.Done():
 	}
-	withdraw()
-	<-over
+	stopElection()
+	<-stopped
+}
 
-	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
+// releaseLease lets another replica take over at once, if this one holds the Lease.
+func releaseLease(ctx context.Context, lock resourcelock.Interface) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline)
 	defer cancel()
-	if lease, _, err := lock.Get(parting); err == nil && lease.HolderIdentity == lock.Identity() {
-		lease.HolderIdentity, lease.LeaseDurationSeconds = "", 1
-		_ = lock.Update(parting, *lease) // At worst it expires.
+	lease, _, err := lock.Get(ctx)
+	if err != nil || lease.HolderIdentity != lock.Identity() {
+		return
 	}
+	lease.HolderIdentity = ""
+	lease.LeaseDurationSeconds = 1
+	_ = lock.Update(ctx, *lease) // If this fails, the Lease expires.
 }

@@ -22,13 +22,16 @@ func configureOpenAPI(config *genericserver.Config) {
 	namer := openapinamer.NewDefinitionNamer(scheme)
 	config.OpenAPIConfig = genericserver.DefaultOpenAPIConfig(usedDefinitions, namer)
 	config.OpenAPIV3Config = genericserver.DefaultOpenAPIV3Config(usedDefinitions, namer)
-	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = name, name
-	config.OpenAPIConfig.PostProcessSpec, config.OpenAPIV3Config.PostProcessSpec = adjustV2, adjustV3
+	config.OpenAPIConfig.Info.Title = name
+	config.OpenAPIV3Config.Info.Title = name
+	config.OpenAPIConfig.PostProcessSpec = adjustV2
+	config.OpenAPIV3Config.PostProcessSpec = adjustV3
 }
 
-// usedDefinitions leaves out the core types that no job has in it. The library keeps several copies.
+// usedDefinitions leaves out the core types that a job does not use. The library keeps several copies.
 func usedDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-	all, used := openapi.GetOpenAPIDefinitions(ref), map[string]common.OpenAPIDefinition{}
+	all := openapi.GetOpenAPIDefinitions(ref)
+	used := map[string]common.OpenAPIDefinition{}
 	var use func(name string)
 	use = func(name string) {
 		if _, done := used[name]; !done {
@@ -47,8 +50,8 @@ func usedDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefi
 }
 
 func adjustV2(document *spec.Swagger) (*spec.Swagger, error) {
-	// The cluster merges this document into its own, and keeps our copies of its types where the
-	// versions differ. Two that claim the kind Status would make client-go reject it, for everyone.
+	// The cluster merges this document into its own, and keeps these copies of its types where the versions
+	// differ. Two types that claim the kind Status would make client-go reject it, for everyone.
 	for name, definition := range document.Definitions {
 		if strings.HasPrefix(name, "io.k8s.") {
 			delete(definition.Extensions, "x-kubernetes-group-version-kind")
@@ -56,7 +59,9 @@ func adjustV2(document *spec.Swagger) (*spec.Swagger, error) {
 	}
 	for _, path := range document.Paths.Paths {
 		if patch := path.Patch; patch != nil {
-			patch.Consumes = slices.DeleteFunc(slices.Clone(patch.Consumes), func(media string) bool { return media == unadvertisedPatch })
+			patch.Consumes = slices.DeleteFunc(slices.Clone(patch.Consumes), func(media string) bool {
+				return media == unadvertisedPatch
+			})
 		}
 	}
 	return document, nil
@@ -71,10 +76,10 @@ func adjustV3(document *spec3.OpenAPI) (*spec3.OpenAPI, error) {
 	return document, nil
 }
 
-// withdrawSharedDocuments drops the v3 documents that every API server has under the same names.
-// The cluster would list its own or ours at random, and half the requests for them would fail.
-// It must be called after PrepareRun, which makes them.
-func withdrawSharedDocuments(server *genericserver.GenericAPIServer) {
+// removeSharedDocuments drops the v3 documents that every API server has under the same names.
+// The cluster would list its own or this server's at random, and half the requests for them would fail.
+// It must be called after PrepareRun, which creates them.
+func removeSharedDocuments(server *genericserver.GenericAPIServer) {
 	for _, path := range []string{"apis", "version"} {
 		server.OpenAPIV3VersionedService.DeleteGroupVersion(path)
 	}

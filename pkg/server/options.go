@@ -1,10 +1,11 @@
-// Package server wires the options, storage, registry, table cache and controller into one
-// aggregated API server. It is not for use outside this module.
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -18,7 +19,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 // Options is everything that can be set from the command line.
@@ -34,7 +35,7 @@ type Options struct {
 	agents        agentOptions
 	certificates  certificateOptions
 	snapshots     snapshotOptions
-	spaceLimits   spaceOptions
+	limits        limitOptions
 	logging       *logsapi.LoggingConfiguration
 
 	enableController bool
@@ -42,20 +43,25 @@ type Options struct {
 
 // NewOptions returns the defaults.
 func NewOptions() *Options {
-	generic := genericoptions.NewRecommendedOptions(storage.DefaultPrefix, codecs.LegacyCodec(v1.SchemeGroupVersion))
+	generic := genericoptions.NewRecommendedOptions(etcd.DefaultPrefix, codecs.LegacyCodec(v1.SchemeGroupVersion))
 	generic.Etcd.DefaultStorageMediaType = runtime.ContentTypeJSON
 	generic.Etcd.StorageConfig.EncodeVersioner = v1.SchemeGroupVersion
 	generic.SecureServing.BindPort = 8443
 	generic.SecureServing.ServerCert.CertDirectory = ""
 	generic.Features.EnableProfiling = false
 
-	// The cluster counts "count/" quota for us, but leaves enforcing it to whoever serves the resource.
-	resourcequota.Register(generic.Admission.Plugins)
-	generic.Admission.RecommendedPluginOrder = append(generic.Admission.RecommendedPluginOrder, resourcequota.PluginName)
+	// The cluster counts usage for "count/" quotas, but the server of a resource must enforce them.
+	admission := generic.Admission
+	resourcequota.Register(admission.Plugins)
+	admission.RecommendedPluginOrder = append(admission.RecommendedPluginOrder, resourcequota.PluginName)
 
 	return &Options{
-		generic: generic, namespace: names.DefaultNamespace, rankTableDir: "/user/mindx-dl/ranktable",
-		schedulers: layout.DefaultSchedulers(), logging: logsapi.NewLoggingConfiguration(), enableController: true,
+		generic:          generic,
+		namespace:        names.DefaultNamespace,
+		rankTableDir:     "/user/mindx-dl/ranktable",
+		schedulers:       layout.DefaultSchedulers(),
+		logging:          logsapi.NewLoggingConfiguration(),
+		enableController: true,
 	}
 }
 
@@ -63,7 +69,7 @@ func NewOptions() *Options {
 func (o *Options) Flags() cliflag.NamedFlagSets {
 	var sets cliflag.NamedFlagSets
 	o.addOwnFlags(sets.FlagSet("ascendjob"))
-	o.spaceLimits.addFlags(sets.FlagSet("ascendjob"))
+	o.limits.addFlags(sets.FlagSet("ascendjob"))
 	o.snapshots.addFlags(sets.FlagSet("snapshots"))
 	o.certificates.addFlags(sets.FlagSet("certificates"))
 	o.agents.addFlags(sets.FlagSet("ranktable-agent"))
@@ -74,42 +80,53 @@ func (o *Options) Flags() cliflag.NamedFlagSets {
 
 func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.dataDir, "data-dir", o.dataDir,
-		"Folder of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
+		"Directory of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
 	flags.StringVar(&o.namespace, "namespace", o.namespace,
-		"The server's own namespace, with its Service, authorities, Lease and the record of its store. Pod templates are checked there too.")
+		"The server's own namespace, with its Service, CAs, Lease and the record of its store. "+
+			"The dry runs of pod templates are sent there too.")
 	flags.StringVar(&o.rankTableDir, "ranktable-dir", o.rankTableDir,
-		"Where the shared storage is mounted, for workloads with a volume named ranktable. Each gets the folder NAMESPACE.NAME in it.")
+		"Where the shared storage is mounted, for workloads with a volume named ranktable. "+
+			"Each workload gets the directory NAMESPACE.NAME in it.")
 	flags.BoolVar(&o.enableController, "enable-controller", o.enableController,
-		"Run the controller. If false, the server only serves jobs and rank tables: it creates and deletes no pod, and updates no status.")
+		"Run the controller. If false, the server only serves jobs and rank tables: "+
+			"it creates and deletes no pod, and updates no status.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,
-		"Give jobs a Volcano PodGroup, and make their pods only once it is admitted. If false, spec.schedulerName is ignored.")
+		"Give each job a Volcano PodGroup, and create its pods only once that is admitted. "+
+			"If false, spec.schedulerName is ignored.")
 	flags.StringSliceVar(&o.schedulers.Volcano, "volcano-scheduler-names", o.schedulers.Volcano,
 		"The scheduler names under which Volcano runs. Pods for any other scheduler get no PodGroup.")
 	flags.BoolVar(&o.lenient, "lenient-validation", o.lenient,
-		"Only warn of NPU counts and pod templates that would be refused: for hardware newer than this server, or webhooks that complete a pod.")
+		"Only warn about NPU counts and pod templates that would be rejected. "+
+			"Use this for hardware that is newer than this server, or with webhooks that complete a pod.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", o.shutdownDelay,
-		"How long to go on serving, unready, after being told to stop, while a Service turns to other replicas. The controller stops at once.")
+		"How long the server keeps serving, unready, after SIGTERM, while the Service turns to other replicas. "+
+			"The controller stops at once.")
 }
 
-// complete fills in what follows from other options, and checks them all.
-func (o *Options) complete() error {
-	// One kubeconfig serves all three purposes, unless told otherwise.
-	for _, path := range []*string{&o.generic.Authentication.RemoteKubeConfigFile, &o.generic.Authorization.RemoteKubeConfigFile} {
-		if *path == "" {
-			*path = o.generic.CoreAPI.CoreAPIKubeconfigPath
-		}
-	}
+// Complete fills in the options that follow from others.
+func (o *Options) Complete() {
+	// One kubeconfig serves all three purposes, unless a flag gives another.
+	kubeconfig := o.generic.CoreAPI.CoreAPIKubeconfigPath
+	o.generic.Authentication.RemoteKubeConfigFile = cmp.Or(o.generic.Authentication.RemoteKubeConfigFile, kubeconfig)
+	o.generic.Authorization.RemoteKubeConfigFile = cmp.Or(o.generic.Authorization.RemoteKubeConfigFile, kubeconfig)
+	o.snapshots.complete(o.dataDir)
+}
 
-	if files := o.generic.SecureServing.ServerCert.CertKey; o.certificates.manage && files.CertFile+files.KeyFile != "" {
+// Validate checks the server's own options. The library's are checked by config, once the address of etcd is known.
+func (o *Options) Validate() error {
+	files := o.generic.SecureServing.ServerCert.CertKey
+	if o.certificates.manage && files.CertFile+files.KeyFile != "" {
 		return errors.New("give either --manage-certificates or --tls-cert-file, not both")
 	}
 	if media := o.generic.Etcd.DefaultStorageMediaType; media != runtime.ContentTypeJSON {
 		return fmt.Errorf("--storage-media-type is %q, but jobs are stored as %s only", media, runtime.ContentTypeJSON)
 	}
-	return errors.Join(o.certificates.check(), o.spaceLimits.check(), o.snapshots.complete(o.dataDir), logsapi.ValidateAndApply(o.logging, nil))
+	return errors.Join(o.certificates.validate(), o.limits.validate(), o.snapshots.validate())
 }
 
-func (o *Options) location() storage.Location {
-	etcd := o.generic.Etcd.StorageConfig
-	return storage.Location{DataDir: o.dataDir, External: etcd.Transport, Prefix: etcd.Prefix, Quota: o.spaceLimits.quota.Value()}
+// listenAddress is the address of a listener on --bind-address.
+func (o *Options) listenAddress(port int) string {
+	return net.JoinHostPort(o.generic.SecureServing.BindAddress.String(), strconv.Itoa(port))
 }
+
+func (o *Options) apiAddress() string { return o.listenAddress(o.generic.SecureServing.BindPort) }

@@ -7,9 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
-
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 const (
@@ -18,12 +15,12 @@ const (
 	maxSelectorTerms = 1000
 )
 
-// limitQuery refuses a query that is costly to parse or to match. It goes before the library's filters, because they
+// limitQuery rejects a query that is costly to parse or to match. It goes before the library's filters, because they
 // already parse the selectors.
 func limitQuery(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := checkQuery(r); err != nil {
-			responsewriters.ErrorNegotiated(err, groupSerializer{codecs}, v1.SchemeGroupVersion, w, r)
+			writeError(w, r, err)
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -35,13 +32,14 @@ func checkQuery(r *http.Request) error {
 		return apierrors.NewBadRequest(fmt.Sprintf("the query may have at most %d bytes", maxQueryBytes))
 	}
 	query := r.URL.Query()
-	// The library would report each character that it does not like, with the whole name.
+	// The library would report each character that is invalid, with the whole name.
 	if limit := metavalidation.FieldManagerMaxLength; len(query.Get("fieldManager")) > limit {
 		return apierrors.NewBadRequest(fmt.Sprintf("fieldManager may have at most %d bytes", limit))
 	}
 	for _, name := range []string{"labelSelector", "fieldSelector"} {
 		if strings.Count(query.Get(name), ",") >= maxSelectorTerms {
-			return apierrors.NewBadRequest(fmt.Sprintf("%s may have at most %d terms and values", name, maxSelectorTerms))
+			message := fmt.Sprintf("%s may have at most %d terms and values", name, maxSelectorTerms)
+			return apierrors.NewBadRequest(message)
 		}
 	}
 	return nil

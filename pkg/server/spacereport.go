@@ -7,11 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/server/healthz"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
@@ -19,14 +21,17 @@ const snapshotWarning = "The volume is short of space, so snapshots are removed 
 	"Enlarge the volume, lower --snapshots-kept, or give --snapshot-dir a volume of its own."
 
 // storeNotFull is a check of /readyz that the pod's readiness probe must exclude. A server that left its Service could
-// not be asked to delete jobs, which is the cure.
-func storeNotFull(space *storage.Space) healthz.HealthChecker {
+// not be asked to delete jobs, which is the remedy.
+func storeNotFull(space *etcd.Space) healthz.HealthChecker {
 	return healthz.NamedCheck(names.StoreFullCheck, func(*http.Request) error { return space.Full() })
 }
 
-// spaceReporter tells of a lack of room in the metrics, the log, an event, and the record that doctor reads.
+// spaceReporter reports a lack of space in the metrics, the log, an event, and the record that doctor reads.
 type spaceReporter struct {
-	*server
+	space     *etcd.Space
+	snapshots *backup.Snapshots
+	core      coreclient.CoreV1Interface
+	namespace string
 	// recorded is nil until the record has been brought up to date once.
 	recorded *state.Shortage
 }
@@ -36,7 +41,7 @@ func (r *spaceReporter) report(ctx context.Context) error {
 	if err := r.space.Full(); err != nil {
 		shortage.Store = err.Error()
 	}
-	if r.snapshotFiles.ShortOfSpace() {
+	if r.snapshots.ShortOfSpace() {
 		shortage.Snapshots = snapshotWarning
 	}
 	metrics.StoreUsedRatio.Set(r.space.UsedRatio())
@@ -47,7 +52,7 @@ func (r *spaceReporter) report(ctx context.Context) error {
 	}
 
 	var before state.Shortage
-	err := state.ChangeRecord(ctx, r.clients.Kube.CoreV1().ConfigMaps(r.namespace), func(record *state.Record) error {
+	err := state.UpdateRecord(ctx, r.core.ConfigMaps(r.namespace), func(record *state.Record) error {
 		before = record.Shortage
 		record.Shortage = shortage
 		return nil
@@ -60,22 +65,27 @@ func (r *spaceReporter) report(ctx context.Context) error {
 	case before.Store:
 		return nil
 	case "":
-		klog.InfoS("The store has room again")
+		klog.FromContext(ctx).Info("The store has room again")
 		return nil
 	}
-	klog.ErrorS(nil, "The store is full", "cause", shortage.Store)
+	klog.FromContext(ctx).Error(nil, "The store is full", "cause", shortage.Store)
 	return r.createEvent(ctx, shortage.Store)
 }
 
 func (r *spaceReporter) createEvent(ctx context.Context, message string) error {
 	now := metav1.Now()
-	_, err := r.clients.Kube.CoreV1().Events(r.namespace).Create(ctx, &corev1.Event{
+	_, err := r.core.Events(r.namespace).Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: state.RecordName + "."},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: r.namespace, Name: state.RecordName,
 		},
-		Type: corev1.EventTypeWarning, Reason: names.ReasonStoreFull, Message: message,
-		Source: corev1.EventSource{Component: name}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Type:           corev1.EventTypeWarning,
+		Reason:         names.ReasonStoreFull,
+		Message:        message,
+		Source:         corev1.EventSource{Component: name},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
 	}, metav1.CreateOptions{})
 	return err
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/install"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
@@ -62,12 +62,12 @@ type guardedJobs struct {
 func newGuardedJobs(t *testing.T, guard Guard) guardedJobs {
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
-	etcd, err := storage.StartEtcd(t.Context(), t.TempDir(), storage.WithoutFsync)
+	embedded, err := etcd.StartEmbedded(t.Context(), t.TempDir(), etcd.WithoutFsync)
 	require.NoError(t, err)
-	t.Cleanup(etcd.Close)
+	t.Cleanup(embedded.Close)
 	codec := serializer.NewCodecFactory(scheme).LegacyCodec(v1.SchemeGroupVersion)
 	config := storagebackend.NewDefaultConfig("/test", codec)
-	config.Transport.ServerList = []string{etcd.Endpoint}
+	config.Transport.ServerList = []string{embedded.Endpoint}
 	options := generic.RESTOptions{
 		StorageConfig:  config.ForResource(v1.Resource("ascendjobs")),
 		Decorator:      generic.UndecoratedStorage,

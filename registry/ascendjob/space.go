@@ -16,18 +16,18 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 // WithinSpace returns options for a storage that accepts users' writes only while their namespace and the store have
 // free space.
-func WithinSpace(options generic.RESTOptionsGetter, space *storage.Space) generic.RESTOptionsGetter {
+func WithinSpace(options generic.RESTOptionsGetter, space store.Space) generic.RESTOptionsGetter {
 	return spaceOptions{options, space}
 }
 
 type spaceOptions struct {
 	next  generic.RESTOptionsGetter
-	space *storage.Space
+	space store.Space
 }
 
 func (o spaceOptions) GetRESTOptions(resource schema.GroupResource,
@@ -49,7 +49,7 @@ func (o spaceOptions) GetRESTOptions(resource schema.GroupResource,
 // spaceLimited enforces the limits on space. Every write goes through it, with the job as it will be stored.
 type spaceLimited struct {
 	apistorage.Interface
-	space *storage.Space
+	space store.Space
 }
 
 func (s spaceLimited) Create(ctx context.Context, key string, job, out runtime.Object, ttl uint64) error {
@@ -58,7 +58,7 @@ func (s spaceLimited) Create(ctx context.Context, key string, job, out runtime.O
 	if err := write.admit(ctx, jobUsage{}, job); err != nil {
 		return err
 	}
-	return storage.ExplainNoSpace(s.Interface.Create(ctx, key, job, out, ttl))
+	return s.space.ExplainNoSpace(s.Interface.Create(ctx, key, job, out, ttl))
 }
 
 func (s spaceLimited) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
@@ -70,7 +70,7 @@ func (s spaceLimited) GuaranteedUpdate(ctx context.Context, key string, out runt
 		update = write.admitting(ctx, update)
 	}
 	err := s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
-	return storage.ExplainNoSpace(err)
+	return s.space.ExplainNoSpace(err)
 }
 
 // jobUsage is what the limits on space need to know about one version of a job.
@@ -98,12 +98,12 @@ func isSuspendOrDelete(old, next jobUsage) bool {
 	growth := next.size - old.size
 	begins := next.suspended && !old.suspended || next.deleting && !old.deleting
 	removesFinalizer := next.deleting && next.finalizers < old.finalizers
-	return old.size > 0 && (begins && growth <= storage.MaxSmallEdit || removesFinalizer && growth <= 0)
+	return old.size > 0 && (begins && growth <= store.MaxSmallEdit || removesFinalizer && growth <= 0)
 }
 
 // write is one request, which the storage may try several times.
 type write struct {
-	space     *storage.Space
+	space     store.Space
 	throttled bool
 	release   func(revision int64)
 }
@@ -128,7 +128,7 @@ func (w *write) admit(ctx context.Context, old jobUsage, object runtime.Object) 
 		_ = w.space.Throttle(ctx, job.Namespace, next.size)
 		return nil
 	}
-	growth := storage.Growth(old.size, next.size)
+	growth := store.Growth(old.size, next.size)
 	if old.suspended && !next.suspended {
 		growth = max(growth, 1) // Otherwise repeated suspending and resuming could grow a job without limit.
 	}

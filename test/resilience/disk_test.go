@@ -20,8 +20,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// assertStaysUpAndRefuses returns the process that does so.
-func assertStaysUpAndRefuses(t *testing.T, ns *harness.Namespace, words string, pods map[string]types.UID) (pid int) {
+// assertUnavailable checks that the server is alive and answers 503. It returns the ID of its process.
+func assertUnavailable(t *testing.T, ns *harness.Namespace, words string, pods map[string]types.UID) (pid int) {
 	t.Helper()
 	ns.AwaitRefusal(t, words)
 	pid = ns.ServerPID(t)
@@ -75,7 +75,7 @@ func TestADamagedStoreIsRefusedAndRestored(t *testing.T) {
 	for round, damage := range []func(){zeroWAL, zeroDatabase} {
 		backup := tool("", "backup").Succeeded(t)
 		cluster.WhileServerIsAway(t, damage)
-		pid := assertStaysUpAndRefuses(t, ns, "The store's files are damaged", pods)
+		pid := assertUnavailable(t, ns, "The store's files are damaged", pods)
 		for _, command := range []string{"backup", "accept-store", "restore"} {
 			assert.Contains(t, tool(backup, command).Failed(t), "restore --replace")
 		}
@@ -91,9 +91,11 @@ func TestADamagedStoreIsRefusedAndRestored(t *testing.T) {
 		assert.Equal(t, pods, ns.LivePods())
 	}
 
-	t.Log("Files that have lost their last writes, and are sound otherwise, are the guard's to refuse.")
+	t.Log("Files that have lost their last writes, and are sound otherwise, are refused by the guard.")
 	earlier := filepath.Join(data, "earlier")
-	cluster.WhileServerIsAway(t, func() { require.NoError(t, os.CopyFS(earlier, os.DirFS(filepath.Join(data, "etcd")))) })()
+	cluster.WhileServerIsAway(t, func() {
+		require.NoError(t, os.CopyFS(earlier, os.DirFS(filepath.Join(data, "etcd"))))
+	})()
 	ns.Admit(Job(Named("later"), Size(0, 2)))
 	ns.AwaitPods(4)
 	pods = ns.LivePods()
@@ -101,7 +103,7 @@ func TestADamagedStoreIsRefusedAndRestored(t *testing.T) {
 		require.NoError(t, os.RemoveAll(filepath.Join(data, "etcd")))
 		require.NoError(t, os.Rename(earlier, filepath.Join(data, "etcd")))
 	})
-	assertStaysUpAndRefuses(t, ns, "The store is stale", pods)
+	assertUnavailable(t, ns, "The store is stale", pods)
 	tool("", "accept-store", "--orphan-pods").Succeeded(t)
 	cluster.AwaitServing(t)
 }
@@ -125,11 +127,12 @@ func fillVolume(t *testing.T, dir, name string, free int64) {
 	}
 }
 
-func TestSnapshotsGiveWayAndAFullVolumeIsRefused(t *testing.T) {
+func TestSnapshotsAreEvictedAndAFullVolumeIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	data := filepath.Join(dir, "server-data")
 	mountVolume(t, data, "200m")
-	cluster := harness.StartIn(t, dir, append(harness.ServerArgs("--snapshot-interval=50ms", "--snapshots-kept=1000"), "--simulate", "none")...)
+	serverArgs := harness.ServerArgs("--snapshot-interval=50ms", "--snapshots-kept=1000")
+	cluster := harness.StartIn(t, dir, append(serverArgs, "--simulate", "none")...)
 	ns := cluster.NewNamespace(t)
 	snapshots := func() []string {
 		files, _ := filepath.Glob(filepath.Join(data, "snapshots", "*.gz"))
@@ -142,7 +145,7 @@ func TestSnapshotsGiveWayAndAFullVolumeIsRefused(t *testing.T) {
 		ns.Create(largeJob(fmt.Sprint("large-", i)))
 	}
 
-	t.Log("Snapshots fill the volume, and go on in the place of the oldest.")
+	t.Log("Snapshots fill the volume, and new ones evict the oldest.")
 	pid := cluster.ServerPID(t)
 	taken := map[string]bool{}
 	change := 0
@@ -161,7 +164,7 @@ func TestSnapshotsGiveWayAndAFullVolumeIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, strings.Contains(string(log), "Removed a snapshot"))
 
-	t.Log("They give way at a start on a full volume too.")
+	t.Log("They are evicted at a start on a full volume too.")
 	before := len(snapshots())
 	cluster.WhileServerIsAway(t, func() { fillVolume(t, data, "other-1", 0) })()
 	assert.Less(t, len(snapshots()), before)
@@ -175,13 +178,13 @@ func TestSnapshotsGiveWayAndAFullVolumeIsRefused(t *testing.T) {
 		require.Len(ct, snapshots(), 1)
 		fillVolume(t, data, fmt.Sprint("other-last-", fills), 0)
 	})
-	pid = assertStaysUpAndRefuses(t, ns, "The store's volume is full", pods)
+	pid = assertUnavailable(t, ns, "The store's volume is full", pods)
 	assert.Len(t, snapshots(), 1)
 
 	harness.Eventually(t, func(t *assert.CollectT) {
 		assert.NoError(t, syscall.Mount("", data, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, "size=400m"))
 	})
-	assertStaysUpAndRefuses(t, ns, "read-only file system", pods)
+	assertUnavailable(t, ns, "read-only file system", pods)
 	require.NoError(t, syscall.Mount("", data, "", syscall.MS_REMOUNT, ""))
 	cluster.AwaitServing(t)
 	assert.Equal(t, pid, cluster.ServerPID(t), "the server was not restarted")

@@ -33,7 +33,7 @@ func TestLimits(t *testing.T) {
 		name string
 		run  func(*testing.T, *harness.Namespace)
 	}{
-		{"a costly template is refused cheaply on every path", costlyTemplates},
+		{"a costly template is rejected cheaply on every path", costlyTemplates},
 		{"so is any other costly request", costlyRequests},
 		{"the largest jobs are affordable", largestJobs},
 		{"managedFields do not count", managedFieldsDoNotCount},
@@ -44,7 +44,8 @@ func TestLimits(t *testing.T) {
 }
 
 // sendWithin fails the test if a request takes the server more CPU time than given, or 100 MiB for each second of it.
-func sendWithin(t *testing.T, ns *harness.Namespace, cpuSeconds float64, name string, request harness.Request) harness.Answer {
+func sendWithin(t *testing.T, ns *harness.Namespace, cpuSeconds float64, name string,
+	request harness.Request) harness.Answer {
 	t.Helper()
 	process := fmt.Sprintf("/proc/%d/", ns.ServerPID(t))
 	const resetPeakMemory = "5"
@@ -70,12 +71,12 @@ func readCost(t *testing.T, process string) cost {
 		require.NoError(t, err)
 		return number
 	}
-	// The user and the system time are the 12th and the 13th field after the program's name, in hundredths.
+	// The user and the system time are the 12th and the 13th field after the binary's name, in hundredths.
 	ticks := numberAfter("stat", `\) (?:\S+ ){11}`) + numberAfter("stat", `\) (?:\S+ ){12}`)
 	return cost{cpuSeconds: ticks / 100, peakMiB: numberAfter("status", `VmHWM:\s*`) / 1024}
 }
 
-func assertRefusedCheaply(t *testing.T, ns *harness.Namespace, name string, request harness.Request) {
+func assertRejectedCheaply(t *testing.T, ns *harness.Namespace, name string, request harness.Request) {
 	t.Helper()
 	answer := sendWithin(t, ns, 1, name, request)
 	assert.Equal(t, 4, answer.Code/100, "%s: %.500s", name, answer.Body)
@@ -91,8 +92,13 @@ func withContainer(fields string) string {
 	return `{"spec":{"containers":[{"name":"ascend","image":"i",` + fields + `}]}}`
 }
 
+func withTemplate(template string) string {
+	return `{"spec":{"replicaSpecs":{"Worker":{"template":` + template + `}}}}`
+}
+
 func costlyTemplates(t *testing.T, ns *harness.Namespace) {
 	idleJob(ns)
+	badLabels := `{"metadata":{"labels":{` + Repeat(1900, `"!#":"!"`) + `}},` + withContainer(`"args":[]`)[1:]
 	for name, template := range map[string]string{
 		"10,000 finalizers":    `{"metadata":{"finalizers":[` + Repeat(10_000, `"!#"`) + `]}}`,
 		"a million containers": `{"spec":{"containers":[` + Repeat(1_000_000, `{}`) + `]}}`,
@@ -101,12 +107,12 @@ func costlyTemplates(t *testing.T, ns *harness.Namespace) {
 		"a long quantity":      withContainer(`"resources":{"limits":{"cpu":"` + strings.Repeat("7", 900_000) + `"}}`),
 		"1,900 bad variables":  withContainer(`"env":[` + Repeat(1900, `{"name":"=#"}`) + `]`),
 		"4,000 bad variables":  withContainer(`"env":[` + Repeat(4000, `{"name":"=#"}`) + `]`),
-		"1,900 bad labels":     `{"metadata":{"labels":{` + Repeat(1900, `"!#":"!"`) + `}},` + withContainer(`"args":[]`)[1:],
+		"1,900 bad labels":     badLabels,
 		"unknown fields":       withContainer(Repeat(100_000, `"x#":0`)),
 		"a long script":        withContainer(`"args":["` + strings.Repeat("x", 3_000_000) + `"]`),
 	} {
 		for kind, write := range harness.Writes(template) {
-			assertRefusedCheaply(t, ns, name+", "+kind, write)
+			assertRejectedCheaply(t, ns, name+", "+kind, write)
 		}
 	}
 }
@@ -130,7 +136,8 @@ func costlyRequests(t *testing.T, ns *harness.Namespace) {
 		"aliases in an apply": patch("?fieldManager=test", types.ApplyYAMLPatchType, aliases),
 		"aliases in a delete": {Method: http.MethodDelete, Path: "/j", ContentType: "application/yaml", Body: aliases},
 		"dense YAML":          create("application/yaml", "a: {"+Repeat(99_000, "a")+"}"),
-		"a wrong type":        create("application/json", `{"spec":{"replicaSpecs":{"Worker":{"template":`+withContainer(`"args":[5,"`+long+long+long+`"]`)+`}}}}`),
+		"a wrong type": create("application/json",
+			withTemplate(withContainer(`"args":[5,"`+long+long+long+`"]`))),
 		"a long name": create("application/json",
 			`{"metadata":{"name":"`+long+`"},"spec":{"replicaSpecs":{`+Repeat(1900, `"r#":{}`)+`}}}`),
 		"a deep and long patch": patch("?fieldValidation=Strict", types.MergePatchType,
@@ -140,26 +147,28 @@ func costlyRequests(t *testing.T, ns *harness.Namespace) {
 		"copies":            patch("", types.JSONPatchType, doubling),
 		"copies in a scale": patch("/scale", types.JSONPatchType, doubling),
 		"operations":        patch("", types.JSONPatchType, "["+Repeat(1_000_000, "{}")+"]"),
-		"a repeated container": patch("", types.StrategicMergePatchType, `{"spec":{"replicaSpecs":{"Worker":{"template":`+
-			`{"spec":{"containers":[`+Repeat(400, `{"name":"ascend","env":[{"name":"V#"}]}`)+`]}}}}}}`),
+		"a repeated container": patch("", types.StrategicMergePatchType,
+			withTemplate(`{"spec":{"containers":[`+Repeat(400, `{"name":"ascend","env":[{"name":"V#"}]}`)+`]}}`)),
 		"huge replicas": patch("/scale", types.MergePatchType, `{"spec":{"replicas":2147483647}}`),
 		"conditions":    patch("/status", types.MergePatchType, `{"status":{"conditions":[`+Repeat(1900, `{}`)+`]}}`),
 		"labels":        metadata(`"labels":{` + Repeat(1900, `"!#":"!"`) + `}`),
 		"finalizers":    metadata(`"finalizers":[` + Repeat(10_000, `"!#"`) + `]`),
-		"owners":        metadata(`"ownerReferences":[` + Repeat(250, `{"controller":true,"name":"#`+long[:3000]+`"}`) + `]`),
-		"a manager": metadata(`"managedFields":[{"operation":"Update","apiVersion":"mindxdl.gitee.com/v1","fieldsType":"FieldsV1",` +
-			`"fieldsV1":{"f:spec":{}},"manager":"` + strings.Repeat(`\n`, 100_000) + `"}]`),
+		"owners": metadata(`"ownerReferences":[` +
+			Repeat(250, `{"controller":true,"name":"#`+long[:3000]+`"}`) + `]`),
+		"a manager": metadata(`"managedFields":[{"operation":"Update","apiVersion":"mindxdl.gitee.com/v1",` +
+			`"fieldsType":"FieldsV1","fieldsV1":{"f:spec":{}},"manager":"` + strings.Repeat(`\n`, 100_000) + `"}]`),
 		"a fieldManager": patch("?fieldManager="+strings.Repeat("%01", 20_000), types.MergePatchType, `{}`),
 		"a selector":     {Method: http.MethodGet, Path: "?labelSelector=" + url.QueryEscape(Repeat(5000, "l#"))},
 	} {
-		assertRefusedCheaply(t, ns, name, request)
+		assertRejectedCheaply(t, ns, name, request)
 	}
 }
 
 func largestJobs(t *testing.T, ns *harness.Namespace) {
 	idleJob(ns)
 	env := `"env":[` + Repeat(5000, `{"name":"V#","value":"x"}`) + `]`
-	template := `{"spec":{"containers":[{"name":"other","image":"i",` + env + `},{"name":"ascend","image":"i",` + env + `}]}}`
+	template := `{"spec":{"containers":[{"name":"other","image":"i",` + env + `},` +
+		`{"name":"ascend","image":"i",` + env + `}]}}`
 	for kind, write := range harness.Writes(template) {
 		if kind != "strategic patch" {
 			answer := sendWithin(t, ns, 3, "10,000 variables, "+kind, write)
@@ -199,8 +208,7 @@ func managedFieldsDoNotCount(t *testing.T, ns *harness.Namespace) {
 	status := `{"status":{"rankTable":{"state":"initializing","deliveryError":"` + strings.Repeat("x", 250<<10) + `"}}}`
 	for _, name := range []string{"kept", "dropped"} {
 		ns.AwaitState(name, v1.JobSuspended)
-		_, err := ns.Jobs.Patch(t.Context(), name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
-		assert.NoError(t, err, "there is room for the largest status")
+		assert.NoError(t, patchJob(ns, name, status, "status"), "there is room for the largest status")
 	}
 }
 

@@ -24,37 +24,37 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// backupSite is a namespace, and the administrator who backs up and restores its sandbox.
-type backupSite struct {
+// backupTest is a namespace, and the administrator who backs up and restores its sandbox.
+type backupTest struct {
 	*harness.Namespace
 	t *testing.T
 }
 
-func (s backupSite) tool(stdin string, args ...string) string {
+func (s backupTest) tool(stdin string, args ...string) string {
 	s.t.Helper()
 	return harness.Run(s.Tool(s.t.Context(), args...), stdin).Succeeded(s.t)
 }
 
-func (s backupSite) patch(name, patch string) {
+func (s backupTest) patch(name, patch string) {
 	s.t.Helper()
 	_, err := s.Jobs.Patch(s.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	require.NoError(s.t, err)
 }
 
-func (s backupSite) record() state.Record {
+func (s backupTest) record() state.Record {
 	record, err := state.ReadRecord(s.t.Context(), s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 	require.NoError(s.t, err)
 	return record
 }
 
-func (s backupSite) loseVolumeAndRestore(backup string) {
+func (s backupTest) loseVolumeAndRestore(backup string) {
 	s.t.Helper()
 	s.WhileServerIsAway(s.t, func() { require.NoError(s.t, os.RemoveAll(filepath.Join(s.Dir, "server-data"))) })
 	s.AwaitRefusal(s.t, "The store is empty")
 	s.tool(backup, "restore")
 }
 
-func (s backupSite) awaitAttempt(name string, attempt, pods int32) {
+func (s backupTest) awaitAttempt(name string, attempt, pods int32) {
 	s.t.Helper()
 	s.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) {
 		assert.Equal(t, v1.JobRunning, status.State)
@@ -63,14 +63,14 @@ func (s backupSite) awaitAttempt(name string, attempt, pods int32) {
 	})
 }
 
-func (s backupSite) restartGang(name string, attempt, pods int32) {
+func (s backupTest) restartGang(name string, attempt, pods int32) {
 	s.t.Helper()
 	s.DeletePod(name + "-worker-0")
 	s.awaitAttempt(name, attempt, pods)
 }
 
 // podGroupUIDs tells a PodGroup from one that has replaced it.
-func (s backupSite) podGroupUIDs() (uids []types.UID) {
+func (s backupTest) podGroupUIDs() (uids []types.UID) {
 	for _, group := range s.PodGroups(s.t) {
 		uids = append(uids, group.UID)
 	}
@@ -78,13 +78,17 @@ func (s backupSite) podGroupUIDs() (uids []types.UID) {
 }
 
 // assertPodsLive first waits until the controller has synced every job, and the garbage collector has asked for it.
-func (s backupSite) assertPodsLive(pods map[string]types.UID) {
+func (s backupTest) assertPodsLive(pods map[string]types.UID) {
 	s.t.Helper()
 	s.AwaitServing(s.t)
 	jobs, err := s.Jobs.List(s.t.Context(), metav1.ListOptions{})
 	require.NoError(s.t, err)
 	for _, job := range jobs.Items {
-		s.patch(job.Name, `{"spec":{"successPolicy":"`+map[bool]string{true: "AllWorkers"}[job.Spec.SuccessPolicy == ""]+`"}}`)
+		otherPolicy := ""
+		if job.Spec.SuccessPolicy == "" {
+			otherPolicy = "AllWorkers"
+		}
+		s.patch(job.Name, `{"spec":{"successPolicy":"`+otherPolicy+`"}}`)
 		s.AwaitJob(job.Name, func(t *assert.CollectT, status v1.AscendJobStatus) {
 			assert.Greater(t, status.ObservedGeneration, job.Generation)
 			assert.Equal(t, v1.JobRunning, status.State)
@@ -95,7 +99,7 @@ func (s backupSite) assertPodsLive(pods map[string]types.UID) {
 }
 
 // denyRecordWrites makes kube-apiserver fail every update of the record, until allow is called.
-func (s backupSite) denyRecordWrites() (allow func()) {
+func (s backupTest) denyRecordWrites() (allow func()) {
 	webhooks := s.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	_, err := webhooks.Create(s.t.Context(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: s.Name},
@@ -106,9 +110,15 @@ func (s backupSite) denyRecordWrites() (allow func()) {
 			},
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Update},
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+				Rule: registrationv1.Rule{
+					APIGroups:   []string{""},
+					APIVersions: []string{"v1"},
+					Resources:   []string{"configmaps"},
+				},
 			}},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: names.DefaultNamespace}},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: names.DefaultNamespace},
+			},
 			SideEffects:             ptr.To(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
@@ -124,7 +134,7 @@ func (s backupSite) denyRecordWrites() (allow func()) {
 
 func TestOlderStoreCostsNoPod(t *testing.T) {
 	t.Parallel()
-	s := backupSite{harness.Start(t).NewNamespace(t), t}
+	s := backupTest{harness.Start(t).NewNamespace(t), t}
 	policy := Policy(v1.FailurePolicy{})
 	s.Create(Job(Named("gang"), policy))
 	s.Create(Job(Named("bystander"), Deadline(7200)))
@@ -139,9 +149,9 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	s.tool(backup, "restore", "--replace")
 	s.AwaitRefusal(t, "The store is stale")
 	require.Equal(t, pods, s.LivePods())
-	said := s.tool("", "accept-store")
-	assert.Contains(t, said, "Has restarted since, and goes on in attempt 2: "+s.Name+"/gang")
-	assert.NotContains(t, said, "bystander")
+	output := s.tool("", "accept-store")
+	assert.Contains(t, output, "Has restarted since, and goes on in attempt 2: "+s.Name+"/gang")
+	assert.NotContains(t, output, "bystander")
 	s.assertPodsLive(pods)
 
 	t.Log("After a backup, one job gets a later deadline, one is resumed and one is scaled. Then the volume is lost.")
@@ -153,9 +163,9 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	s.AwaitState("resumed", v1.JobSuspended)
 	s.patch("deadline", `{"spec":{"runPolicy":{"activeDeadlineSeconds":4321}}}`)
 	backup = s.tool("", "backup")
-	mark := s.record().Mark
+	sequence := s.record().Sequence
 	s.patch("deadline", `{"spec":{"runPolicy":{"activeDeadlineSeconds":9000}}}`)
-	require.Greater(t, s.record().Mark, mark, "the backup is stale by the time that the edit is answered")
+	require.Greater(t, s.record().Sequence, sequence, "the backup is stale by the time that the edit is answered")
 	s.patch("resumed", `{"spec":{"runPolicy":{"suspend":false}}}`)
 	s.Kubectl("scale", "acjob/scaled", "--replicas=3")
 	s.awaitAttempt("resumed", 0, 3)
@@ -164,33 +174,36 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	groups := s.podGroupUIDs()
 	// In place of a wait for the old deadline, the backup's jobs have started long ago.
 	started := s.AwaitState("deadline", v1.JobRunning).Status.StartTime.UTC()
-	backup = strings.ReplaceAll(backup, `"startTime":"`+started.Format(time.RFC3339), `"startTime":"`+started.Add(-5000*time.Second).Format(time.RFC3339))
+	startTime := func(at time.Time) string { return `"startTime":"` + at.Format(time.RFC3339) }
+	backup = strings.ReplaceAll(backup, startTime(started), startTime(started.Add(-5000*time.Second)))
 	s.loseVolumeAndRestore(backup)
 	s.AwaitRefusal(t, "The store is stale")
-	said = s.tool("", "accept-store", "--dry-run")
-	assert.Contains(t, said, "Loses its activeDeadlineSeconds of 4321: "+s.Name+"/deadline")
-	assert.Contains(t, said, "Has been resumed since, and stays so: "+s.Name+"/resumed")
-	assert.Contains(t, said, "Keeps the 3 Workers that it has, in place of 1: "+s.Name+"/scaled")
-	assert.NotContains(t, said, "bystander")
-	assert.NotContains(t, said, "Will ")
+	output = s.tool("", "accept-store", "--dry-run")
+	assert.Contains(t, output, "Loses its activeDeadlineSeconds of 4321: "+s.Name+"/deadline")
+	assert.Contains(t, output, "Has been resumed since, and stays so: "+s.Name+"/resumed")
+	assert.Contains(t, output, "Keeps the 3 Workers that it has, in place of 1: "+s.Name+"/scaled")
+	assert.NotContains(t, output, "bystander")
+	assert.NotContains(t, output, "Will ")
 	s.tool("", "accept-store", "--orphan-pods")
 	s.assertPodsLive(pods)
 	assert.Equal(t, groups, s.podGroupUIDs())
 	assert.Equal(t, ptr.To[int64](7200), s.AwaitState("bystander", v1.JobRunning).Spec.RunPolicy.ActiveDeadlineSeconds)
 
-	t.Log("While the mark cannot be raised, a gang restarts all the same, and a new job says what it waits for.")
+	t.Log("While no checkpoint can be written, a gang restarts all the same, and a new job says what it waits for.")
 	allow := s.denyRecordWrites()
-	mark = s.record().Mark
+	sequence = s.record().Sequence
 	s.restartGang("gang", 3, 3)
 	allow()
-	harness.Eventually(t, func(t *assert.CollectT) { assert.Greater(t, s.record().Mark, mark, "it is tried again") })
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Greater(t, s.record().Sequence, sequence, "it is retried")
+	})
 	allow = s.denyRecordWrites()
 	s.Create(Job(Named("new")))
 	s.AwaitWaitingFor("new", "cannot record the state of its store in the ConfigMap "+state.RecordName)
 	allow()
 	s.awaitAttempt("new", 0, 3)
 
-	t.Log("A backup passes for current, because the volume was lost before a restart could raise the mark.")
+	t.Log("A backup is taken for current, because the volume was lost before the checkpoint of a restart.")
 	allow = s.denyRecordWrites()
 	backup = s.tool("", "backup")
 	s.restartGang("gang", 4, 3)

@@ -34,7 +34,8 @@ import (
 func largeJob(name string) *v1.AscendJob {
 	random := make([]byte, 675_000)
 	_, _ = rand.Read(random) // It never fails.
-	return Job(Named(name), Size(0, 2), Without("Worker"), Suspended(true), Env("PADDING", base64.StdEncoding.EncodeToString(random)))
+	padding := Env("PADDING", base64.StdEncoding.EncodeToString(random))
+	return Job(Named(name), Size(0, 2), Without("Worker"), Suspended(true), padding)
 }
 
 func createJob(ns *harness.Namespace, job *v1.AscendJob) error {
@@ -43,7 +44,8 @@ func createJob(ns *harness.Namespace, job *v1.AscendJob) error {
 }
 
 func patchJob(ns *harness.Namespace, name, patch string, subresources ...string) error {
-	_, err := ns.Jobs.Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	_, err := ns.Jobs.Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{},
+		subresources...)
 	return err
 }
 
@@ -67,7 +69,8 @@ func awaitDoctor(t *testing.T, ns *harness.Namespace, words string) {
 func awaitStoreFullEvent(t *testing.T, cluster *harness.Cluster, namespace string) {
 	t.Helper()
 	harness.Eventually(t, func(ct *assert.CollectT) {
-		events, err := cluster.Kube.CoreV1().Events(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=StoreFull"})
+		storeFull := metav1.ListOptions{FieldSelector: "reason=StoreFull"}
+		events, err := cluster.Kube.CoreV1().Events(namespace).List(t.Context(), storeFull)
 		require.NoError(ct, err)
 		assert.NotEmpty(ct, events.Items)
 	})
@@ -87,13 +90,13 @@ func assertReportsFull(t *testing.T, ns *harness.Namespace) {
 	awaitDoctor(t, ns, "the store is full")
 	awaitStoreFullEvent(t, ns.Cluster, names.DefaultNamespace)
 
-	var refusal *apierrors.StatusError
-	require.ErrorAs(t, createJob(ns, Job(Named("refused"))), &refusal)
-	assert.EqualValues(t, http.StatusInsufficientStorage, refusal.ErrStatus.Code)
-	assert.ErrorContains(t, refusal, "the store of AscendJobs is full")
+	var createErr *apierrors.StatusError
+	require.ErrorAs(t, createJob(ns, Job(Named("refused"))), &createErr)
+	assert.EqualValues(t, http.StatusInsufficientStorage, createErr.ErrStatus.Code)
+	assert.ErrorContains(t, createErr, "the store of AscendJobs is full")
 }
 
-func awaitRoom(t *testing.T, ns *harness.Namespace) {
+func awaitFreeSpace(t *testing.T, ns *harness.Namespace) {
 	t.Helper()
 	server := ns.Server(t)
 	harness.Eventually(t, func(ct *assert.CollectT) {
@@ -119,7 +122,8 @@ func startRestartable(ns *harness.Namespace) (awaitReplacement func()) {
 func TestOneTenantCannotFillTheStore(t *testing.T) {
 	const jobsInLimit = 4 // An eighth of the quota.
 	cluster := harness.Start(t, "--simulate", "none", "--server-arg", "--store-quota=32Mi")
-	tenant, other := cluster.NewNamespace(t), cluster.NewNamespace(t)
+	tenant := cluster.NewNamespace(t)
+	other := cluster.NewNamespace(t)
 	pid := cluster.ServerPID(t)
 	awaitReplacement := startRestartable(other)
 
@@ -149,7 +153,11 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 	t.Log("A job in a full namespace cannot grow, but can be edited a little, suspended and deleted.")
 	tenant.Create(Job(Named("queued"), Annotation("padding", strings.Repeat("x", 20_000))))
 	for size := 200_000; size > 100; size /= 2 {
-		for i := 0; createJob(tenant, Job(Named(fmt.Sprint("filler-", size, "-", i)), Suspended(true), Annotation("padding", strings.Repeat("x", size)))) == nil; i++ {
+		padding := Annotation("padding", strings.Repeat("x", size))
+		filler := func(i int) *v1.AscendJob {
+			return Job(Named(fmt.Sprint("filler-", size, "-", i)), Suspended(true), padding)
+		}
+		for i := 0; createJob(tenant, filler(i)) == nil; i++ {
 			require.Less(t, i, 100)
 		}
 	}
@@ -157,7 +165,8 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 	assert.ErrorContains(t, patchJob(tenant, "queued", grow), "exceeded the storage limit")
 	assert.NoError(t, patchJob(tenant, "queued", `{"spec":{"runPolicy":{"suspend":true}}}`))
 	tenant.AwaitState("queued", v1.JobSuspended)
-	assert.NoError(t, patchJob(tenant, "queued", `{"spec":{"runPolicy":{"suspend":false,"activeDeadlineSeconds":86400}}}`))
+	const resume = `{"spec":{"runPolicy":{"suspend":false,"activeDeadlineSeconds":86400}}}`
+	assert.NoError(t, patchJob(tenant, "queued", resume))
 	tenant.Kubectl("delete", "acjob", "queued", "--cascade=foreground")
 
 	t.Log("Many tenants do fill it. The reserve keeps jobs running, and deleting jobs cures it.")
@@ -173,7 +182,7 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 	other.Exit("j-master-0", 137)
 	awaitReplacement()
 	tenant.Kubectl("delete", "acjob", "--all", "--cascade=foreground")
-	awaitRoom(t, other)
+	awaitFreeSpace(t, other)
 	assert.Equal(t, pid, cluster.ServerPID(t))
 }
 
@@ -182,7 +191,8 @@ func TestDeletingJobsCuresAnExternalEtcdWithoutSpace(t *testing.T) {
 	etcd := harness.StartEtcd(t, 1, func(config *embed.Config) { config.QuotaBackendBytes = quota })
 	flags := append(etcd.Flags, "--namespace-storage-limit=10Mi")
 	cluster := harness.Start(t, append(harness.ServerArgs(flags...), "--simulate", "none")...)
-	tenant, other := cluster.NewNamespace(t), cluster.NewNamespace(t)
+	tenant := cluster.NewNamespace(t)
+	other := cluster.NewNamespace(t)
 	awaitReplacement := startRestartable(other)
 	other.AwaitReady("j", 1)
 	for i := range 10 {
@@ -200,7 +210,8 @@ func TestDeletingJobsCuresAnExternalEtcdWithoutSpace(t *testing.T) {
 		member := etcd.Endpoints()[0]
 		status, err := etcd.Status(t.Context(), member)
 		require.NoError(ct, err)
-		_, _ = etcd.Compact(t.Context(), status.Header.Revision, clientv3.WithCompactPhysical()) // The server may be first.
+		// The server may have compacted already.
+		_, _ = etcd.Compact(t.Context(), status.Header.Revision, clientv3.WithCompactPhysical())
 		_, err = etcd.Defragment(t.Context(), member)
 		require.NoError(ct, err)
 		status, err = etcd.Status(t.Context(), member)
@@ -213,7 +224,7 @@ func TestDeletingJobsCuresAnExternalEtcdWithoutSpace(t *testing.T) {
 
 	tenant.Kubectl("delete", "acjob", "--all")
 	awaitReplacement()
-	awaitRoom(t, other)
+	awaitFreeSpace(t, other)
 }
 
 func TestLargeWritesDoNotPileUpInMemory(t *testing.T) {

@@ -33,7 +33,8 @@ func TestWebhooksThatHangInManyNamespacesBlockNoOther(t *testing.T) {
 	const jobs = 40
 	cluster := harness.Start(t, "--simulate", "none")
 	ungrouped := fixture.Scheduler(corev1.DefaultSchedulerName)
-	hang := func(operation registrationv1.OperationType, resource string, create func(ns *harness.Namespace, name string)) *harness.HangingWebhook {
+	hang := func(operation registrationv1.OperationType, resource string,
+		create func(ns *harness.Namespace, name string)) *harness.HangingWebhook {
 		ns := cluster.NewNamespace(t)
 		webhook := ns.Hang(operation, resource)
 		for i := range jobs {
@@ -64,11 +65,14 @@ func TestWebhooksThatHangInManyNamespacesBlockNoOther(t *testing.T) {
 	healthy.Admit(fixture.Job(fixture.Restart(v1.RestartPolicyExitCode)))
 	healthy.RunPods(3)
 	harness.Eventually(t, func(ct *assert.CollectT) {
-		assert.Contains(ct, healthy.Kubectl("get", "configmap", ascend.TableConfigMapPrefix+"j", "-o", "yaml"), "server_list")
+		configMap := healthy.Kubectl("get", "configmap", ascend.TableConfigMapPrefix+"j", "-o", "yaml")
+		assert.Contains(ct, configMap, "server_list")
 		assert.NotEmpty(ct, healthy.Events(ct))
 	})
 	healthy.Exit("j-worker-0", 137)
-	healthy.AwaitPod("j-worker-0", func(t *assert.CollectT, pod *corev1.Pod) { assert.EqualValues(t, 1, ascend.Version(pod)) })
+	healthy.AwaitPod("j-worker-0", func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.EqualValues(t, 1, ascend.Version(pod))
+	})
 	assert.Less(t, last.Requests(), jobs)
 }
 
@@ -88,8 +92,10 @@ func TestLoopsOfOneJobBackOff(t *testing.T) {
 
 	t.Run("a large job that keeps crashing", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)
-		ballast := fixture.Container(func(c *corev1.Container) { c.Args = []string{strings.Repeat("x", 900_000)} }, "Master")
-		ns.Create(fixture.Job(ballast, fixture.Restart(v1.RestartPolicyExitCode), fixture.PodAnnotation(simulator.AnnotationExitCode, "137")))
+		args := []string{strings.Repeat("x", 900_000)}
+		large := fixture.Container(func(c *corev1.Container) { c.Args = args }, "Master")
+		crashes := fixture.PodAnnotation(simulator.AnnotationExitCode, "137")
+		ns.Create(fixture.Job(large, fixture.Restart(v1.RestartPolicyExitCode), crashes))
 
 		job := ns.AwaitWaitingFor("j", "a back-off of 1m0s, since 10 attempts in a row")
 		assert.LessOrEqual(t, job.Status.Restarts, int32(10))
@@ -108,7 +114,8 @@ func TestLoopsOfOneJobBackOff(t *testing.T) {
 		ns.Create(fixture.Job())
 		ns.AwaitReady("j", 3)
 		harness.Eventually(t, func(ct *assert.CollectT) {
-			_ = ns.Kube.CoreV1().Services(ns.Name).Delete(t.Context(), "j-master-0", metav1.DeleteOptions{}) // It may not be back yet.
+			// The Service may not have been recreated yet.
+			_ = ns.Kube.CoreV1().Services(ns.Name).Delete(t.Context(), "j-master-0", metav1.DeleteOptions{})
 			job, err := ns.Jobs.Get(t.Context(), "j", metav1.GetOptions{})
 			require.NoError(ct, err)
 			assert.Contains(ct, job.Status.WaitingFor, "keep being deleted")

@@ -21,13 +21,13 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// damagedSite is a namespace with one running job for each of the Damages, in an external etcd.
-type damagedSite struct {
+// damagedJobs is a namespace with one running job for each of the Damages, in an external etcd.
+type damagedJobs struct {
 	*harness.Namespace
 	etcd *harness.Etcd
 	// records are the damaged ones, by the name of their job.
@@ -35,26 +35,26 @@ type damagedSite struct {
 	pods    map[string]types.UID
 }
 
-func (s *damagedSite) key(job string) string {
-	return storage.DefaultPrefix + "/" + v1.GroupName + "/ascendjobs/" + s.Name + "/" + job
+func (s *damagedJobs) key(job string) string {
+	return etcd.DefaultPrefix + "/" + v1.GroupName + "/ascendjobs/" + s.Name + "/" + job
 }
 
-func (s *damagedSite) record(t *testing.T, job string) string {
+func (s *damagedJobs) record(t *testing.T, job string) string {
 	answer, err := s.etcd.Get(t.Context(), s.key(job))
 	require.NoError(t, err)
 	require.Len(t, answer.Kvs, 1, job)
 	return string(answer.Kvs[0].Value)
 }
 
-func (s *damagedSite) tool(t *testing.T, stdin string, args ...string) harness.Output {
+func (s *damagedJobs) tool(t *testing.T, stdin string, args ...string) harness.Output {
 	return harness.Run(s.Tool(t.Context(), append(args, s.etcd.Flags...)...), stdin)
 }
 
-func (s *damagedSite) tableFile(job string) string {
+func (s *damagedJobs) tableFile(job string) string {
 	return filepath.Join(s.Dir, "ranktable", s.Name+"."+job, "hccl.json")
 }
 
-func (s *damagedSite) awaitTableFile(t *testing.T, job string) {
+func (s *damagedJobs) awaitTableFile(t *testing.T, job string) {
 	harness.Eventually(t, func(t *assert.CollectT) {
 		table, _ := os.ReadFile(s.tableFile(job))
 		assert.Contains(t, string(table), "completed")
@@ -62,20 +62,21 @@ func (s *damagedSite) awaitTableFile(t *testing.T, job string) {
 }
 
 // awaitDeletionOf waits until a pod is being deleted, and then plays its kubelet.
-func (s *damagedSite) awaitDeletionOf(pod string) {
+func (s *damagedJobs) awaitDeletionOf(pod string) {
 	s.AwaitPod(pod, func(t *assert.CollectT, pod *corev1.Pod) { assert.NotNil(t, pod.DeletionTimestamp) })
 	s.DeletePod(pod)
 }
 
-func (s *damagedSite) deleteInForeground(job string) {
+func (s *damagedJobs) deleteInForeground(job string) {
 	s.Kubectl("delete", "acjob", job, "--cascade=foreground", "--wait=false")
 	s.awaitDeletionOf(job + "-master-0")
 	s.Kubectl("wait", "--for=delete", "acjob/"+job, "--timeout=2m")
 }
 
 // askAsAgent returns the status code that the agent of a job's pod gets.
-func (s *damagedSite) askAsAgent(t *testing.T, job string) int {
-	settings, err := s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace).Get(t.Context(), "ranktable-agent", metav1.GetOptions{})
+func (s *damagedJobs) askAsAgent(t *testing.T, job string) int {
+	configMaps := s.Kube.CoreV1().ConfigMaps(names.DefaultNamespace)
+	settings, err := configMaps.Get(t.Context(), "ranktable-agent", metav1.GetOptions{})
 	require.NoError(t, err)
 	ca, err := base64.StdEncoding.DecodeString(settings.Data[tablefile.EnvCA])
 	require.NoError(t, err)
@@ -99,10 +100,10 @@ func jobWithTableVolume(name string) *v1.AscendJob {
 	}))
 }
 
-func startDamagedSite(t *testing.T) *damagedSite {
-	etcd := harness.StartEtcd(t, 1)
-	cluster := harness.Start(t, append(harness.ServerArgs(etcd.Flags...), "--simulate", "none")...)
-	s := &damagedSite{Namespace: cluster.NewNamespace(t), etcd: etcd, records: map[string]string{}}
+func startDamagedJobs(t *testing.T) *damagedJobs {
+	external := harness.StartEtcd(t, 1)
+	cluster := harness.Start(t, append(harness.ServerArgs(external.Flags...), "--simulate", "none")...)
+	s := &damagedJobs{Namespace: cluster.NewNamespace(t), etcd: external, records: map[string]string{}}
 	for _, damage := range Damages {
 		job := jobWithTableVolume(damage.Name)
 		job.Finalizers = []string{"example.com/never-removed"}
@@ -114,14 +115,14 @@ func startDamagedSite(t *testing.T) *damagedSite {
 		s.AwaitReady(damage.Name, 1)
 		s.awaitTableFile(t, damage.Name)
 		s.records[damage.Name] = damage.Apply(s.record(t, damage.Name))
-		_, err := etcd.Put(t.Context(), s.key(damage.Name), s.records[damage.Name])
+		_, err := external.Put(t.Context(), s.key(damage.Name), s.records[damage.Name])
 		require.NoError(t, err)
 	}
 	return s
 }
 
 // assertUnharmed checks that the jobs are reported and untouched, and that another job runs beside them.
-func (s *damagedSite) assertUnharmed(t *testing.T) {
+func (s *damagedJobs) assertUnharmed(t *testing.T) {
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		list, err := s.Jobs.List(t.Context(), metav1.ListOptions{FieldSelector: "status.state=Unreadable"})
 		require.NoError(ct, err)
@@ -149,7 +150,7 @@ func (s *damagedSite) assertUnharmed(t *testing.T) {
 }
 
 func TestAStoreWithUnreadableJobs(t *testing.T) {
-	s := startDamagedSite(t)
+	s := startDamagedJobs(t)
 	t.Log("Jobs that are damaged under a running server are reported and left alone.")
 	s.assertUnharmed(t)
 	s.assertReported(t)
@@ -163,7 +164,7 @@ func TestAStoreWithUnreadableJobs(t *testing.T) {
 	s.removeAll(t)
 }
 
-func (s *damagedSite) assertReported(t *testing.T) {
+func (s *damagedJobs) assertReported(t *testing.T) {
 	table := s.Kubectl("get", "acjob", "-o", "wide")
 	doctor := s.Plugin("doctor").Exits(1).Stdout.String()
 	for _, damage := range Damages {
@@ -177,28 +178,32 @@ func (s *damagedSite) assertReported(t *testing.T) {
 	assert.EqualValues(t, len(Damages), s.Server(t).Metric(t, `ascendjob_jobs{state="Unreadable"}`))
 }
 
-func (s *damagedSite) assertUnchangeable(t *testing.T) {
+func (s *damagedJobs) assertUnchangeable(t *testing.T) {
 	const running = `{"status":{"state":"Running","conditions":[{"type":"Running","status":"True"}]}}`
 	for _, job := range []string{"deep", "garbage"} {
 		for _, change := range []struct{ patch, subresource string }{
-			{`{"metadata":{"labels":{"a":"b"}}}`, ""}, {`{}`, ""}, {running, "status"}, {`{"spec":{"replicas":0}}`, "scale"},
+			{`{"metadata":{"labels":{"a":"b"}}}`, ""},
+			{`{}`, ""},
+			{running, "status"},
+			{`{"spec":{"replicas":0}}`, "scale"},
 		} {
-			err := s.Ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).Namespace(s.Name).Resource("ascendjobs").
-				Name(job).Suffix(change.subresource).Body([]byte(change.patch)).Do(t.Context()).Error()
+			err := s.Ascend.MindxdlV1().RESTClient().Patch(types.MergePatchType).
+				Namespace(s.Name).Resource("ascendjobs").Name(job).Suffix(change.subresource).
+				Body([]byte(change.patch)).Do(t.Context()).Error()
 			assert.ErrorContains(t, err, "can only be deleted", "%s %v", job, change)
 		}
 	}
 	assert.Contains(t, s.Try("", "delete", "acjob", "garbage", "--cascade=orphan").Failed(t), "--cascade=background")
 
 	s.Create(Job(Named("forger")))
-	forged := strings.ReplaceAll(running, "Running", "Unreadable")
-	job, err := s.Jobs.Patch(t.Context(), "forger", types.MergePatchType, []byte(forged), metav1.PatchOptions{}, "status")
+	forged := []byte(strings.ReplaceAll(running, "Running", "Unreadable"))
+	job, err := s.Jobs.Patch(t.Context(), "forger", types.MergePatchType, forged, metav1.PatchOptions{}, "status")
 	require.NoError(t, err)
 	assert.Equal(t, v1.JobCreated, job.Status.State)
 	s.Kubectl("delete", "acjob", "forger", "--cascade=foreground")
 }
 
-func (s *damagedSite) backUpAndRestore(t *testing.T) {
+func (s *damagedJobs) backUpAndRestore(t *testing.T) {
 	saved := s.tool(t, "", "backup")
 	backup := saved.Succeeded(t)
 	// Another identity makes the server exit, refuse the store, and start again once that is accepted.
@@ -216,7 +221,7 @@ func (s *damagedSite) backUpAndRestore(t *testing.T) {
 	s.AwaitServing(t)
 }
 
-func (s *damagedSite) removeAll(t *testing.T) {
+func (s *damagedJobs) removeAll(t *testing.T) {
 	s.Kubectl("delete", "acjob", "deep", "--cascade=orphan")
 	assert.Empty(t, s.AwaitPod("deep-master-0", nil).OwnerReferences)
 	s.deleteInForeground("cut-short")

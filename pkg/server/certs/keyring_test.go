@@ -26,7 +26,7 @@ func verify(t *testing.T, ring *Keyring, trusted []byte) error {
 
 // renew goes through the Secret's form, as every renewal does.
 func renew(t *testing.T, ring *Keyring, rotate bool) *Keyring {
-	ring, err := ring.renewed("test", "server", Lifetimes{Authority: 100 * day, Serving: 10 * day}, rotate)
+	ring, err := ring.renewed("test", "server", Lifetimes{CA: 100 * day, Serving: 10 * day}, rotate)
 	require.NoError(t, err)
 	data, err := ring.data()
 	require.NoError(t, err)
@@ -35,17 +35,19 @@ func renew(t *testing.T, ring *Keyring, rotate bool) *Keyring {
 	return ring
 }
 
-func TestEveryAuthorityVouchesUntilItExpires(t *testing.T) {
+func TestEveryCAIsAcceptedUntilItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ring *Keyring
-		authorities, serials := map[string]*pki.CA{}, map[string]bool{}
+		cas := map[string]*pki.CA{}
+		serials := map[string]bool{}
 		for today := range 200 {
 			before := ring
 			ring = renew(t, ring, today == 10)
-			authorities[string(ring.Authority.CertPEM)], serials[ring.TLS.Leaf.SerialNumber.String()] = ring.Authority, true
-			for _, authority := range authorities {
-				if time.Now().Before(authority.Expiry()) {
-					require.NoError(t, verify(t, ring, authority.CertPEM), "a client from before, on day %d", today)
+			cas[string(ring.CA.CertPEM)] = ring.CA
+			serials[ring.TLS.Leaf.SerialNumber.String()] = true
+			for _, ca := range cas {
+				if time.Now().Before(ca.Expiry()) {
+					require.NoError(t, verify(t, ring, ca.CertPEM), "a client from before, on day %d", today)
 				}
 			}
 			if before != nil {
@@ -53,23 +55,23 @@ func TestEveryAuthorityVouchesUntilItExpires(t *testing.T) {
 			}
 			<-time.After(day)
 		}
-		assert.Len(t, authorities, 5, "days 0, 10, 60, 110 and 160")
+		assert.Len(t, cas, 5, "days 0, 10, 60, 110 and 160")
 		assert.Len(t, serials, 40)
 		trusted, err := certutil.ParseCertsPEM(ring.Bundle)
 		require.NoError(t, err)
 		assert.Len(t, trusted, 2, "expired ones are dropped")
-		assert.Error(t, verify(t, renew(t, nil, false), ring.Bundle), "a stranger is not trusted")
+		assert.Error(t, verify(t, renew(t, nil, false), ring.Bundle), "an unrelated CA is not trusted")
 	})
 }
 
-func TestASecretWithOnlyAnAuthorityKeepsIt(t *testing.T) {
-	authority, err := pki.NewCA("earlier", DefaultLifetimes.Authority)
+func TestASecretWithOnlyACAKeepsIt(t *testing.T) {
+	ca, err := pki.NewCA("earlier", DefaultLifetimes.CA)
 	require.NoError(t, err)
-	key, err := authority.KeyPEM()
+	key, err := ca.KeyPEM()
 	require.NoError(t, err)
-	ring, err := loadKeyring(map[string][]byte{"tls.crt": authority.CertPEM, "tls.key": key})
+	ring, err := loadKeyring(map[string][]byte{"tls.crt": ca.CertPEM, "tls.key": key})
 	require.NoError(t, err)
 	ring = renew(t, ring, false)
-	assert.Equal(t, authority.CertPEM, ring.Bundle)
-	assert.NoError(t, verify(t, ring, authority.CertPEM))
+	assert.Equal(t, ca.CertPEM, ring.Bundle)
+	assert.NoError(t, verify(t, ring, ca.CertPEM))
 }

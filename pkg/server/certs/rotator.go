@@ -23,7 +23,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 )
 
-// AnnotationRotate on a Rotator's Secret asks for a new authority now. With the value "replace" the
+// AnnotationRotate on a Rotator's Secret asks for a new CA now. With the value "replace" the
 // earlier ones are forgotten, as they must be once a key has leaked.
 const AnnotationRotate = v1.GroupName + "/rotate"
 
@@ -41,75 +41,80 @@ type Rotator struct {
 var _ dynamiccertificates.CertKeyContentProvider = &Rotator{}
 
 // StartRotator returns once there is a certificate for host, and renews it until ctx ends.
-func StartRotator(ctx context.Context, secrets coreclient.SecretInterface, name, host string, lifetimes Lifetimes) (*Rotator, error) {
-	k := &Rotator{secrets: secrets, name: name, host: host, lifetimes: lifetimes}
-	if _, err := k.sync(ctx); err != nil {
+func StartRotator(ctx context.Context, secrets coreclient.SecretInterface, name, host string,
+	lifetimes Lifetimes) (*Rotator, error) {
+	r := &Rotator{secrets: secrets, name: name, host: host, lifetimes: lifetimes}
+	if _, err := r.sync(ctx); err != nil {
 		return nil, fmt.Errorf("the Secret %s: %w", name, err)
 	}
-	go informers.NewSingleObject(unloggedLists{secrets}, &corev1.Secret{}, name).Run(ctx, k.sync)
-	return k, nil
+	go informers.NewSingleObject(unloggedLists{secrets}, &corev1.Secret{}, name).Run(ctx, r.sync)
+	return r, nil
 }
 
-func (k *Rotator) sync(ctx context.Context) (next time.Time, err error) {
+func (r *Rotator) sync(ctx context.Context) (next time.Time, err error) {
 	var ring *Keyring
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err = retry.OnError(retry.DefaultRetry, raced, func() error {
-		ring, err = k.renewSecret(unlogged(ctx))
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err = retry.OnError(retry.DefaultRetry, isRace, func() error {
+		ring, err = r.renewSecret(unlogged(ctx))
 		return err
 	})
 	if err != nil {
 		return time.Time{}, err
 	}
-	if was := k.ring.Swap(ring); was == nil || !bytes.Equal(was.Serving.CertPEM, ring.Serving.CertPEM) {
-		klog.InfoS("A certificate is in use", "secret", k.name, "authority", ring.Authority.Cert.Subject.CommonName, "expires", ring.TLS.Leaf.NotAfter)
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		for _, listener := range k.listeners {
+	previous := r.ring.Swap(ring)
+	if previous == nil || !bytes.Equal(previous.Serving.CertPEM, ring.Serving.CertPEM) {
+		klog.FromContext(ctx).Info("A certificate is in use",
+			"secret", r.name, "ca", ring.CA.Cert.Subject.CommonName, "expires", ring.TLS.Leaf.NotAfter)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, listener := range r.listeners {
 			listener.Enqueue()
 		}
 	}
 	return ring.renewal(), nil
 }
 
-func (k *Rotator) renewSecret(ctx context.Context) (*Keyring, error) {
-	var kept *Keyring
-	secret, err := k.secrets.Get(ctx, k.name, metav1.GetOptions{})
+func (r *Rotator) renewSecret(ctx context.Context) (*Keyring, error) {
+	var stored *Keyring
+	secret, err := r.secrets.Get(ctx, r.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		secret, err = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: k.name}, Type: corev1.SecretTypeTLS}, nil
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: r.name}, Type: corev1.SecretTypeTLS}
+		err = nil
 	} else if err == nil {
-		kept, err = loadKeyring(secret.Data)
+		stored, err = loadKeyring(secret.Data)
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	from := cmp.Or(kept, k.Keyring()) // A deleted Secret is put back, or running pods would trust nobody.
+	from := cmp.Or(stored, r.Keyring()) // A deleted Secret is recreated, or running pods would trust nobody.
 	request, rotate := secret.Annotations[AnnotationRotate]
 	if request == "replace" {
 		from = nil
 	}
-	ring, err := from.renewed(k.name, k.host, k.lifetimes, rotate)
-	if err != nil || ring == kept {
+	ring, err := from.renewed(r.name, r.host, r.lifetimes, rotate)
+	if err != nil || ring == stored {
 		return ring, err
 	}
 	delete(secret.Annotations, AnnotationRotate)
-	if secret.Data, err = ring.data(); err != nil {
+	secret.Data, err = ring.data()
+	if err != nil {
 		return nil, err
 	}
-	if kept == nil {
-		_, err = k.secrets.Create(ctx, secret, metav1.CreateOptions{})
+	if stored == nil {
+		_, err = r.secrets.Create(ctx, secret, metav1.CreateOptions{})
 	} else {
-		_, err = k.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		_, err = r.secrets.Update(ctx, secret, metav1.UpdateOptions{})
 	}
 	return ring, err
 }
 
-// Keyring returns the present keyring.
-func (k *Rotator) Keyring() *Keyring { return k.ring.Load() }
+// Keyring returns the current keyring.
+func (r *Rotator) Keyring() *Keyring { return r.ring.Load() }
 
-// Bundle returns the authorities to trust as the Secret has them now.
-func (k *Rotator) Bundle(ctx context.Context) ([]byte, error) {
-	secret, err := k.secrets.Get(unlogged(ctx), k.name, metav1.GetOptions{})
+// Bundle returns the CAs to trust as the Secret has them now.
+func (r *Rotator) Bundle(ctx context.Context) ([]byte, error) {
+	secret, err := r.secrets.Get(unlogged(ctx), r.name, metav1.GetOptions{})
 	return secret.Data[names.BundleKey], err
 }
 
@@ -123,20 +128,22 @@ func (u unloggedLists) List(ctx context.Context, options metav1.ListOptions) (*c
 }
 
 // GetCertificate is for a tls.Config.
-func (k *Rotator) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return k.Keyring().TLS, nil
+func (r *Rotator) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return r.Keyring().TLS, nil
 }
 
-func (k *Rotator) Name() string { return k.name }
+// Name implements dynamiccertificates.CertKeyContentProvider.
+func (r *Rotator) Name() string { return r.name }
 
-func (k *Rotator) CurrentCertKeyContent() (cert, key []byte) {
-	serving := k.Keyring().Serving
+// CurrentCertKeyContent implements dynamiccertificates.CertKeyContentProvider.
+func (r *Rotator) CurrentCertKeyContent() (cert, key []byte) {
+	serving := r.Keyring().Serving
 	return serving.CertPEM, serving.KeyPEM
 }
 
-// AddListener has a listener told of each new keyring.
-func (k *Rotator) AddListener(listener dynamiccertificates.Listener) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.listeners = append(k.listeners, listener)
+// AddListener registers a listener for each new keyring.
+func (r *Rotator) AddListener(listener dynamiccertificates.Listener) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners = append(r.listeners, listener)
 }

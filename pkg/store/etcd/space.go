@@ -18,18 +18,17 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 const (
-	// Jobs may take jobsPercent of the store's capacity. The rest is for history, status writes and the guard's mark.
+	// Jobs may take jobsPercent of the store's capacity. The rest is for history, status writes and the identity.
 	jobsPercent = 75
 	// minReserve matters in a small store. One write of a large job can take several MiB of new pages.
 	minReserve = 16 << 20
 	// namespaceShares is how many namespaces at their default limit make up the capacity.
 	namespaceShares = 8
-	// A small edit of an existing job may exceed both limits by a fraction. So a full store does not keep a user from
-	// raising a deadline, which would cost the job its pods.
-	MaxSmallEdit     = 2 << 10
+	// Small edits may exceed both limits by one part in overdraftDivisor.
 	overdraftDivisor = 8
 
 	// Each version of a job stays in the watch cache for over a minute, so a namespace's writes are throttled.
@@ -57,7 +56,7 @@ var (
 
 // SpaceOptions configure a Space.
 type SpaceOptions struct {
-	// Quota is assumed for an etcd that does not tell its own.
+	// Quota is assumed for an etcd that does not report its own.
 	Quota int64
 	// NamespaceLimit is how many bytes one namespace may store. Zero is an equal share of the capacity.
 	NamespaceLimit int64
@@ -65,13 +64,13 @@ type SpaceOptions struct {
 	CompactExternal bool
 }
 
-// Space shares the store's room between namespaces, and keeps a reserve for the server's own writes.
+// Space shares the store's space between namespaces, and keeps a reserve for the server's own writes.
 type Space struct {
-	ledger
+	sizeTracker
 	options SpaceOptions
 	history history
 
-	// The ledger's lock guards these too.
+	// The sizeTracker's lock guards these too.
 	capacity int64
 	// shortage is why etcd or its volume is full, as last measured.
 	shortage     error
@@ -79,7 +78,9 @@ type Space struct {
 	limiters     map[string]*rate.Limiter
 }
 
-// reservation is the growth of a write that the ledger has not seen yet.
+var _ store.Space = &Space{}
+
+// reservation is the growth of a write that the sizeTracker has not seen yet.
 type reservation struct {
 	namespace string
 	bytes     int64
@@ -87,18 +88,18 @@ type reservation struct {
 	revision int64
 }
 
-// NewSpace measures the store, and follows it until ctx ends. The caller must call Maintain about once a second.
-func NewSpace(ctx context.Context, store *Store, options SpaceOptions) (*Space, error) {
+// NewSpace measures the store, and tracks it until ctx ends. The caller must call Maintain about once a second.
+func NewSpace(ctx context.Context, backend *Store, options SpaceOptions) (*Space, error) {
 	s := &Space{
-		ledger:   ledger{store: store, byKey: map[string]int64{}, byNamespace: map[string]int64{}},
-		options:  options,
-		capacity: options.Quota,
-		limiters: map[string]*rate.Limiter{},
+		sizeTracker: sizeTracker{backend: backend, byKey: map[string]int64{}, byNamespace: map[string]int64{}},
+		options:     options,
+		capacity:    options.Quota,
+		limiters:    map[string]*rate.Limiter{},
 	}
 	if err := s.load(ctx); err != nil {
 		return nil, fmt.Errorf("reading the sizes of the stored jobs: %w", err)
 	}
-	go s.follow(ctx)
+	go s.run(ctx)
 	return s, nil
 }
 
@@ -109,7 +110,7 @@ func (s *Space) Full() error {
 	return s.full(0)
 }
 
-// UsedRatio is how much of the room for jobs is taken. At 1 the store is full.
+// UsedRatio is how much of the space for jobs is taken. At 1 the store is full.
 func (s *Space) UsedRatio() float64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -131,16 +132,7 @@ func (s *Space) namespaceLimit() int64 {
 	return cmp.Or(s.options.NamespaceLimit, s.capacity/namespaceShares)
 }
 
-// Growth is how much more room a job takes after a write. A job that does not exist has the size zero.
-func Growth(oldSize, newSize int64) int64 {
-	if oldSize == 0 {
-		return countedSize(newSize)
-	}
-	return countedSize(newSize) - countedSize(oldSize)
-}
-
-// Reserve takes room for a job to grow, or says why there is none. The caller must then call done with the revision of
-// its write, or with zero if that failed.
+// Reserve implements store.Space.
 func (s *Space) Reserve(namespace, name string, growth int64) (done func(revision int64), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -155,13 +147,14 @@ func (s *Space) Reserve(namespace, name string, growth int64) (done func(revisio
 	}
 	withOverdraft := func(limit int64) int64 { return limit + limit/overdraftDivisor }
 	limit := s.namespaceLimit()
-	if growth <= MaxSmallEdit && used < withOverdraft(limit) && s.total+reserved < withOverdraft(s.jobsLimit()) {
+	withinOverdraft := used < withOverdraft(limit) && s.total+reserved < withOverdraft(s.jobsLimit())
+	if growth <= store.MaxSmallEdit && withinOverdraft {
 		return s.reserve(namespace, growth), nil
 	}
 	if used+growth > limit {
 		return nil, apierrors.NewForbidden(v1.Resource("ascendjobs"), name, fmt.Errorf(
-			"exceeded the storage limit of the namespace %s: its jobs take %d of %d bytes, and this write needs %d more. "+
-				"Delete jobs that are no longer needed", namespace, used, limit, growth))
+			"exceeded the storage limit of the namespace %s: its jobs take %d of %d bytes, "+
+				"and this write needs %d more. Delete jobs that are no longer needed", namespace, used, limit, growth))
 	}
 	if err := s.full(reserved); err != nil {
 		return nil, err
@@ -179,7 +172,7 @@ func (s *Space) reserve(namespace string, growth int64) (done func(revision int6
 	}
 }
 
-// Throttle waits until a namespace may write so many bytes, or fails at once if that would take long.
+// Throttle implements store.Space.
 func (s *Space) Throttle(ctx context.Context, namespace string, bytes int64) error {
 	s.mu.Lock()
 	limiter := s.limiters[namespace]
@@ -192,8 +185,9 @@ func (s *Space) Throttle(ctx context.Context, namespace string, bytes int64) err
 	ctx, cancel := context.WithTimeout(ctx, maxWriteDelay)
 	defer cancel()
 	if limiter.WaitN(ctx, min(int(bytes), limiter.Burst())) != nil {
-		return apierrors.NewTooManyRequests(fmt.Sprintf("the namespace %s writes AscendJobs faster than its limit of %d MiB a second",
-			namespace, writeBytesPerSecond>>20), int(maxWriteDelay.Seconds()))
+		message := fmt.Sprintf("the namespace %s writes AscendJobs faster than its limit of %d MiB a second",
+			namespace, writeBytesPerSecond>>20)
+		return apierrors.NewTooManyRequests(message, int(maxWriteDelay.Seconds()))
 	}
 	return nil
 }
@@ -201,11 +195,13 @@ func (s *Space) Throttle(ctx context.Context, namespace string, bytes int64) err
 func (s *Space) forgetIdleLimiters() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.limiters, func(_ string, limiter *rate.Limiter) bool { return int(limiter.Tokens()) == limiter.Burst() })
+	maps.DeleteFunc(s.limiters, func(_ string, limiter *rate.Limiter) bool {
+		return int(limiter.Tokens()) == limiter.Burst()
+	})
 }
 
-// ExplainNoSpace replaces the error of a full etcd with one that says what to do.
-func ExplainNoSpace(err error) error {
+// ExplainNoSpace implements store.Space.
+func (*Space) ExplainNoSpace(err error) error {
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return errNoSpace
 	}

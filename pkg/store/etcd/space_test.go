@@ -8,14 +8,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/storetest"
 )
 
 func TestSpaceCountsStoredJobsAndWritesUnderWay(t *testing.T) {
-	store, _ := openStore(t)
-	require.NoError(t, store.Restore(t.Context(), backupOf(150, 0), false))
-	space, err := NewSpace(t.Context(), store, SpaceOptions{Quota: DefaultQuota, NamespaceLimit: 151 * minJobBytes})
+	backend, _ := openStore(t)
+	require.NoError(t, backup.Restore(t.Context(), backend, storetest.Backup(150, 0), false))
+	options := SpaceOptions{Quota: DefaultQuota, NamespaceLimit: 151 * store.MinJobBytes}
+	space, err := NewSpace(t.Context(), backend, options)
 	require.NoError(t, err)
-	smallJob := Growth(0, 600)
+	smallJob := store.Growth(0, 600)
 
 	done, err := space.Reserve("n", "first", smallJob)
 	require.NoError(t, err)
@@ -25,34 +30,34 @@ func TestSpaceCountsStoredJobsAndWritesUnderWay(t *testing.T) {
 	assert.NoError(t, err)
 	done(0)
 	_, err = space.Reserve("n", "second", smallJob)
-	assert.NoError(t, err, "a failed write gives its room back")
+	assert.NoError(t, err, "a failed write gives its space back")
 
-	require.NoError(t, store.Restore(t.Context(), backupOf(100, 0), true))
+	require.NoError(t, backup.Restore(t.Context(), backend, storetest.Backup(100, 0), true))
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
-		_, err := space.Reserve("n", "large", 50*minJobBytes)
+		_, err := space.Reserve("n", "large", 50*store.MinJobBytes)
 		assert.NoError(t, err)
 	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestTenThousandJobsFitInANamespaceByDefault(t *testing.T) {
-	store, _ := openStore(t)
-	space, err := NewSpace(t.Context(), store, SpaceOptions{Quota: DefaultQuota})
+	backend, _ := openStore(t)
+	space, err := NewSpace(t.Context(), backend, SpaceOptions{Quota: DefaultQuota})
 	require.NoError(t, err)
-	_, err = space.Reserve("n", "j", 10_000*Growth(0, 20_000))
+	_, err = space.Reserve("n", "j", 10_000*store.Growth(0, 20_000))
 	assert.NoError(t, err)
 }
 
 func TestSmallEditsHaveALimitedOverdraft(t *testing.T) {
-	const limit = 16 * minJobBytes
-	store, _ := openStore(t)
-	require.NoError(t, store.Restore(t.Context(), backupOf(16, 0), false))
-	space, err := NewSpace(t.Context(), store, SpaceOptions{Quota: DefaultQuota, NamespaceLimit: limit})
+	const limit = 16 * store.MinJobBytes
+	backend, _ := openStore(t)
+	require.NoError(t, backup.Restore(t.Context(), backend, storetest.Backup(16, 0), false))
+	space, err := NewSpace(t.Context(), backend, SpaceOptions{Quota: DefaultQuota, NamespaceLimit: limit})
 	require.NoError(t, err)
 
-	_, err = space.Reserve("n", "j", MaxSmallEdit+1)
+	_, err = space.Reserve("n", "j", store.MaxSmallEdit+1)
 	assert.True(t, apierrors.IsForbidden(err), "%v", err)
-	for range limit / overdraftDivisor / MaxSmallEdit {
-		_, err = space.Reserve("n", "j", MaxSmallEdit)
+	for range limit / overdraftDivisor / store.MaxSmallEdit {
+		_, err = space.Reserve("n", "j", store.MaxSmallEdit)
 		require.NoError(t, err)
 	}
 	_, err = space.Reserve("n", "j", 1)
@@ -62,24 +67,24 @@ func TestSmallEditsHaveALimitedOverdraft(t *testing.T) {
 // compactingWriter drops the store's history at each write, as a busy server would while a slow reader waits.
 type compactingWriter struct {
 	bytes.Buffer
-	t     *testing.T
-	store *Store
+	t       *testing.T
+	backend *Store
 }
 
 func (w *compactingWriter) Write(data []byte) (int, error) {
-	_, revision, err := w.store.ChangeIdentity(w.t.Context(), func(*Identity) error { return nil })
+	_, revision, err := w.backend.UpdateIdentity(w.t.Context(), func(*store.Identity) error { return nil })
 	require.NoError(w.t, err)
-	require.NoError(w.t, w.store.compact(w.t.Context(), revision))
+	require.NoError(w.t, w.backend.compact(w.t.Context(), revision))
 	return w.Buffer.Write(data)
 }
 
 func TestABackupOutlastsCompaction(t *testing.T) {
-	store, _ := openStore(t)
-	require.NoError(t, store.Restore(t.Context(), backupOf(2*jobsPerRequest, 0), false))
-	out := &compactingWriter{t: t, store: store}
-	_, err := store.Dump(t.Context(), out)
+	backend, _ := openStore(t)
+	require.NoError(t, backup.Restore(t.Context(), backend, storetest.Backup(2*jobsPerRequest, 0), false))
+	out := &compactingWriter{t: t, backend: backend}
+	_, err := backup.Dump(t.Context(), backend, out)
 	require.NoError(t, err)
-	backup, err := ReadBackup(&out.Buffer)
+	saved, err := backup.Read(&out.Buffer)
 	require.NoError(t, err)
-	assert.Len(t, backup.Jobs, 2*jobsPerRequest)
+	assert.Len(t, saved.Jobs, 2*jobsPerRequest)
 }

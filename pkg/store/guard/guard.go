@@ -15,112 +15,125 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 const (
-	// patrolInterval is how soon a swapped store is noticed if no request comes.
-	patrolInterval    = 2 * time.Second
+	// verifyInterval is how soon a swapped store is noticed if no request comes.
+	verifyInterval    = 2 * time.Second
 	verifyTimeout     = 10 * time.Second
 	checkpointTimeout = 10 * time.Second
 )
 
-// Guard holds one store against one cluster.
+// Guard compares one store with the record of one cluster.
 type Guard struct {
-	store   *storage.Store
-	clients kube.Clients
-	records coreclient.ConfigMapInterface
+	backend    store.Interface
+	clients    kube.Clients
+	configMaps coreclient.ConfigMapInterface
 
 	mu sync.Mutex
-	// known is the record, with the highest mark that we have seen there or have written.
+	// known is the record, with the highest sequence number that this process has read or written.
 	known state.Record
-	// unrecorded is set from the deletion of the record until it is back.
-	unrecorded bool
-	// requested is the highest revision of etcd for which a checkpoint was asked for. The last checkpoint covers
-	// every write up to checkpointed.
+	// recordMissing is set from the deletion of the record until it is back.
+	recordMissing bool
+	// requested is the highest revision for which a checkpoint was requested. The last checkpoint covers every
+	// write up to checkpointed.
 	requested, checkpointed int64
 	// pendingEdits has the generations of the jobs whose edits are not yet in the record.
 	pendingEdits map[types.UID]int64
 
-	// verified is a revision of etcd at which the store was the right one.
+	// verified is a revision at which the store was the right one.
 	verified atomic.Int64
-	// raising is held while the mark is raised.
-	raising *semaphore.Weighted
-	// wake ends Patrol's wait.
+	// checkpointing is held while a checkpoint is written.
+	checkpointing *semaphore.Weighted
+	// wake ends Run's wait.
 	wake chan struct{}
 }
 
 // New returns a Guard whose record is in the server's namespace.
-func New(store *storage.Store, clients kube.Clients, namespace string) *Guard {
+func New(backend store.Interface, clients kube.Clients, namespace string) *Guard {
 	return &Guard{
-		store: store, clients: clients, records: clients.Kube.CoreV1().ConfigMaps(namespace),
-		pendingEdits: map[types.UID]int64{}, raising: semaphore.NewWeighted(1), wake: make(chan struct{}, 1),
+		backend:       backend,
+		clients:       clients,
+		configMaps:    clients.Kube.CoreV1().ConfigMaps(namespace),
+		pendingEdits:  map[types.UID]int64{},
+		checkpointing: semaphore.NewWeighted(1),
+		wake:          make(chan struct{}, 1),
 	}
 }
 
-// Admit returns nil if the store may be served, and a Refusal if not, which it also records. A
-// cluster that knows no store is introduced to this one.
-func (g *Guard) Admit(ctx context.Context) error {
-	var verdict error
-	err := state.ChangeRecord(ctx, g.records, func(record *state.Record) error {
-		record.Refusal = ""
-		var refusal Refusal
-		if verdict = g.introduce(ctx, record); errors.As(verdict, &refusal) {
-			record.Refusal = string(refusal)
-		} else if verdict != nil {
-			return verdict
+// Init returns nil if the store may be served. Otherwise it returns a MismatchError, and writes that to the record.
+// In a cluster that has no record of a store, Init records this one.
+func (g *Guard) Init(ctx context.Context) error {
+	var validationErr error
+	err := state.UpdateRecord(ctx, g.configMaps, func(record *state.Record) error {
+		validationErr = g.validateOrRegister(ctx, record)
+		var mismatch MismatchError
+		if validationErr != nil && !errors.As(validationErr, &mismatch) {
+			return validationErr
 		}
+		record.Refusal = string(mismatch)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.known = *record
 		return nil
 	})
-	return cmp.Or(err, verdict)
+	return cmp.Or(err, validationErr)
 }
 
-// introduce reads the store after the record was read, since the store's mark is raised first.
-func (g *Guard) introduce(ctx context.Context, record *state.Record) error {
-	identity, err := g.store.Identity(ctx)
+// validateOrRegister must read the store after the record was read, because a checkpoint writes the store first.
+func (g *Guard) validateOrRegister(ctx context.Context, record *state.Record) error {
+	identity, _, err := g.backend.Identity(ctx)
 	if err != nil {
 		return err
 	}
-	if err := judge(identity, *record); err != nil || record.ID != "" {
+	if err := validate(identity, *record); err != nil || record.ID != "" {
 		return err
 	}
-	if _, err := g.clients.Metadata.Resource(names.CRDs).Get(ctx, names.CRD, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-		return cmp.Or(err, error(awaitsMigration))
-	}
-	identity, _, err = g.store.ChangeIdentity(ctx, func(identity *storage.Identity) error {
-		if identity.ID == "" && !identity.Loading {
-			*identity = storage.NewIdentity()
-		}
-		return judge(*identity, *record)
-	})
+	_, err = g.clients.Metadata.Resource(names.CRDs).Get(ctx, names.CRD, metav1.GetOptions{})
 	if err == nil {
-		record.ID, record.Mark = identity.ID, identity.Mark
+		return errAwaitsMigration
 	}
-	return err
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	identity, _, err = g.backend.UpdateIdentity(ctx, func(identity *store.Identity) error {
+		if identity.ID == "" && !identity.Loading {
+			*identity = store.NewIdentity()
+		}
+		return validate(*identity, *record)
+	})
+	if err != nil {
+		return err
+	}
+	klog.FromContext(ctx).Info("Recording the store as this cluster's own", "id", identity.ID)
+	record.ID = identity.ID
+	record.Sequence = identity.Sequence
+	return nil
 }
 
-// Verify returns nil if the store that was admitted is still the one behind us. An external etcd
-// can be emptied or restored at any time.
+// Verify returns nil if the store still matches the record. An external etcd can be emptied or
+// restored at any time.
 func (g *Guard) Verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	record, verified := g.record(), g.verified.Load()
-	identity, revision, err := g.store.IdentityAndRevision(ctx)
+	record := g.record()
+	verified := g.verified.Load()
+	identity, revision, err := g.backend.Identity(ctx)
 	if err != nil {
 		return err
 	}
-	if err := judge(identity, record); err != nil {
+	if err := validate(identity, record); err != nil {
 		return err
-	} else if revision < verified {
-		return rewound
+	}
+	if revision < verified {
+		return errRewound
 	}
 	g.verified.CompareAndSwap(verified, revision)
 	return nil
@@ -134,12 +147,12 @@ func (g *Guard) VerifyVersion(ctx context.Context, resourceVersion string) error
 	return g.Verify(ctx)
 }
 
-// Patrol follows the record and makes pending checkpoints until ctx ends, or the store must no longer be served,
-// which it returns. The server must then start afresh, because its caches are of the other store.
-func (g *Guard) Patrol(ctx context.Context) error {
+// Run watches the record and writes pending checkpoints until ctx ends. If the store no longer matches, it returns a
+// MismatchError. The server must then restart, because its caches hold the jobs of the other store.
+func (g *Guard) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	records := informers.NewNamed(g.records, &corev1.ConfigMap{}, state.RecordName)
+	records := informers.NewNamed(g.configMaps, &corev1.ConfigMap{}, state.RecordName)
 	records.OnChange(g.recordChanged)
 	go records.Run(ctx)
 	for {
@@ -147,9 +160,9 @@ func (g *Guard) Patrol(ctx context.Context) error {
 		if err == nil {
 			err = g.flushPending(ctx)
 		}
-		var refusal Refusal
-		if errors.As(err, &refusal) {
-			return refusal
+		var mismatch MismatchError
+		if errors.As(err, &mismatch) {
+			return mismatch
 		}
 		wake := g.wake
 		if err != nil && ctx.Err() == nil {
@@ -158,37 +171,38 @@ func (g *Guard) Patrol(ctx context.Context) error {
 		}
 		select {
 		case <-wake:
-		case <-time.After(patrolInterval):
+		case <-time.After(verifyInterval):
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-func (g *Guard) recordChanged(_, now *corev1.ConfigMap) {
+func (g *Guard) recordChanged(_, current *corev1.ConfigMap) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if now == nil {
-		g.unrecorded = true
+	if current == nil {
+		g.recordMissing = true
 		return
 	}
-	record, err := state.ParseRecord(now)
-	g.unrecorded = record.ID == ""
+	record, err := state.ParseRecord(current)
+	g.recordMissing = record.ID == ""
 	if err != nil {
 		return
 	}
 	g.known.Migration = record.Migration
 	if record.ID == g.known.ID {
-		g.learnProgress(record)
+		g.observeSequence(record)
 	} else if record.ID != "" {
 		g.known = record
 	}
 }
 
-// learnProgress never lowers the known mark, because the watch may lag behind our writes. g.mu must be held.
-func (g *Guard) learnProgress(record state.Record) {
-	if record.Mark >= g.known.Mark {
-		g.known.Mark = record.Mark
+// observeSequence never lowers the known sequence number, because the watch may lag behind the guard's own writes.
+// g.mu must be held.
+func (g *Guard) observeSequence(record state.Record) {
+	if record.Sequence >= g.known.Sequence {
+		g.known.Sequence = record.Sequence
 		g.known.Edits = record.Edits
 	}
 }
@@ -199,5 +213,5 @@ func (g *Guard) record() state.Record {
 	return g.known
 }
 
-// Migrating is true while a migration has yet to hand the jobs' pods over to us.
+// Migrating is true while a migration has yet to hand the jobs' pods over to the controller.
 func (g *Guard) Migrating() bool { return g.record().Migration != "" }

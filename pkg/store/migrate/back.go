@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
@@ -20,34 +20,44 @@ func (m *migration) planBack(ctx context.Context) ([]step, error) {
 	if err := m.checkOperator(ctx); err != nil {
 		return nil, err
 	}
-	_, err := m.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, freezeName, metav1.GetOptions{})
+	_, err := m.webhooks().Get(ctx, freezeName, metav1.GetOptions{})
 	frozen := err == nil
 	if kube.IgnoreStale(err) != nil {
 		return nil, err
 	}
-	revert, startOperator := step{"Record that the jobs are the CRD's", m.conclude(state.Reverted)}, step{"Start Ascend Operator", m.startOperator}
-	handBack := []step{{"Serve the CRD again", m.serveCRD(true)}, {"Give the APIService back to the CRD", m.releaseAPIService}, {"Unfreeze writes", m.thaw}}
+	revert := step{"Record that the jobs are the CRD's", m.setStage(state.Reverted)}
+	startOperator := step{"Start Ascend Operator", m.startOperator}
+	handBack := []step{
+		{"Serve the CRD again", m.serveCRD(true)},
+		{"Give the APIService back to the CRD", m.releaseAPIService},
+		{"Unfreeze writes", m.unfreeze},
+	}
 	returning := slices.Concat([]step{
-		{"Wait for the server to stop serving", m.awaitRefusal},
-		{"Take the jobs' pods out of the garbage collector's reach", m.withSavedJobs(m.disown)},
+		{"Wait for the server to stop serving", m.waitForServerToStop},
+		{"Take the jobs' pods out of the garbage collector's reach", m.withSavedJobs(m.orphanDependents)},
 	}, handBack, []step{
 		{"Write the jobs to the CRD", m.withSavedJobs(m.writeToCRD)},
-		{"Give the pods back to their jobs", m.reown},
-		revert, startOperator,
+		{"Give the pods back to their jobs", m.adoptDependents},
+		revert,
+		startOperator,
 	})
 
-	switch stage := m.record.Migration; {
+	stage := m.record.Migration
+	switch {
 	case stage == state.Reverting:
-		return returning, m.withSavedJobs(func(context.Context, saved) error { return nil })(ctx)
+		_, err := m.readSavedJobs()
+		return returning, err
 	case !m.switched || stage == state.Reverted || stage == state.Switching && frozen:
 		// Nothing has been written anywhere but to the CRD, so the server need not even run.
 		return slices.Concat([]step{revert}, handBack, []step{startOperator}), nil
 	}
+	saveTo := fmt.Sprintf("Save the jobs to %q, which is needed until the end, and tell the server to stop",
+		m.BackupFile)
 	saving := []step{
 		{"Stop Ascend Operator", m.stopOperator},
-		{"Note that the server's jobs are the current ones", m.conclude("")},
+		{"Note that the server's jobs are the current ones", m.setStage("")},
 		{"Freeze writes to jobs", m.freeze},
-		{fmt.Sprintf("Save the jobs to %q, which is needed until the end, and tell the server to stop", m.BackupFile), m.save},
+		{saveTo, m.save},
 	}
 	_, jobs, err := m.currentJobs(ctx)
 	if err != nil {
@@ -57,64 +67,79 @@ func (m *migration) planBack(ctx context.Context) ([]step, error) {
 	return slices.Concat(saving, returning), m.checkBackupFile()
 }
 
-// saved is the server's jobs as of the freeze.
-type saved struct {
-	*storage.Backup
+// savedJobs is the server's jobs as of the freeze.
+type savedJobs struct {
+	*backup.Backup
 	jobs []*v1.AscendJob
 }
 
-// living leaves out the jobs that are being deleted.
-func (s saved) living() sets.Set[types.UID] {
-	living := sets.New[types.UID]()
+// liveUIDs leaves out the jobs that are being deleted.
+func (s savedJobs) liveUIDs() sets.Set[types.UID] {
+	uids := sets.New[types.UID]()
 	for _, job := range s.jobs {
 		if job.DeletionTimestamp == nil {
-			living.Insert(job.UID)
+			uids.Insert(job.UID)
 		}
 	}
-	return living
+	return uids
 }
 
 func (m *migration) save(ctx context.Context) error {
-	freeze, err := m.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, freezeName, metav1.GetOptions{})
+	freeze, err := m.webhooks().Get(ctx, freezeName, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	backup, jobs, err := m.currentJobs(ctx)
+	contents, jobs, err := m.currentJobs(ctx)
 	if err != nil {
 		return err
 	}
-	backup.Taken = freeze.CreationTimestamp.UTC() // By the cluster's clock, to compare with its jobs'.
-	if err := storage.WriteFile(m.BackupFile, backup.Write); err != nil {
+	// This time is compared with the jobs' creation times, so it must come from the cluster's clock.
+	contents.Taken = freeze.CreationTimestamp.UTC()
+	if err := backup.WriteFile(m.BackupFile, contents.Write); err != nil {
 		return err
 	}
 	m.record.Imported = digest(jobs)
-	return m.changeRecord(ctx, func(record *state.Record) {
-		record.Migration, record.Imported, record.Refusal = state.Reverting, m.record.Imported, ""
+	return m.updateRecord(ctx, func(record *state.Record) {
+		record.Migration = state.Reverting
+		record.Imported = m.record.Imported
+		record.Refusal = ""
 	})
 }
 
-func (m *migration) withSavedJobs(do func(context.Context, saved) error) func(context.Context) error {
+// withSavedJobs turns a function of the saved jobs into a step.
+func (m *migration) withSavedJobs(run func(context.Context, savedJobs) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		backup, err := m.readBackup()
-		if err != nil {
-			return fmt.Errorf("the jobs that were saved when this migration began are needed; name their file with --backup: %w", err)
-		}
-		jobs, err := backup.Decode()
+		saved, err := m.readSavedJobs()
 		if err != nil {
 			return err
-		} else if digest(jobs) != m.record.Imported {
-			return fmt.Errorf("%q is not the file that was saved when this migration began; name that with --backup", m.BackupFile)
 		}
-		return do(ctx, saved{backup, jobs})
+		return run(ctx, saved)
 	}
 }
 
-// awaitRefusal waits for a server that has started afresh, and so has no controller running.
-func (m *migration) awaitRefusal(ctx context.Context) error {
-	return m.await(ctx, "the server to stop", func(ctx context.Context) error {
-		record, err := state.ReadRecord(ctx, m.Kube.CoreV1().ConfigMaps(m.Namespace))
+func (m *migration) readSavedJobs() (savedJobs, error) {
+	contents, err := backup.ReadFile(m.BackupFile)
+	if err != nil {
+		return savedJobs{}, fmt.Errorf("the jobs that were saved when this migration began are needed; "+
+			"name their file with --backup: %w", err)
+	}
+	jobs, err := contents.Decode()
+	if err != nil {
+		return savedJobs{}, err
+	}
+	if digest(jobs) != m.record.Imported {
+		return savedJobs{}, fmt.Errorf("%q is not the file that was saved when this migration began; "+
+			"name that with --backup", m.BackupFile)
+	}
+	return savedJobs{Backup: contents, jobs: jobs}, nil
+}
+
+// waitForServerToStop waits for a server that has restarted and answers 503, and so runs no controller.
+func (m *migration) waitForServerToStop(ctx context.Context) error {
+	return m.waitFor(ctx, "the server to stop", func(ctx context.Context) error {
+		record, err := state.ReadRecord(ctx, m.configMaps())
 		if err == nil && record.Refusal == "" {
-			err = errors.New("it has not said that it has")
+			err = errors.New("it has not reported that it has stopped")
 		}
 		return err
 	})

@@ -20,65 +20,79 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/ownership"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
 var jobsResource = v1.SchemeGroupVersion.WithResource("ascendjobs")
 
-// ImportIfAsked is the server's part. It copies the CRD's jobs straight into its store, so the API
+// ImportIfRequested is the server's part of a migration. It copies the CRD's jobs straight into the store, so the API
 // needs no way for anyone to choose a job's UID or status.
-func ImportIfAsked(ctx context.Context, store *storage.Store, clients kube.Clients, namespace string, takeOver TakeOverFunc) error {
-	records := clients.Kube.CoreV1().ConfigMaps(namespace)
-	if record, err := state.ReadRecord(ctx, records); err != nil || record.Migration != state.Importing {
+func ImportIfRequested(ctx context.Context, target store.Interface, clients kube.Clients, namespace string,
+	takeOver TakeOverFunc) error {
+	configMaps := clients.Kube.CoreV1().ConfigMaps(namespace)
+	if record, err := state.ReadRecord(ctx, configMaps); err != nil || record.Migration != state.Importing {
 		return err
 	}
-	return store.Exclusively(ctx, func(ctx context.Context) error {
-		if record, err := state.ReadRecord(ctx, records); err != nil || record.Migration != state.Importing {
-			return err // Another replica has done it.
-		}
-		backup, listErr := listJobs(ctx, clients)
-		dependents, dependentsErr := ownership.ListDependents(ctx, clients, ownership.OwnedByJob)
-		if err := errors.Join(listErr, dependentsErr); err != nil {
+	return target.WithLock(ctx, func(ctx context.Context) error {
+		// Another replica may have imported the jobs while this one waited for the lock.
+		if record, err := state.ReadRecord(ctx, configMaps); err != nil || record.Migration != state.Importing {
 			return err
 		}
-		jobs, err := backup.Decode()
+		imported, err := copyJobs(ctx, target, clients, takeOver)
 		if err != nil {
 			return err
 		}
-		imported, byJob := digest(jobs), ownership.ByJob(dependents)
-		for _, job := range jobs {
-			job.Status = takeOver(job, byJob[job.UID].Pods, time.Now())
-		}
-		identity := storage.NewIdentity()
-		if err := store.Load(ctx, identity, jobs); err != nil {
-			return err
-		}
-		klog.InfoS("Copied the CRD's jobs", "jobs", len(jobs))
-		return state.ChangeRecord(ctx, records, func(record *state.Record) error {
+		return state.UpdateRecord(ctx, configMaps, func(record *state.Record) error {
 			if record.Migration == state.Importing {
-				*record = state.Record{ID: identity.ID, Migration: state.Switching, Imported: imported}
+				*record = imported
 			}
 			return nil
 		})
 	})
 }
 
-// listJobs reads the jobs from whichever serves them, with every field that they have there.
-func listJobs(ctx context.Context, clients kube.Clients) (*storage.Backup, error) {
-	backup := &storage.Backup{Taken: time.Now().UTC().Truncate(time.Second)}
+// copyJobs loads the CRD's jobs into the store under a new identity, and returns the record for that store.
+func copyJobs(ctx context.Context, target store.Interface, clients kube.Clients,
+	takeOver TakeOverFunc) (state.Record, error) {
+	contents, listErr := listJobs(ctx, clients)
+	dependents, dependentsErr := ownership.ListDependents(ctx, clients, ownership.OwnedByJob)
+	if err := errors.Join(listErr, dependentsErr); err != nil {
+		return state.Record{}, err
+	}
+	jobs, err := contents.Decode()
+	if err != nil {
+		return state.Record{}, err
+	}
+	identity := store.NewIdentity()
+	record := state.Record{ID: identity.ID, Migration: state.Switching, Imported: digest(jobs)}
+	byJob := ownership.ByJob(dependents)
+	for _, job := range jobs {
+		job.Status = takeOver(job, byJob[job.UID].Pods, time.Now())
+	}
+	if err := backup.Load(ctx, target, identity, jobs); err != nil {
+		return state.Record{}, err
+	}
+	klog.FromContext(ctx).Info("Copied the CRD's jobs", "jobs", len(jobs))
+	return record, nil
+}
+
+// listJobs reads the jobs from the CRD or the server, whichever serves them, with every field that they have there.
+func listJobs(ctx context.Context, clients kube.Clients) (*backup.Backup, error) {
+	contents := &backup.Backup{Taken: time.Now().UTC().Truncate(time.Second)}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return clients.Dynamic.Resource(jobsResource).List(ctx, options)
 	})
 	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(job runtime.Object) error {
 		encoded, err := json.Marshal(job)
-		backup.Jobs = append(backup.Jobs, encoded)
+		contents.Jobs = append(contents.Jobs, encoded)
 		return err
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("listing the jobs: %w", err), findUnlistable(ctx, clients))
 	}
-	return backup, nil
+	return contents, nil
 }
 
 // findUnlistable names the jobs that can break a list, such as one that is nested too deeply.
@@ -94,7 +108,8 @@ func findUnlistable(ctx context.Context, clients kube.Clients) (found error) {
 			continue
 		}
 		if _, err := stored.Decode(record); err != nil {
-			found = errors.Join(found, fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err))
+			err = fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err)
+			found = errors.Join(found, err)
 		}
 	}
 	return found

@@ -1,5 +1,5 @@
-// Package migrate moves jobs from Ascend Operator's CRD to our store and back, while their pods
-// run. It is not for use outside this module.
+// Package migrate moves jobs from Ascend Operator's CRD to the server's store and back, while their pods run.
+// It is not for use outside this module.
 //
 // Its progress is read from the cluster, and every step can be repeated, so it can be killed at any
 // moment and run again.
@@ -16,11 +16,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
-	storage "github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
@@ -29,7 +30,7 @@ const pollInterval = 200 * time.Millisecond
 // NoOperator is the value of Options.Operator where there is none to stop.
 const NoOperator = "none"
 
-// Options is what an administrator says of a migration.
+// Options are the flags of the migrate command.
 type Options struct {
 	Back, DryRun bool
 	// ReplaceStore allows the CRD's jobs to replace those of a store that has been in use.
@@ -37,8 +38,8 @@ type Options struct {
 	// Namespace is the server's, and Operator is NAMESPACE/NAME of Ascend Operator's Deployment.
 	Namespace, Operator string
 	BackupFile, CAFile  string
-	// Patience bounds each wait.
-	Patience   time.Duration
+	// Timeout bounds each wait.
+	Timeout    time.Duration
 	Controller Controller
 }
 
@@ -57,22 +58,22 @@ type migration struct {
 	kube.Clients
 	out io.Writer
 
-	// As they were when the command began.
+	// These fields are read once, when the command begins.
 	record state.Record
 	crd    kube.CRDState
-	// switched is whether requests for jobs do not reach the CRD.
+	// switched is set if requests for jobs no longer reach the CRD.
 	switched bool
 }
 
 type step struct {
-	what string
-	do   func(context.Context) error
+	description string
+	run         func(context.Context) error
 }
 
-// Run does what is left of a migration, and tells of it on out.
+// Run does what is left of a migration, and prints its progress to out.
 func Run(ctx context.Context, clients kube.Clients, options Options, out io.Writer) error {
 	m := &migration{Options: options, Clients: clients, out: out}
-	if err := m.survey(ctx); err != nil {
+	if err := m.readState(ctx); err != nil {
 		return err
 	}
 	plan := m.planForward
@@ -84,49 +85,60 @@ func Run(ctx context.Context, clients kube.Clients, options Options, out io.Writ
 		return err
 	}
 	for i, step := range steps {
-		m.sayf("[%d/%d] %s", i+1, len(steps), step.what)
+		m.printf("[%d/%d] %s", i+1, len(steps), step.description)
 		if m.DryRun {
 			continue
 		}
-		if err := step.do(ctx); err != nil {
+		if err := step.run(ctx); err != nil {
 			return fmt.Errorf("%w\nRunning pods are not affected. Run the same command again to go on", err)
 		}
 	}
 	switch {
 	case m.DryRun:
-		m.sayf("This was a dry run: nothing was changed.")
+		m.printf("This was a dry run: nothing was changed.")
 	case m.Back:
-		m.sayf("Done: the CRD serves the jobs. Uninstall %s.", names.Server)
+		m.printf("Done: the CRD serves the jobs. Uninstall %s.", names.Server)
 	default:
-		m.sayf("Done: %s serves the jobs. Leave the CRD where it is, and do not apply Ascend Operator's manifest again.", names.Server)
+		m.printf("Done: %s serves the jobs. Leave the CRD where it is, "+
+			"and do not apply Ascend Operator's manifest again.", names.Server)
 	}
 	return nil
 }
 
-func (m *migration) survey(ctx context.Context) (err error) {
-	if m.record, err = state.ReadRecord(ctx, m.Kube.CoreV1().ConfigMaps(m.Namespace)); err != nil {
+// readState finds out how far an earlier run has come.
+func (m *migration) readState(ctx context.Context) (err error) {
+	m.record, err = state.ReadRecord(ctx, m.configMaps())
+	if err != nil {
 		return err
 	}
-	if m.crd, err = kube.ReadCRD(ctx, m.Dynamic); err != nil {
+	m.crd, err = kube.ReadCRD(ctx, m.Dynamic)
+	switch {
+	case err != nil:
 		return err
-	} else if !m.crd.Exists && m.Back {
-		return fmt.Errorf("the CRD %s does not exist; apply it, without Ascend Operator's Deployment or with 0 replicas", names.CRD)
-	} else if !m.crd.Exists {
+	case !m.crd.Exists && m.Back:
+		return fmt.Errorf("the CRD %s does not exist; apply it, "+
+			"without Ascend Operator's Deployment or with 0 replicas", names.CRD)
+	case !m.crd.Exists:
 		return fmt.Errorf("the CRD %s does not exist, so there is nothing to migrate from", names.CRD)
 	}
-	ours, err := m.apiServiceIsOurs(ctx)
-	m.switched = ours || !m.crd.Served
+	pointsToServer, err := m.apiServicePointsToServer(ctx)
+	m.switched = pointsToServer || !m.crd.Served
 	return err
 }
 
-func (m *migration) sayf(format string, args ...any) {
-	_, _ = fmt.Fprintf(m.out, format+"\n", args...) // A migration must not stop halfway because its terminal has gone.
+func (m *migration) configMaps() coreclient.ConfigMapInterface {
+	return m.Kube.CoreV1().ConfigMaps(m.Namespace)
 }
 
-// await polls until check passes. If it never does, the error is its last.
-func (m *migration) await(ctx context.Context, what string, check func(context.Context) error) error {
+func (m *migration) printf(format string, args ...any) {
+	// A migration must not stop halfway because its terminal has gone.
+	_, _ = fmt.Fprintf(m.out, format+"\n", args...)
+}
+
+// waitFor polls until check passes. After the timeout, it returns the last error of check.
+func (m *migration) waitFor(ctx context.Context, what string, check func(context.Context) error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, m.Patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, m.Timeout, true, func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if ctx.Err() == nil {
 			last = err
@@ -139,40 +151,34 @@ func (m *migration) await(ctx context.Context, what string, check func(context.C
 	return nil
 }
 
-func (m *migration) changeRecord(ctx context.Context, change func(*state.Record)) error {
-	return state.ChangeRecord(ctx, m.Kube.CoreV1().ConfigMaps(m.Namespace), func(record *state.Record) error {
+func (m *migration) updateRecord(ctx context.Context, change func(*state.Record)) error {
+	return state.UpdateRecord(ctx, m.configMaps(), func(record *state.Record) error {
 		change(record)
 		return nil
 	})
 }
 
-func (m *migration) conclude(end state.Migration) func(context.Context) error {
+func (m *migration) setStage(stage state.Migration) func(context.Context) error {
 	return func(ctx context.Context) error {
-		return m.changeRecord(ctx, func(record *state.Record) { record.Migration, record.Imported = end, "" })
+		return m.updateRecord(ctx, func(record *state.Record) {
+			record.Migration = stage
+			record.Imported = ""
+		})
 	}
 }
 
-func (m *migration) currentJobs(ctx context.Context) (*storage.Backup, []*v1.AscendJob, error) {
-	backup, err := listJobs(ctx, m.Clients)
+func (m *migration) currentJobs(ctx context.Context) (*backup.Backup, []*v1.AscendJob, error) {
+	contents, err := listJobs(ctx, m.Clients)
 	if err != nil {
 		return nil, nil, err
 	}
-	jobs, err := backup.Decode()
-	return backup, jobs, err
+	jobs, err := contents.Decode()
+	return contents, jobs, err
 }
 
-func (m *migration) readBackup() (*storage.Backup, error) {
-	file, err := os.Open(m.BackupFile)
-	if err != nil {
-		return nil, err
-	}
-	backup, err := storage.ReadBackup(file)
-	return backup, errors.Join(err, file.Close())
-}
-
-// checkBackupFile finds out, before anything is changed, whether the file may be written over.
+// checkBackupFile finds out, before anything is changed, whether the file may be overwritten.
 func (m *migration) checkBackupFile() error {
-	if _, err := m.readBackup(); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if _, err := backup.ReadFile(m.BackupFile); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("%q is in the way; give another --backup: %w", m.BackupFile, err)
 	}
 	return nil

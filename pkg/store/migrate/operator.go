@@ -30,14 +30,17 @@ func (m *migration) checkNPUOperator(ctx context.Context) error {
 	}
 	for _, policy := range policies.Items {
 		if managed, _, _ := unstructured.NestedBool(policy.Object, "spec", "trainer", "managed"); managed {
-			return fmt.Errorf("NPU Operator manages Ascend Operator, and would bring it back. Set spec.trainer.managed to false in the NPUClusterPolicy %q, "+
-				"and in the Helm values that it comes from. See first that this does not make NPU Operator delete the CRD, and with it every job", policy.GetName())
+			return fmt.Errorf("NPU Operator manages Ascend Operator, and would bring it back. "+
+				"Set spec.trainer.managed to false in the NPUClusterPolicy %q, "+
+				"and in the Helm values that it comes from. "+
+				"See first that this does not make NPU Operator delete the CRD, and with it every job",
+				policy.GetName())
 		}
 	}
 	return nil
 }
 
-// operator returns nil if there is none to look after.
+// operator returns nil if there is none to stop or start.
 func (m *migration) operator(ctx context.Context) (*appsv1.Deployment, error) {
 	if m.Operator == NoOperator {
 		return nil, nil
@@ -48,7 +51,8 @@ func (m *migration) operator(ctx context.Context) (*appsv1.Deployment, error) {
 	}
 	operator, err := m.Kube.AppsV1().Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("finding Ascend Operator (name its Deployment with --operator, or give --operator=%s if there is none): %w", NoOperator, err)
+		return nil, fmt.Errorf("finding Ascend Operator (name its Deployment with --operator, "+
+			"or give --operator=%s if there is none): %w", NoOperator, err)
 	}
 	return operator, nil
 }
@@ -58,10 +62,12 @@ func (m *migration) checkOperator(ctx context.Context) error {
 	return err
 }
 
-// scale sets the replicas and our annotation, which is JSON, in one write.
+// scale sets the replicas and the JSON value of annotationReplicas in one write.
 func (m *migration) scale(ctx context.Context, operator *appsv1.Deployment, replicas int, annotation string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}},"spec":{"replicas":%d}}`, annotationReplicas, annotation, replicas)
-	_, err := m.Kube.AppsV1().Deployments(operator.Namespace).Patch(ctx, operator.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	const format = `{"metadata":{"annotations":{%q:%s}},"spec":{"replicas":%d}}`
+	patch := fmt.Appendf(nil, format, annotationReplicas, annotation, replicas)
+	deployments := m.Kube.AppsV1().Deployments(operator.Namespace)
+	_, err := deployments.Patch(ctx, operator.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
@@ -75,14 +81,16 @@ func (m *migration) stopOperator(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.await(ctx, "Ascend Operator to stop", func(ctx context.Context) error {
-		pods, err := m.Kube.CoreV1().Pods(operator.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(operator.Spec.Selector)})
+	return m.waitFor(ctx, "Ascend Operator to stop", func(ctx context.Context) error {
+		selector := metav1.FormatLabelSelector(operator.Spec.Selector)
+		pods, err := m.Kube.CoreV1().Pods(operator.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return err
 		}
 		for _, pod := range pods.Items {
-			// Its selector is one that many operators have.
-			if strings.HasPrefix(pod.Name, operator.Name+"-") && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+			ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+			// Many operators have the same selector, so the name must match too.
+			if strings.HasPrefix(pod.Name, operator.Name+"-") && !ended {
 				return fmt.Errorf("its pod %s is still there", pod.Name)
 			}
 		}

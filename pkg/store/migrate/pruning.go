@@ -13,7 +13,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 )
 
-// crdSchema is as much of a CRD's schema as decides which fields the cluster drops.
+// crdSchema is as much of a CRD's schema as decides which fields the cluster prunes.
 type crdSchema struct {
 	Properties   map[string]*crdSchema `json:"properties"`
 	Values       *crdSchema            `json:"additionalProperties"`
@@ -41,10 +41,10 @@ func (m *migration) readSchema(ctx context.Context) (*crdSchema, error) {
 	return crd.Spec.Versions[m.crd.Version].Schema.Root, nil
 }
 
-// lostFromRoles names the fields of a job's roles that the CRD would drop.
-func (s *crdSchema) lostFromRoles(job *v1.AscendJob) []string {
+// prunedFromRoles names the fields of a job's roles that the CRD would prune.
+func (s *crdSchema) prunedFromRoles(job *v1.AscendJob) []string {
 	spec, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&job.Spec) // It has come from JSON.
-	return s.of("spec").of("replicaSpecs").lost(field.NewPath("spec", "replicaSpecs"), spec["replicaSpecs"])
+	return s.of("spec").of("replicaSpecs").pruned(field.NewPath("spec", "replicaSpecs"), spec["replicaSpecs"])
 }
 
 // of returns the schema of a field, or nil if there is none.
@@ -58,21 +58,21 @@ func (s *crdSchema) of(name string) *crdSchema {
 	return s.Values
 }
 
-func (s *crdSchema) lost(path *field.Path, value any) (paths []string) {
+func (s *crdSchema) pruned(path *field.Path, value any) (paths []string) {
 	if s == nil {
 		return nil
 	}
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
-			paths = append(paths, s.Items.lost(path.Index(i), item)...)
+			paths = append(paths, s.Items.pruned(path.Index(i), item)...)
 		}
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			if s.of(name) == nil && !s.KeepsUnknown && value[name] != nil {
 				paths = append(paths, path.Child(name).String())
 			}
-			paths = append(paths, s.of(name).lost(path.Child(name), value[name])...)
+			paths = append(paths, s.of(name).pruned(path.Child(name), value[name])...)
 		}
 	}
 	return paths

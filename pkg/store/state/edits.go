@@ -12,17 +12,17 @@ const editsKept = 100
 // EditLog lists the latest changes to jobs' specs. It tells which jobs of an old backup have an outdated spec.
 // A nil EditLog is that of a cluster that has not kept one. An EditLog is never changed in place.
 type EditLog struct {
-	// Since is the lowest mark of a backup for which no later edit is missing from Edits.
+	// Since is the lowest sequence number of a backup for which no later edit is missing from Edits.
 	Since uint64 `json:"since"`
 	// Edits has at most one entry for each job, and the oldest first.
 	Edits []Edit `json:"edits,omitempty"`
 }
 
-// Edit says that a job had reached a generation by the time of a mark.
+// Edit says that a job had reached a generation by the time of a sequence number.
 type Edit struct {
 	UID        types.UID `json:"uid"`
 	Generation int64     `json:"generation"`
-	Mark       uint64    `json:"mark"`
+	Sequence   uint64    `json:"mark"`
 }
 
 // Has reports whether the log shows a job at this generation or a later one.
@@ -32,12 +32,12 @@ func (l *EditLog) Has(uid types.UID, generation int64) bool {
 	})
 }
 
-// Covers reports whether the log has every edit that was made after a backup with this mark.
-func (l *EditLog) Covers(mark uint64) bool { return l != nil && mark >= l.Since }
+// Covers reports whether the log has every edit that was made after a backup with this sequence number.
+func (l *EditLog) Covers(sequence uint64) bool { return l != nil && sequence >= l.Since }
 
-// With returns the log as of a new mark, by which the given jobs have reached the given generations.
-func (l *EditLog) With(generations map[types.UID]int64, mark uint64) *EditLog {
-	next := &EditLog{Since: mark}
+// With returns the log as of a new sequence number, by which the jobs have reached the given generations.
+func (l *EditLog) With(generations map[types.UID]int64, sequence uint64) *EditLog {
+	next := &EditLog{Since: sequence}
 	if l != nil {
 		next = &EditLog{Since: l.Since, Edits: slices.Clone(l.Edits)}
 	}
@@ -46,9 +46,9 @@ func (l *EditLog) With(generations map[types.UID]int64, mark uint64) *EditLog {
 			continue
 		}
 		next.Edits = slices.DeleteFunc(next.Edits, func(edit Edit) bool { return edit.UID == uid })
-		next.Edits = append(next.Edits, Edit{UID: uid, Generation: generation, Mark: mark})
+		next.Edits = append(next.Edits, Edit{UID: uid, Generation: generation, Sequence: sequence})
 		if len(next.Edits) > editsKept {
-			next.Since = max(next.Since, next.Edits[0].Mark)
+			next.Since = max(next.Since, next.Edits[0].Sequence)
 			next.Edits = next.Edits[1:]
 		}
 	}

@@ -19,7 +19,7 @@ func TestEditLogKnowsWhatItHasForgotten(t *testing.T) {
 	assert.True(t, log.Covers(7))
 
 	log = log.With(map[types.UID]int64{"a": 3}, 8).With(map[types.UID]int64{"a": 2}, 9)
-	assert.True(t, log.Has("a", 3), "news that comes late does not undo an edit")
+	assert.True(t, log.Has("a", 3), "a late report does not undo an edit")
 	assert.False(t, log.Has("a", 4))
 	assert.False(t, log.Has("b", 1))
 
@@ -29,7 +29,7 @@ func TestEditLogKnowsWhatItHasForgotten(t *testing.T) {
 	}
 	assert.False(t, log.Has("a", 3))
 	assert.False(t, log.Covers(7))
-	assert.True(t, log.Covers(8), "a backup with this mark has the edit that was forgotten")
+	assert.True(t, log.Covers(8), "a backup with this sequence number has the edit that was forgotten")
 
 	parsed, err := ParseRecord(&corev1.ConfigMap{Data: Record{ID: "store", Edits: log}.data()})
 	require.NoError(t, err)
@@ -37,7 +37,8 @@ func TestEditLogKnowsWhatItHasForgotten(t *testing.T) {
 }
 
 func TestDamagedEditLogCoversNothing(t *testing.T) {
-	record, err := ParseRecord(&corev1.ConfigMap{Data: map[string]string{"id": "store", "mark": "3", "edits": `{"since":"`}})
+	data := map[string]string{"id": "store", "mark": "3", "edits": `{"since":"`}
+	record, err := ParseRecord(&corev1.ConfigMap{Data: data})
 	require.NoError(t, err)
 	assert.False(t, record.Edits.Covers(3))
 }

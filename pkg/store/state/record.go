@@ -1,4 +1,4 @@
-// Package state reads and writes the ConfigMap in which the cluster remembers the state of the store. It is not for
+// Package state reads and writes the ConfigMap in which the cluster records the state of the store. It is not for
 // use outside this module.
 package state
 
@@ -20,22 +20,22 @@ import (
 const RecordName = "ascendjob-store"
 
 // Record is what the cluster knows of the server's store. It outlives the store, so that the server
-// can tell when it is given the wrong one. The zero value is that of a cluster that knows none.
+// can tell when it is given the wrong one. The zero value means that the cluster has no record.
 type Record struct {
-	// ID is the store's identity, and Mark how far it has come.
-	ID   string
-	Mark uint64
-	// Edits is nil until the mark is first raised.
+	// ID and Sequence are those of the store's identity at the last checkpoint.
+	ID       string
+	Sequence uint64
+	// Edits is nil until the first checkpoint.
 	Edits *EditLog
 	// Refusal says why the server does not serve, and what to do.
 	Refusal   string
 	Migration Migration
-	// Imported identifies the jobs that a migration is carrying over.
+	// Imported identifies the jobs that a migration is copying.
 	Imported string
 	Shortage Shortage
 }
 
-// Shortage says what lacks room, and what to do. It is empty while there is room.
+// Shortage says what lacks space, and what to do. It is empty while there is space.
 type Shortage struct {
 	Store, Snapshots string
 }
@@ -46,7 +46,7 @@ type Migration string
 const (
 	// Importing asks the server to copy the CRD's jobs.
 	Importing Migration = "importing"
-	// Switching is its answer. It serves them, but leaves their pods alone.
+	// Switching means that the server has copied the jobs. It serves them, but leaves their pods alone.
 	Switching Migration = "switching"
 	// Reverting stops the server, and Reverted means that the jobs are the CRD's again.
 	Reverting Migration = "reverting"
@@ -67,11 +67,18 @@ func ReadRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface) (
 // ParseRecord reads the Record's ConfigMap.
 func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 	data := configMap.Data
-	record = Record{ID: data["id"], Refusal: data["refusal"], Migration: Migration(data["migration"]), Imported: data["imported"]}
-	record.Shortage = Shortage{Store: data["full"], Snapshots: data["snapshots"]}
+	record = Record{
+		ID:        data["id"],
+		Refusal:   data["refusal"],
+		Migration: Migration(data["migration"]),
+		Imported:  data["imported"],
+		Shortage:  Shortage{Store: data["full"], Snapshots: data["snapshots"]},
+	}
 	if record.ID != "" {
-		if record.Mark, err = strconv.ParseUint(data["mark"], 10, 64); err != nil {
-			return record, fmt.Errorf("the ConfigMap %s has the mark %.64q, which is not a number", RecordName, data["mark"])
+		record.Sequence, err = strconv.ParseUint(data["mark"], 10, 64)
+		if err != nil {
+			return record, fmt.Errorf("the ConfigMap %s has the mark %.64q, which is not a number",
+				RecordName, data["mark"])
 		}
 	}
 	if json.Unmarshal([]byte(data["edits"]), &record.Edits) != nil {
@@ -81,11 +88,16 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 }
 
 func (r Record) data() map[string]string {
-	data := map[string]string{"id": r.ID, "refusal": r.Refusal, "migration": string(r.Migration), "imported": r.Imported}
-	data["full"] = r.Shortage.Store
-	data["snapshots"] = r.Shortage.Snapshots
+	data := map[string]string{
+		"id":        r.ID,
+		"refusal":   r.Refusal,
+		"migration": string(r.Migration),
+		"imported":  r.Imported,
+		"full":      r.Shortage.Store,
+		"snapshots": r.Shortage.Snapshots,
+	}
 	if r.ID != "" {
-		data["mark"] = strconv.FormatUint(r.Mark, 10)
+		data["mark"] = strconv.FormatUint(r.Sequence, 10)
 	}
 	if r.Edits != nil {
 		encoded, _ := json.Marshal(r.Edits) // It has only strings and numbers.
@@ -95,10 +107,10 @@ func (r Record) data() map[string]string {
 	return data
 }
 
-// ChangeRecord applies a change to the Record as it is now. change may be called several times.
-func ChangeRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface, change func(*Record) error) error {
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, func() error {
+// UpdateRecord reads, changes and writes the Record. After a conflict, it calls update again.
+func UpdateRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface, update func(*Record) error) error {
+	isRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, isRace, func() error {
 		configMap, err := configMaps.Get(ctx, RecordName, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			configMap = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: RecordName}}
@@ -110,10 +122,11 @@ func ChangeRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface,
 			return err
 		}
 		before := record
-		if err := change(&record); err != nil || record == before {
+		if err := update(&record); err != nil || record == before {
 			return err
 		}
-		if configMap.Data = record.data(); configMap.UID == "" {
+		configMap.Data = record.data()
+		if configMap.UID == "" {
 			_, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{})
 		} else {
 			_, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{})

@@ -1,0 +1,48 @@
+package etcd
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+func TestDataOutlastsARestartInAnyDirectory(t *testing.T) {
+	directories := map[string]string{"plain": "d", "odd": "a b,100%?#", "long": strings.Repeat("x", 120)}
+	for name, directory := range directories {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(t.TempDir(), directory)
+			for run := range 2 {
+				etcd, err := StartEmbedded(t.Context(), dir)
+				require.NoError(t, err)
+				socketDir, err := os.Stat(filepath.Dir(strings.TrimPrefix(etcd.Endpoint, "unix://")))
+				require.NoError(t, err)
+				assert.Equal(t, os.FileMode(0o700), socketDir.Mode().Perm())
+
+				client, err := clientv3.NewFromURL(etcd.Endpoint)
+				require.NoError(t, err)
+				put, err := client.Put(t.Context(), "key", "value", clientv3.WithPrevKV())
+				require.NoError(t, err)
+				assert.Equal(t, run == 1, put.PrevKv != nil)
+				require.NoError(t, client.Close())
+				etcd.Close()
+			}
+		})
+	}
+}
+
+func TestADirectoryServesOneEtcd(t *testing.T) {
+	dir := t.TempDir()
+	first, err := StartEmbedded(t.Context(), dir)
+	require.NoError(t, err)
+	defer first.Close()
+	_, err = StartEmbedded(t.Context(), dir)
+	assert.ErrorContains(t, err, "another process is using the directory")
+	_, err = os.Stat(strings.TrimPrefix(first.Endpoint, "unix://"))
+	assert.NoError(t, err, "the first keeps its socket")
+}
