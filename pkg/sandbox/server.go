@@ -100,8 +100,8 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	err = waitFor(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
 		err := s.checkServer(ctx)
 		record, _ := state.ReadRecord(ctx, s.kube.CoreV1().ConfigMaps(serverNamespace))
-		if err != nil && record.Refusal != storeError {
-			storeError = record.Refusal
+		if err != nil && record.Unavailable != storeError {
+			storeError = record.Unavailable
 			s.printf("%s", storeError)
 		}
 		return err

@@ -59,7 +59,7 @@ func waitForVolume(ctx context.Context, unavailable unavailableServer, configMap
 			nextAttempt = time.Now().Add(min(10*time.Since(start), maxReopenInterval))
 		}
 		err = state.UpdateRecord(ctx, configMaps, func(record *state.Record) error {
-			record.Refusal = unusable.Error()
+			record.Unavailable = unusable.Error()
 			return nil
 		})
 		return cmp.Or(err, error(unusable))

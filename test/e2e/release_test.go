@@ -202,7 +202,7 @@ func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
 func checkUninstalled(t *testing.T, system *harness.Namespace) {
 	system.Kubectl("wait", "--for=delete", "apiservice/"+names.APIService, "--timeout=2m")
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Empty(t, system.ListPods(t)) })
-	assert.Empty(t, system.Kubectl("get", "clusterrole", names.UninstallGate, "--ignore-not-found"))
+	assert.Empty(t, system.Kubectl("get", "clusterrole", names.UninstallRole, "--ignore-not-found"))
 	system.Kubectl("create", "namespace", "passing")
 	system.Kubectl("delete", "namespace", "passing", "--timeout=2m")
 }

@@ -74,7 +74,7 @@ func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
 	Eventually(t, func(ct *assert.CollectT) {
 		record, err := state.ReadRecord(t.Context(), c.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))
 		require.NoError(ct, err)
-		assert.Contains(ct, record.Refusal, words)
+		assert.Contains(ct, record.Unavailable, words)
 	})
 }
 

@@ -30,14 +30,14 @@ func TestUninstallOutlastsTheGarbageCollectorsMemory(t *testing.T) {
 	ns.Kubectl("delete", "ascendjob", "known", "--cascade=orphan", "--timeout=3m")
 
 	getRole := func() (*rbacv1.ClusterRole, error) {
-		return cluster.Kube.RbacV1().ClusterRoles().Get(t.Context(), names.UninstallGate, metav1.GetOptions{})
+		return cluster.Kube.RbacV1().ClusterRoles().Get(t.Context(), names.UninstallRole, metav1.GetOptions{})
 	}
 	harness.Eventually(t, func(t *assert.CollectT) {
 		role, err := getRole()
 		require.NoError(t, err)
 		assert.NotEmpty(t, role.Finalizers)
 	})
-	ns.Kubectl("delete", "clusterrole", names.UninstallGate, "--wait=false")
+	ns.Kubectl("delete", "clusterrole", names.UninstallRole, "--wait=false")
 	harness.Eventually(t, func(t *assert.CollectT) {
 		_, _, err := cluster.Kube.Discovery().ServerGroupsAndResources()
 		assert.ErrorContains(t, err, v1.GroupName)

@@ -150,7 +150,7 @@ func TestFindings(t *testing.T) {
 		return func(s *snapshot) {
 			uninstall(s)
 			withCRD(s, true)
-			s.record.value = state.Record{Migration: migration, Refusal: "no"}
+			s.record.value = state.Record{Migration: migration, Unavailable: "no"}
 			s.workload(names.Server).ready = 0
 		}
 	}
@@ -229,7 +229,9 @@ func TestFindings(t *testing.T) {
 				Data: map[string][]byte{corev1.TLSCertKey: healthy(t).apiSecret.value.Data[names.ServingCertKey]},
 			}
 		}},
-		{"store", Error, "restore it", func(s *snapshot) { s.record.value.Refusal = "the store is empty; restore it" }},
+		{"store", Error, "restore it", func(s *snapshot) {
+			s.record.value.Unavailable = "the store is empty; restore it"
+		}},
 		{"store", Warning, "unfinished", func(s *snapshot) { s.record.value.Migration = state.Switching }},
 		{"store", Note, "refuses any other", func(s *snapshot) { s.apiServices.value = nil }},
 		{"queue", Error, "Volcano is not installed", func(s *snapshot) { s.queues.value = nil }},

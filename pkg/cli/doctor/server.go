@@ -77,7 +77,7 @@ func checkAPIService(s *snapshot) []Finding {
 // isOnStandby reports whether the server is expected not to serve: before a migration, or after one was reverted.
 func (s *snapshot) isOnStandby() bool {
 	record := s.record.value
-	return record.Refusal != "" && s.crd.value.Served && s.apiServices.err == nil && s.serverAPIService() == nil &&
+	return record.Unavailable != "" && s.crd.value.Served && s.apiServices.err == nil && s.serverAPIService() == nil &&
 		(record.Migration == "" || record.Migration == state.Reverted)
 }
 
@@ -117,8 +117,8 @@ func checkStore(s *snapshot) []Finding {
 	switch err := cmp.Or(s.record.err, s.apiServices.err); {
 	case s.isOnStandby() && record.Migration == "":
 		return found(Note, "the server waits for the CRD's jobs", "To move them, "+adviceDryRun+".")
-	case record.Refusal != "" && !s.isOnStandby():
-		return found(Error, "the server refuses its store", record.Refusal)
+	case record.Unavailable != "" && !s.isOnStandby():
+		return found(Error, "the server refuses its store", record.Unavailable)
 	case err != nil:
 		return unknown(err)
 	case record.Migration == state.Reverted:

@@ -3,7 +3,7 @@ package doctor
 // checkSpace repeats what the server has recorded. The check of the store covers a server that refuses to serve.
 func checkSpace(s *snapshot) (findings []Finding) {
 	record := s.record.value
-	if record.Refusal != "" {
+	if record.Unavailable != "" {
 		return nil
 	}
 	if advice := record.Shortage.Store; advice != "" {

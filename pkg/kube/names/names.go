@@ -13,8 +13,8 @@ const (
 	Server           = "ascendjob-apiserver"
 	DefaultNamespace = "ascendjob-system"
 	APIService       = "v1." + v1.GroupName
-	// UninstallGate is the ClusterRole whose deletion is the first step of an uninstall.
-	UninstallGate = Server + ":uninstall"
+	// UninstallRole is the ClusterRole whose deletion is the first step of an uninstall.
+	UninstallRole = Server + ":uninstall"
 
 	// APISecret and AgentSecret hold the CAs that kube-apiserver and the agents trust.
 	APISecret   = "ascendjob-apiserver-ca"

@@ -85,7 +85,7 @@ func (b *Blocker) HideDiscovery(next http.Handler) http.Handler {
 
 // Run keeps the finalizer until ctx ends. A wait that is cut short is left for the next server to finish.
 func (b *Blocker) Run(ctx context.Context) {
-	informers.NewSingleObject(b.roles, &rbacv1.ClusterRole{}, names.UninstallGate).Run(ctx, b.sync)
+	informers.NewSingleObject(b.roles, &rbacv1.ClusterRole{}, names.UninstallRole).Run(ctx, b.sync)
 	if !b.hidden.Load() {
 		b.Release(context.WithoutCancel(ctx))
 	}
@@ -105,7 +105,7 @@ func (b *Blocker) sync(ctx context.Context) (next time.Time, err error) {
 	if b.hidden.Load() {
 		return b.syncHidden(ctx)
 	}
-	role, err := b.roles.Get(ctx, names.UninstallGate, metav1.GetOptions{})
+	role, err := b.roles.Get(ctx, names.UninstallRole, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return next, b.addFinalizer(ctx)
@@ -170,7 +170,7 @@ func (b *Blocker) refreshDiscovery(ctx context.Context) error {
 
 // addFinalizer uses server-side apply, because RBAC can limit an apply to one name, but not a create.
 func (b *Blocker) addFinalizer(ctx context.Context) error {
-	role := rbacapply.ClusterRole(names.UninstallGate).
+	role := rbacapply.ClusterRole(names.UninstallRole).
 		WithFinalizers(finalizer).
 		WithAnnotations(map[string]string{annotationHeld: "true"})
 	_, err := b.roles.Apply(ctx, role, metav1.ApplyOptions{FieldManager: holder, Force: true})
@@ -178,11 +178,11 @@ func (b *Blocker) addFinalizer(ctx context.Context) error {
 }
 
 func (b *Blocker) removeFinalizer(ctx context.Context) error {
-	role, err := b.roles.Get(ctx, names.UninstallGate, metav1.GetOptions{})
+	role, err := b.roles.Get(ctx, names.UninstallRole, metav1.GetOptions{})
 	if err != nil || !slices.Contains(role.Finalizers, finalizer) {
 		return kube.IgnoreStale(err)
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"$deleteFromPrimitiveList/finalizers":[%q]}}`, finalizer)
-	_, err = b.roles.Patch(ctx, names.UninstallGate, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
+	_, err = b.roles.Patch(ctx, names.UninstallRole, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	return kube.IgnoreStale(err)
 }

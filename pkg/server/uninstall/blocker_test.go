@@ -76,7 +76,7 @@ func (c fakeCluster) advance(d time.Duration) {
 }
 
 func (c fakeCluster) role() *rbacv1.ClusterRole {
-	role, err := c.clients.Kube.RbacV1().ClusterRoles().Get(c.Context(), names.UninstallGate, metav1.GetOptions{})
+	role, err := c.clients.Kube.RbacV1().ClusterRoles().Get(c.Context(), names.UninstallRole, metav1.GetOptions{})
 	require.NoError(c, err)
 	return role
 }
@@ -93,7 +93,7 @@ func (c fakeCluster) beginUninstall() {
 
 func (c fakeCluster) finishDeletion() {
 	require.False(c, c.held())
-	err := c.clients.Kube.RbacV1().ClusterRoles().Delete(c.Context(), names.UninstallGate, metav1.DeleteOptions{})
+	err := c.clients.Kube.RbacV1().ClusterRoles().Delete(c.Context(), names.UninstallRole, metav1.DeleteOptions{})
 	require.NoError(c, err)
 	c.advance(0)
 }

@@ -78,7 +78,7 @@ func (g *Guard) Init(ctx context.Context) error {
 		if validationErr != nil && !errors.As(validationErr, &mismatch) {
 			return validationErr
 		}
-		record.Refusal = string(mismatch)
+		record.Unavailable = string(mismatch)
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.known = *record

@@ -102,7 +102,7 @@ func (m *migration) save(ctx context.Context) error {
 	return m.updateRecord(ctx, func(record *state.Record) {
 		record.Migration = state.Reverting
 		record.Imported = m.record.Imported
-		record.Refusal = ""
+		record.Unavailable = ""
 	})
 }
 
@@ -138,7 +138,7 @@ func (m *migration) readSavedJobs() (savedJobs, error) {
 func (m *migration) waitForServerToStop(ctx context.Context) error {
 	return m.waitFor(ctx, "the server to stop", func(ctx context.Context) error {
 		record, err := state.ReadRecord(ctx, m.configMaps())
-		if err == nil && record.Refusal == "" {
+		if err == nil && record.Unavailable == "" {
 			err = errors.New("it has not reported that it has stopped")
 		}
 		return err

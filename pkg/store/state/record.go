@@ -27,9 +27,9 @@ type Record struct {
 	Sequence uint64
 	// Edits is nil until the first checkpoint.
 	Edits *EditLog
-	// Refusal says why the server does not serve, and what to do.
-	Refusal   string
-	Migration Migration
+	// Unavailable says why the server answers 503, and what to do.
+	Unavailable string
+	Migration   Migration
 	// Imported identifies the jobs that a migration is copying.
 	Imported string
 	Shortage Shortage
@@ -68,11 +68,11 @@ func ReadRecord(ctx context.Context, configMaps coreclient.ConfigMapInterface) (
 func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 	data := configMap.Data
 	record = Record{
-		ID:        data["id"],
-		Refusal:   data["refusal"],
-		Migration: Migration(data["migration"]),
-		Imported:  data["imported"],
-		Shortage:  Shortage{Store: data["full"], Snapshots: data["snapshots"]},
+		ID:          data["id"],
+		Unavailable: data["refusal"],
+		Migration:   Migration(data["migration"]),
+		Imported:    data["imported"],
+		Shortage:    Shortage{Store: data["full"], Snapshots: data["snapshots"]},
 	}
 	if record.ID != "" {
 		record.Sequence, err = strconv.ParseUint(data["mark"], 10, 64)
@@ -90,7 +90,7 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 func (r Record) data() map[string]string {
 	data := map[string]string{
 		"id":        r.ID,
-		"refusal":   r.Refusal,
+		"refusal":   r.Unavailable,
 		"migration": string(r.Migration),
 		"imported":  r.Imported,
 		"full":      r.Shortage.Store,
