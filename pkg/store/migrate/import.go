@@ -108,7 +108,7 @@ func findUnlistable(ctx context.Context, clients kube.Clients) (found error) {
 			continue
 		}
 		if _, err := stored.Decode(record); err != nil {
-			err = fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err)
+			err = fmt.Errorf("correct or delete the job %s/%s: %.300q", job.Namespace, job.Name, err.Error())
 			found = errors.Join(found, err)
 		}
 	}
