@@ -147,12 +147,12 @@ func (w *world) act(d Decision) (acted bool) {
 }
 
 func actOnGroups(d Decision, renderer render.Renderer, group, probe *scheduling.PodGroup) (_, _ *scheduling.PodGroup) {
-	switch {
-	case d.Reservation == gate.Create:
+	switch d.Reservation {
+	case gate.Create:
 		group = render.New(d.Members, layout.DefaultSchedulers()).PodGroup()
-	case d.Reservation == gate.Resize:
+	case gate.Resize:
 		group.Spec = render.New(d.Members, layout.DefaultSchedulers()).PodGroup().Spec
-	case d.Reservation == gate.Delete:
+	case gate.Delete:
 		group = nil
 	}
 	switch d.Probe {

@@ -27,7 +27,7 @@ type SingleObject[T kube.Object] struct {
 
 // NewSingleObject returns a SingleObject. example is an empty object of the right type.
 func NewSingleObject[T kube.Object, L runtime.Object](client ListWatcher[L], example T, name string) *SingleObject[T] {
-	queue := workqueue.TypedNewDelayingQueue[string]()
+	queue := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{})
 	s := &SingleObject[T]{Informer: NewNamed(client, example, name), name: name, queue: queue}
 	s.OnChange(func(_, _ T) { s.Enqueue() })
 	return s
