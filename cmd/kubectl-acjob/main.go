@@ -19,6 +19,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
 
@@ -27,6 +28,7 @@ func main() { os.Exit(run()) }
 func run() int {
 	// The commands report errors themselves. client-go's log would repeat them, and break the progress line.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	kube.DisableStreamingLists()
 	command := cli.NewCommand(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	command.Version = version.String()
 	// kubectl completes a plugin's arguments by running kubectl_complete-acjob, which is a link to this binary.

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestSeatName(t *testing.T) {
+func TestReplicaName(t *testing.T) {
 	for pod, replica := range map[string]string{
 		"j-worker-1":                   "j-worker-1",
 		"j-worker-1-hot-0042":          "j-worker-1",

@@ -79,13 +79,19 @@ func (a *applier) inParallel(n int, do func(i int) error) error {
 
 // annotatePods patches each pod only in the version that the decision saw.
 func (a *applier) annotatePods(ctx context.Context, changes []lifecycle.PodToAnnotate) error {
-	return a.inParallel(len(changes), func(i int) error {
+	var annotated atomic.Int32
+	err := a.inParallel(len(changes), func(i int) error {
 		err := annotatePod(ctx, a.Clients, changes[i].Pod, changes[i].Annotations)
 		if err == nil {
-			a.log.Info("Annotated pod for a hot switch", "pod", klog.KObj(changes[i].Pod))
+			a.log.V(logPods).Info("Annotated pod", "pod", klog.KObj(changes[i].Pod))
+			annotated.Add(1)
 		}
 		return kube.IgnoreStale(err)
 	})
+	if annotated.Load() > 0 {
+		a.log.Info("Annotated pods for a hot switch", "count", annotated.Load())
+	}
+	return err
 }
 
 func annotatePod(ctx context.Context, clients kube.Clients, pod *corev1.Pod, annotations map[string]*string) error {
@@ -164,6 +170,7 @@ func (a *applier) updateProbe(ctx context.Context, action lifecycle.ProbeAction)
 		}
 		a.queue.Add(keyOf(a.job)) // The denial answers the probe's question.
 	case lifecycle.ProbeDelete:
+		a.log.V(logWaits).Info("Deleting capacity probe")
 		return a.volcano.DeleteProbe(ctx, a.observed.volcano)
 	}
 	return nil

@@ -10,9 +10,9 @@ import (
 
 // Verbosities of the log. At the default level, the number of lines does not grow with the size of a job.
 const (
-	// logWaits adds what each job waits for.
+	// logWaits adds what each job waits for, and its capacity probes.
 	logWaits = 2
-	// logPods adds a line for each pod that is created or deleted.
+	// logPods adds a line for each of a job's pods that is created, annotated or deleted.
 	logPods = 4
 )
 
@@ -59,7 +59,14 @@ func logDecision(log klog.Logger, before *v1.AscendJobStatus, decision lifecycle
 	case changedState:
 		log.Info("Job changed state", "state", after.State, "message", message)
 	}
+	if probed := probedWorkers(after); probed != 0 && probed != probedWorkers(before) {
+		log.Info("Probing for capacity", "workers", probed)
+	}
 	if after.WaitingReason != before.WaitingReason && after.WaitingReason != "" {
 		log.V(logWaits).Info("Job is waiting", "reason", after.WaitingReason, "message", after.WaitingFor)
 	}
+}
+
+func probedWorkers(status *v1.AscendJobStatus) int32 {
+	return ptr.Deref(status.Elastic, v1.ElasticStatus{}).ProbedWorkers
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
-
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
@@ -24,7 +22,7 @@ func (r *Restorer) CorrectJob(job *v1.AscendJob, has ownership.JobObjects, edite
 	if stored.IsPlaceholder(job) {
 		return []string{"Cannot be read, and is left as it is"}
 	}
-	group := volcano.State{Installed: true, PodGroup: has.PodGroup, Queue: &scheduling.Queue{}}
+	group := volcano.StateOf(has.PodGroup)
 	notes := lifecycle.Restore(job, lifecycle.SinceBackup{
 		Pods:          has.Pods,
 		Gate:          group,

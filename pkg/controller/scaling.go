@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -44,11 +43,5 @@ func (c *Controller) observeScaling(
 		cached.rule, cached.err = lifecycle.ParseScalingRule(configMap.Data[lifecycle.ScalingRuleKey])
 	}
 
-	scaling := &lifecycle.Scaling{Rule: cached.rule, Err: cached.err, Running: map[string]int{}}
-	for _, group := range c.Caches.PodGroups.Group(job.Namespace, job.Labels[ascend.LabelJobID]) {
-		if group.Labels[ascend.LabelScalingRule] == name && group.Status.Phase == scheduling.PodGroupRunning {
-			scaling.Running[group.Labels[ascend.LabelScalingGroup]]++
-		}
-	}
-	return scaling, nil
+	return &lifecycle.Scaling{Rule: cached.rule, Err: cached.err, Running: c.volcano.RunningGroups(job)}, nil
 }

@@ -21,7 +21,7 @@ func TestEveryRowYieldsFigures(t *testing.T) {
 	b.addFlags(flags)
 	require.NoError(t, flags.Parse([]string{
 		"--kubeconfig=" + filepath.Join(sandbox.Dir, "kubeconfig"), "--pid=" + strconv.Itoa(sandbox.ServerPID(t)),
-		"--pods=4", "--runs=1", "--floor=protobuf:8", "--timeout=" + harness.Patience.String(),
+		"--pods=4", "--runs=1", "--floor=protobuf:8", "--timeout=" + harness.Timeout.String(),
 	}))
 	require.NoError(t, b.validate(flags.Args()))
 	require.NoError(t, b.run(t.Context()))

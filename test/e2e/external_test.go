@@ -23,7 +23,7 @@ func moveToExternalEtcd(t *testing.T, ns *harness.Namespace, etcd *harness.Etcd)
 		"--from-file=tls.key="+etcd.User.KeyFile)
 	upgrade(system, "--set", "externalEtcd.servers={"+etcd.Endpoints()[0]+"},externalEtcd.tlsSecret=etcd")
 	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
-	ns.AwaitRefusal(t, "empty")
+	ns.AwaitUnavailable(t, "empty")
 	harness.Eventually(t, func(t *assert.CollectT) { // The replica that kubectl picks may not have started.
 		restored := system.Try(backup, "exec", "-i", deployment, "--", "/program", "restore")
 		assert.NoError(t, restored.Err, restored.Stderr)

@@ -29,15 +29,15 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 )
 
-// Patience is the timeout for each wait. It is not a measure of speed, and only ends a test that hangs.
-const Patience = 2 * time.Minute
+// Timeout is the timeout for each wait. It is not a measure of speed, and only ends a test that hangs.
+const Timeout = 2 * time.Minute
 
 const pollInterval = 50 * time.Millisecond
 
 // Eventually waits until check has no failures.
 func Eventually(t *testing.T, check func(t *assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, Patience, pollInterval)
+	require.EventuallyWithT(t, check, Timeout, pollInterval)
 }
 
 // Path returns the path of a file in this repository.

@@ -62,7 +62,7 @@ func (n *Namespace) Plugin(args ...string) *Plugin {
 // Exits waits for the plugin to end, which it must with this code.
 func (p *Plugin) Exits(code int) *Plugin {
 	p.t.Helper()
-	timer := time.AfterFunc(Patience, func() { _ = p.process.Process.Kill() })
+	timer := time.AfterFunc(Timeout, func() { _ = p.process.Process.Kill() })
 	defer timer.Stop()
 	_ = p.process.Wait() // ProcessState has the outcome.
 	require.Equal(p.t, code, p.process.ProcessState.ExitCode(), "%v\n%s%s", p.process.Args, &p.Stdout, &p.Stderr)

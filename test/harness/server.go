@@ -68,8 +68,8 @@ func (c *Cluster) WhileServerIsAway(t *testing.T, change func()) (awaitReturn fu
 	return c.KillServer(t)
 }
 
-// AwaitRefusal waits until the server reports a store mismatch whose message contains some words.
-func (c *Cluster) AwaitRefusal(t *testing.T, words string) {
+// AwaitUnavailable waits until the server reports a store mismatch whose message contains some words.
+func (c *Cluster) AwaitUnavailable(t *testing.T, words string) {
 	t.Helper()
 	Eventually(t, func(ct *assert.CollectT) {
 		record, err := state.ReadRecord(t.Context(), c.Kube.CoreV1().ConfigMaps(names.DefaultNamespace))

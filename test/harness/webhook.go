@@ -67,7 +67,7 @@ func StartHangingWebhook(
 		}},
 	}, metav1.CreateOptions{})
 	if err == nil {
-		err = wait.PollUntilContextTimeout(ctx, pollInterval, Patience, true, h.isActive)
+		err = wait.PollUntilContextTimeout(ctx, pollInterval, Timeout, true, h.isActive)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.Stop())
@@ -123,5 +123,5 @@ func (n *Namespace) Hang(operation registrationv1.OperationType, resource string
 // AwaitRequests waits until at least a number of requests have hung.
 func (h *HangingWebhook) AwaitRequests(ctx context.Context, count int) error {
 	arrived := func(context.Context) (bool, error) { return h.Requests() >= count, nil }
-	return wait.PollUntilContextTimeout(ctx, pollInterval, Patience, true, arrived)
+	return wait.PollUntilContextTimeout(ctx, pollInterval, Timeout, true, arrived)
 }

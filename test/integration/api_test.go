@@ -44,7 +44,7 @@ func nextEvent(t *testing.T, watcher watch.Interface, kind watch.EventType) watc
 }
 
 func watching(options metav1.ListOptions) metav1.ListOptions {
-	options.TimeoutSeconds = ptr.To(int64(harness.Patience.Seconds()))
+	options.TimeoutSeconds = ptr.To(int64(harness.Timeout.Seconds()))
 	return options
 }
 

@@ -69,7 +69,7 @@ func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
 		require.NoError(t, configMaps.Delete(t.Context(), state.RecordName, metav1.DeleteOptions{}))
 		require.NoError(t, os.RemoveAll(filepath.Join(cluster.Dir, "server-data")))
 	})
-	cluster.AwaitRefusal(t, "ascendjob-apiserver migrate")
+	cluster.AwaitUnavailable(t, "ascendjob-apiserver migrate")
 	operator.AwaitPods(1)
 	return ns, operator
 }

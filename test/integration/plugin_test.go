@@ -104,9 +104,9 @@ func TestPluginChecksTheTablesThatWeServe(t *testing.T) {
 
 	damaged := strings.Replace(table, `"rank_id":"15"`, "\r\n\"rank_id\":15", 1)
 	require.NoError(t, os.WriteFile(path, []byte(damaged), 0o600))
-	verdict := harness.Result[check.Result](n.Plugin("ranktable", "check", path, "-o", "json").Exits(exitNo))
-	require.Len(t, verdict.Findings, 1)
-	finding := verdict.Findings[0]
+	result := harness.Result[check.Result](n.Plugin("ranktable", "check", path, "-o", "json").Exits(exitNo))
+	require.Len(t, result.Findings, 1)
+	finding := result.Findings[0]
 	assert.Equal(t, "2:11 server_list[1].device[7].rank_id",
 		fmt.Sprintf("%d:%d %s", finding.Line, finding.Column, finding.Path))
 }

@@ -41,7 +41,7 @@ import (
 
 // repeatedly calls do in the background until stop is called.
 func repeatedly(t *testing.T, do func(context.Context)) (stop func()) {
-	stopped, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	stopped, cancel := context.WithTimeout(t.Context(), 3*harness.Timeout)
 	var running sync.WaitGroup
 	running.Go(func() { wait.Until(func() { do(t.Context()) }, 50*time.Millisecond, stopped.Done()) })
 	stop = func() {
@@ -163,7 +163,7 @@ func (s *site) handOver(t *testing.T) {
 		began := time.Now()
 		require.NoError(t, syscall.Kill(stopped, syscall.SIGTERM))
 		holder := func(event watch.Event) string { return *event.Object.(*coordinationv1.Lease).Spec.HolderIdentity }
-		waitCtx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+		waitCtx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
 		_, err = watchtools.UntilWithoutRetry(waitCtx, history,
 			func(event watch.Event) (bool, error) { return holder(event) == "", nil },
 			func(event watch.Event) (bool, error) { return holder(event) != "", nil })
@@ -223,7 +223,7 @@ func (s *site) failOver(t *testing.T) {
 
 // watchCreation creates a job, and returns when a number of pods have been created, each only once.
 func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods int, progress func(created int)) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Timeout)
 	defer cancel()
 	none, err := ns.Pods.List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
@@ -288,7 +288,7 @@ func (s *site) emptied(t *testing.T) {
 	pods := ns.LivePods()
 	_, err := s.etcd.Delete(t.Context(), "/", clientv3.WithPrefix())
 	require.NoError(t, err)
-	s.AwaitRefusal(t, "The store is empty")
+	s.AwaitUnavailable(t, "The store is empty")
 	ns.AwaitCollector(pods)
 	assert.Equal(t, pods, ns.LivePods())
 }

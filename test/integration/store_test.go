@@ -34,7 +34,7 @@ func TestStoreGuard(t *testing.T) {
 	}
 	assertRefused := func(words string, pods map[string]types.UID) {
 		t.Helper()
-		cluster.AwaitRefusal(t, words)
+		cluster.AwaitUnavailable(t, words)
 		for _, path := range []string{
 			"/readyz", "/apis", "/apis/mindxdl.gitee.com/v1",
 			"/apis/mindxdl.gitee.com/v1/namespaces/default/ascendjobs/absent",

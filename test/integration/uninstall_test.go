@@ -96,5 +96,5 @@ func awaitCollectorRediscovery(t *testing.T, ns *harness.Namespace) {
 		assert.NoError(t, err)
 		createCanary()
 		ct.Errorf("the collector has not deleted the ConfigMap")
-	}, harness.Patience, time.Second)
+	}, harness.Timeout, time.Second)
 }

@@ -81,7 +81,7 @@ func (s *site) awaitRescheduleRecord(faulty corev1.Pod) {
 // controller may delete the others before Volcano does.
 func (s *site) awaitEviction(pods []corev1.Pod) (message string) {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), harness.Timeout)
 	defer cancel()
 	changes, err := s.Pods.Watch(ctx, metav1.ListOptions{ResourceVersion: pods[0].ResourceVersion})
 	require.NoError(s.t, err)

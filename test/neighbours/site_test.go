@@ -66,7 +66,7 @@ func (s *site) requireNeighbours() {
 // eventually polls less often than the harness does, because all the scenarios poll at once.
 func eventually(t *testing.T, check func(t *assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, harness.Patience, 400*time.Millisecond)
+	require.EventuallyWithT(t, check, harness.Timeout, 400*time.Millisecond)
 }
 
 // on keeps the given roles, or all, to some nodes.

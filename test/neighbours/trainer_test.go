@@ -47,7 +47,7 @@ func registerTrainer(t *testing.T, jobID string) *trainer {
 		grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{})))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, connection.Close()) })
-	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Timeout)
 	t.Cleanup(cancel)
 
 	tr := &trainer{t: t, ctx: ctx, connection: connection, jobID: jobID}

@@ -23,7 +23,7 @@ import (
 // assertUnavailable checks that the server is alive and answers 503. It returns the ID of its process.
 func assertUnavailable(t *testing.T, ns *harness.Namespace, words string, pods map[string]types.UID) (pid int) {
 	t.Helper()
-	ns.AwaitRefusal(t, words)
+	ns.AwaitUnavailable(t, words)
 	pid = ns.ServerPID(t)
 	server := ns.Server(t)
 	for _, path := range []string{"/readyz", "/apis/mindxdl.gitee.com/v1/ascendjobs"} {
@@ -188,7 +188,7 @@ func TestSnapshotsAreEvictedAndAFullVolumeIsRefused(t *testing.T) {
 	require.NoError(t, syscall.Mount("", data, "", syscall.MS_REMOUNT, ""))
 	cluster.AwaitServing(t)
 	assert.Equal(t, pid, cluster.ServerPID(t), "the server was not restarted")
-	ns.Create(Job(Named("after-the-refusal"), Suspended(true)))
+	ns.Create(Job(Named("after-the-outage"), Suspended(true)))
 	ns.AwaitReady("j", 3)
 	assert.Equal(t, pods, ns.LivePods())
 }

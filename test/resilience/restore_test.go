@@ -50,7 +50,7 @@ func (s backupTest) record() state.Record {
 func (s backupTest) loseVolumeAndRestore(backup string) {
 	s.t.Helper()
 	s.WhileServerIsAway(s.t, func() { require.NoError(s.t, os.RemoveAll(filepath.Join(s.Dir, "server-data"))) })
-	s.AwaitRefusal(s.t, "The store is empty")
+	s.AwaitUnavailable(s.t, "The store is empty")
 	s.tool(backup, "restore")
 }
 
@@ -147,7 +147,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	s.restartGang("gang", 2, 3)
 	pods := s.LivePods()
 	s.tool(backup, "restore", "--replace")
-	s.AwaitRefusal(t, "The store is stale")
+	s.AwaitUnavailable(t, "The store is stale")
 	require.Equal(t, pods, s.LivePods())
 	output := s.tool("", "accept-store")
 	assert.Contains(t, output, "Has restarted since, and goes on in attempt 2: "+s.Name+"/gang")
@@ -177,7 +177,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	startTime := func(at time.Time) string { return `"startTime":"` + at.Format(time.RFC3339) }
 	backup = strings.ReplaceAll(backup, startTime(started), startTime(started.Add(-5000*time.Second)))
 	s.loseVolumeAndRestore(backup)
-	s.AwaitRefusal(t, "The store is stale")
+	s.AwaitUnavailable(t, "The store is stale")
 	output = s.tool("", "accept-store", "--dry-run")
 	assert.Contains(t, output, "Loses its activeDeadlineSeconds of 4321: "+s.Name+"/deadline")
 	assert.Contains(t, output, "Has been resumed since, and stays so: "+s.Name+"/resumed")
@@ -212,7 +212,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 		require.NoError(t, os.RemoveAll(filepath.Join(s.Dir, "server-data")))
 		allow()
 	})
-	s.AwaitRefusal(t, "The store is empty")
+	s.AwaitUnavailable(t, "The store is empty")
 	s.tool(backup, "restore")
 	s.assertPodsLive(pods)
 	s.awaitAttempt("gang", 4, 3)

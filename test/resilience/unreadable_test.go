@@ -210,7 +210,7 @@ func (s *damagedJobs) backUpAndRestore(t *testing.T) {
 	backup = strings.Replace(backup, `"id":"`, `"id":"another-`, 1)
 	restored := s.tool(t, backup, "restore", "--replace")
 	assert.Contains(t, restored.Succeeded(t), "Restored "+strconv.Itoa(len(Damages))+" jobs")
-	s.AwaitRefusal(t, "The store is foreign")
+	s.AwaitUnavailable(t, "The store is foreign")
 	accepted := s.tool(t, "", "accept-store").Succeeded(t)
 	for job, record := range s.records {
 		assert.Contains(t, backup, base64.StdEncoding.EncodeToString([]byte(record)))

@@ -59,7 +59,7 @@ func (c *checker) warnOfUncountedRestarts() {
 		return
 	}
 	c.warn(runPolicyPath.Child("backoffLimit"),
-		"does not count the container restarts of restartPolicy %s, so a failing program restarts without limit; "+
+		"does not count the container restarts of restartPolicy %s, so a failing container restarts without limit; "+
 			"use restartPolicy ExitCode, or Never with %s in place of backoffLimit",
 		c.gang.Roles[i].RestartPolicy, failurePolicyPath.Child("maxRestarts"))
 }

@@ -15,40 +15,40 @@ import (
 
 var now = time.Unix(1000, 0)
 
-type testFolder struct {
+type testDir struct {
 	*os.Root
 	t *testing.T
 }
 
-func newFolder(t *testing.T) testFolder {
+func newTestDir(t *testing.T) testDir {
 	root, err := os.OpenRoot(t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, root.Close()) })
-	return testFolder{root, t}
+	return testDir{root, t}
 }
 
 // write returns the version afterwards.
-func (f testFolder) write(table string, at time.Time) string {
+func (f testDir) write(table string, at time.Time) string {
 	require.NoError(f.t, Write(f.Root, []byte(table), 0o644, at))
 	require.True(f.t, Holds(f.Root, []byte(table)))
 	return f.version()
 }
 
 // withdraw returns the version afterwards.
-func (f testFolder) withdraw() string {
+func (f testDir) withdraw() string {
 	require.NoError(f.t, Withdraw(f.Root, 0o644))
 	require.True(f.t, Holds(f.Root, []byte(Initializing)))
 	return f.version()
 }
 
-func (f testFolder) version() string {
+func (f testDir) version() string {
 	version, err := f.ReadFile(VersionName)
 	require.NoError(f.t, err)
 	return string(version)
 }
 
 func TestVersionRisesWithEachTableAfterTheFirst(t *testing.T) {
-	f := newFolder(t)
+	f := newTestDir(t)
 	assert.Equal(t, "0", f.write("first", now))
 	assert.Equal(t, "0", f.write("first", now.Add(time.Hour)))
 	assert.Equal(t, "1000", f.write("a", now))
@@ -66,7 +66,7 @@ func TestVersionRisesWithEachTableAfterTheFirst(t *testing.T) {
 }
 
 func TestInitializingHasTheBaseVersion(t *testing.T) {
-	f := newFolder(t)
+	f := newTestDir(t)
 	require.NoError(t, Withdraw(f.Root, 0o644))
 	assert.NoFileExists(t, filepath.Join(f.Name(), TableName), "nothing is written before the first table")
 
@@ -87,7 +87,7 @@ func TestInitializingHasTheBaseVersion(t *testing.T) {
 }
 
 func TestReadersNeverSeeHalfATable(t *testing.T) {
-	f := newFolder(t)
+	f := newTestDir(t)
 	tables := [][]byte{bytes.Repeat([]byte("a"), 1<<18), bytes.Repeat([]byte("b"), 1<<17)}
 	f.write(string(tables[0]), now)
 	done := make(chan struct{})
@@ -114,7 +114,7 @@ func TestReadersNeverSeeHalfATable(t *testing.T) {
 }
 
 func TestWhatAPodLeavesInTheDirectoryIsReplacedNotFollowed(t *testing.T) {
-	f := newFolder(t)
+	f := newTestDir(t)
 	victim := filepath.Join(t.TempDir(), "victim")
 	require.NoError(t, os.WriteFile(victim, []byte("a"), 0o600))
 	require.NoError(t, f.Symlink(victim, TableName))

@@ -40,11 +40,6 @@ type ListerWatcher[List runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// plainListWatch never asks for a streaming list, because such a request hangs on old clusters.
-type plainListWatch struct{ *cache.ListWatch }
-
-func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
-
 // WatchUntil calls done with the selected objects and their changes, until it returns true. It retries during an
 // outage of the server, but not after an authentication or authorization error. The precondition may be nil.
 func WatchUntil[List runtime.Object](
@@ -70,7 +65,7 @@ func WatchUntil[List runtime.Object](
 		options.FieldSelector = selection.FieldSelector
 		return options
 	}
-	_, err := watchtools.UntilWithSync(ctx, plainListWatch{&cache.ListWatch{
+	_, err := watchtools.UntilWithSync(ctx, &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if options.ResourceVersion == "0" {
 				options.ResourceVersion = "" // A cache may not yet have an object that was just read.
@@ -82,7 +77,7 @@ func WatchUntil[List runtime.Object](
 			events, err := source.Watch(ctx, selected(options))
 			return events, checkError(err)
 		},
-	}}, nil, precondition, done)
+	}, nil, precondition, done)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -49,6 +49,7 @@ type Observed struct {
 // it holds what the next decision needs to know about them.
 type Decision struct {
 	Status v1.AscendJobStatus
+	// Events are recorded only if the status has changed, so that none is repeated.
 	Events []Event
 	Writes
 
@@ -84,7 +85,7 @@ func reconcile(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot, 
 	wasFinished := status.isFinished()
 	snap = correctStatus(snap, status)
 
-	failures := checkPods(snap, status, clock)
+	failures := handlePodResults(snap, status, clock)
 	if failures.replacesGang {
 		snap = replaceAndPlaceGang(snap, status, snap.Gang.Workers())
 	}
@@ -131,8 +132,8 @@ func correctStatus(snap *snapshot, status *statusBuilder) *snapshot {
 	return snap
 }
 
-// checkPods moves a started job between Running, Restarting, Succeeded and Failed, by the state of its pods.
-func checkPods(snap *snapshot, status *statusBuilder, clock *clock) failureResult {
+// handlePodResults moves a started job between Running, Restarting, Succeeded and Failed, by the state of its pods.
+func handlePodResults(snap *snapshot, status *statusBuilder, clock *clock) failureResult {
 	if status.StartTime == nil || snap.invalid != nil || status.isFinished() || status.State == v1.JobSuspended {
 		return failureResult{}
 	}
@@ -154,13 +155,13 @@ func reconcileSpec(snap *snapshot, status *statusBuilder, clock *clock) (*snapsh
 	snap = suspendOrResume(snap, status)
 	if status.State == v1.JobSuspended {
 		writes := keepSuspended(snap, status, clock)
-		snap = restartGang(snap, status, resizeToSpec(snap, status, clock))
+		snap = applyPlannedRestart(snap, status, resizeToSpec(snap, status, clock))
 		status.Elastic = nil
 		return snap, writes
 	}
 
 	for _, stage := range restartStages {
-		snap = restartGang(snap, status, stage(snap, status, clock))
+		snap = applyPlannedRestart(snap, status, stage(snap, status, clock))
 	}
 	snap, writes := ensurePods(snap, status, clock)
 	writes.DeletePods = hotSwitchDeletions(snap)

@@ -38,8 +38,8 @@ func restartOnRequest(snap *snapshot, status *statusBuilder, _ *clock) *plannedR
 	return &plannedRestart{cause: v1.CauseRequested, message: "a restart was asked for", workers: snap.Gang.Workers()}
 }
 
-// restartGang ends the attempt without counting a restart, and replaces the gang. A nil restart changes nothing.
-func restartGang(snap *snapshot, status *statusBuilder, restart *plannedRestart) *snapshot {
+// applyPlannedRestart ends the attempt without counting a restart, and replaces the gang. It ignores nil.
+func applyPlannedRestart(snap *snapshot, status *statusBuilder, restart *plannedRestart) *snapshot {
 	if restart == nil {
 		return snap
 	}

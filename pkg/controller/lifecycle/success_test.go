@@ -29,7 +29,7 @@ func TestSuccessIsRemembered(t *testing.T) {
 			"evicted": {
 				crashed(w0, 0, 0), then, targeted(w0, "EvictionByEvictionAPI", 0), then, deletedAndReported(w0),
 			},
-			"held by a keeper": {crashed(w0, 0, 9), deleted(w0, 5), then, vanished(w0)},
+			"held by a finalizer": {crashed(w0, 0, 9), deleted(w0, 5), then, vanished(w0)},
 		} {
 			t.Run(policy+", "+way, func(t *testing.T) {
 				w := running(t, option)

@@ -14,7 +14,7 @@ func suspendOrResume(snap *snapshot, status *statusBuilder) *snapshot {
 	switch isSuspended, wanted := status.State == v1.JobSuspended, layout.WantsSuspension(snap.job); {
 	case wanted && !isSuspended:
 		if status.StartTime != nil {
-			snap = restartGang(snap, status, &plannedRestart{
+			snap = applyPlannedRestart(snap, status, &plannedRestart{
 				cause:   v1.CauseSuspended,
 				message: suspendedMessage,
 				workers: snap.Gang.Workers(),

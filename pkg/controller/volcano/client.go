@@ -11,6 +11,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/expectations"
@@ -63,6 +64,18 @@ func (c *Client) Observe(ctx context.Context, job *v1.AscendJob, known *JobState
 		}
 	}
 	return state, err
+}
+
+// RunningGroups counts the running PodGroups that share a job's jobID and scaling rule, by the name of their group.
+func (c *Client) RunningGroups(job *v1.AscendJob) map[string]int {
+	rule := job.Labels[ascend.LabelScalingRule]
+	running := map[string]int{}
+	for _, group := range c.caches.PodGroups.Group(job.Namespace, job.Labels[ascend.LabelJobID]) {
+		if group.Labels[ascend.LabelScalingRule] == rule && group.Status.Phase == scheduling.PodGroupRunning {
+			running[group.Labels[ascend.LabelScalingGroup]]++
+		}
+	}
+	return running
 }
 
 // CreatePodGroup creates the PodGroup for a job's members.

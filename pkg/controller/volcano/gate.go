@@ -50,6 +50,11 @@ var (
 	}
 )
 
+// StateOf returns the state of a job of which only the PodGroup is known, which can be nil. It assumes an open queue.
+func StateOf(group *scheduling.PodGroup) State {
+	return State{Installed: true, PodGroup: group, Queue: &scheduling.Queue{}}
+}
+
 // HasReservation reports whether the job has a PodGroup.
 func (s State) HasReservation() bool { return s.PodGroup != nil }
 
