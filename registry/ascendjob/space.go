@@ -6,13 +6,9 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/generic"
 	apistorage "k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -22,28 +18,7 @@ import (
 // WithinSpace returns options for a storage that accepts users' writes only while their namespace and the store have
 // free space.
 func WithinSpace(options generic.RESTOptionsGetter, space store.Space) generic.RESTOptionsGetter {
-	return spaceOptions{options, space}
-}
-
-type spaceOptions struct {
-	next  generic.RESTOptionsGetter
-	space store.Space
-}
-
-func (o spaceOptions) GetRESTOptions(resource schema.GroupResource,
-	example runtime.Object) (generic.RESTOptions, error) {
-	options, err := o.next.GetRESTOptions(resource, example)
-	decorate := options.Decorator
-	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string,
-		key func(runtime.Object) (string, error), newJob, newList func() runtime.Object,
-		attributes apistorage.AttrFunc, triggers apistorage.IndexerFuncs,
-		indexers *cache.Indexers) (apistorage.Interface, factory.DestroyFunc, error) {
-		sharing := *config
-		sharing.Codec = newSharingCodec(config.Codec)
-		jobs, destroy, err := decorate(&sharing, prefix, key, newJob, newList, attributes, triggers, indexers)
-		return spaceLimited{jobs, o.space}, destroy, err
-	}
-	return options, err
+	return decorated{options, func(jobs apistorage.Interface) apistorage.Interface { return spaceLimited{jobs, space} }}
 }
 
 // spaceLimited enforces the limits on space. Every write goes through it, with the job as it will be stored.

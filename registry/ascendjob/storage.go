@@ -60,11 +60,11 @@ func NewREST(typer runtime.ObjectTyper, options generic.RESTOptionsGetter, rules
 		BeginCreate:               beginCreate,
 		BeginUpdate:               beginUpdate,
 	}
-	storeOptions := &generic.StoreOptions{RESTOptions: withPlaceholders{options}, AttrFunc: selectable}
+	guarded := func(jobs storage.Interface) storage.Interface { return guardedStorage{lostUIDStorage{jobs}, guard} }
+	storeOptions := &generic.StoreOptions{RESTOptions: decorated{withDecoding{options}, guarded}, AttrFunc: selectable}
 	if err := store.CompleteWithOptions(storeOptions); err != nil {
 		return nil, nil, err
 	}
-	store.Storage.Storage = guardedStorage{lostUIDStorage{store.Storage.Storage}, guard}
 	statusStore := *store
 	statusStore.UpdateStrategy = deleteOnlyPlaceholders{statusStrategy{jobs}}
 	statusStore.ResetFieldsStrategy = statusStrategy{jobs}

@@ -21,14 +21,16 @@ import (
 // maxTrustedWrites is how many of its latest writes the server reads back without checking them.
 const maxTrustedWrites = 4096
 
-// withPlaceholders configures a storage that reads a placeholder for each record that cannot be served.
-type withPlaceholders struct{ generic.RESTOptionsGetter }
+// withDecoding configures how a storage reads records: it returns a placeholder for each that cannot be served, and
+// the versions of a large job share memory.
+type withDecoding struct{ generic.RESTOptionsGetter }
 
-func (g withPlaceholders) GetRESTOptions(resource schema.GroupResource,
+func (g withDecoding) GetRESTOptions(resource schema.GroupResource,
 	example runtime.Object) (generic.RESTOptions, error) {
 	options, err := g.RESTOptionsGetter.GetRESTOptions(resource, example)
 	if err == nil {
 		options.StorageConfig.Transformer = newRecordChecker(options.StorageConfig.Transformer)
+		options.StorageConfig.Codec = newSharingCodec(options.StorageConfig.Codec)
 	}
 	return options, err
 }

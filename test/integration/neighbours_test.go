@@ -109,7 +109,7 @@ func TestClusterDAndVolcanosRetries(t *testing.T) {
 
 	ns.Exit("j-worker-0", 1)
 	assert.Equal(t, v1.JobRestarting,
-		ns.AwaitWaitingFor("j", "Volcano is to delete it, with 1 retries left").Status.State)
+		ns.AwaitWaitingFor("j", "Volcano will delete it, with 1 retries left").Status.State)
 	ns.DeletePod("j-worker-0")
 	ns.AwaitPod("j-worker-0", hasVersion("1"))
 	assert.Equal(t, "pause", ns.PodGroups(t)[0].Labels["process-recover-enable"],

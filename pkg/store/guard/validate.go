@@ -31,7 +31,7 @@ const (
 	errLoading MismatchError = "The store is being restored. " +
 		"If this lasts, that was interrupted: run the command again."
 	// errRewound stops only the running process, whose watches would wait for revisions that they have already seen.
-	errRewound MismatchError = "etcd has gone back to an earlier revision, so the server must start afresh."
+	errRewound MismatchError = "etcd has gone back to an earlier revision, so the server must restart."
 )
 
 // validate returns a MismatchError unless a store may be served in a cluster. The cluster may have no record yet.
