@@ -264,6 +264,10 @@ func TestExplain(t *testing.T) {
 				Cause: v1.Cause{Type: v1.CauseDeviceFault, Pod: "j-worker-0", Node: "node-1"},
 			}}
 		}, CausePodFailed, "chip on node-1 repaired"},
+		"a back-off while the PodGroup is pending": {func(s *snapshot) {
+			because(v1.WaitingBackOff, restarting(ascend.ReasonPodGroupPending, "waiting"))(s)
+			s.job.Status.WaitingFor = "a back-off of 1m0s"
+		}, CauseRestarting, "a back-off of 1m0s"},
 		"an older server, and a missing queue": {func(s *snapshot) {
 			blockedBy(pending, "in other words", nodesWithFree(0))(s)
 			s.queueMissing = true

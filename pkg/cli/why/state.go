@@ -83,7 +83,7 @@ func (s *snapshot) restartIsBlocked() bool {
 	reason := s.job.Status.WaitingReason
 	hasOldPods := reason == v1.WaitingPodTerminating || slices.ContainsFunc(s.pods, isTerminating)
 	if s.waitsForAdmission() {
-		return len(s.pods) == 0 || !hasOldPods && reason != v1.WaitingBackOff
+		return reason != v1.WaitingBackOff && (len(s.pods) == 0 || !hasOldPods)
 	}
 	return s.hasCreateError() && !hasOldPods
 }
