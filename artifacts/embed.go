@@ -13,3 +13,13 @@ var RBAC []byte
 //
 //go:embed deploy/flowcontrol.yaml
 var FlowControl []byte
+
+// ClusterStore has the CRD and the roles that --storage cluster needs.
+//
+//go:embed clusterstore/store.yaml
+var ClusterStore []byte
+
+// ClusterStoreFlowControl has the priority level of --storage cluster, for Kubernetes 1.29 and later.
+//
+//go:embed clusterstore/flowcontrol.yaml
+var ClusterStoreFlowControl []byte

@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Renders the chart's defaults into artifacts/deploy, or into the directory $1.
+# Renders the chart's defaults into deploy, and its objects for cluster storage into clusterstore. Both directories are
+# in artifacts, or in the directory $1.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-out=${1:-artifacts/deploy}
+out=${1:-artifacts}
+mkdir -p "$out/deploy" "$out/clusterstore"
+storage=
 helm=$(hack/helm.sh)
 namespace=ascendjob-system
 
@@ -12,7 +15,7 @@ header() { printf '# Rendered from artifacts/chart by `make generate`. For Kuber
 render() { # kubernetes template...
   local template
   for template in "${@:2}"; do
-    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" \
+    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" --set storage=$storage \
       --show-only "templates/$template.yaml"
   done | grep -v -e '^# Source: ' -e '^ *$'
 }
@@ -22,14 +25,24 @@ render() { # kubernetes template...
   # The chart has no Namespace, because an uninstall would take the data with it.
   printf 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: %s\n' $namespace
   render 1.17.0 rbac priorityclass
-} >"$out/rbac.yaml"
+} >"$out/deploy/rbac.yaml"
 {
   header 1.19
   echo '# Apply rbac.yaml first. To uninstall and keep the data, run'
   echo '# `kubectl delete clusterrole ascendjob-apiserver:uninstall`, and then delete what is in this file.'
   render 1.19.0 service workload apiservice
-} >"$out/server.yaml"
+} >"$out/deploy/server.yaml"
 {
   header 1.29
   render 1.29.0 flowcontrol
-} >"$out/flowcontrol.yaml"
+} >"$out/deploy/flowcontrol.yaml"
+
+storage=cluster
+{
+  header 1.17
+  render 1.17.0 store
+} >"$out/clusterstore/store.yaml"
+{
+  header 1.29
+  render 1.29.0 storeflowcontrol
+} >"$out/clusterstore/flowcontrol.yaml"

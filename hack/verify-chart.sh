@@ -9,7 +9,9 @@ trap 'rm -rf "$scratch"' EXIT
 fail() { echo "$*" >&2 && exit 1; }
 
 hack/update-manifests.sh "$scratch"
-diff -ru artifacts/deploy "$scratch" || fail "artifacts/deploy is stale: run make generate"
+for directory in deploy clusterstore; do
+  diff -ru artifacts/$directory "$scratch/$directory" || fail "artifacts/$directory is stale: run make generate"
+done
 
 renders() { # text argument...
   "$helm" lint --strict --quiet $chart "${@:2}"

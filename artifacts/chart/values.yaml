@@ -15,6 +15,10 @@ controller:
   # If false, the server serves the API, but does not create or delete pods. Use this during repairs.
   enabled: true
 
+# Set this to cluster for a new installation. The jobs are then kept in the cluster's own etcd, and need no volume.
+# "" means the embedded or an external etcd. To change it later, use `ascendjob-apiserver move-store`.
+storage: ""
+
 # By default, one replica stores the jobs on a volume. You cannot change these two values after the installation.
 embeddedEtcd:
   size: 8Gi

@@ -68,7 +68,7 @@ func checkVolume(ctx context.Context, embedded *etcd.Embedded, snapshots *backup
 	fail context.CancelCauseFunc) error {
 	err := snapshots.Evict(ctx)
 	if embedded != nil {
-		if full := embedded.CheckVolume(); errors.As(full, new(etcd.UnusableError)) {
+		if full := embedded.CheckVolume(); errors.As(full, new(store.UnusableError)) {
 			fail(full)
 		}
 	}

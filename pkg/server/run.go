@@ -10,6 +10,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 )
@@ -46,7 +47,7 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 	snapshots := o.snapshots.newSnapshots(location)
 	open := func(ctx context.Context) (*etcd.Store, error) { return openStore(ctx, location, snapshots, fail) }
 	backend, err := open(ctx)
-	var unusable etcd.UnusableError
+	var unusable store.UnusableError
 	if err != nil && !errors.As(err, &unusable) {
 		return err
 	}

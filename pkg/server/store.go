@@ -46,7 +46,7 @@ func openStore(ctx context.Context, location etcd.Location, snapshots *backup.Sn
 
 // waitForVolume answers 503 until it can open a store whose volume or files were unusable at first.
 func waitForVolume(ctx context.Context, unavailable unavailableServer, configMaps coreclient.ConfigMapInterface,
-	unusable etcd.UnusableError, open func(context.Context) (*etcd.Store, error)) (*etcd.Store, error) {
+	unusable store.UnusableError, open func(context.Context) (*etcd.Store, error)) (*etcd.Store, error) {
 	var backend *etcd.Store
 	nextAttempt := time.Now().Add(retryInterval)
 	err := unavailable.serveUntil(ctx, unusable, func(ctx context.Context) (err error) {

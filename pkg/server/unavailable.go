@@ -17,7 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 )
 
@@ -49,7 +49,7 @@ func (s unavailableServer) serveUntil(ctx context.Context, reason error, try fun
 	s.blocker.Release(ctx) // A server that was killed may have left its finalizer.
 	return wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 		err := try(ctx)
-		if errors.As(err, new(guard.MismatchError)) || errors.As(err, new(etcd.UnusableError)) {
+		if errors.As(err, new(guard.MismatchError)) || errors.As(err, new(store.UnusableError)) {
 			handler.setReason(ctx, err)
 		} else if err != nil && ctx.Err() == nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "The store could not be checked")

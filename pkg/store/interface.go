@@ -1,8 +1,8 @@
 // Package store defines what the server needs of the place where jobs are kept, apart from the storage.Interface
 // through which the API serves them. It is not for use outside this module.
 //
-// The packages guard, backup and migrate use only this interface. The package etcd implements it, and storetest checks
-// an implementation.
+// The packages guard, backup and migrate use only this interface. The packages etcd and cluster implement it, and
+// storetest checks an implementation.
 package store
 
 import "context"
@@ -15,6 +15,7 @@ type Interface interface {
 	JobReader
 	JobWriter
 
+	Kind() Kind
 	// WithLock runs work while no other process holds the store's lock. The context of work ends if the lock is lost.
 	// The lock keeps restores and imports apart. It does not stop writes through the API.
 	WithLock(ctx context.Context, work func(context.Context) error) error

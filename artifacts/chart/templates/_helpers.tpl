@@ -32,3 +32,25 @@ cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ascendjob-apiserver
   ascendjob-apiserver migrate --namespace {{ .Release.Namespace }}
   helm upgrade {{ .Release.Name }} CHART --namespace {{ .Release.Namespace }} --reuse-values --set migration=false
 {{- end }}
+
+{{/* This is empty if the cluster has no priority and fairness, or the chart must not configure it. */}}
+{{- define "ascendjob.flowControlVersion" -}}
+{{- $api := "" }}
+{{- range $since, $version := dict "1.20" "v1beta1" "1.23" "v1beta2" "1.26" "v1beta3" "1.29" "v1" }}
+{{- if semverCompare (printf ">=%s-0" $since) $.Capabilities.KubeVersion.Version }}
+{{- $api = $version }}
+{{- end }}
+{{- end }}
+{{- if .Values.flowControl.enabled }}{{ $api }}{{ end }}
+{{- end }}
+
+{{- define "ascendjob.sharesField" -}}
+{{ has . (list "v1beta1" "v1beta2") | ternary "assured" "nominal" }}ConcurrencyShares
+{{- end }}
+
+{{- define "ascendjob.flowSubjects" -}}
+- kind: ServiceAccount
+  serviceAccount:
+    name: ascendjob-apiserver
+    namespace: {{ .Release.Namespace }}
+{{- end }}

@@ -1,18 +1,5 @@
-{{- define "ascendjob.flowSubjects" -}}
-- kind: ServiceAccount
-  serviceAccount:
-    name: ascendjob-apiserver
-    namespace: {{ .Release.Namespace }}
-{{- end }}
-
-{{- $api := "" }}
-{{- range $since, $version := dict "1.20" "v1beta1" "1.23" "v1beta2" "1.26" "v1beta3" "1.29" "v1" }}
-{{- if semverCompare (printf ">=%s-0" $since) $.Capabilities.KubeVersion.Version }}
-{{- $api = $version }}
-{{- end }}
-{{- end }}
-
-{{- if and $api .Values.flowControl.enabled -}}
+{{- $api := include "ascendjob.flowControlVersion" . }}
+{{- if $api -}}
 # The server's writes in tenants' namespaces have their own priority level. So a large job and the cluster's other
 # clients do not starve each other. Requests that hang in a tenant's webhook also use only this level's seats.
 # Each queue is long enough for all of the server's concurrent requests for one namespace, so none is rejected.
@@ -23,7 +10,7 @@ metadata:
 spec:
   type: Limited
   limited:
-    {{ has $api (list "v1beta1" "v1beta2") | ternary "assured" "nominal" }}ConcurrencyShares: {{ int .Values.flowControl.podShares }}
+    {{ include "ascendjob.sharesField" $api }}: {{ int .Values.flowControl.podShares }}
     limitResponse:
       type: Queue
       queuing: {queues: 32, handSize: 4, queueLengthLimit: 128}

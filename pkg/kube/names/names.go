@@ -16,6 +16,10 @@ const (
 	// UninstallRole is the ClusterRole whose deletion is the first step of an uninstall.
 	UninstallRole = Server + ":uninstall"
 
+	// EnvelopeGroup and EnvelopeCRD name the private resource of the cluster back end.
+	EnvelopeGroup = "store." + v1.GroupName
+	EnvelopeCRD   = "envelopes." + EnvelopeGroup
+
 	// APISecret and AgentSecret hold the CAs that kube-apiserver and the agents trust.
 	APISecret   = "ascendjob-apiserver-ca"
 	AgentSecret = "ranktable-agent-ca"
@@ -49,6 +53,7 @@ var (
 		Version:  "v1",
 		Resource: "customresourcedefinitions",
 	}
+	Envelopes = schema.GroupVersionResource{Group: EnvelopeGroup, Version: "v1", Resource: "envelopes"}
 	// NPUClusterPolicies are NPU Operator's, which can install Ascend Operator and keep it running.
 	NPUClusterPolicies = schema.GroupVersionResource{
 		Group:    "npu.openfuyao.com",

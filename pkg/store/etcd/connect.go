@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 const (
@@ -19,7 +21,13 @@ const (
 	keepAliveTimeout = 5 * time.Second
 )
 
-func (l Location) newStore() *Store { return &Store{prefix: path.Join("/", l.Prefix)} }
+func (l Location) newStore() *Store {
+	kind := store.External
+	if l.DataDir != "" {
+		kind = store.Embedded
+	}
+	return &Store{prefix: path.Join("/", l.Prefix), kind: kind}
+}
 
 // connect returns once etcd has answered a request.
 func (l Location) connect(ctx context.Context, endpoints ...string) (*Store, error) {

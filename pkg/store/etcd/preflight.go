@@ -21,6 +21,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 // On damaged files, etcd and bbolt panic in goroutines of their own, fault on mapped memory, exit, or hang. No
@@ -75,7 +76,7 @@ func runPreflight(ctx context.Context, dir, identityKey string) error {
 }
 
 // damagedError is an UnusableError that only a restore can repair.
-type damagedError struct{ UnusableError }
+type damagedError struct{ store.UnusableError }
 
 func (d damagedError) Unwrap() error { return d.UnusableError }
 
@@ -89,10 +90,10 @@ var machineFaults = []string{
 
 func classifyPreflightFailure(cause string) error {
 	if slices.ContainsFunc(machineFaults, func(fault string) bool { return strings.Contains(cause, fault) }) {
-		return UnusableError(fmt.Sprintf("The store's files cannot be opened: %.400s. Running pods are not affected. "+
-			"Remove that cause. The server then starts to serve by itself.", cause))
+		return store.UnusableError(fmt.Sprintf("The store's files cannot be opened: %.400s. "+
+			"Running pods are not affected. Remove that cause. The server then starts to serve by itself.", cause))
 	}
-	return damagedError{UnusableError(fmt.Sprintf("The store's files are damaged: %.400s. "+
+	return damagedError{store.UnusableError(fmt.Sprintf("The store's files are damaged: %.400s. "+
 		"Running pods are not affected. Run `%s restore --replace` with the newest backup or snapshot. "+
 		"It sets the damaged files aside.", cause, names.Server))}
 }

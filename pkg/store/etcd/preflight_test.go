@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/storetest"
 )
@@ -67,7 +68,7 @@ func TestDamageIsFoundAndSetAside(t *testing.T) {
 			}
 
 			_, err = location.Open(t.Context())
-			require.ErrorAs(t, err, new(UnusableError))
+			require.ErrorAs(t, err, new(store.UnusableError))
 			assert.ErrorContains(t, err, "restore --replace")
 			t.Log(err)
 
@@ -108,7 +109,7 @@ func TestAFaultOfTheMachineIsNotTakenForDamage(t *testing.T) {
 		"signal: killed",
 	} {
 		err := classifyPreflightFailure(cause)
-		assert.ErrorAs(t, err, new(UnusableError))
+		assert.ErrorAs(t, err, new(store.UnusableError))
 		assert.NotErrorAs(t, err, new(damagedError))
 		assert.NotContains(t, err.Error(), "restore")
 	}

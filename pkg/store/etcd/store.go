@@ -24,12 +24,16 @@ type Store struct {
 
 	client *clientv3.Client
 	prefix string
+	kind   store.Kind
 }
 
 var _ store.Interface = &Store{}
 
 func (s *Store) identityKey() string { return path.Join(s.prefix, "store") }
 func (s *Store) jobsPrefix() string  { return path.Join(s.prefix, v1.GroupName, "ascendjobs") + "/" }
+
+// Kind implements store.Interface.
+func (s *Store) Kind() store.Kind { return s.kind }
 
 // Identity implements store.Interface.
 func (s *Store) Identity(ctx context.Context) (store.Identity, int64, error) {

@@ -9,6 +9,7 @@ import (
 
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/volume"
 )
 
@@ -21,12 +22,7 @@ const (
 	minFreeToGrow = 2 * minFreeToStart
 )
 
-// UnusableError says why the embedded etcd cannot run on its volume or its files, and what to do.
-type UnusableError string
-
-func (u UnusableError) Error() string { return string(u) }
-
-var errVolumeFull = UnusableError(fmt.Sprintf("The store's volume is full. Running pods are not affected. "+
+var errVolumeFull = store.UnusableError(fmt.Sprintf("The store's volume is full. Running pods are not affected. "+
 	"Enlarge the volume, or remove other files from it. The server starts to serve by itself once %d MiB are free.",
 	minFreeToStart>>20))
 
@@ -38,8 +34,9 @@ func explainVolumeError(err error) error {
 	case syscall.ENOSPC, syscall.EDQUOT:
 		return errVolumeFull
 	case syscall.EROFS, syscall.EIO:
-		return UnusableError(fmt.Sprintf("The store's volume cannot be written: %v. Running pods are not affected. "+
-			"Repair the volume, or mount it read-write. The server then starts to serve by itself.", cause))
+		return store.UnusableError(fmt.Sprintf("The store's volume cannot be written: %v. "+
+			"Running pods are not affected. Repair the volume, or mount it read-write. "+
+			"The server then starts to serve by itself.", cause))
 	}
 	return err
 }

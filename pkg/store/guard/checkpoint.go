@@ -111,6 +111,7 @@ func (g *Guard) writeCheckpoint(ctx context.Context) error {
 			return validate(identity, *record)
 		}
 		record.ID = identity.ID
+		record.Storage = g.backend.Kind()
 		record.Sequence = max(record.Sequence, identity.Sequence)
 		record.Edits = record.Edits.With(edits, record.Sequence)
 		known = *record

@@ -79,6 +79,9 @@ func (g *Guard) Init(ctx context.Context) error {
 			return validationErr
 		}
 		record.Unavailable = string(mismatch)
+		if validationErr == nil {
+			record.Storage = g.backend.Kind()
+		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.known = *record

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 // RecordName is the ConfigMap, in the server's namespace, that holds the Record.
@@ -25,6 +27,8 @@ type Record struct {
 	// ID and Sequence are those of the store's identity at the last checkpoint.
 	ID       string
 	Sequence uint64
+	// Storage is the back end of that store. It is empty if an earlier release has written the record.
+	Storage store.Kind
 	// Edits is nil until the first checkpoint.
 	Edits *EditLog
 	// Unavailable says why the server answers 503, and what to do.
@@ -69,6 +73,7 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 	data := configMap.Data
 	record = Record{
 		ID:          data["id"],
+		Storage:     store.Kind(data["storage"]),
 		Unavailable: data["refusal"],
 		Migration:   Migration(data["migration"]),
 		Imported:    data["imported"],
@@ -90,6 +95,7 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 func (r Record) data() map[string]string {
 	data := map[string]string{
 		"id":        r.ID,
+		"storage":   string(r.Storage),
 		"refusal":   r.Unavailable,
 		"migration": string(r.Migration),
 		"imported":  r.Imported,

@@ -27,6 +27,9 @@ type storedJob struct {
 
 var _ store.Interface = &Memory{}
 
+// Kind implements store.Interface.
+func (*Memory) Kind() store.Kind { return store.External }
+
 // Identity implements store.Interface.
 func (m *Memory) Identity(context.Context) (store.Identity, int64, error) {
 	m.mu.Lock()

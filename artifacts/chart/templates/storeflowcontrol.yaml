@@ -1,0 +1,30 @@
+{{- $api := include "ascendjob.flowControlVersion" . }}
+{{- if and $api (eq (toString .Values.storage) "cluster") -}}
+# A client's request for a job holds a seat in kube-apiserver while the server reads the job's envelope. If both
+# requests shared a priority level, enough such clients would leave no seat for the server, and all would time out.
+apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
+kind: PriorityLevelConfiguration
+metadata:
+  name: ascendjob-store
+spec:
+  type: Limited
+  limited:
+    {{ include "ascendjob.sharesField" $api }}: 20
+    limitResponse:
+      type: Queue
+      queuing: {queues: 1, handSize: 1, queueLengthLimit: 4096}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/{{ $api }}
+kind: FlowSchema
+metadata:
+  name: ascendjob-store
+spec:
+  matchingPrecedence: 940
+  priorityLevelConfiguration: {name: ascendjob-store}
+  rules:
+  - subjects: {{- include "ascendjob.flowSubjects" . | nindent 4 }}
+    resourceRules:
+    - {apiGroups: [store.mindxdl.gitee.com], resources: [envelopes], verbs: ["*"], clusterScope: true}
+    - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create], clusterScope: true}
+    - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create], clusterScope: true}
+{{- end }}
