@@ -19,6 +19,9 @@ controller:
 # "" means the embedded or an external etcd. To change it later, use `ascendjob-apiserver move-store`.
 storage: ""
 
+clusterStorage:
+  replicas: 2
+
 # By default, one replica stores the jobs on a volume. You cannot change these two values after the installation.
 embeddedEtcd:
   size: 8Gi

@@ -1,6 +1,6 @@
 {{/* The server's pod template, for the StatefulSet or the Deployment. */}}
 {{- define "ascendjob.pod" -}}
-{{- $external := .Values.externalEtcd.servers }}
+{{- $storage := include "ascendjob.storage" . }}
 {{- $ownCertificate := eq .Values.certificate.source "server" -}}
 metadata:
   labels: {{ include "ascendjob.labels" . }}
@@ -26,7 +26,7 @@ spec:
   {{- end }}
   {{- if .Values.affinity }}
   affinity: {{- toYaml .Values.affinity | nindent 4 }}
-  {{- else if $external }}
+  {{- else if ne $storage "embedded" }}
   affinity:
     podAntiAffinity:
       preferredDuringSchedulingIgnoredDuringExecution:
@@ -35,6 +35,16 @@ spec:
           topologyKey: kubernetes.io/hostname
           labelSelector:
             matchLabels: {{ include "ascendjob.labels" . }}
+  {{- if and (eq $storage "cluster") (semverCompare ">=1.27-0" .Capabilities.KubeVersion.Version) }}
+  # The anti-affinity also counts old pods. So on two nodes, a rolling update could put both new pods on one node.
+  topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: kubernetes.io/hostname
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{ include "ascendjob.labels" . }}
+    matchLabelKeys: [pod-template-hash]
+  {{- end }}
   {{- end }}
   securityContext:
     runAsNonRoot: {{ ne (int .Values.runAsUser) 0 }}
@@ -71,7 +81,7 @@ spec:
     {{- if .Values.snapshots.claimName }}
     - --snapshot-dir=/snapshots
     {{- end }}
-    {{- if $external }}
+    {{- if ne $storage "embedded" }}
     # This gives the Service time to switch to the other replicas.
     - --shutdown-delay-duration=5s
     {{- end }}
@@ -82,9 +92,11 @@ spec:
     env:
     - name: ASCENDJOB_NAMESPACE
       value: {{ quote .Release.Namespace }}
-    {{- if $external }}
+    {{- if eq $storage "cluster" }}
+    - {name: ASCENDJOB_STORAGE, value: cluster}
+    {{- else if eq $storage "external" }}
     - name: ASCENDJOB_ETCD_SERVERS
-      value: {{ join "," $external | quote }}
+      value: {{ join "," .Values.externalEtcd.servers | quote }}
     - {name: ASCENDJOB_ETCD_CAFILE, value: /etcd/ca.crt}
     - {name: ASCENDJOB_ETCD_CERTFILE, value: /etcd/tls.crt}
     - {name: ASCENDJOB_ETCD_KEYFILE, value: /etcd/tls.key}
@@ -112,51 +124,10 @@ spec:
       allowPrivilegeEscalation: false
       readOnlyRootFilesystem: true
       capabilities: {drop: [ALL]}
-    volumeMounts:
-    {{- if $external }}
-    - {name: etcd, mountPath: /etcd, readOnly: true}
-    {{- else }}
-    - {name: data, mountPath: /data}
-    {{- end }}
-    {{- if not $ownCertificate }}
-    - {name: tls, mountPath: /tls, readOnly: true}
-    {{- end }}
-    {{- if .Values.snapshots.claimName }}
-    - {name: snapshots, mountPath: /snapshots}
-    {{- end }}
-    {{- if .Values.sharedStorage.enabled }}
-    - {name: ranktable, mountPath: /user/mindx-dl/ranktable}
+    {{- with include "ascendjob.volumeMounts" . }}
+    volumeMounts: {{- trim . | nindent 4 }}
     {{- end }}
   {{- with include "ascendjob.volumes" . }}
   volumes: {{- trim . | nindent 2 }}
   {{- end }}
-{{- end }}
-
-{{- define "ascendjob.volumes" -}}
-{{- with .Values.externalEtcd.tlsSecret }}
-- name: etcd
-  secret:
-    secretName: {{ quote . }}
-{{- end }}
-{{- if ne .Values.certificate.source "server" }}
-- name: tls
-  secret: {secretName: ascendjob-apiserver-tls}
-{{- end }}
-{{- with .Values.snapshots.claimName }}
-- name: snapshots
-  persistentVolumeClaim:
-    claimName: {{ quote . }}
-{{- end }}
-{{- if .Values.sharedStorage.enabled }}
-- name: ranktable
-  {{- with .Values.sharedStorage.claimName }}
-  persistentVolumeClaim:
-    claimName: {{ quote . }}
-  {{- else }}
-  hostPath:
-    path: {{ quote .Values.sharedStorage.hostPath }}
-    # The directory must exist. If the kubelet created it, it would not be shared with other nodes.
-    type: Directory
-  {{- end }}
-{{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $version := .Capabilities.KubeVersion.Version }}
 {{- $evictsUnready := semverCompare ">=1.27-0" $version }}
-{{- $several := and .Values.externalEtcd.servers (gt (int .Values.externalEtcd.replicas) 1) }}
+{{- $several := gt (include "ascendjob.replicas" . | int) 1 }}
 {{- /* On older clusters, a budget would block a drain forever if the only replica is not ready. */}}
 {{- if or $several $evictsUnready -}}
 apiVersion: policy/{{ semverCompare ">=1.21-0" $version | ternary "v1" "v1beta1" }}

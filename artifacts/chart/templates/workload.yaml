@@ -1,16 +1,17 @@
+{{- include "ascendjob.checkStorage" . }}
+{{- $embedded := eq (include "ascendjob.storage" .) "embedded" -}}
 apiVersion: apps/v1
-kind: {{ if .Values.externalEtcd.servers }}Deployment{{ else }}StatefulSet{{ end }}
+kind: {{ $embedded | ternary "StatefulSet" "Deployment" }}
 metadata:
   name: ascendjob-apiserver
   namespace: {{ .Release.Namespace }}
   labels: {{ include "ascendjob.labels" . }}
 spec:
-  {{- if .Values.externalEtcd.servers }}
-  replicas: {{ int .Values.externalEtcd.replicas }}
+  replicas: {{ include "ascendjob.replicas" . }}
+  {{- if not $embedded }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   {{- else }}
-  replicas: 1
   serviceName: ascendjob-apiserver
   # The PersistentVolumeClaim is not deleted with the StatefulSet, so an uninstall keeps the jobs.
   volumeClaimTemplates:
