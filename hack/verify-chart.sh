@@ -32,6 +32,37 @@ renders 'caBundle: LS0t' --set 'certificate.source=secret,certificate.caBundle=-
 renders 'serverName: ascendjob-apiserver.ns.svc' --set monitoring.serviceMonitor.enabled=true
 renders '{{ $labels.pod }}' --set monitoring.alerts.enabled=true
 
+cluster=(--set storage=cluster)
+claim=(--set embeddedEtcd.claimName=mine)
+host_path=(--set embeddedEtcd.hostPath=/var/lib/ascendjob,embeddedEtcd.nodeName=node-1)
+monitor=(--set monitoring.serviceMonitor.enabled=true)
+token=monitoring.serviceMonitor.tokenSecret
+renders '{name: ASCENDJOB_STORAGE, value: cluster}' "${cluster[@]}"
+renders 'kind: Deployment' "${cluster[@]}" --set migration=true
+renders 'replicas: 3' "${cluster[@]}" --set clusterStorage.replicas=3
+renders 'kind: PodDisruptionBudget' "${cluster[@]}" --kube-version 1.17.0
+renders 'mountPath: /snapshots' "${cluster[@]}" --set snapshots.claimName=snapshots
+renders 'claimName: "mine"' "${claim[@]}"
+renders 'path: "/var/lib/ascendjob"' "${host_path[@]}"
+renders 'dnsPolicy: ClusterFirstWithHostNet' --set hostNetwork=true
+renders 'maxSurge: 0' "${cluster[@]}" --set hostNetwork=true
+renders 'containerPort: 9443, hostPort: 9443}' --set hostNetwork=true,ports.api=9443
+renders '--secure-port=9443' --set ports.api=9443
+renders '--agent-port=9444' --set ports.agent=9444
+renders 'port: 9444, targetPort: agent' --set ports.agent=9444
+renders 'bearerTokenFile' "${monitor[@]}"
+renders 'key: "bearer"' "${monitor[@]}" --set $token.name=mine,$token.key=bearer
+renders 'type: kubernetes.io/service-account-token' "${monitor[@]}" --set $token.create=true
+
+# With --reuse-values, Helm replaces the chart's defaults with those of the installed release.
+cp -r $chart "$scratch/reused"
+git show 1078f51:$chart/values.yaml >"$scratch/reused/values.yaml"
+chart=$scratch/reused renders 'volumeClaimTemplates' "${monitor[@]}"
+chart=$scratch/reused renders 'replicas: 2' "${cluster[@]}"
+chart=$scratch/reused renders 'kind: PersistentVolume' "${host_path[@]}"
+chart=$scratch/reused renders 'hostPort: 8444' --set hostNetwork=true
+chart=$scratch/reused renders 'key: "token"' "${monitor[@]}" --set $token.create=true
+
 omits() { # text argument...
   "$helm" template ascendjob $chart "${@:2}" >"$scratch/rendered"
   ! grep -qF -- "$1" "$scratch/rendered" || fail "With ${*:2}, the chart has: $1"
@@ -39,12 +70,36 @@ omits() { # text argument...
 omits 'kind: APIService' --set migration=true
 omits 'kind: FlowSchema' --set flowControl.enabled=false --kube-version 1.34.0
 omits 'kind: PodDisruptionBudget' --kube-version 1.26.0
+omits 'store.mindxdl.gitee.com'
+omits 'volume' "${cluster[@]}" "${claim[@]}"
+omits 'kind: PersistentVolume' "${cluster[@]}" "${host_path[@]}"
+omits 'topologySpreadConstraints' "${cluster[@]}" --kube-version 1.26.0
+omits 'volumeClaimTemplates' "${claim[@]}"
+omits 'hostPath:' "${host_path[@]}"
+omits 'bearerTokenFile' "${monitor[@]}" --set $token.name=mine
+omits 'kind: Secret' "${monitor[@]}" --set $token.name=mine
+
+refuses() { # text argument...
+  ! "$helm" template ascendjob $chart "${@:2}" &>"$scratch/rendered" && grep -qF -- "$1" "$scratch/rendered" ||
+    fail "With ${*:2}, the chart does not fail with: $1"
+}
+refuses 'storage=cluster cannot be used with externalEtcd.servers' "${cluster[@]}" --values hack/testdata/everything.yaml
+refuses 'ports.api and ports.agent must differ' --set ports.api=8444
 
 invalid=(
   replicas=2
   image.registry=https://example.com
   image.pullPolicy=Sometimes
   migration=yes
+  storage=etcd
+  clusterStorage.replicas=0
+  embeddedEtcd.hostPath=/data
+  embeddedEtcd.nodeName=node-1
+  embeddedEtcd.hostPath=data,embeddedEtcd.nodeName=node-1
+  embeddedEtcd.hostPath=/data,embeddedEtcd.nodeName=node-1,embeddedEtcd.claimName=mine
+  hostNetwork=yes
+  ports.api=443
+  "$token.create=true,$token.key=bearer"
   embeddedEtcd.size=8
   'externalEtcd.servers={https://etcd:2379}'
   'externalEtcd.tlsSecret=etcd'

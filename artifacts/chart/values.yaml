@@ -22,11 +22,17 @@ storage: ""
 clusterStorage:
   replicas: 2
 
-# By default, one replica stores the jobs on a volume. You cannot change these two values after the installation.
+# By default, one replica stores the jobs on a volume. See docs/reference/chart.md before you change these values in an
+# upgrade.
 embeddedEtcd:
   size: 8Gi
   # null means the cluster's default StorageClass. "" means no StorageClass.
   storageClassName: null
+  # An existing PersistentVolumeClaim in the release's namespace. The two values above are then ignored.
+  claimName: ""
+  # An existing directory, and the label kubernetes.io/hostname of its node. The chart creates a PersistentVolume for it.
+  hostPath: ""
+  nodeName: ""
 
 # If you set servers, the chart runs several replicas without a volume, and ignores embeddedEtcd.
 externalEtcd:
@@ -37,7 +43,7 @@ externalEtcd:
   replicas: 2
 
 # The maximum size of the embedded etcd's database. "" means 2Gi. The volume should be at least three times as large.
-# Also set this value for an external etcd before 3.6, if its quota is not 2Gi.
+# Also set this value for an external etcd before 3.6, if its quota is not 2Gi. For cluster storage, "" means 1Gi.
 storeQuota: ""
 # How many bytes of jobs one namespace may store, such as 512Mi. "" means an eighth of the store's capacity.
 namespaceStorageLimit: ""
@@ -46,7 +52,7 @@ snapshots:
   interval: 1h
   kept: 24
   # An existing PersistentVolumeClaim for snapshots. With several replicas, it must be ReadWriteMany.
-  # Without one, snapshots are on the embedded etcd's volume, and an external etcd gets no snapshots.
+  # Without one, snapshots are on the embedded etcd's volume, and the other back ends get no snapshots.
   claimName: ""
 
 # The API's certificate, which kube-apiserver verifies. The server always manages the agent endpoint's certificate.
@@ -71,6 +77,14 @@ sharedStorage:
 # The server's user and group. Change them if they cannot write to the shared storage.
 runAsUser: 65532
 runAsGroup: 65532
+
+# Set this to true if kube-apiserver cannot reach pods. It needs the Pod Security level "privileged", and a node for
+# each replica.
+hostNetwork: false
+# The ports on which the server listens. On the host network, they must be free on the node.
+ports:
+  api: 8443
+  agent: 8444
 
 # text or json.
 logFormat: text
@@ -102,6 +116,13 @@ monitoring:
     enabled: false
     labels: {}
     interval: 30s
+    # A Secret in the release's namespace with a token that may read /metrics. Without one, Prometheus sends its own
+    # token with bearerTokenFile.
+    tokenSecret:
+      # If true, the chart creates the Secret, and a ServiceAccount that may only read /metrics.
+      create: false
+      name: ""
+      key: token
   alerts:
     enabled: false
     labels: {}

@@ -15,6 +15,14 @@ ascendjob-apiserver.{{ .Release.Namespace }}.svc
 {{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
+{{- define "ascendjob.apiPort" -}}
+{{ (.Values.ports | default dict).api | default 8443 | int }}
+{{- end }}
+
+{{- define "ascendjob.agentPort" -}}
+{{ (.Values.ports | default dict).agent | default 8444 | int }}
+{{- end }}
+
 {{/* The Service also has this annotation, because `migrate` copies it from there to the APIService. */}}
 {{- define "ascendjob.injectCA" -}}
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ascendjob-apiserver

@@ -1,6 +1,11 @@
 {{/* The server's pod template, for the StatefulSet or the Deployment. */}}
 {{- define "ascendjob.pod" -}}
 {{- $storage := include "ascendjob.storage" . }}
+{{- $apiPort := include "ascendjob.apiPort" . }}
+{{- $agentPort := include "ascendjob.agentPort" . }}
+{{- if eq $apiPort $agentPort }}
+{{- fail (printf "ports.api and ports.agent must differ, but both are %s." $apiPort) }}
+{{- end }}
 {{- $ownCertificate := eq .Values.certificate.source "server" -}}
 metadata:
   labels: {{ include "ascendjob.labels" . }}
@@ -9,6 +14,10 @@ metadata:
   {{- end }}
 spec:
   serviceAccountName: ascendjob-apiserver
+  {{- if .Values.hostNetwork }}
+  hostNetwork: true
+  dnsPolicy: ClusterFirstWithHostNet
+  {{- end }}
   {{- with .Values.priorityClassName }}
   priorityClassName: {{ . }}
   {{- end }}
@@ -64,6 +73,12 @@ spec:
     {{- if eq (toString (.Values.controller | default dict).enabled) "false" }}
     - --enable-controller=false
     {{- end }}
+    {{- if ne $apiPort "8443" }}
+    - --secure-port={{ $apiPort }}
+    {{- end }}
+    {{- if ne $agentPort "8444" }}
+    - --agent-port={{ $agentPort }}
+    {{- end }}
     {{- if $ownCertificate }}
     - --manage-certificates
     {{- else }}
@@ -104,8 +119,8 @@ spec:
     - {name: ASCENDJOB_DATA_DIR, value: /data/store}
     {{- end }}
     ports:
-    - {name: api, containerPort: 8443}
-    - {name: agent, containerPort: 8444}
+    - {name: api, containerPort: {{ $apiPort }}{{ if .Values.hostNetwork }}, hostPort: {{ $apiPort }}{{ end }}}
+    - {name: agent, containerPort: {{ $agentPort }}{{ if .Values.hostNetwork }}, hostPort: {{ $agentPort }}{{ end }}}
     # A server whose store is full must stay in its Service, so that jobs can be deleted.
     readinessProbe:
       httpGet: {scheme: HTTPS, port: api, path: "/readyz?exclude=store-not-full"}

@@ -17,6 +17,11 @@
 {{- end }}
 
 {{- define "ascendjob.volumes" -}}
+{{- if and .Values.embeddedEtcd.claimName (eq (include "ascendjob.storage" .) "embedded") }}
+- name: data
+  persistentVolumeClaim:
+    claimName: {{ quote .Values.embeddedEtcd.claimName }}
+{{- end }}
 {{- with .Values.externalEtcd.tlsSecret }}
 - name: etcd
   secret:

@@ -1,4 +1,28 @@
-{{- with .Values.monitoring.scrapers }}
+{{- $scrapers := .Values.monitoring.scrapers | default list }}
+{{- $token := .Values.monitoring.serviceMonitor.tokenSecret | default dict }}
+{{- $tokenName := $token.name }}
+{{- if $token.create }}
+{{- $tokenName = $token.name | default "ascendjob-metrics-token" }}
+{{- $scrapers = append $scrapers (dict "namespace" .Release.Namespace "name" "ascendjob-metrics") }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ascendjob-metrics
+  namespace: {{ .Release.Namespace }}
+automountServiceAccountToken: false
+---
+# kube-controller-manager puts a token into this Secret, under the key token.
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: {{ quote $tokenName }}
+  namespace: {{ .Release.Namespace }}
+  annotations: {kubernetes.io/service-account.name: ascendjob-metrics}
+{{- end }}
+
+{{- with $scrapers }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -36,7 +60,14 @@ spec:
   - port: api
     scheme: https
     interval: {{ .Values.monitoring.serviceMonitor.interval }}
+    {{- if $tokenName }}
+    authorization:
+      credentials:
+        name: {{ quote $tokenName }}
+        key: {{ $token.key | default "token" | quote }}
+    {{- else }}
     bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    {{- end }}
     tlsConfig:
       serverName: {{ include "ascendjob.host" . }}
       ca:

@@ -12,3 +12,7 @@ spec:
   ports:
   - {name: api, port: 443, targetPort: api}
   - {name: agent, port: 8444, targetPort: agent}
+  {{- if ne (include "ascendjob.agentPort" .) "8444" }}
+  # The server gives new pods its own port number. Older pods still use the one above.
+  - {name: agent-custom, port: {{ include "ascendjob.agentPort" . }}, targetPort: agent}
+  {{- end }}
