@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -9,6 +10,10 @@ import (
 // Format is the version of the storage format: v1 JSON for each job under its key, and an Identity.
 // A store from before there were identities has this format too.
 const Format = 1
+
+// FreezeDelay is how long a move waits between freezing a store and reading its jobs. A server acknowledges a write
+// only if it has seen the store unfrozen more recently than that. So the move reads every acknowledged write.
+const FreezeDelay = time.Second
 
 // Identity distinguishes a store from other stores, and from an earlier state of itself. The zero value means that the
 // store has no identity.
@@ -19,6 +24,8 @@ type Identity struct {
 	Sequence uint64 `json:"mark"`
 	// Loading is set while the store's jobs are being replaced.
 	Loading bool `json:"loading,omitempty"`
+	// Frozen is set when a move to another back end begins. It stays set in the store that the move leaves.
+	Frozen bool `json:"frozen,omitempty"`
 }
 
 // NewIdentity returns an identity that no store has had.

@@ -10,7 +10,8 @@ import (
 
 // The linter sees only direct imports. This test also covers the indirect ones.
 func TestOnlyTheBackEndDependsOnEtcd(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./backup", "./guard", "./migrate", "./state")
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps",
+		".", "./backup", "./guard", "./migrate", "./move", "./state")
 	dependencies, err := list.Output()
 	require.NoError(t, err)
 	for _, forbidden := range []string{"go.etcd.io/", "k8s.io/apiserver/", "/pkg/store/etcd"} {

@@ -33,6 +33,7 @@ func Take(ctx context.Context, source store.JobReader) (*Backup, Summary, error)
 			"a restore is under way, or was interrupted and must be run again")
 	}
 
+	identity.Frozen = false // A store that is restored from this backup is not part of a move.
 	backup := &Backup{Store: identity, Taken: time.Now().UTC().Truncate(time.Second)}
 	summary := Summary{Jobs: len(entries)}
 	for _, entry := range entries {

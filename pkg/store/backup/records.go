@@ -11,6 +11,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 const rawKind = "UnreadableAscendJob"
@@ -80,6 +81,16 @@ func (b *Backup) records() ([]record, error) {
 		keys.Insert(stored.Key(record.job))
 	}
 	return records, nil
+}
+
+// Entries returns the jobs as a store holds them.
+func (b *Backup) Entries() ([]store.Entry, error) {
+	records, err := b.records()
+	entries := make([]store.Entry, len(records))
+	for i, record := range records {
+		entries[i] = store.Entry{Key: stored.Key(record.job), Data: record.data}
+	}
+	return entries, err
 }
 
 // DecodeLenient returns the jobs, with a placeholder for each that cannot be read.

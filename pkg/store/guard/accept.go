@@ -42,6 +42,8 @@ func (g *Guard) accept(ctx context.Context, options AcceptOptions, out io.Writer
 		return err
 	}
 	switch {
+	case record.Moving():
+		return record.CheckNotMoving()
 	case record.Migration != "":
 		return fmt.Errorf("a migration is in the state %.64q; run `%s migrate`, with or without --back",
 			record.Migration, names.Server)

@@ -30,6 +30,9 @@ const (
 		"Uninstall this server, or run `" + names.Server + " migrate`."
 	errLoading MismatchError = "The store is being restored. " +
 		"If this lasts, that was interrupted: run the command again."
+	errFrozen MismatchError = "The store was frozen by `" + names.Server + " move-store`. " +
+		"If this lasts, start the server on the back end that the jobs were moved to. " +
+		"To go on with this store as it is, run `" + names.Server + " accept-store`."
 	// errRewound stops only the running process, whose watches would wait for revisions that they have already seen.
 	errRewound MismatchError = "etcd has gone back to an earlier revision, so the server must restart."
 )
@@ -46,8 +49,12 @@ func validate(identity store.Identity, record state.Record) error {
 		return errReverting
 	case record.Migration == state.Reverted:
 		return errReverted
+	case record.Moving():
+		return moving(record)
 	case identity.Loading:
 		return errLoading
+	case identity.Frozen && (record.ID == "" || record.ID == identity.ID):
+		return errFrozen
 	case record.ID == "":
 		return nil
 	case identity.ID == "":
@@ -59,6 +66,45 @@ func validate(identity store.Identity, record state.Record) error {
 			"so jobs have been created, changed, finished or deleted since", identity.Sequence, record.Sequence)
 	}
 	return nil
+}
+
+// moving gives the same text on every replica, old or new, so that they do not overwrite each other in the record.
+func moving(record state.Record) MismatchError {
+	move := record.Move
+	step := fmt.Sprintf("A server on the %s back end must export them", move.From)
+	if record.Migration == state.Exported {
+		step = fmt.Sprintf("They are exported, and a server on the %s back end must import them", move.To)
+	}
+	if move.Problem != "" {
+		step += ", but " + move.Problem
+	}
+	return MismatchError(fmt.Sprintf("The jobs are being moved to another back end. %s. "+
+		"If this lasts, run `%s move-store --to %s` again, or undo the move with `move-store --abort`.",
+		step, names.Server, move.To))
+}
+
+// validateBackEnd explains a store that is not the cluster's because the server was started on another back end.
+// A backup may be restored into any back end, so the back end alone is no mismatch.
+func validateBackEnd(kind store.Kind, identity store.Identity, record state.Record) error {
+	if record.ID == "" || record.ID == identity.ID || record.Migration != "" || identity.Loading {
+		return nil
+	}
+	recorded := string(record.Storage)
+	if recorded == "" && kind == store.Cluster {
+		recorded = "embedded or external" // The releases that did not record the back end had only these.
+	}
+	if recorded == "" || recorded == string(kind) {
+		return nil
+	}
+	condition := "foreign"
+	if identity.ID == "" {
+		condition = "empty"
+	}
+	return MismatchError(fmt.Sprintf("The store is %[1]s: this server uses the %[2]s back end, "+
+		"but this cluster's jobs are in the %.64[3]s back end. Serving it could cost running pods. "+
+		"Start the server on the %.64[3]s back end again. Then `%[4]s move-store --to %[2]s` can move the jobs. "+
+		"If their store is lost, run `%[4]s restore` with the newest backup, or `%[4]s accept-store`.",
+		condition, kind, recorded, names.Server))
 }
 
 func wrongStore(format string, args ...any) MismatchError {

@@ -30,6 +30,17 @@ func TestValidate(t *testing.T) {
 			record:   known,
 			mismatch: "run the release that wrote it",
 		},
+		"frozen, as a replica sees it whose record is late": {
+			identity: store.Identity{ID: "a", Sequence: 5, Frozen: true},
+			record:   known,
+			mismatch: "frozen",
+		},
+		"left by a move, and the record is lost": {identity: store.Identity{ID: "a", Frozen: true}, mismatch: "frozen"},
+		"moving": {
+			identity: at("a", 0),
+			record:   state.Record{ID: "a", Migration: state.Exported, Move: state.Move{To: store.Cluster}},
+			mismatch: "move-store --to cluster",
+		},
 		"given back": {
 			identity: at("a", 0),
 			record:   state.Record{ID: "a", Migration: state.Reverted},
@@ -44,4 +55,15 @@ func TestValidate(t *testing.T) {
 			assert.ErrorAs(t, err, new(MismatchError), name)
 		}
 	}
+}
+
+func TestTheWrongBackEndIsNamed(t *testing.T) {
+	record := state.Record{ID: "a", Storage: store.Cluster}
+	left := store.Identity{ID: "b", Frozen: true}
+	assert.ErrorContains(t, validateBackEnd(store.Embedded, left, record),
+		"foreign: this server uses the embedded back end, but this cluster's jobs are in the cluster back end")
+	assert.ErrorContains(t, validateBackEnd(store.Cluster, store.Identity{}, state.Record{ID: "a"}),
+		"empty: this server uses the cluster back end, but this cluster's jobs are in the embedded or external")
+	assert.NoError(t, validateBackEnd(store.External, store.Identity{ID: "a"}, record), "a backup was restored there")
+	assert.NoError(t, validateBackEnd(store.Cluster, left, record), "validate reports this one")
 }

@@ -111,6 +111,9 @@ func (m *migration) readState(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := m.record.CheckNotMoving(); err != nil {
+		return err
+	}
 	m.crd, err = kube.ReadCRD(ctx, m.Dynamic)
 	switch {
 	case err != nil:

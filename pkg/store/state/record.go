@@ -35,8 +35,10 @@ type Record struct {
 	Unavailable string
 	Migration   Migration
 	// Imported identifies the jobs that a migration is copying.
-	Imported string
-	Shortage Shortage
+	Imported  string
+	Move      Move
+	FormerIDs FormerIDs
+	Shortage  Shortage
 }
 
 // Shortage says what lacks space, and what to do. It is empty while there is space.
@@ -44,7 +46,7 @@ type Shortage struct {
 	Store, Snapshots string
 }
 
-// Migration is how far a move from the CRD, or back to it, has come. It is empty if there is none.
+// Migration is how far a move from the CRD, back to it, or to another back end has come. It is empty if there is none.
 type Migration string
 
 const (
@@ -55,6 +57,10 @@ const (
 	// Reverting stops the server, and Reverted means that the jobs are the CRD's again.
 	Reverting Migration = "reverting"
 	Reverted  Migration = "reverted"
+	// Exporting stops the server, and asks it to export its jobs. Exported asks a server on the new back end to
+	// import them.
+	Exporting Migration = "exporting"
+	Exported  Migration = "exported"
 )
 
 // ReadRecord returns the zero Record if there is none.
@@ -77,6 +83,7 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 		Unavailable: data["refusal"],
 		Migration:   Migration(data["migration"]),
 		Imported:    data["imported"],
+		FormerIDs:   FormerIDs(data["former"]),
 		Shortage:    Shortage{Store: data["full"], Snapshots: data["snapshots"]},
 	}
 	if record.ID != "" {
@@ -89,6 +96,9 @@ func ParseRecord(configMap *corev1.ConfigMap) (record Record, err error) {
 	if json.Unmarshal([]byte(data["edits"]), &record.Edits) != nil {
 		record.Edits = nil // Without a log, every job counts as edited.
 	}
+	if json.Unmarshal([]byte(data["move"]), &record.Move) != nil {
+		record.Move = Move{} // No server acts on this, and the command starts the move again.
+	}
 	return record, nil
 }
 
@@ -99,6 +109,7 @@ func (r Record) data() map[string]string {
 		"refusal":   r.Unavailable,
 		"migration": string(r.Migration),
 		"imported":  r.Imported,
+		"former":    string(r.FormerIDs),
 		"full":      r.Shortage.Store,
 		"snapshots": r.Shortage.Snapshots,
 	}
@@ -108,6 +119,10 @@ func (r Record) data() map[string]string {
 	if r.Edits != nil {
 		encoded, _ := json.Marshal(r.Edits) // It has only strings and numbers.
 		data["edits"] = string(encoded)
+	}
+	if r.Move != (Move{}) {
+		encoded, _ := json.Marshal(r.Move)
+		data["move"] = string(encoded)
 	}
 	maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
 	return data
