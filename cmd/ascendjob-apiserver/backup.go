@@ -13,7 +13,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 )
 
 func backupCommand() *cobra.Command {
@@ -24,23 +23,28 @@ func backupCommand() *cobra.Command {
 	}
 	file := command.Flags().String("file", "",
 		"The file to write, compressed if its name ends in .gz. Defaults to standard output.")
-	return withStore(command, func(ctx context.Context, backend store.Interface) error {
-		contents, summary, err := backup.Take(ctx, backend)
-		if err != nil {
-			return err
-		}
-		if *file == "" {
-			err = contents.Write(os.Stdout)
-		} else {
-			err = backup.WriteFile(*file, contents.Write)
-		}
-		if err != nil {
-			return err
-		}
-		warnOfUnreadable(summary.Unreadable)
-		fmt.Fprintf(os.Stderr, "Backed up %d jobs.\n", summary.Jobs)
-		return nil
+	return withStoreFlags(command, func(ctx context.Context, flags storeFlags) error {
+		return flags.withStore(ctx, false, func(backend store.Interface) error { return backUp(ctx, backend, *file) })
 	})
+}
+
+// backUp writes to standard output if path is empty.
+func backUp(ctx context.Context, backend store.Interface, path string) error {
+	contents, summary, err := backup.Take(ctx, backend)
+	if err != nil {
+		return err
+	}
+	if path == "" {
+		err = contents.Write(os.Stdout)
+	} else {
+		err = backup.WriteFile(path, contents.Write)
+	}
+	if err != nil {
+		return err
+	}
+	warnOfUnreadable(summary.Unreadable)
+	fmt.Fprintf(os.Stderr, "Backed up %d jobs.\n", summary.Jobs)
+	return nil
 }
 
 func restoreCommand() *cobra.Command {
@@ -48,12 +52,12 @@ func restoreCommand() *cobra.Command {
 	file := command.Flags().String("file", "", "The file to read. Defaults to standard input.")
 	replace := command.Flags().Bool("replace", false, "Restore even if the store has jobs, which are then lost. "+
 		"A damaged store's files are set aside.")
-	return withLocation(command, func(ctx context.Context, location etcd.Location) error {
+	return withStoreFlags(command, func(ctx context.Context, flags storeFlags) error {
 		contents, err := readBackup(*file)
 		if err != nil {
 			return err
 		}
-		return restore(ctx, location, contents, *replace)
+		return restore(ctx, flags, contents, *replace)
 	})
 }
 
@@ -70,18 +74,16 @@ func readBackup(path string) (*backup.Backup, error) {
 	return backup.ReadFile(path)
 }
 
-func restore(ctx context.Context, location etcd.Location, contents *backup.Backup, replace bool) error {
+func restore(ctx context.Context, flags storeFlags, contents *backup.Backup, replace bool) error {
 	if replace {
-		location.SetAsideDamaged = func(movedTo string) {
+		flags.Etcd.SetAsideDamaged = func(movedTo string) {
 			fmt.Printf("The store's files are damaged, and have been set aside in %s.\n", movedTo)
 		}
 	}
-	backend, err := location.Join(ctx, true)
+	err := flags.withStore(ctx, true, func(backend store.Interface) error {
+		return backup.Restore(ctx, backend, contents, replace)
+	})
 	if err != nil {
-		return err
-	}
-	defer backend.Close()
-	if err := backup.Restore(ctx, backend, contents, replace); err != nil {
 		return err
 	}
 	jobs, _ := contents.DecodeLenient() // Reading the backup has validated them.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/location"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
 
@@ -28,7 +28,7 @@ func main() {
 		Version:           version.String(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := etcd.FlagsFromEnvironment(command.Flags()); err != nil {
+			if err := location.FlagsFromEnvironment(command.Flags()); err != nil {
 				return err
 			}
 			if err := server.Run(command.Context(), options); err != nil {
@@ -43,7 +43,9 @@ func main() {
 	for _, set := range flags.FlagSets {
 		command.Flags().AddFlagSet(set)
 	}
-	subcommands := []*cobra.Command{migrateCommand(), backupCommand(), restoreCommand(), acceptCommand()}
+	subcommands := []*cobra.Command{
+		migrateCommand(), backupCommand(), restoreCommand(), acceptCommand(), purgeCommand(),
+	}
 	for _, subcommand := range subcommands {
 		// A subcommand keeps the default help, and does not inherit the server's.
 		subcommand.SetHelpFunc(subcommand.HelpFunc())

@@ -24,6 +24,8 @@ type Clients struct {
 	Dynamic  dynamic.Interface
 	Volcano  volcano.Interface
 	Jobs     versioned.Interface
+	// Config is for a resource that has no client here. It uses JSON.
+	Config *rest.Config
 }
 
 // Connect returns clients for the cluster in a kubeconfig. Without one, it uses the in-cluster configuration.
@@ -35,7 +37,7 @@ func Connect(kubeconfig string) (Clients, error) {
 	if err != nil {
 		return Clients{}, fmt.Errorf("finding the cluster (outside a pod, give --kubeconfig): %w", err)
 	}
-	return newClients(config)
+	return NewClients(config)
 }
 
 // ConnectAsUser finds the cluster as kubectl does. Either argument may be empty.
@@ -47,13 +49,13 @@ func ConnectAsUser(kubeconfig, context string) (Clients, error) {
 	if err != nil {
 		return Clients{}, fmt.Errorf("finding the cluster: %w", err)
 	}
-	return newClients(config)
+	return NewClients(config)
 }
 
-// newClients creates clients without a rate limit of their own: callers bound how many requests
+// NewClients creates clients without a rate limit of their own: callers bound how many requests
 // they have in flight, and the cluster's priority and fairness does the rest.
-func newClients(config *rest.Config) (Clients, error) {
-	var clients Clients
+func NewClients(config *rest.Config) (Clients, error) {
+	clients := Clients{Config: withContentType(config, runtime.ContentTypeJSON)}
 	var errs [5]error
 	clients.Kube, errs[0] = kubernetes.NewForConfig(withContentType(config, runtime.ContentTypeProtobuf))
 	clients.Metadata, errs[1] = metadata.NewForConfig(withContentType(config, ""))

@@ -22,20 +22,46 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/artifacts"
 	"github.com/ascendjob/ascendjob-apiserver/generated/volcanocrds"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/cluster"
 )
 
 // install creates what the server needs in the cluster.
 func (s *sandbox) install(ctx context.Context) error {
-	return errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx), s.installVolcano(ctx))
+	err := errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx, artifacts.FlowControl),
+		s.installVolcano(ctx))
+	if err != nil || s.storage == "" {
+		return err
+	}
+	return s.installClusterStore(ctx)
 }
 
-func (s *sandbox) installFlowControl(ctx context.Context) error {
+func (s *sandbox) installClusterStore(ctx context.Context) error {
+	err := errors.Join(s.apply(ctx, artifacts.ClusterStore),
+		s.installFlowControl(ctx, artifacts.ClusterStoreFlowControl))
+	if err != nil {
+		return err
+	}
+	clients, err := kube.NewClients(s.admin)
+	if err != nil {
+		return err
+	}
+	envelopes, err := cluster.New(clients, serverNamespace)
+	if err != nil {
+		return err
+	}
+	// A start of the sandbox is a new installation. The server cannot tell, because its APIService comes later.
+	return waitFor(ctx, "the CRD "+names.EnvelopeCRD, envelopes.Undelete)
+}
+
+func (s *sandbox) installFlowControl(ctx context.Context, manifests []byte) error {
 	if err := s.get(ctx, "/apis/"+flowcontrol.SchemeGroupVersion.String()).Error(); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return s.apply(ctx, artifacts.FlowControl)
+	return s.apply(ctx, manifests)
 }
 
 // installVolcano creates Volcano's CRDs and its default queue.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/location"
 )
 
 // Options is everything that can be set from the command line.
@@ -19,6 +20,7 @@ type Options struct {
 	hardware     []string
 	simulate     []string
 	rankTableDir string
+	storage      string
 	serverPath   string
 	serverArgs   []string
 }
@@ -36,6 +38,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 			"or none.")
 	flags.StringVar(&o.rankTableDir, "ranktable-dir", "",
 		"Directory that simulates the shared storage of rank tables. Defaults to DIR/ranktable.")
+	flags.StringVar(&o.storage, "storage", "",
+		"Set to cluster to keep the jobs in the cluster's own etcd. Without it, they are in DIR/server-data.")
 	flags.StringVar(&o.serverPath, "server", "",
 		"Path of the ascendjob-apiserver binary. Defaults to the one beside this binary, or on PATH.")
 	flags.StringArrayVar(&o.serverArgs, "server-arg", nil,
@@ -51,6 +55,9 @@ func (o *Options) simulation() (simulator.Config, error) {
 	}
 	if o.dir == "" {
 		return config, errors.New("give --dir, the directory for the sandbox's state")
+	}
+	if err := location.CheckStorage(o.storage); err != nil {
+		return config, err
 	}
 	for _, part := range o.simulate {
 		if part != "scheduler" && part != "nodes" && (part != "none" || len(o.simulate) > 1) {

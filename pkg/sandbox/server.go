@@ -91,7 +91,10 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 		"--secure-port=" + strconv.Itoa(s.serverPort),
 		"--manage-certificates",
 	}
-	if !slices.ContainsFunc(s.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }) {
+	isExternal := func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }
+	if s.storage != "" {
+		args = append(args, "--storage="+s.storage)
+	} else if !slices.ContainsFunc(s.serverArgs, isExternal) {
 		args = append(args, "--data-dir="+s.path("server-data"))
 	}
 	s.runInBackground(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })

@@ -13,12 +13,14 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/election"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/events"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/delivery"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
@@ -62,15 +64,19 @@ func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tab
 		if !c.enableController || !waitForMigration(ctx, c.guard) {
 			return
 		}
-		if c.backend.Embedded != nil {
+		if c.backend.Kind() == store.Embedded {
 			// The lock on the data directory allows only one server, and a restart then waits for no Lease.
 			lead(ctx)
 			return
 		}
-		runLeaderElection(ctx, clients.Kube.CoordinationV1(), c.namespace, func(ctx context.Context) {
-			caches.CatchUp(ctx)
-			lead(ctx)
-		})
+		// A replica that loses the Lease keeps serving, and becomes a candidate again.
+		lease := election.NewLease(clients.Kube.CoordinationV1(), c.namespace, name)
+		for ctx.Err() == nil {
+			lease.Hold(ctx, func(ctx context.Context) {
+				caches.CatchUp(ctx)
+				lead(ctx)
+			})
+		}
 	}
 	return func(ctx context.Context) {
 		defer recorder.Shutdown()

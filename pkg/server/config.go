@@ -8,14 +8,15 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/initializer"
 	quota "k8s.io/apiserver/pkg/quota/v1/generic"
+	"k8s.io/apiserver/pkg/registry/generic"
 	genericserver "k8s.io/apiserver/pkg/server"
+	genericoptions "k8s.io/apiserver/pkg/server/options"
 	"k8s.io/apiserver/pkg/util/compatibility"
-	"k8s.io/client-go/discovery"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
@@ -23,9 +24,9 @@ import (
 // dependencies are the parts that run before the API server is built, and that it uses.
 type dependencies struct {
 	clients      kube.Clients
-	backend      *etcd.Store
+	backend      store.Interface
 	guard        *guard.Guard
-	space        *etcd.Space
+	served       servedStore
 	snapshots    *backup.Snapshots
 	certificates *certificates
 	blocker      *uninstall.Blocker
@@ -35,6 +36,7 @@ type dependencies struct {
 type Config struct {
 	dependencies
 	generic *genericserver.RecommendedConfig
+	storage generic.RESTOptionsGetter
 	rules   ascendjob.Rules
 	agents  agentConfig
 
@@ -49,8 +51,11 @@ type Config struct {
 
 // config combines the options with what the cluster supports. It opens the API's listener.
 func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error) {
-	o.generic.Etcd.StorageConfig.Transport.ServerList = deps.backend.Endpoints()
-	generic, err := o.genericConfig(ctx, deps.clients.Kube.Discovery())
+	if err := adaptToCluster(ctx, o.generic, deps.clients.Kube.Discovery()); err != nil {
+		return nil, err
+	}
+	config := o.newGenericConfig()
+	storage, err := deps.served.applyTo(config, o.generic)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +65,8 @@ func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error
 	}
 	return &Config{
 		dependencies: deps,
-		generic:      generic,
+		generic:      config,
+		storage:      storage,
 		rules: ascendjob.Rules{
 			Schedulers:     o.schedulers,
 			Templates:      ascendjob.NewTemplateChecker(deps.clients.Kube.CoreV1().PodTemplates(o.namespace)),
@@ -82,16 +88,7 @@ func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error
 	}, nil
 }
 
-func (o *Options) genericConfig(ctx context.Context,
-	cluster discovery.DiscoveryInterface) (*genericserver.RecommendedConfig, error) {
-	if err := errors.Join(o.generic.Validate()...); err != nil {
-		return nil, err
-	}
-	if err := adaptToCluster(ctx, o.generic, cluster); err != nil {
-		return nil, err
-	}
-	o.generic.ExtraAdmissionInitializers = admissionInitializers
-
+func (o *Options) newGenericConfig() *genericserver.RecommendedConfig {
 	config := genericserver.NewRecommendedConfig(codecs)
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
 	// Without this, open watches delay a shutdown for a minute, and with it every namespace's deletion.
@@ -100,7 +97,15 @@ func (o *Options) genericConfig(ctx context.Context,
 	config.ShutdownDelayDuration = o.shutdownDelay
 	config.JSONPatchMaxCopyBytes = ascendjob.MaxCopiedBytes
 	configureOpenAPI(&config.Config)
-	return config, o.generic.ApplyTo(config)
+	return config
+}
+
+func applyOptions(config *genericserver.RecommendedConfig, options *genericoptions.RecommendedOptions) error {
+	if err := errors.Join(options.Validate()...); err != nil {
+		return err
+	}
+	options.ExtraAdmissionInitializers = admissionInitializers
+	return options.ApplyTo(config)
 }
 
 func admissionInitializers(*genericserver.RecommendedConfig) ([]admission.PluginInitializer, error) {

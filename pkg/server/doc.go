@@ -4,7 +4,7 @@
 // Run takes these steps:
 //
 //	Options.Complete, Validate   check the flags                                      options.go
-//	openStore                    starts or connects to etcd                           store.go
+//	openStore                    opens the back end                                   store.go, backend*.go
 //	startCertificates            gets certificates for both listeners                 certificates.go
 //	waitForGuard                 answers 503 until the store matches the cluster      store.go, unavailable.go
 //	startMaintenance             frees space in the store, and takes snapshots        maintenance.go

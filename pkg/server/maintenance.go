@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 )
 
@@ -23,14 +21,15 @@ const (
 )
 
 // startMaintenance frees space in the store, reports a lack of it, and takes snapshots, until ctx ends.
-func startMaintenance(ctx context.Context, deps dependencies, namespace string, snapshotInterval time.Duration,
-	fail context.CancelCauseFunc) {
-	go repeat(ctx, spaceInterval, "free space", func(ctx context.Context) error { return freeSpace(ctx, deps.space) })
+func startMaintenance(ctx context.Context, deps dependencies, namespace string, snapshotInterval time.Duration) {
+	go repeat(ctx, spaceInterval, "free space", deps.served.maintain)
 	go repeat(ctx, spaceInterval, "check the volume", func(ctx context.Context) error {
-		return checkVolume(ctx, deps.backend.Embedded, deps.snapshots, fail)
+		err := deps.snapshots.Evict(ctx)
+		deps.served.checkVolume()
+		return err
 	})
 	reporter := &spaceReporter{
-		space:     deps.space,
+		space:     deps.served,
 		snapshots: deps.snapshots,
 		core:      deps.clients.Kube.CoreV1(),
 		namespace: namespace,
@@ -51,28 +50,6 @@ func repeat(ctx context.Context, interval time.Duration, task string, run func(c
 		}
 		last = fmt.Sprint(err)
 	}, interval)
-}
-
-func freeSpace(ctx context.Context, space *etcd.Space) error {
-	usage, err := space.Maintain(ctx)
-	if usage.Size > 0 {
-		metrics.StoreSize.Set(float64(usage.Size))
-		metrics.StoreQuota.Set(float64(usage.Quota))
-	}
-	return err
-}
-
-// checkVolume stops the server before a full volume makes etcd crash. The next server answers 503 until there is
-// space. embedded is nil for an external etcd.
-func checkVolume(ctx context.Context, embedded *etcd.Embedded, snapshots *backup.Snapshots,
-	fail context.CancelCauseFunc) error {
-	err := snapshots.Evict(ctx)
-	if embedded != nil {
-		if full := embedded.CheckVolume(); errors.As(full, new(store.UnusableError)) {
-			fail(full)
-		}
-	}
-	return err
 }
 
 func takeSnapshots(ctx context.Context, snapshots *backup.Snapshots, interval time.Duration, source store.Interface,

@@ -20,12 +20,14 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/location"
 )
 
 // Options is everything that can be set from the command line.
 type Options struct {
 	generic *genericoptions.RecommendedOptions
 
+	storage       string
 	dataDir       string
 	namespace     string
 	rankTableDir  string
@@ -79,8 +81,9 @@ func (o *Options) Flags() cliflag.NamedFlagSets {
 }
 
 func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
+	location.AddStorageFlag(flags, &o.storage)
 	flags.StringVar(&o.dataDir, "data-dir", o.dataDir,
-		"Directory of the embedded etcd. It must be on a persistent volume. Give this or --etcd-servers.")
+		"Directory of the embedded etcd. It must be on a persistent volume.")
 	flags.StringVar(&o.namespace, "namespace", o.namespace,
 		"The server's own namespace, with its Service, CAs, Lease and the record of its store. "+
 			"The dry runs of pod templates are sent there too.")
@@ -121,7 +124,12 @@ func (o *Options) Validate() error {
 	if media := o.generic.Etcd.DefaultStorageMediaType; media != runtime.ContentTypeJSON {
 		return fmt.Errorf("--storage-media-type is %q, but jobs are stored as %s only", media, runtime.ContentTypeJSON)
 	}
-	return errors.Join(o.certificates.validate(), o.limits.validate(), o.snapshots.validate())
+	if o.location().IsCluster() && o.generic.Etcd.EncryptionProviderConfigFilepath != "" {
+		return errors.New("give either --storage or --encryption-provider-config, not both; " +
+			"to encrypt the jobs, have kube-apiserver encrypt " + names.EnvelopeCRD)
+	}
+	return errors.Join(o.location().Validate(), o.certificates.validate(), o.limits.validate(),
+		o.snapshots.validate())
 }
 
 // listenAddress is the address of a listener on --bind-address.

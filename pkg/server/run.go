@@ -11,7 +11,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
 )
 
@@ -43,9 +42,8 @@ func Run(ctx context.Context, options *Options) error {
 
 // run starts the parts of the server in order. A part that runs in the background calls fail to stop the server.
 func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err error) {
-	location := o.location()
-	snapshots := o.snapshots.newSnapshots(location)
-	open := func(ctx context.Context) (*etcd.Store, error) { return openStore(ctx, location, snapshots, fail) }
+	snapshots := o.snapshots.newSnapshots(o.location().Etcd)
+	open := func(ctx context.Context) (backend, error) { return openStore(ctx, o, snapshots, fail) }
 	backend, err := open(ctx)
 	var unusable store.UnusableError
 	if err != nil && !errors.As(err, &unusable) {
@@ -54,7 +52,7 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 	defer func() {
 		fail(err) // This comes first, or the closing of etcd would be reported as the cause.
 		if backend != nil {
-			backend.Close()
+			backend.close()
 		}
 	}()
 
@@ -76,7 +74,8 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 	}
 
 	storeGuard := guard.New(backend, clients, o.namespace)
-	if err := waitForGuard(ctx, unavailable, storeGuard, importer(backend, clients, o.namespace)); err != nil {
+	err = waitForGuard(ctx, unavailable, storeGuard, backend.repair, importer(backend, clients, o.namespace))
+	if err != nil {
 		return err
 	}
 	go func() {
@@ -84,7 +83,7 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 			fail(mismatch)
 		}
 	}()
-	space, err := etcd.NewSpace(ctx, backend, o.spaceOptions())
+	served, err := backend.serve(ctx, storeGuard)
 	if err != nil {
 		return err
 	}
@@ -93,12 +92,12 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 		clients:      clients,
 		backend:      backend,
 		guard:        storeGuard,
-		space:        space,
+		served:       served,
 		snapshots:    snapshots,
 		certificates: certificates,
 		blocker:      blocker,
 	}
-	startMaintenance(ctx, deps, o.namespace, o.snapshots.interval, fail)
+	startMaintenance(ctx, deps, o.namespace, o.snapshots.interval)
 	return serve(ctx, o, deps)
 }
 

@@ -53,8 +53,8 @@ func (c *Config) New(ctx context.Context) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the listener for ranktable-agent: %w", err)
 	}
-	restOptions := ascendjob.WithinSpace(c.generic.RESTOptionsGetter, c.space)
-	jobs, status, err := ascendjob.NewREST(scheme, restOptions, c.rules, c.guard)
+	restOptions := ascendjob.WithinSpace(c.storage, c.served)
+	jobs, status, err := ascendjob.NewREST(scheme, restOptions, c.rules, c.served.requestGuard())
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (c *Config) New(ctx context.Context) (*Server, error) {
 	return &Server{generic: api}, errors.Join(
 		installAPI(api, jobs, status, ranktable.NewStorage(tables, jobs)),
 		runInBackground(ctx, api, c.backgroundWork(clients, local, tables, agents)),
-		api.AddReadyzChecks(authentication, tablesFilled(tables), storeNotFull(c.space)),
+		api.AddReadyzChecks(authentication, tablesFilled(tables), storeNotFull(c.served)),
 	)
 }
 

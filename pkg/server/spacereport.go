@@ -13,7 +13,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/backup"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
@@ -22,13 +21,13 @@ const snapshotWarning = "The volume is short of space, so snapshots are removed 
 
 // storeNotFull is a check of /readyz that the pod's readiness probe must exclude. A server that left its Service could
 // not be asked to delete jobs, which is the remedy.
-func storeNotFull(space *etcd.Space) healthz.HealthChecker {
+func storeNotFull(space servedStore) healthz.HealthChecker {
 	return healthz.NamedCheck(names.StoreFullCheck, func(*http.Request) error { return space.Full() })
 }
 
 // spaceReporter reports a lack of space in the metrics, the log, an event, and the record that doctor reads.
 type spaceReporter struct {
-	space     *etcd.Space
+	space     servedStore
 	snapshots *backup.Snapshots
 	core      coreclient.CoreV1Interface
 	namespace string

@@ -91,7 +91,8 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 	if options == nil {
 		options = &metainternalversion.ListOptions{}
 	}
-	if from, err := r.Storage.Versioner().ParseResourceVersion(options.ResourceVersion); err == nil && from > 0 {
+	from, err := r.Storage.Versioner().ParseResourceVersion(options.ResourceVersion)
+	if err == nil && from > 0 && from > r.cachedVersion(ctx) {
 		current, err := r.Storage.Storage.GetCurrentResourceVersion(ctx)
 		if err != nil {
 			return nil, err
@@ -102,6 +103,17 @@ func (r *REST) Watch(ctx context.Context, options *metainternalversion.ListOptio
 		}
 	}
 	return r.Store.Watch(ctx, options)
+}
+
+// cachedVersion returns the version that the watch cache has reached, or zero. It saves a request to the store.
+func (r *REST) cachedVersion(ctx context.Context) uint64 {
+	none := &mindxdl.AscendJobList{}
+	fromCache := storage.ListOptions{ResourceVersion: "0", Predicate: storage.Everything}
+	if err := r.Storage.GetList(ctx, r.KeyRootFunc(ctx)+"/-", fromCache, none); err != nil {
+		return 0
+	}
+	version, _ := r.Storage.Versioner().ParseResourceVersion(none.ResourceVersion)
+	return version
 }
 
 func (*StatusREST) New() runtime.Object { return &mindxdl.AscendJob{} }

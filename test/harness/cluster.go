@@ -48,7 +48,9 @@ func Path(parts ...string) string {
 
 // Cluster is a running sandbox, with an administrator's clients.
 type Cluster struct {
-	Dir     string
+	Dir string
+	// Storage is the sandbox's --storage.
+	Storage string
 	Config  *rest.Config
 	Kube    kubernetes.Interface
 	Volcano volcano.Interface
@@ -61,8 +63,8 @@ type Cluster struct {
 
 // Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
 func Launch(dir string, args ...string) (*Cluster, error) {
-	c := &Cluster{Dir: dir, exited: make(chan struct{})}
-	args = append([]string{"--dir", dir, "--server", serverBinary()}, args...)
+	c := &Cluster{Dir: dir, Storage: storageFor(args), exited: make(chan struct{})}
+	args = append([]string{"--dir", dir, "--server", serverBinary(), "--storage", c.Storage}, args...)
 	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), args...)
 	c.process.Stdout = &c.output
 	c.process.Stderr = &c.output

@@ -30,9 +30,11 @@ func serverBinary() string {
 func (c *Cluster) Tool(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, Path("bin", names.Server), args...)
 	command.Dir = c.Dir
-	command.Env = append(os.Environ(),
-		"KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"),
-		"ASCENDJOB_DATA_DIR="+filepath.Join(c.Dir, "server-data"))
+	where := "ASCENDJOB_DATA_DIR=" + filepath.Join(c.Dir, "server-data")
+	if c.Storage != "" {
+		where = "ASCENDJOB_STORAGE=" + c.Storage
+	}
+	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"), where)
 	return command
 }
 

@@ -19,6 +19,8 @@ const (
 	// EnvelopeGroup and EnvelopeCRD name the private resource of the cluster back end.
 	EnvelopeGroup = "store." + v1.GroupName
 	EnvelopeCRD   = "envelopes." + EnvelopeGroup
+	// Anchor is the envelope with the store's identity.
+	Anchor = "anchor"
 
 	// APISecret and AgentSecret hold the CAs that kube-apiserver and the agents trust.
 	APISecret   = "ascendjob-apiserver-ca"

@@ -4,5 +4,5 @@
 //	Location   says where the store is, and opens it                location.go, connect.go
 //	Store      implements store.Interface with an etcd client       store.go, jobs.go, defragment.go
 //	Embedded   runs etcd in this process, if its files are sound    embedded.go, preflight.go, verify.go, volume.go
-//	Space      implements store.Space, and frees space              space.go, sizes.go, maintain.go
+//	Space      implements store.Space, and frees space              space.go, maintain.go
 package etcd

@@ -54,42 +54,9 @@ func (l *Location) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&l.Prefix, "etcd-prefix", DefaultPrefix, "The prefix of the store's keys in etcd.")
 }
 
-// FlagsFromEnvironment sets --data-dir from ASCENDJOB_DATA_DIR, and so on, so that a subcommand in the server's pod
-// finds the server's store. If a flag names a store, all of the variables for the store are ignored.
-func FlagsFromEnvironment(flags *pflag.FlagSet) error {
-	names := []string{"namespace"}
-	if !flags.Changed("data-dir") && !flags.Changed("etcd-servers") {
-		names = append(names, "data-dir", "etcd-servers", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "etcd-prefix")
-	}
-	for _, name := range names {
-		variable := "ASCENDJOB_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && flags.Lookup(name) != nil && !flags.Changed(name) {
-			if err := flags.Set(name, value); err != nil {
-				return fmt.Errorf("%s: %w", variable, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (l Location) validate() error {
-	external := len(l.External.ServerList) > 0
-	switch {
-	case external && l.DataDir != "":
-		return errors.New("give either --data-dir or --etcd-servers, not both")
-	case !external && l.DataDir == "":
-		// There is no default directory: on a container's own disk, a restart would lose every job.
-		return errors.New("give --data-dir for the embedded etcd, or --etcd-servers for an external one")
-	}
-	return nil
-}
-
 // Open opens the store for a server, which has an embedded etcd to itself. If the volume or etcd's files are at fault,
 // the error is an UnusableError.
 func (l Location) Open(ctx context.Context) (*Store, error) {
-	if err := l.validate(); err != nil {
-		return nil, err
-	}
 	if l.DataDir == "" {
 		return l.connect(ctx, l.External.ServerList...)
 	}

@@ -32,29 +32,26 @@ type history struct {
 	nextDefragment, nextReclaim time.Time
 }
 
-// position is a revision, and the sizeTracker's sum of replaced bytes at that time.
+// position is a revision, and the ledger's sum of replaced bytes at that time.
 type position struct {
 	revision, replaced int64
 }
 
 // Maintain measures the store, and frees space in it if that is due. It must not be called concurrently.
 func (s *Space) Maintain(ctx context.Context) (Usage, error) {
-	s.forgetIdleLimiters()
+	s.ForgetIdleLimiters()
 	usage, err := s.backend.Usage(ctx)
 	if err != nil {
 		return usage, err
 	}
 	capacity, shortage := s.assess(usage)
-	s.mu.Lock()
-	s.capacity = capacity
-	jobs := s.total
-	now := position{revision: usage.Revision, replaced: s.replaced}
-	s.mu.Unlock()
+	totals := s.Totals()
+	now := position{revision: usage.Revision, replaced: totals.Replaced}
 
 	switch {
 	case s.backend.Embedded == nil && !s.options.CompactExternal:
 	case shortage == nil:
-		err = s.trimHistory(ctx, now, capacity, jobs)
+		err = s.trimHistory(ctx, now, capacity, totals.Bytes)
 	case s.worthReclaiming(usage, now, capacity):
 		start := time.Now()
 		if err = s.backend.reclaim(ctx); err == nil {
@@ -66,9 +63,7 @@ func (s *Space) Maintain(ctx context.Context) (Usage, error) {
 			_, shortage = s.assess(usage)
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.shortage = shortage
+	s.SetCapacity(capacity, shortage)
 	return usage, err
 }
 

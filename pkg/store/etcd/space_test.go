@@ -47,23 +47,6 @@ func TestTenThousandJobsFitInANamespaceByDefault(t *testing.T) {
 	assert.NoError(t, err)
 }
 
-func TestSmallEditsHaveALimitedOverdraft(t *testing.T) {
-	const limit = 16 * store.MinJobBytes
-	backend, _ := openStore(t)
-	require.NoError(t, backup.Restore(t.Context(), backend, storetest.Backup(16, 0), false))
-	space, err := NewSpace(t.Context(), backend, SpaceOptions{Quota: DefaultQuota, NamespaceLimit: limit})
-	require.NoError(t, err)
-
-	_, err = space.Reserve("n", "j", store.MaxSmallEdit+1)
-	assert.True(t, apierrors.IsForbidden(err), "%v", err)
-	for range limit / overdraftDivisor / store.MaxSmallEdit {
-		_, err = space.Reserve("n", "j", store.MaxSmallEdit)
-		require.NoError(t, err)
-	}
-	_, err = space.Reserve("n", "j", 1)
-	assert.True(t, apierrors.IsForbidden(err), "%v", err)
-}
-
 // compactingWriter drops the store's history at each write, as a busy server would while a slow reader waits.
 type compactingWriter struct {
 	bytes.Buffer

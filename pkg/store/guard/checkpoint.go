@@ -38,6 +38,10 @@ func (g *Guard) CheckpointEdit(ctx context.Context, job metav1.Object) error {
 // CheckpointSoon is Checkpoint for a caller that need not wait.
 func (g *Guard) CheckpointSoon(resourceVersion string) {
 	g.request(resourceVersion)
+	g.wakeUp()
+}
+
+func (g *Guard) wakeUp() {
 	select {
 	case g.wake <- struct{}{}:
 	default:

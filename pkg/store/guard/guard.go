@@ -10,8 +10,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -19,7 +17,6 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
@@ -47,6 +44,8 @@ type Guard struct {
 	requested, checkpointed int64
 	// pendingEdits has the generations of the jobs whose edits are not yet in the record.
 	pendingEdits map[types.UID]int64
+	// mismatch is what has ended Run.
+	mismatch error
 
 	// verified is a revision at which the store was the right one.
 	verified atomic.Int64
@@ -92,19 +91,20 @@ func (g *Guard) Init(ctx context.Context) error {
 
 // validateOrRegister must read the store after the record was read, because a checkpoint writes the store first.
 func (g *Guard) validateOrRegister(ctx context.Context, record *state.Record) error {
-	identity, _, err := g.backend.Identity(ctx)
+	identity, _, err := g.identity(ctx)
 	if err != nil {
 		return err
 	}
 	if err := validate(identity, *record); err != nil || record.ID != "" {
 		return err
 	}
-	_, err = g.clients.Metadata.Resource(names.CRDs).Get(ctx, names.CRD, metav1.GetOptions{})
-	if err == nil {
-		return errAwaitsMigration
-	}
-	if !apierrors.IsNotFound(err) {
+	// After a migration the CRD stays, unserved. The record is then missing only if someone has deleted it.
+	crd, err := kube.ReadCRD(ctx, g.clients.Dynamic)
+	if err != nil {
 		return err
+	}
+	if crd.Served || crd.Exists && (identity.ID == "" || g.backend.Kind() != store.Cluster) {
+		return errAwaitsMigration
 	}
 	identity, _, err = g.backend.UpdateIdentity(ctx, func(identity *store.Identity) error {
 		if identity.ID == "" && !identity.Loading {
@@ -121,6 +121,16 @@ func (g *Guard) validateOrRegister(ctx context.Context, record *state.Record) er
 	return nil
 }
 
+// identity reports a store that is missing or being deleted as a mismatch.
+func (g *Guard) identity(ctx context.Context) (store.Identity, int64, error) {
+	identity, revision, err := g.backend.Identity(ctx)
+	var unusable store.UnusableError
+	if errors.As(err, &unusable) {
+		err = MismatchError(unusable)
+	}
+	return identity, revision, err
+}
+
 // Verify returns nil if the store still matches the record. An external etcd can be emptied or
 // restored at any time.
 func (g *Guard) Verify(ctx context.Context) error {
@@ -128,7 +138,7 @@ func (g *Guard) Verify(ctx context.Context) error {
 	defer cancel()
 	record := g.record()
 	verified := g.verified.Load()
-	identity, revision, err := g.backend.Identity(ctx)
+	identity, revision, err := g.identity(ctx)
 	if err != nil {
 		return err
 	}
@@ -165,6 +175,9 @@ func (g *Guard) Run(ctx context.Context) error {
 		}
 		var mismatch MismatchError
 		if errors.As(err, &mismatch) {
+			g.mu.Lock()
+			g.mismatch = mismatch
+			g.mu.Unlock()
 			return mismatch
 		}
 		wake := g.wake
@@ -193,6 +206,9 @@ func (g *Guard) recordChanged(_, current *corev1.ConfigMap) {
 	if err != nil {
 		return
 	}
+	if record.Migration != g.known.Migration || record.ID != g.known.ID {
+		g.wakeUp()
+	}
 	g.known.Migration = record.Migration
 	if record.ID == g.known.ID {
 		g.observeSequence(record)
@@ -215,6 +231,9 @@ func (g *Guard) record() state.Record {
 	defer g.mu.Unlock()
 	return g.known
 }
+
+// StoreID is the ID of the store that Init has accepted.
+func (g *Guard) StoreID() string { return g.record().ID }
 
 // Migrating is true while a migration has yet to hand the jobs' pods over to the controller.
 func (g *Guard) Migrating() bool { return g.record().Migration != "" }

@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/fake"
-	metadatafake "k8s.io/client-go/metadata/fake"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
@@ -49,8 +50,8 @@ func TestABackupFromBeforeACheckpointIsStale(t *testing.T) {
 	// The fake client assigns no UIDs, so the ConfigMap exists from the start.
 	empty := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: state.RecordName, UID: "u"}}
 	clients := kube.Clients{
-		Kube:     fake.NewClientset(empty),
-		Metadata: metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme()),
+		Kube:    fake.NewClientset(empty),
+		Dynamic: dynamicfake.NewSimpleDynamicClient(runtime.NewScheme()),
 	}
 	restoreAndInit := func(file *bytes.Buffer) error {
 		saved, err := backup.Read(file)

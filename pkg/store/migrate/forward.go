@@ -19,7 +19,7 @@ func (m *migration) planForward(ctx context.Context) ([]step, error) {
 		return nil, err
 	}
 	stopOperator := step{"Stop Ascend Operator", m.stopOperator}
-	unserve := step{"Stop serving the CRD, which sends its watchers to the new server", m.serveCRD(false)}
+	unserve := step{"Stop serving the CRD, which sends its watchers to the new server", m.unserveCRD}
 	freeze := step{"Freeze writes to jobs", m.freeze}
 	copying := []step{
 		{fmt.Sprintf("Back the jobs up to %q", m.BackupFile), m.backUp},

@@ -66,7 +66,7 @@ func copyJobs(ctx context.Context, target store.Interface, clients kube.Clients,
 		return state.Record{}, err
 	}
 	identity := store.NewIdentity()
-	record := state.Record{ID: identity.ID, Migration: state.Switching, Imported: digest(jobs)}
+	record := state.Record{ID: identity.ID, Storage: target.Kind(), Migration: state.Switching, Imported: digest(jobs)}
 	byJob := ownership.ByJob(dependents)
 	for _, job := range jobs {
 		job.Status = takeOver(job, byJob[job.UID].Pods, time.Now())
