@@ -62,10 +62,13 @@ type Cluster struct {
 }
 
 // Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
-func Launch(dir string, args ...string) (*Cluster, error) {
+func Launch(dir string, args ...string) (*Cluster, error) { return launch(dir, os.Environ(), args) }
+
+func launch(dir string, environment, args []string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, Storage: storageFor(args), exited: make(chan struct{})}
 	args = append([]string{"--dir", dir, "--server", serverBinary(), "--storage", c.Storage}, args...)
 	c.process = exec.Command(Path("bin", "ascendjob-sandbox"), args...)
+	c.process.Env = environment
 	c.process.Stdout = &c.output
 	c.process.Stderr = &c.output
 	c.process.SysProcAttr = diesWithParent()
@@ -191,10 +194,13 @@ type Output struct {
 
 // Kubectl runs the real kubectl as the administrator.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) Output {
-	binary := filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), "kubectl")
-	command := exec.CommandContext(ctx, binary, args...)
+	command := exec.CommandContext(ctx, kubernetesBinary("kubectl"), args...)
 	command.Env = append(os.Environ(),
 		"KUBECONFIG="+filepath.Join(c.Dir, "kubeconfig"),
 		"KUBECACHEDIR="+filepath.Join(c.Dir, "kubectl-cache"))
 	return Run(command, stdin)
+}
+
+func kubernetesBinary(name string) string {
+	return filepath.Join(cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), Path(".tools", "kubernetes")), name)
 }

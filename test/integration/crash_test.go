@@ -26,21 +26,21 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	// Throughout, one client stores jobs and another reads a table.
 	var acknowledged []*v1.AscendJob
 	tries := 0
-	stopWriting := repeatedly(t, func(ctx context.Context) {
+	stopWriting := harness.Repeatedly(t, func(ctx context.Context) {
 		tries++
 		job := Job(Named(fmt.Sprint("written-", tries)), Scheduling(v1.SchedulingPolicy{Queue: "absent"}))
 		if job, err := steady.Jobs.Create(ctx, job, metav1.CreateOptions{}); err == nil {
 			acknowledged = append(acknowledged, job)
 		}
 	})
-	stopReading := repeatedly(t, func(context.Context) {
+	stopReading := harness.Repeatedly(t, func(context.Context) {
 		if file, err := steady.HCCL("ascendjobs", "j"); err == nil {
 			assert.Equal(t, string(table), string(file), "a table is whole, or is not served")
 		}
 	})
 
 	const pods = 300
-	watchCreation(t, busy, Job(Size(pods-1, 2), Backoff(1)), pods, func(created int) {
+	busy.WatchCreation(Job(Size(pods-1, 2), Backoff(1)), pods, func(created int) {
 		if created == 10 || created == pods/2 {
 			cluster.KillServer(t)()
 		}

@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,12 +21,9 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -38,19 +34,6 @@ import (
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
-
-// repeatedly calls do in the background until stop is called.
-func repeatedly(t *testing.T, do func(context.Context)) (stop func()) {
-	stopped, cancel := context.WithTimeout(t.Context(), 3*harness.Timeout)
-	var running sync.WaitGroup
-	running.Go(func() { wait.Until(func() { do(t.Context()) }, 50*time.Millisecond, stopped.Done()) })
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
-}
 
 // site is two servers on a three-member etcd. kube-apiserver asks the first.
 type site struct {
@@ -119,7 +102,7 @@ func (s *site) rotation(t *testing.T) {
 	system := s.Namespace(t, names.DefaultNamespace)
 	ns.Create(Job(Named("before"), Delivered(briefly)))
 	ns.AwaitTable("before", "")
-	stop := repeatedly(t, func(ctx context.Context) {
+	stop := harness.Repeatedly(t, func(ctx context.Context) {
 		list := s.Ascend.MindxdlV1().RESTClient().Get().Namespace(ns.Name).Resource("ascendjobs")
 		assert.NoError(t, list.MaxRetries(0).Do(ctx).Error())
 	})
@@ -183,7 +166,7 @@ func (s *site) failOver(t *testing.T) {
 	written := s.NewNamespace(t)
 	var acknowledged []*v1.AscendJob
 	tries := 0
-	stop := repeatedly(t, func(ctx context.Context) {
+	stop := harness.Repeatedly(t, func(ctx context.Context) {
 		if tries++; tries%4 == 0 {
 			replica := []*harness.Replica{s.first, s.second}[tries/4%2]
 			job := Job(Named(fmt.Sprint("written-", tries)), Scheduling(v1.SchedulingPolicy{Queue: "absent"}))
@@ -203,7 +186,7 @@ func (s *site) failOver(t *testing.T) {
 	const pods = 200
 	var killed time.Time
 	job := Job(Size(pods-1, 2), Backoff(1))
-	watchCreation(t, ns, job, pods, func(created int) {
+	ns.WatchCreation(job, pods, func(created int) {
 		if created == 10 {
 			require.NoError(t, s.second.Process.Kill())
 			killed = time.Now()
@@ -219,31 +202,6 @@ func (s *site) failOver(t *testing.T) {
 	for _, job := range acknowledged {
 		assert.Equal(t, job.UID, written.AwaitJob(job.Name, func(*assert.CollectT, v1.AscendJobStatus) {}).UID)
 	}
-}
-
-// watchCreation creates a job, and returns when a number of pods have been created, each only once.
-func watchCreation(t *testing.T, ns *harness.Namespace, job *v1.AscendJob, pods int, progress func(created int)) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Timeout)
-	defer cancel()
-	none, err := ns.Pods.List(ctx, metav1.ListOptions{})
-	require.NoError(t, err)
-	podWatcher := &cache.ListWatch{WatchFuncWithContext: ns.Pods.Watch}
-	history, err := watchtools.NewRetryWatcherWithContext(ctx, none.ResourceVersion, podWatcher)
-	require.NoError(t, err)
-	defer history.Stop()
-	ns.Create(job)
-	seen := map[string]bool{}
-	for event := range history.ResultChan() {
-		require.NotEqual(t, watch.Deleted, event.Type)
-		if name := event.Object.(*corev1.Pod).Name; event.Type == watch.Added {
-			require.False(t, seen[name], "%s was created twice", name)
-			if seen[name] = true; len(seen) == pods {
-				return
-			}
-			progress(len(seen))
-		}
-	}
-	require.FailNow(t, "not all pods were created", "%d of %d", len(seen), pods)
 }
 
 func (s *site) logs(t *testing.T) {
