@@ -69,6 +69,8 @@ var checks = slices.Concat(
 		{"controller", checkController},
 		{"certificates", checkCertificates},
 		{"store", checkStore},
+		{"volumes", checkVolumes},
+		{"cluster-storage", checkClusterStorage},
 		{"store-space", checkSpace},
 		{"unreadable-jobs", checkUnreadableJobs},
 		{"queue", checkQueue},

@@ -92,6 +92,11 @@ func checkOwnerlessPods(s *snapshot) []Finding {
 	if err := cmp.Or(s.crd.err, s.record.err, s.apiServices.err, s.ownedPods.err); err != nil {
 		return unknown(err)
 	}
+	if pods := s.ownedPods.value; len(pods) > 0 && s.envelopeCRD.value != nil {
+		return found(Warning,
+			"AscendJobs own pods, and only cluster storage can still have those jobs: "+firstFew(pods),
+			"Install with `--set storage=cluster`. With another back end, these pods would be garbage-collected.")
+	}
 	if pods := s.ownedPods.value; len(pods) > 0 {
 		return found(Warning,
 			"there is neither a CRD nor a record of a store, but AscendJobs own pods; "+

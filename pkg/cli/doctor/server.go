@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
@@ -128,10 +129,10 @@ func checkStore(s *snapshot) []Finding {
 		return found(Warning, fmt.Sprintf("a migration is unfinished, at the step %q", record.Migration),
 			"Unless it is still running, run `"+names.Server+" migrate` again, with the same flags.")
 	case record.ID != "" && registered:
-		return okf("the cluster knows the store %s, and the server has not refused it", record.ID)
+		return okf("the cluster knows the store %s, and the server has not refused it", describeStore(record))
 	case record.ID != "":
-		return found(Note, "the cluster knows the store "+record.ID+" of a server that is not registered",
-			"Install the server on that store's volume or etcd: it refuses any other.")
+		return found(Note, "the cluster knows the store "+describeStore(record)+" of a server that is not registered",
+			adviceToReinstall(record.Storage))
 	case registered:
 		configMap := s.namespace + "/" + state.RecordName
 		return found(Warning,
@@ -139,4 +140,18 @@ func checkStore(s *snapshot) []Finding {
 			"The server writes it when it starts. Read its log, and take a backup.")
 	}
 	return nil
+}
+
+func describeStore(record state.Record) string {
+	if record.Storage == "" {
+		return record.ID
+	}
+	return fmt.Sprintf("%s (back end: %s)", record.ID, record.Storage)
+}
+
+func adviceToReinstall(storage store.Kind) string {
+	if storage == store.Cluster {
+		return "Install the server with `--set storage=cluster`: it refuses any other store."
+	}
+	return "Install the server on that store's volume or etcd: it refuses any other."
 }

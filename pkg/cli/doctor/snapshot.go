@@ -78,6 +78,13 @@ type snapshot struct {
 	controllerOff bool
 	// ownedPods is read only if no CRD, store or APIService could account for the jobs that own them.
 	ownedPods readResult[[]string]
+
+	// volumes is read only before an installation, or if the server has claims and no ready pod.
+	volumes     readResult[volumeState]
+	envelopeCRD readResult[*metav1.PartialObjectMetadata]
+	// missingFlowControl and webhooks are read only for cluster storage.
+	missingFlowControl readResult[[]string]
+	webhooks           readResult[[]webhookConfiguration]
 }
 
 type clients struct {
@@ -142,7 +149,20 @@ func readSnapshot(ctx context.Context, config *rest.Config, namespace string, no
 	wg.Go(func() { s.health = read(inspect.ReadHealth(ctx, c.core)) })
 	wg.Go(func() { s.readInstallation(ctx, c) })
 	wg.Wait()
+	s.readStorage(ctx, c)
 	return s, context.Cause(ctx)
+}
+
+// readStorage runs last, because the installation decides what it must read.
+func (s *snapshot) readStorage(ctx context.Context, c clients) {
+	s.envelopeCRD = read(c.metadata.Resource(names.CRDs).Get(ctx, names.EnvelopeCRD, metav1.GetOptions{}))
+	if claims := s.claimsInDoubt(); len(claims) > 0 || s.isBeforeInstallation() {
+		s.volumes = read(readVolumes(ctx, c, claims))
+	}
+	if s.usesClusterStorage() {
+		s.missingFlowControl = read(readMissingFlowControl(ctx, c))
+		s.webhooks = read(listWebhooks(ctx, c))
+	}
 }
 
 func (s *snapshot) readInstallation(ctx context.Context, c clients) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 // workload is a Deployment, DaemonSet or StatefulSet.
@@ -24,6 +25,9 @@ type workload struct {
 	wanted, ready         int32
 	// container, image and tag are those of its first container. image has no registry or repository path.
 	container, image, tag string
+	claims                []claimReference
+	// storage is the back end that the container's variables choose. It is empty for an etcd.
+	storage store.Kind
 }
 
 func listWorkloads(ctx context.Context, apps appsclient.AppsV1Interface) (workloads []workload, err error) {
@@ -45,6 +49,9 @@ func listWorkloads(ctx context.Context, apps appsclient.AppsV1Interface) (worklo
 			w := newWorkload("statefulset", s, s.Spec.Selector, &s.Spec.Template.Spec)
 			w.wanted = ptr.Deref(s.Spec.Replicas, 1)
 			w.ready = s.Status.ReadyReplicas
+			for _, template := range s.Spec.VolumeClaimTemplates {
+				w.addClaim(template.Name, template.Name+"-"+s.Name+"-0")
+			}
 			workloads = append(workloads, w)
 		}),
 	)
@@ -56,7 +63,21 @@ func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelect
 	w.container = pod.Containers[0].Name
 	withoutDigest, _, _ := strings.Cut(pod.Containers[0].Image, "@")
 	w.image, w.tag, _ = strings.Cut(path.Base(withoutDigest), ":")
+	for _, variable := range pod.Containers[0].Env {
+		if variable.Name == "ASCENDJOB_STORAGE" {
+			w.storage = store.Kind(variable.Value)
+		}
+	}
+	for _, volume := range pod.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			w.addClaim(volume.Name, source.ClaimName)
+		}
+	}
 	return w
+}
+
+func (w *workload) addClaim(volume, name string) {
+	w.claims = append(w.claims, claimReference{namespace: w.namespace, name: name, volume: volume})
 }
 
 func (w workload) reference() string { return w.kind + "/" + w.name }
