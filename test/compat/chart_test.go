@@ -7,6 +7,7 @@ package compat
 import (
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,28 +38,52 @@ func emptyCluster(t *testing.T, namespace string) (*harness.Namespace, uint) {
 	return cluster.Namespace(t, namespace), version.MustParseGeneric(info.GitVersion).Minor()
 }
 
-func TestChart(t *testing.T) {
-	ns, minor := emptyCluster(t, "npu-system")
+// site is a cluster with a restricted namespace for the chart.
+type site struct {
+	*harness.Namespace
+	minor     uint
+	helmFlags []string
+}
+
+func newSite(t *testing.T, namespace string) site {
+	ns, minor := emptyCluster(t, namespace)
 	ns.Kubectl("create", "namespace", ns.Name)
 	ns.Kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
-	upgrade := []string{"upgrade", "--install", "ascendjob", harness.Chart}
+	s := site{Namespace: ns, minor: minor}
 	if minor < 22 && strings.HasPrefix(ns.Helm("version", "--short"), "v4") {
-		upgrade = append(upgrade, "--server-side=false")
+		s.helmFlags = []string{"--server-side=false"}
 		// With streamed lists, every wait of Helm 4 hangs on an old cluster, even for a hook.
 		t.Setenv("KUBE_FEATURE_WatchListClient", "false")
 	}
+	return s
+}
 
-	ns.Helm(upgrade...)
+// upgradeTo installs a chart, or upgrades to it.
+func (s site) upgradeTo(chart string, args ...string) harness.Output {
+	return s.TryHelm(slices.Concat([]string{"upgrade", "--install", "ascendjob", chart}, s.helmFlags, args)...)
+}
+
+func (s site) upgrade(args ...string) harness.Output { return s.upgradeTo(harness.Chart, args...) }
+
+// field returns "" if the object does not exist.
+func (s site) field(object, path string) string {
+	return s.Kubectl("get", object, "--ignore-not-found", "-o", "jsonpath={"+path+"}")
+}
+
+func TestChart(t *testing.T) {
+	s := newSite(t, "npu-system")
+	ns := s.Namespace
+	s.upgrade().Succeeded(t)
 	ns.AwaitPod("ascendjob-apiserver-0", nil) // This shows that admission accepts the pod.
 	hasBudget := ns.Kubectl("get", "poddisruptionbudgets", "-o", "name") != ""
-	assert.Equal(t, minor >= 27, hasBudget, "a budget for one replica")
-	if minor >= 20 {
-		checkFlows(t, ns)
+	assert.Equal(t, s.minor >= 27, hasBudget, "a budget for one replica")
+	if s.minor >= 20 {
+		checkFlows(t, ns, serverFlows(ns.Name))
 	}
 
 	const bundle = "YnVuZGxl"
 	ns.Kubectl("patch", "apiservice", names.APIService, "-p", `{"spec": {"caBundle": "`+bundle+`"}}`)
-	ns.Helm(append(upgrade, "--values", harness.Path("hack", "testdata", "everything.yaml"))...)
+	s.upgrade("--values", harness.Path("hack", "testdata", "everything.yaml")).Succeeded(t)
 	ns.AwaitPods(3)
 	maxUnavailable := ns.Kubectl("get", "poddisruptionbudget", names.Server, "-o", "jsonpath={.spec.maxUnavailable}")
 	assert.Equal(t, "1", maxUnavailable)
@@ -74,25 +99,29 @@ func TestChart(t *testing.T) {
 
 func checkDataIsKept(t *testing.T, ns *harness.Namespace) {
 	t.Helper()
-	const pvc = "data-ascendjob-apiserver-0"
-	assert.Empty(t, ns.Kubectl("get", "pvc", pvc, "-o", "jsonpath={.metadata.deletionTimestamp}"))
+	assert.Empty(t, ns.Kubectl("get", "pvc", dataClaim, "-o", "jsonpath={.metadata.deletionTimestamp}"))
+}
+
+// serverFlows maps requests to the FlowSchemas that must take them.
+func serverFlows(namespace string) map[string]string {
+	return map[string]string{
+		"POST /api/v1/namespaces/team/pods":                                                    "ascendjob-pods",
+		"DELETE /api/v1/namespaces/team/pods/p":                                                "ascendjob-pods",
+		"POST /api/v1/namespaces/team/services":                                                "ascendjob-pods",
+		"POST /apis/scheduling.volcano.sh/v1beta1/namespaces/team/podgroups":                   "ascendjob-pods",
+		"PUT /apis/coordination.k8s.io/v1/namespaces/" + namespace + "/leases/" + names.Server: "ascendjob-lease",
+		"POST /apis/authentication.k8s.io/v1/tokenreviews":                                     "ascendjob-apiserver",
+		"GET /api/v1/pods": "ascendjob-apiserver",
+	}
 }
 
 // checkFlows asks the cluster which FlowSchema takes each of the server's requests.
-func checkFlows(t *testing.T, ns *harness.Namespace) {
+func checkFlows(t *testing.T, ns *harness.Namespace, flows map[string]string) {
 	config := rest.CopyConfig(ns.Config)
 	config.Impersonate.UserName = "system:serviceaccount:" + ns.Name + ":" + names.Server
 	client, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)
-	for request, schema := range map[string]string{
-		"POST /api/v1/namespaces/team/pods":                                                  "ascendjob-pods",
-		"DELETE /api/v1/namespaces/team/pods/p":                                              "ascendjob-pods",
-		"POST /api/v1/namespaces/team/services":                                              "ascendjob-pods",
-		"POST /apis/scheduling.volcano.sh/v1beta1/namespaces/team/podgroups":                 "ascendjob-pods",
-		"PUT /apis/coordination.k8s.io/v1/namespaces/" + ns.Name + "/leases/" + names.Server: "ascendjob-lease",
-		"POST /apis/authentication.k8s.io/v1/tokenreviews":                                   "ascendjob-apiserver",
-		"GET /api/v1/pods": "ascendjob-apiserver",
-	} {
+	for request, schema := range flows {
 		uid := ns.Kubectl("get", "flowschema", schema, "-o", "jsonpath={.metadata.uid}")
 		method, path, _ := strings.Cut(request, " ")
 		harness.Eventually(t, func(t *assert.CollectT) {
