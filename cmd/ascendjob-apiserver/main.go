@@ -44,7 +44,7 @@ func main() {
 		command.Flags().AddFlagSet(set)
 	}
 	subcommands := []*cobra.Command{
-		migrateCommand(), backupCommand(), restoreCommand(), acceptCommand(), purgeCommand(),
+		migrateCommand(), backupCommand(), restoreCommand(), acceptCommand(), moveCommand(), purgeCommand(),
 	}
 	for _, subcommand := range subcommands {
 		// A subcommand keeps the default help, and does not inherit the server's.

@@ -24,6 +24,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/cluster"
 )
 
@@ -31,7 +32,7 @@ import (
 func (s *sandbox) install(ctx context.Context) error {
 	err := errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx, artifacts.FlowControl),
 		s.installVolcano(ctx))
-	if err != nil || s.storage == "" {
+	if err != nil || s.backEnd() != store.Cluster {
 		return err
 	}
 	return s.installClusterStore(ctx)

@@ -91,13 +91,9 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 		"--secure-port=" + strconv.Itoa(s.serverPort),
 		"--manage-certificates",
 	}
-	isExternal := func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") }
-	if s.storage != "" {
-		args = append(args, "--storage="+s.storage)
-	} else if !slices.ContainsFunc(s.serverArgs, isExternal) {
-		args = append(args, "--data-dir="+s.path("server-data"))
-	}
-	s.runInBackground(ctx, func(ctx context.Context) { s.supervise(ctx, append(args, s.serverArgs...)) })
+	restart := make(chan struct{})
+	s.runInBackground(ctx, func(ctx context.Context) { s.supervise(ctx, args, restart) })
+	s.runInBackground(ctx, func(ctx context.Context) { s.followMoves(ctx, restart) })
 
 	var storeError string
 	err = waitFor(ctx, serverName+", whose log is "+s.path("server.log"), func(ctx context.Context) error {
@@ -162,10 +158,10 @@ func (s *sandbox) writeServerKubeconfig(ctx context.Context) (path string, err e
 
 // supervise restarts the server whenever it exits, as a kubelet would. If it exits before it
 // has ever been ready, its arguments are wrong, and the sandbox ends.
-func (s *sandbox) supervise(ctx context.Context, args []string) {
+func (s *sandbox) supervise(ctx context.Context, args []string, restart <-chan struct{}) {
 	defer s.removeFile("server.pid")
 	for ctx.Err() == nil {
-		server, err := startProcess(s.path("server.log"), s.binaries.server, args...)
+		server, err := startProcess(s.path("server.log"), s.binaries.server, slices.Concat(args, s.backEndArgs())...)
 		if err != nil {
 			s.fail(err)
 			return
@@ -177,6 +173,9 @@ func (s *sandbox) supervise(ctx context.Context, args []string) {
 		case <-ctx.Done():
 			server.stop(serverGracePeriod)
 			return
+		case <-restart:
+			server.stop(serverGracePeriod)
+			continue
 		case <-server.exited:
 		}
 		if !s.serverHasRun.Load() {

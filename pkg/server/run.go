@@ -12,6 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/server/uninstall"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/guard"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store/move"
 )
 
 // gcPercent is half of Go's default. Each write of a large job leaves many copies of it behind as garbage.
@@ -74,7 +75,9 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 	}
 
 	storeGuard := guard.New(backend, clients, o.namespace)
-	err = waitForGuard(ctx, unavailable, storeGuard, backend.repair, importer(backend, clients, o.namespace))
+	mover := move.NewMover(backend, clients.Kube.CoreV1().ConfigMaps(o.namespace))
+	err = waitForGuard(ctx, unavailable, storeGuard, backend.repair,
+		importer(backend, clients, o.namespace), mover.Sync)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type Guard interface {
 	Verify(context.Context) error
 	// VerifyVersion is Verify for what the store held at a version.
 	VerifyVersion(ctx context.Context, resourceVersion string) error
+	// Confirm fails if a move to another back end may miss a write that has just ended.
+	Confirm(context.Context) error
 	Checkpoint(ctx context.Context, resourceVersion string) error
 	CheckpointEdit(context.Context, metav1.Object) error
 }
@@ -39,6 +41,17 @@ func (s guardedStorage) verified(ctx context.Context, result error) error {
 		return apierrors.NewServiceUnavailable(err.Error())
 	}
 	return result
+}
+
+// confirmed returns the result of a write, or 503 if the write may be left behind in the old store of a move.
+func (s guardedStorage) confirmed(ctx context.Context, result error) error {
+	if result != nil {
+		return result
+	}
+	if err := s.guard.Confirm(ctx); err != nil {
+		return apierrors.NewServiceUnavailable("the write may or may not be kept: " + err.Error())
+	}
+	return nil
 }
 
 func (s guardedStorage) Get(ctx context.Context, key string, options storage.GetOptions, into runtime.Object) error {
@@ -71,7 +84,7 @@ func (s guardedStorage) Create(ctx context.Context, key string, job, into runtim
 	if err := s.verified(ctx, nil); err != nil {
 		return err
 	}
-	return s.Interface.Create(ctx, key, job, into, ttl)
+	return s.confirmed(ctx, s.Interface.Create(ctx, key, job, into, ttl))
 }
 
 func (s guardedStorage) Delete(ctx context.Context, key string, into runtime.Object,
@@ -80,7 +93,7 @@ func (s guardedStorage) Delete(ctx context.Context, key string, into runtime.Obj
 	if err := s.verified(ctx, nil); err != nil {
 		return err
 	}
-	return s.Interface.Delete(ctx, key, into, preconditions, validate, cached, options)
+	return s.confirmed(ctx, s.Interface.Delete(ctx, key, into, preconditions, validate, cached, options))
 }
 
 func (s guardedStorage) GuaranteedUpdate(ctx context.Context, key string, into runtime.Object, ignoreNotFound bool,
@@ -99,7 +112,7 @@ func (s guardedStorage) GuaranteedUpdate(ctx context.Context, key string, into r
 		return err
 	}
 	s.checkpointEdit(ctx, &before, into.(metav1.Object))
-	return nil
+	return s.confirmed(ctx, nil)
 }
 
 // checkpointEdit marks as stale every backup that would undo an edit. Such a backup could restore a deadline that has

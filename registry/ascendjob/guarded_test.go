@@ -29,7 +29,7 @@ import (
 
 // fakeGuard counts checkpoints.
 type fakeGuard struct {
-	replaced           atomic.Bool
+	replaced, frozen   atomic.Bool
 	checkpoints, edits int
 }
 
@@ -41,6 +41,13 @@ func (g *fakeGuard) Verify(context.Context) error {
 }
 
 func (g *fakeGuard) VerifyVersion(ctx context.Context, _ string) error { return g.Verify(ctx) }
+
+func (g *fakeGuard) Confirm(context.Context) error {
+	if g.frozen.Load() {
+		return errors.New("the store was frozen")
+	}
+	return nil
+}
 
 func (g *fakeGuard) Checkpoint(context.Context, string) error {
 	g.checkpoints++
@@ -98,6 +105,18 @@ func (g guardedJobs) update(route rest.Updater, change func(*mindxdl.AscendJob))
 	changed := rest.DefaultUpdatedObjectInfo(nil, apply)
 	_, _, err := route.Update(g.ctx, "j", changed, nil, nil, false, &metav1.UpdateOptions{})
 	return err
+}
+
+func TestAWriteThatAMoveMayMissIsNotAcknowledged(t *testing.T) {
+	guard := &fakeGuard{}
+	guard.frozen.Store(true)
+	g := newGuardedJobs(t, guard)
+	_, createErr := g.create("j")
+	updateErr := g.update(g.status, func(job *mindxdl.AscendJob) { job.Status.Restarts++ })
+	_, _, deleteErr := g.jobs.Delete(g.ctx, "j", rest.ValidateAllObjectFunc, &metav1.DeleteOptions{})
+	for _, err := range []error{createErr, updateErr, deleteErr} {
+		assert.True(t, apierrors.IsServiceUnavailable(err), "%v", err)
+	}
 }
 
 func TestEveryRouteIsGuarded(t *testing.T) {

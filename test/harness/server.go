@@ -118,6 +118,18 @@ func (c *Cluster) replicaAt(t *testing.T, port string) *Replica {
 
 // StartReplica runs another server beside the sandbox's, and waits until it is ready.
 func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
+	replica := c.StartUnreadyReplica(t, args...)
+	Eventually(t, func(ct *assert.CollectT) {
+		for _, path := range []string{"/readyz", "/metrics"} { // /metrics works once the server has the client CA.
+			_, err := replica.Get(t.Context(), path)
+			assert.NoError(ct, err)
+		}
+	})
+	return replica
+}
+
+// StartUnreadyReplica is StartReplica without the wait.
+func (c *Cluster) StartUnreadyReplica(t *testing.T, args ...string) *Replica {
 	port := FreePort(t)
 	agentPort := FreePort(t)
 	log, err := os.Create(filepath.Join(t.TempDir(), "server.log"))
@@ -140,12 +152,6 @@ func (c *Cluster) StartReplica(t *testing.T, args ...string) *Replica {
 	replica.Process = command.Process
 	replica.Log = log.Name()
 	replica.AgentPort = agentPort
-	Eventually(t, func(ct *assert.CollectT) {
-		for _, path := range []string{"/readyz", "/metrics"} { // /metrics works once the server has the client CA.
-			_, err := replica.Get(t.Context(), path)
-			assert.NoError(ct, err)
-		}
-	})
 	return replica
 }
 

@@ -134,7 +134,7 @@ func (g *Guard) replaceIdentity(ctx context.Context, jobs []*v1.AscendJob) error
 		return err
 	}
 	return state.UpdateRecord(ctx, g.configMaps, func(record *state.Record) error {
-		*record = state.Record{ID: identity.ID, Storage: g.backend.Kind()}
+		*record = state.Record{ID: identity.ID, Storage: g.backend.Kind(), FormerIDs: record.FormerIDs}
 		return nil
 	})
 }

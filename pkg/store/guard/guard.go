@@ -49,6 +49,8 @@ type Guard struct {
 
 	// verified is a revision at which the store was the right one.
 	verified atomic.Int64
+	// verifyBegan is when a Verify began that has succeeded.
+	verifyBegan atomic.Pointer[time.Time]
 	// checkpointing is held while a checkpoint is written.
 	checkpointing *semaphore.Weighted
 	// wake ends Run's wait.
@@ -95,7 +97,8 @@ func (g *Guard) validateOrRegister(ctx context.Context, record *state.Record) er
 	if err != nil {
 		return err
 	}
-	if err := validate(identity, *record); err != nil || record.ID != "" {
+	err = cmp.Or(validateBackEnd(g.backend.Kind(), identity, *record), validate(identity, *record))
+	if err != nil || record.ID != "" {
 		return err
 	}
 	// After a migration the CRD stays, unserved. The record is then missing only if someone has deleted it.
@@ -136,6 +139,7 @@ func (g *Guard) identity(ctx context.Context) (store.Identity, int64, error) {
 func (g *Guard) Verify(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
+	began := time.Now()
 	record := g.record()
 	verified := g.verified.Load()
 	identity, revision, err := g.identity(ctx)
@@ -149,6 +153,7 @@ func (g *Guard) Verify(ctx context.Context) error {
 		return errRewound
 	}
 	g.verified.CompareAndSwap(verified, revision)
+	g.verifyBegan.Store(&began)
 	return nil
 }
 
@@ -171,7 +176,7 @@ func (g *Guard) Run(ctx context.Context) error {
 	for {
 		err := g.Verify(ctx)
 		if err == nil {
-			err = g.flushPending(ctx)
+			err = errors.Join(g.flushPending(ctx), g.clearUnavailable(ctx))
 		}
 		var mismatch MismatchError
 		if errors.As(err, &mismatch) {
@@ -210,6 +215,8 @@ func (g *Guard) recordChanged(_, current *corev1.ConfigMap) {
 		g.wakeUp()
 	}
 	g.known.Migration = record.Migration
+	g.known.Move = record.Move
+	g.known.Unavailable = record.Unavailable
 	if record.ID == g.known.ID {
 		g.observeSequence(record)
 	} else if record.ID != "" {

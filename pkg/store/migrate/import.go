@@ -46,6 +46,7 @@ func ImportIfRequested(ctx context.Context, target store.Interface, clients kube
 		}
 		return state.UpdateRecord(ctx, configMaps, func(record *state.Record) error {
 			if record.Migration == state.Importing {
+				imported.FormerIDs = record.FormerIDs
 				*record = imported
 			}
 			return nil

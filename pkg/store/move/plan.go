@@ -131,11 +131,11 @@ func (c *command) cleanUpStep(move state.Move, serving store.Kind) step {
 func describeSwitch(to store.Kind) string {
 	switch to {
 	case store.Cluster:
-		return "set the chart's value storage=cluster, and clear externalEtcd.servers"
+		return "set the chart's value storage=cluster, and clear any externalEtcd values"
 	case store.External:
 		return "set the chart's externalEtcd values, and clear storage"
 	default:
-		return "clear the chart's values storage and externalEtcd.servers"
+		return "clear the chart's value storage, and any externalEtcd values"
 	}
 }
 
