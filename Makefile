@@ -56,7 +56,7 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 
 # Each test starts its own sandbox.
 test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
-	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience
+	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience ./test/clusterstore
 
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.

@@ -59,6 +59,8 @@ type Cluster struct {
 	process *exec.Cmd
 	exited  chan struct{}
 	output  bytes.Buffer
+
+	restartsControlPlane bool
 }
 
 // Launch starts a sandbox in dir and waits for its kubeconfig. `make build` must have run.
@@ -142,15 +144,18 @@ func (c *Cluster) Stop() error {
 	if i := bytes.Index(c.output.Bytes(), []byte(simulator.CrashWarning)); i >= 0 {
 		return fmt.Errorf("the sandbox said: %.1000s", c.output.Bytes()[i:])
 	}
-	return checkLog(filepath.Join(c.Dir, "server.log"))
+	if c.restartsControlPlane {
+		// A kube-apiserver that is starting forbids every request until it has read the roles.
+		return checkLog(filepath.Join(c.Dir, "server.log"))
+	}
+	return checkLog(filepath.Join(c.Dir, "server.log"), lacksPermission)
 }
 
-func checkLog(path string) error {
+const lacksPermission = `is forbidden: User "system:serviceaccount:ascendjob-system`
+
+func checkLog(path string, moreSigns ...string) error {
 	log, err := os.ReadFile(path)
-	for _, sign := range []string{
-		"WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic",
-		"is forbidden: User \"system:serviceaccount:ascendjob-system",
-	} {
+	for _, sign := range append(moreSigns, "WARNING: DATA RACE", "panic: ", "panic serving", "Observed a panic") {
 		if i := bytes.Index(log, []byte(sign)); i >= 0 {
 			return fmt.Errorf("the server's log has:\n%.5000s", log[i:])
 		}

@@ -54,6 +54,7 @@ func StartWithControlPlane(t *testing.T, args ...string) (*Cluster, *ControlPlan
 	t.Cleanup(plane.Stop)
 	plane.Start()
 	require.NoError(t, <-launched)
+	cluster.restartsControlPlane = true
 	t.Cleanup(func() { assert.NoError(t, cluster.Stop()) })
 	return cluster, plane
 }

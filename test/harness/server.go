@@ -145,7 +145,7 @@ func (c *Cluster) StartUnreadyReplica(t *testing.T, args ...string) *Replica {
 	require.NoError(t, log.Close())
 	t.Cleanup(func() {
 		_ = command.Wait() // It has been killed.
-		assert.NoError(t, checkLog(log.Name()))
+		assert.NoError(t, checkLog(log.Name(), lacksPermission))
 	})
 
 	replica := c.replicaAt(t, port)
