@@ -114,7 +114,9 @@ func (s *Store) put(ctx context.Context, entry store.Entry, expected int64) (int
 	next := newJobEnvelope(entry.Key, pack(entry.Data))
 	if expected > 0 {
 		metadata := metadataChange{ResourceVersion: versionOf(expected), Annotations: next.Annotations}
-		written, err := s.envelopes.patch(ctx, next.Name, change{Metadata: metadata, Data: next.Data})
+		// As in etcd, a write of the same data gets a new revision too.
+		update := change{Metadata: metadata, Data: next.Data, Nonce: metadata.ResourceVersion}
+		written, err := s.envelopes.patch(ctx, next.Name, update)
 		return written.revision(), err
 	}
 	for {
@@ -127,7 +129,10 @@ func (s *Store) put(ctx context.Context, entry store.Entry, expected int64) (int
 		case existing != nil && !existing.isTombstone():
 			return 0, errChanged
 		case existing != nil:
-			_, err = s.remove(ctx, existing.Name, existing.revision())
+			// Someone may have added a finalizer. Unlike remove, this fails if the tombstone stays.
+			if existing, err = s.envelopes.bury(ctx, existing.Name, existing.ResourceVersion); err == nil {
+				err = s.envelopes.sweep(ctx, next.Name, existing.ResourceVersion)
+			}
 		}
 		if err != nil && !errors.Is(err, errChanged) {
 			return 0, err

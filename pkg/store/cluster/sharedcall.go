@@ -12,10 +12,11 @@ type sharedCall[T any] struct {
 	call    func(context.Context) (T, error)
 	timeout time.Duration
 
-	running sync.Mutex
-	mu      sync.Mutex
+	mu sync.Mutex
 	// next is the call that has not begun yet.
 	next *callResult[T]
+	// lastDone is closed when the latest call has ended.
+	lastDone chan struct{}
 }
 
 type callResult[T any] struct {
@@ -28,7 +29,8 @@ func (c *sharedCall[T]) do(ctx context.Context) (value T, err error) {
 	c.mu.Lock()
 	if c.next == nil {
 		c.next = &callResult[T]{done: make(chan struct{})}
-		go c.run(context.WithoutCancel(ctx), c.next)
+		go c.run(context.WithoutCancel(ctx), c.lastDone, c.next)
+		c.lastDone = c.next.done
 	}
 	result := c.next
 	c.mu.Unlock()
@@ -40,9 +42,10 @@ func (c *sharedCall[T]) do(ctx context.Context) (value T, err error) {
 	}
 }
 
-func (c *sharedCall[T]) run(ctx context.Context, result *callResult[T]) {
-	c.running.Lock()
-	defer c.running.Unlock()
+func (c *sharedCall[T]) run(ctx context.Context, previousDone <-chan struct{}, result *callResult[T]) {
+	if previousDone != nil {
+		<-previousDone
+	}
 	c.mu.Lock()
 	c.next = nil
 	c.mu.Unlock()
