@@ -37,16 +37,28 @@ var decoder = func() runtime.Decoder {
 // Key is the last part of a job's key in the store: NAMESPACE/NAME.
 func Key(job *v1.AscendJob) string { return job.Namespace + "/" + job.Name }
 
+// damageMark cannot be in valid JSON.
+const damageMark = "\n(damaged envelope: "
+
+// Damaged returns a record for a job that its store could not unpack: what is intact, and then the cause.
+// Read reports that cause, also after a backup and a restore.
+func Damaged(intact []byte, cause error) []byte {
+	return fmt.Appendf(intact, "%s%v)", damageMark, cause)
+}
+
 // Read returns the job in a record. If the record cannot be served, it returns a placeholder and false.
 func Read(key string, record []byte) (job *v1.AscendJob, readable bool) {
 	job, err := Decode(record)
 	if err == nil && (Key(job) != key || job.UID == "") {
 		err = errors.New("it has no UID, or the name of another job")
 	}
-	if err != nil {
-		return placeholder(key, record, err), false
+	if err == nil {
+		return job, true
 	}
-	return job, true
+	if _, cause, found := bytes.Cut(record, []byte(damageMark)); found {
+		err = fmt.Errorf("its envelope is damaged: %s", bytes.TrimSuffix(cause, []byte(")")))
+	}
+	return placeholder(key, record, err), false
 }
 
 // Decode returns the job in a record. It fails unless clients can decode that job too, inside a list.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 )
 
@@ -125,7 +126,7 @@ func (e *envelope) content() []byte {
 		content, err = io.ReadAll(io.LimitReader(reader, maxContentBytes))
 	}
 	if err != nil {
-		return fmt.Appendf(content, "\n(damaged envelope: %v)", err)
+		return stored.Damaged(content, err)
 	}
 	return content
 }
