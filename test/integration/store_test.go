@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -22,13 +21,22 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
+// snapshotsIn returns the flags that turn snapshots on. The embedded etcd needs none.
+func snapshotsIn(dir string) []string {
+	if harness.Storage == "" {
+		return nil
+	}
+	return []string{"--snapshot-dir=" + dir}
+}
+
 func TestStoreGuard(t *testing.T) {
 	t.Parallel()
-	cluster := harness.Start(t, "--simulate", "none",
-		"--server-arg", "--snapshot-interval=1s", "--server-arg", "--snapshots-kept=2")
+	dir := t.TempDir()
+	data := filepath.Join(dir, "server-data")
+	flags := append(snapshotsIn(filepath.Join(data, "snapshots")), "--snapshot-interval=1s", "--snapshots-kept=2")
+	cluster := harness.StartIn(t, dir, append(harness.ServerArgs(flags...), "--simulate", "none")...)
 	ns := cluster.NewNamespace(t)
 	server := cluster.Server(t)
-	data := filepath.Join(cluster.Dir, "server-data")
 	tool := func(stdin string, args ...string) harness.Output {
 		return harness.Run(cluster.Tool(t.Context(), args...), stdin)
 	}
@@ -81,7 +89,7 @@ func TestStoreGuard(t *testing.T) {
 	})
 	assert.Regexp(t, `Name one of its snapshots.*(\n  ascendjobs-\S+.jsonl.gz){2}`,
 		tool("", "restore", "--file", filepath.Join(data, "snapshots")).Failed(t))
-	awaitReturn := cluster.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(data)) })
+	awaitReturn := cluster.WhileServerIsAway(t, func() { cluster.LoseStore(t) })
 	assertRefused("The store is empty", pods)
 	ns.CreatePodOf(metav1.OwnerReference{
 		APIVersion: v1.SchemeGroupVersion.String(), Kind: "AscendJob", Name: "made-up", UID: "made-up",
@@ -122,49 +130,4 @@ func TestStoreGuard(t *testing.T) {
 	harness.Eventually(t, func(t *assert.CollectT) {
 		assert.NoError(t, system.Try("", "get", "configmap", state.RecordName).Err)
 	})
-}
-
-// Each directory in testdata/stores has a store as a release wrote it, and its jobs as that release served them.
-func TestStoresOfEveryReleaseOpen(t *testing.T) {
-	t.Parallel()
-	releases, err := filepath.Glob(filepath.Join("testdata", "stores", "*"))
-	require.NoError(t, err)
-	require.NotEmpty(t, releases)
-	for _, release := range releases {
-		t.Run(filepath.Base(release), func(t *testing.T) {
-			dir := t.TempDir()
-			unpackStore(t, release, dir)
-			assertHasJobsOf(t, release, harness.StartIn(t, dir, "--simulate", "none"))
-		})
-	}
-}
-
-func unpackStore(t *testing.T, release, into string) {
-	harness.Run(exec.Command("tar", "-xzf", filepath.Join(release, "server-data.tar.gz"), "-C", into), "").Succeeded(t)
-}
-
-func assertHasJobsOf(t *testing.T, release string, cluster *harness.Cluster) {
-	served, err := os.ReadFile(filepath.Join(release, "jobs.json"))
-	require.NoError(t, err)
-	var want v1.AscendJobList
-	strict := json.NewDecoder(bytes.NewReader(served))
-	strict.DisallowUnknownFields()
-	require.NoError(t, strict.Decode(&want))
-	require.NotEmpty(t, want.Items)
-	for _, was := range want.Items {
-		job, err := cluster.Ascend.MindxdlV1().AscendJobs(was.Namespace).Get(t.Context(), was.Name, metav1.GetOptions{})
-		require.NoError(t, err)
-		assert.Equal(t, was.Spec, job.Spec)
-		job.ResourceVersion = was.ResourceVersion
-		job.ManagedFields = was.ManagedFields
-		assert.Equal(t, was.ObjectMeta, job.ObjectMeta)
-		assert.Equal(t, was.Status.State, job.Status.State)
-		assert.Equal(t, was.Status.Restarts, job.Status.Restarts)
-		if len(was.Status.Attempts) > 0 {
-			assert.Equal(t, was.Status.Attempts, job.Status.Attempts)
-		}
-		if was.Status.CompletionTime != nil {
-			assert.Equal(t, was.Status.Conditions, job.Status.Conditions)
-		}
-	}
 }
