@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -58,7 +59,11 @@ func TestFromManifestToTableWithKubectl(t *testing.T) {
 	assert.Equal(t, 16, strings.Count(file, "rank_id"))
 
 	assert.NotContains(t, ns.Kubectl("get", "configmaps", "-o", "name"), "demo")
-	assert.NotContains(t, ns.Kubectl("get", "crds", "-o", "name"), v1.GroupName)
+	crds := ns.Kubectl("get", "crds", "-o", "name")
+	if ns.UsesEnvelopes() {
+		crds = strings.Replace(crds, names.EnvelopeCRD, "", 1)
+	}
+	assert.NotContains(t, crds, v1.GroupName)
 }
 
 func TestEveryFieldIsExplained(t *testing.T) {

@@ -15,7 +15,8 @@ import (
 
 func TestMetricsFollowAJob(t *testing.T) {
 	t.Parallel()
-	cluster := harness.Start(t, "--simulate", "none", "--server-arg", "--ranktable-dir=/dev/null")
+	flags := append(snapshotsIn(t.TempDir()), "--ranktable-dir=/dev/null")
+	cluster := harness.Start(t, append(harness.ServerArgs(flags...), "--simulate", "none")...)
 	ns := cluster.NewNamespace(t)
 	server := cluster.Server(t)
 	await := func(want map[string]float64) {

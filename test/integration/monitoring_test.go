@@ -32,7 +32,10 @@ func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
 			exported, err := server.Get(t.Context(), "/metrics")
 			require.NoError(ct, err)
 			for _, name := range names {
-				assert.True(ct, regexp.MustCompile(`(?m)^`+name+`[{ ]`).MatchString(exported), "%s uses %s", file, name)
+				// Cluster storage takes no snapshots by default. With a time, the alert on their age would fire.
+				want := !ns.UsesEnvelopes() || name != "ascendjob_snapshot_timestamp_seconds"
+				exists := regexp.MustCompile(`(?m)^` + name + `[{ ]`).MatchString(exported)
+				assert.Equal(ct, want, exists, "%s uses %s", file, name)
 			}
 		})
 	}

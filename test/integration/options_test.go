@@ -13,6 +13,7 @@ import (
 )
 
 func TestServerFlags(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	etcd := harness.StartEtcd(t, 1)
 	serverArgs := harness.ServerArgs(append(etcd.Flags, "--lenient-validation", "--enable-gang-scheduling=false")...)

@@ -43,7 +43,11 @@ func TestSandboxKeepsJobsAndEndsItsChildren(t *testing.T) {
 	job := ns.Create(Job())
 	ns.AwaitReady("j", 3)
 	table := ns.AwaitTable("j", "").HCCL
-	assert.DirExists(t, filepath.Join(dir, "server-data"))
+	if ns.UsesEnvelopes() {
+		assert.NoDirExists(t, filepath.Join(dir, "server-data"))
+	} else {
+		assert.DirExists(t, filepath.Join(dir, "server-data"))
+	}
 
 	addresses := listeners(t, ns)
 	require.NoError(t, ns.Stop())

@@ -51,6 +51,7 @@ func changeFile(t *testing.T, pattern string, change func([]byte)) {
 }
 
 func TestADamagedStoreIsRefusedAndRestored(t *testing.T) {
+	harness.SkipOnCluster(t, "the server has no WAL and no database file to damage")
 	cluster := harness.Start(t, "--simulate", "none")
 	ns := cluster.NewNamespace(t)
 	data := filepath.Join(cluster.Dir, "server-data")
@@ -128,6 +129,7 @@ func fillVolume(t *testing.T, dir, name string, free int64) {
 }
 
 func TestSnapshotsAreEvictedAndAFullVolumeIsRefused(t *testing.T) {
+	harness.SkipOnCluster(t, "the store has no volume to fill")
 	dir := t.TempDir()
 	data := filepath.Join(dir, "server-data")
 	mountVolume(t, data, "200m")

@@ -3,8 +3,6 @@
 package resilience
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -47,9 +45,9 @@ func (s backupTest) record() state.Record {
 	return record
 }
 
-func (s backupTest) loseVolumeAndRestore(backup string) {
+func (s backupTest) loseStoreAndRestore(backup string) {
 	s.t.Helper()
-	s.WhileServerIsAway(s.t, func() { require.NoError(s.t, os.RemoveAll(filepath.Join(s.Dir, "server-data"))) })
+	s.WhileServerIsAway(s.t, func() { s.LoseStore(s.t) })
 	s.AwaitUnavailable(s.t, "The store is empty")
 	s.tool(backup, "restore")
 }
@@ -154,7 +152,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	assert.NotContains(t, output, "bystander")
 	s.assertPodsLive(pods)
 
-	t.Log("After a backup, one job gets a later deadline, one is resumed and one is scaled. Then the volume is lost.")
+	t.Log("After a backup, one job gets a later deadline, one is resumed and one is scaled. Then the store is lost.")
 	s.Create(Job(Named("deadline")))
 	s.Create(Job(Named("resumed"), Suspended(true)))
 	s.Create(Job(Named("scaled"), Size(1, 2)))
@@ -176,7 +174,7 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	started := s.AwaitState("deadline", v1.JobRunning).Status.StartTime.UTC()
 	startTime := func(at time.Time) string { return `"startTime":"` + at.Format(time.RFC3339) }
 	backup = strings.ReplaceAll(backup, startTime(started), startTime(started.Add(-5000*time.Second)))
-	s.loseVolumeAndRestore(backup)
+	s.loseStoreAndRestore(backup)
 	s.AwaitUnavailable(t, "The store is stale")
 	output = s.tool("", "accept-store", "--dry-run")
 	assert.Contains(t, output, "Loses its activeDeadlineSeconds of 4321: "+s.Name+"/deadline")
@@ -203,13 +201,13 @@ func TestOlderStoreCostsNoPod(t *testing.T) {
 	allow()
 	s.awaitAttempt("new", 0, 3)
 
-	t.Log("A backup is taken for current, because the volume was lost before the checkpoint of a restart.")
+	t.Log("A backup is taken for current, because the store was lost before the checkpoint of a restart.")
 	allow = s.denyRecordWrites()
 	backup = s.tool("", "backup")
 	s.restartGang("gang", 4, 3)
 	pods = s.LivePods()
 	s.WhileServerIsAway(t, func() {
-		require.NoError(t, os.RemoveAll(filepath.Join(s.Dir, "server-data")))
+		s.LoseStore(t)
 		allow()
 	})
 	s.AwaitUnavailable(t, "The store is empty")

@@ -187,6 +187,7 @@ func TestOneTenantCannotFillTheStore(t *testing.T) {
 }
 
 func TestDeletingJobsCuresAnExternalEtcdWithoutSpace(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	const quota = 32 << 20
 	etcd := harness.StartEtcd(t, 1, func(config *embed.Config) { config.QuotaBackendBytes = quota })
 	flags := append(etcd.Flags, "--namespace-storage-limit=10Mi")

@@ -21,33 +21,22 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// damagedJobs is a namespace with one running job for each of the Damages, in an external etcd.
+// damagedJobs is a namespace with one running job for each kind of damage.
 type damagedJobs struct {
 	*harness.Namespace
-	etcd *harness.Etcd
+	store   rawStore
+	damages []Damage
 	// records are the damaged ones, by the name of their job.
 	records map[string]string
 	pods    map[string]types.UID
 }
 
-func (s *damagedJobs) key(job string) string {
-	return etcd.DefaultPrefix + "/" + v1.GroupName + "/ascendjobs/" + s.Name + "/" + job
-}
-
-func (s *damagedJobs) record(t *testing.T, job string) string {
-	answer, err := s.etcd.Get(t.Context(), s.key(job))
-	require.NoError(t, err)
-	require.Len(t, answer.Kvs, 1, job)
-	return string(answer.Kvs[0].Value)
-}
-
 func (s *damagedJobs) tool(t *testing.T, stdin string, args ...string) harness.Output {
-	return harness.Run(s.Tool(t.Context(), append(args, s.etcd.Flags...)...), stdin)
+	return harness.Run(s.Tool(t.Context(), append(args, s.store.flags()...)...), stdin)
 }
 
 func (s *damagedJobs) tableFile(job string) string {
@@ -101,22 +90,19 @@ func jobWithTableVolume(name string) *v1.AscendJob {
 }
 
 func startDamagedJobs(t *testing.T) *damagedJobs {
-	external := harness.StartEtcd(t, 1)
-	cluster := harness.Start(t, append(harness.ServerArgs(external.Flags...), "--simulate", "none")...)
-	s := &damagedJobs{Namespace: cluster.NewNamespace(t), etcd: external, records: map[string]string{}}
-	for _, damage := range Damages {
+	ns, store := startWithRawStore(t)
+	s := &damagedJobs{Namespace: ns, store: store, damages: store.damages(), records: map[string]string{}}
+	for _, damage := range s.damages {
 		job := jobWithTableVolume(damage.Name)
 		job.Finalizers = []string{"example.com/never-removed"}
 		s.Admit(job)
 	}
-	s.RunPods(len(Damages))
+	s.RunPods(len(s.damages))
 	s.pods = s.LivePods()
-	for _, damage := range Damages {
+	for _, damage := range s.damages {
 		s.AwaitReady(damage.Name, 1)
 		s.awaitTableFile(t, damage.Name)
-		s.records[damage.Name] = damage.Apply(s.record(t, damage.Name))
-		_, err := external.Put(t.Context(), s.key(damage.Name), s.records[damage.Name])
-		require.NoError(t, err)
+		s.records[damage.Name] = store.damage(t, damage)
 	}
 	return s
 }
@@ -126,12 +112,12 @@ func (s *damagedJobs) assertUnharmed(t *testing.T) {
 	harness.Eventually(t, func(ct *assert.CollectT) {
 		list, err := s.Jobs.List(t.Context(), metav1.ListOptions{FieldSelector: "status.state=Unreadable"})
 		require.NoError(ct, err)
-		assert.Len(ct, list.Items, len(Damages))
+		assert.Len(ct, list.Items, len(s.damages))
 	})
-	assert.Len(t, strings.Fields(s.Kubectl("get", "acjob", "-A", "-o", "name")), len(Damages))
+	assert.Len(t, strings.Fields(s.Kubectl("get", "acjob", "-A", "-o", "name")), len(s.damages))
 
 	s.Admit(jobWithTableVolume("healthy"))
-	s.RunPod("healthy-master-0", Place(s.AwaitPod("healthy-master-0", nil), len(Damages)))
+	s.RunPod("healthy-master-0", Place(s.AwaitPod("healthy-master-0", nil), len(s.damages)))
 	s.AwaitReady("healthy", 1)
 	s.awaitTableFile(t, "healthy")
 	s.deleteInForeground("healthy")
@@ -141,10 +127,10 @@ func (s *damagedJobs) assertUnharmed(t *testing.T) {
 	assert.Equal(t, http.StatusServiceUnavailable, s.askAsAgent(t, "garbage"))
 	s.AwaitCollector(s.pods)
 	assert.Equal(t, s.pods, s.LivePods())
-	assert.Len(t, s.Services(t), len(Damages))
-	assert.Len(t, s.PodGroups(t), len(Damages))
+	assert.Len(t, s.Services(t), len(s.damages))
+	assert.Len(t, s.PodGroups(t), len(s.damages))
 	for job, record := range s.records {
-		assert.True(t, record == s.record(t, job), "the record of %s has changed", job)
+		assert.True(t, record == s.store.record(t, job), "the record of %s has changed", job)
 		s.awaitTableFile(t, job)
 	}
 }
@@ -159,6 +145,7 @@ func TestAStoreWithUnreadableJobs(t *testing.T) {
 	t.Log("So they are after a backup, a restore, accept-store and a restart.")
 	s.backUpAndRestore(t)
 	s.assertUnharmed(t)
+	s.assertReported(t)
 
 	t.Log("One command removes each.")
 	s.removeAll(t)
@@ -167,7 +154,7 @@ func TestAStoreWithUnreadableJobs(t *testing.T) {
 func (s *damagedJobs) assertReported(t *testing.T) {
 	table := s.Kubectl("get", "acjob", "-o", "wide")
 	doctor := s.Plugin("doctor").Exits(1).Stdout.String()
-	for _, damage := range Damages {
+	for _, damage := range s.damages {
 		assert.Regexp(t, damage.Name+` +Unreadable .*`+damage.Cause, table)
 		assert.Regexp(t, `error +unreadable-jobs .*`+s.Name+"/"+damage.Name+":.*"+damage.Cause, doctor)
 		assert.Contains(t, doctor, "kubectl -n "+s.Name+" delete acjob "+damage.Name)
@@ -175,7 +162,7 @@ func (s *damagedJobs) assertReported(t *testing.T) {
 	assert.Contains(t, s.Plugin("why", "deep").Exits(3).Stdout.String(), "max depth")
 	assert.Contains(t, s.Plugin("why", "garbage").Exits(2).Stderr.String(), "can only be listed and deleted")
 	s.AwaitTable("deep", "JobUnreadable")
-	assert.EqualValues(t, len(Damages), s.Server(t).Metric(t, `ascendjob_jobs{state="Unreadable"}`))
+	assert.EqualValues(t, len(s.damages), s.Server(t).Metric(t, `ascendjob_jobs{state="Unreadable"}`))
 }
 
 func (s *damagedJobs) assertUnchangeable(t *testing.T) {
@@ -209,10 +196,15 @@ func (s *damagedJobs) backUpAndRestore(t *testing.T) {
 	// Another identity makes the server exit, refuse the store, and start again once that is accepted.
 	backup = strings.Replace(backup, `"id":"`, `"id":"another-`, 1)
 	restored := s.tool(t, backup, "restore", "--replace")
-	assert.Contains(t, restored.Succeeded(t), "Restored "+strconv.Itoa(len(Damages))+" jobs")
+	assert.Contains(t, restored.Succeeded(t), "Restored "+strconv.Itoa(len(s.damages))+" jobs")
 	s.AwaitUnavailable(t, "The store is foreign")
 	accepted := s.tool(t, "", "accept-store").Succeeded(t)
 	for job, record := range s.records {
+		if isEnvelopeDamage(job) {
+			// The backup has what could be unpacked, and the error. The restore puts that into a sound envelope.
+			record = s.store.record(t, job)
+			s.records[job] = record
+		}
 		assert.Contains(t, backup, base64.StdEncoding.EncodeToString([]byte(record)))
 		assert.Contains(t, saved.Stderr, "Warning: "+s.Name+"/"+job+":")
 		assert.Contains(t, restored.Stderr, "Warning: "+s.Name+"/"+job+":")
