@@ -2,7 +2,6 @@ package integration
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,8 +18,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
-	"github.com/ascendjob/ascendjob-apiserver/generated/informers/externalversions"
+	listers "github.com/ascendjob/ascendjob-apiserver/generated/listers/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
@@ -67,7 +65,7 @@ func onTheCRD(t *testing.T) (ns, operator *harness.Namespace) {
 	cluster.WhileServerIsAway(t, func() {
 		configMaps := cluster.Kube.CoreV1().ConfigMaps(names.DefaultNamespace)
 		require.NoError(t, configMaps.Delete(t.Context(), state.RecordName, metav1.DeleteOptions{}))
-		require.NoError(t, os.RemoveAll(filepath.Join(cluster.Dir, "server-data")))
+		cluster.LoseStore(t)
 	})
 	cluster.AwaitUnavailable(t, "ascendjob-apiserver migrate")
 	operator.AwaitPods(1)
@@ -128,23 +126,19 @@ func migrateUntil(t *testing.T, ns *harness.Namespace, fatal func(step string) b
 }
 
 // migrateWithKills kills the command as it comes to each step for the first time, and runs it again.
-func migrateWithKills(t *testing.T, ns *harness.Namespace, between func(), args ...string) (steps int) {
+func migrateWithKills(t *testing.T, ns *harness.Namespace, afterKill func(step string), args ...string) (steps int) {
 	reached := map[string]bool{}
+	var last string
 	firstTime := func(step string) bool {
+		last = step
 		defer func() { reached[step] = true }()
 		return !reached[step]
 	}
 	for migrateUntil(t, ns, firstTime, args...) {
-		between()
+		afterKill(last)
 	}
 	return len(reached)
 }
-
-// listThenWatch lists and then watches, like ClusterD's client. A newer client would wait forever on the oldest
-// clusters.
-type listThenWatch struct{ versioned.Interface }
-
-func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func TestMigration(t *testing.T) {
 	t.Parallel()
@@ -174,12 +168,7 @@ func TestMigration(t *testing.T) {
 	playOperator(t, ns, Job(Named("collected"), Size(0, 1)), []v1.JobConditionType{created}, 0)
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "collected", metav1.DeleteOptions{}))
 	ns.AwaitPods(len(pods))
-	watching, stopWatching := context.WithCancel(t.Context())
-	defer stopWatching()
-	informers := externalversions.NewSharedInformerFactory(listThenWatch{ns.Ascend}, 0)
-	watched := informers.Mindxdl().V1().AscendJobs().Lister().AscendJobs(ns.Name)
-	informers.Start(watching.Done())
-	informers.WaitForCacheSync(watching.Done())
+	watched := startInformer(t, ns)
 
 	t.Log("What would go wrong is refused, and a dry run changes nothing.")
 	assert.Contains(t, migrate().Failed(t),
@@ -214,7 +203,7 @@ func TestMigration(t *testing.T) {
 	podsLive := func() { require.Equal(t, pods, ns.LivePods()) }
 	isSwitch := func(step string) bool { return strings.HasPrefix(step, "Stop serving the CRD") }
 	require.True(t, migrateUntil(t, ns, isSwitch))
-	ns.WhileServerIsAway(t, func() { require.NoError(t, os.RemoveAll(filepath.Join(ns.Dir, "server-data"))) })
+	ns.WhileServerIsAway(t, func() { ns.LoseStore(t) })
 	migrate("--back").Succeeded(t)
 	operator.AwaitPods(1)
 	podsLive()
@@ -222,7 +211,21 @@ func TestMigration(t *testing.T) {
 	t.Log("Migrate from the CRD.")
 	services := ns.Services(t)
 	groups := ns.PodGroups(t)
-	assert.Equal(t, 9, migrateWithKills(t, ns, podsLive))
+	// This informer starts on the CRD after the server has filled its cache. With cluster storage, its resourceVersion
+	// is then one that the server could resume from.
+	var watchedLate listers.AscendJobNamespaceLister
+	allowSwitch := denyAPIServiceWrites(t, ns)
+	assert.Equal(t, 9, migrateWithKills(t, ns, func(step string) {
+		podsLive()
+		if strings.HasPrefix(step, "Point the APIService") {
+			awaitServerCache(t, ns)
+			watchedLate = startInformer(t, ns)
+			over, err := watchedLate.Get("over")
+			require.NoError(t, err)
+			require.Nil(t, over.Status.CompletionTime, "this is the CRD's copy")
+			allowSwitch()
+		}
+	}))
 	assert.Empty(t, operator.ListPods(t))
 	backup, err := os.ReadFile(filepath.Join(ns.Dir, "ascendjobs-from-crd.jsonl"))
 	require.NoError(t, err)
@@ -244,6 +247,7 @@ func TestMigration(t *testing.T) {
 		require.NoError(ct, err)
 		assert.True(ct, strings.Contains(string(document), "ranktables"), "the cluster has the server's OpenAPI")
 	})
+	awaitServedCopies(t, ns, watched, watchedLate)
 
 	t.Log("The jobs continue.")
 	ns.DeletePod("training-worker-0")
@@ -267,7 +271,7 @@ func TestMigration(t *testing.T) {
 	assert.Contains(t, plan, "default/young: loses what the CRD's schema lacks, so its new pods will differ: "+
 		"spec.replicaSpecs.Worker.template.spec.initContainers[0].workingDir\n")
 	assert.NotContains(t, plan, "default/training")
-	assert.Equal(t, 13, migrateWithKills(t, ns, podsLive, "--back"))
+	assert.Equal(t, 13, migrateWithKills(t, ns, func(string) { podsLive() }, "--back"))
 	operator.AwaitPods(1)
 	jobs, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
 	require.NoError(t, err)
@@ -294,6 +298,7 @@ func TestMigration(t *testing.T) {
 	require.Len(t, groups, 2)
 	assert.Equal(t, layout.PodGroupName(byName["young"]), groups[1].Name)
 	assert.Equal(t, scheduling.PodGroupInqueue, groups[1].Status.Phase)
+	awaitServedCopies(t, ns, watched, watchedLate)
 
 	t.Log("Migrate from the CRD again, without interruptions.")
 	migrate().Succeeded(t)
