@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # usage: compat.sh VERSION...
 # Runs the main scenarios, and installs the chart, on each of these Kubernetes versions from conda-forge.
+# SUITES selects among chart, embedded and cluster. The last two are the main scenarios on that back end.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -8,7 +9,6 @@ HELM=$(hack/helm.sh)
 export HELM
 
 tests=(
-  TestChart TestPlainManifests
   TestJobSucceeds TestJobFails TestDeletedObjectsComeBack TestJobSaysWhyVolcanoHoldsItBack
   TestAllMistakesAreRefusedAtOnce
   TestFromManifestToTableWithKubectl TestTableListAndWatch TestFileHasETagAndGzip TestDeliveryFollowsTheTable
@@ -18,6 +18,17 @@ tests=(
   TestUninstallOutlastsTheGarbageCollectorsMemory
 )
 pattern="^($(IFS='|' && echo "${tests[*]}"))\$"
+
+# shellcheck disable=SC2086 # ARGS is several words.
+run_suite() {
+  local go_test=(go test -tags compat -count=1 -timeout=20m)
+  case $1 in
+  chart) "${go_test[@]}" ${ARGS:-} ./test/compat ;;
+  embedded) ASCENDJOB_TEST_STORAGE='' "${go_test[@]}" -run "$pattern" ${ARGS:-} ./test/integration ;;
+  cluster) ASCENDJOB_TEST_STORAGE=cluster "${go_test[@]}" -run "$pattern" ${ARGS:-} ./test/integration ;;
+  *) echo "SUITES has '$1', but only chart, embedded and cluster exist" >&2 && exit 2 ;;
+  esac
+}
 
 failed=()
 for version in "$@"; do
@@ -31,8 +42,9 @@ for version in "$@"; do
   # An old kubectl refuses --subresource=ranktable, whatever the cluster.
   ln -sf "$tools/kubernetes/kubectl" "$directory/bin/kubectl"
   "$directory/bin/kube-apiserver" --version
-  # shellcheck disable=SC2086 # ARGS is several words.
-  KUBEBUILDER_ASSETS=$directory/bin go test -tags compat -p=1 -count=1 -timeout=10m -run "$pattern" ${ARGS:-} \
-    ./test/compat ./test/integration || failed+=("$version")
+  for suite in ${SUITES:-chart embedded cluster}; do
+    echo "Kubernetes $version: $suite"
+    KUBEBUILDER_ASSETS=$directory/bin run_suite "$suite" || failed+=("$version ($suite)")
+  done
 done
 ((${#failed[@]} == 0)) || { echo "Failed on Kubernetes ${failed[*]}" >&2 && exit 1; }
