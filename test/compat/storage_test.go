@@ -73,7 +73,7 @@ func TestChartWithClusterStorage(t *testing.T) {
 	assert.Equal(t, anchorUID, s.field("envelope/anchor", uid))
 
 	// A move to the embedded etcd leaves the envelopes, and they must not block later upgrades.
-	s.setRecord(t, state.Record{ID: "1", Storage: store.Cluster, Migration: "moving"})
+	s.setRecord(t, state.Record{ID: "1", Storage: store.Cluster, Migration: state.Exported})
 	s.upgrade("--reuse-values", "--set=storage=").Succeeded(t)
 	assert.NotEmpty(t, s.field(statefulSet, uid))
 	assert.Equal(t, anchorUID, s.field("envelope/anchor", uid))

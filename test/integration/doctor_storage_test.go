@@ -53,3 +53,17 @@ func TestDoctorSaysWhyTheServerHasNoStorage(t *testing.T) {
 	onCluster.has(t, "cluster-storage warning", "flowschemas/ascendjob-store")
 	onCluster.has(t, "cluster-storage warning", "all.example.com in policy")
 }
+
+func TestDoctorOnClusterStorage(t *testing.T) {
+	t.Parallel()
+	n := harness.Start(t, "--simulate", "none", harness.OnCluster).Namespace(t, names.DefaultNamespace)
+	healthy := examine(n, exitNo) // The sandbox has no device plugin.
+	healthy.has(t, "store ok", "back end: cluster")
+	healthy.has(t, "cluster-storage ok", "exists")
+	for finding := range healthy {
+		assert.NotRegexp(t, "^volumes|^cluster-storage [^o]", finding)
+	}
+
+	n.Kubectl("delete", "crd", names.EnvelopeCRD, "--wait=false")
+	examine(n, exitNo).has(t, "cluster-storage error", "is being deleted")
+}

@@ -86,7 +86,8 @@ func (s *snapshot) checkEnvelopeCRD() []Finding {
 		return found(Error, subject+" does not exist", advice)
 	case crd.DeletionTimestamp != nil:
 		return found(Error, subject+" is being deleted, and only finalizers keep the jobs",
-			"Do not remove the finalizers. To undo the deletion, run `"+names.Server+" accept-store`. "+
+			"Do not remove the finalizers. To undo the deletion, uninstall and install again, "+
+				"or run `"+names.Server+" accept-store --storage cluster`. "+
 				"To delete all jobs for good, run `"+names.Server+" purge-store`.")
 	}
 	return okf("%s exists", subject)

@@ -125,6 +125,9 @@ func checkStore(s *snapshot) []Finding {
 	case record.Migration == state.Reverted:
 		return found(Note, "the jobs have been moved back to the CRD",
 			"Uninstall the server, or to move them again, "+adviceDryRun+".")
+	case record.Moving() || record.Moved():
+		return found(Warning, fmt.Sprintf("a move to the %s back end is unfinished", record.Move.To),
+			fmt.Sprintf("Unless it is still running, run `%s move-store --to %s` again.", names.Server, record.Move.To))
 	case record.Migration != "":
 		return found(Warning, fmt.Sprintf("a migration is unfinished, at the step %q", record.Migration),
 			"Unless it is still running, run `"+names.Server+" migrate` again, with the same flags.")

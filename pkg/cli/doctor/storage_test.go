@@ -196,3 +196,12 @@ func TestWebhooksThatBlockEnvelopes(t *testing.T) {
 		assert.Equal(t, test.blocks, strings.Contains(said(s, "cluster-storage"), "w in policy"), "%+v", test)
 	}
 }
+
+func TestUnfinishedMoveIsNotAMigration(t *testing.T) {
+	s := healthy(t)
+	move := state.Move{ID: "2", From: store.Embedded, To: store.Cluster}
+	for _, record := range []state.Record{{ID: "1", Migration: state.Exporting, Move: move}, {ID: "2", Move: move}} {
+		s.record.value = record
+		assert.Regexp(t, "^warning: .*unfinished > .*move-store --to cluster", said(s, "store"))
+	}
+}
