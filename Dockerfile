@@ -8,7 +8,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 # This includes .git, from which Go records the version that --version prints.
 COPY . .
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -ldflags='-s -w' -o /program ./cmd/$PROGRAM
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /program ./cmd/$PROGRAM
 
 FROM scratch
 COPY --from=build /program /program

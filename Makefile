@@ -14,12 +14,15 @@ REGISTRY := ascendjob.local
 TAG := dev
 ARCHES := amd64 arm64
 
+# `make release` builds the plugin for each of these, and the server and the images for those with Linux.
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
 # The versions of Kubernetes that `make compat` tests.
 KUBERNETES := 1.17 1.25 newest
 
 .DEFAULT_GOAL := build
 .PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
-.PHONY: lint generate verify clean
+.PHONY: release lint generate verify clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,6 +56,7 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 	@# The random histories run without the race detector, which is too slow for them. They use one goroutine.
 	$(if $(RACE),go test -count=1 -run TestRandom $(ARGS) ./pkg/controller/lifecycle)
 	go -C hack/image test $(ARGS) ./...
+	go -C hack/release test $(ARGS) ./...
 
 # Each test starts its own sandbox.
 test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
@@ -73,7 +77,7 @@ neighbours: ## Run test/neighbours against the real Volcano scheduler and Cluste
 compat: build control-plane ## Test the main scenarios and the chart on old and new Kubernetes. Needs micromamba.
 	@hack/compat.sh $(KUBERNETES)
 
-e2e: ## Test the images on a real kubelet and containerd. Needs root, and lists what else is missing.
+e2e: ## Test a release on a real kubelet and containerd. Needs root, and lists what else is missing.
 	@hack/e2e.sh $(ARGS)
 
 # For a quick look: make bench ARGS="--rows create,table --pods 256 --runs 1"
@@ -84,9 +88,13 @@ bench: build control-plane ## Run the benchmarks of docs/performance.md.
 image: ## Build the images of the server and the agent into bin/images, or push them with PUSH=1.
 	@hack/image.sh "$(REGISTRY)" "$(TAG)" $(ARCHES)
 
+release: ## Write everything that a site needs into bin/release. Needs VERSION=vX.Y.Z.
+	@hack/release.sh "$$VERSION" bin/release $(PLATFORMS)
+
 lint: $(GOLANGCI_LINT) ## Run the linters, which also check line lengths and the direction of imports.
 	"$(GOLANGCI_LINT)" run ./...
 	cd hack/image && "$(GOLANGCI_LINT)" run ./...
+	cd hack/release && "$(GOLANGCI_LINT)" run ./...
 
 $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (about 2 minutes, once)"

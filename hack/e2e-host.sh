@@ -14,6 +14,11 @@ mount --bind "$E2E_DIR/log" /var/log
 mount --bind "$E2E_DIR/kubelet" /var/lib/kubelet
 mount --bind "$E2E_DIR/cni" /var/lib/cni
 
+# The offline guide's registry is on this network's loopback.
+echo '127.0.0.1 localhost registry.example.com' >/run/hosts
+mount --bind /run/hosts /etc/hosts
+unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
+
 # When it is mounted again, each cgroup hierarchy has the caller's own cgroup as its root.
 if [[ $(stat -fc %T /sys/fs/cgroup) == cgroup2fs ]]; then
   umount /sys/fs/cgroup

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs test/e2e: the images on a real kubelet and containerd, in new Linux namespaces, so that the host does not
-# change. Arguments go to the test. If prerequisites are missing, the script lists them and exits with 3.
+# Runs test/e2e: a release on a real kubelet and containerd, in new Linux namespaces, so that the host does not
+# change. Arguments go to the tests. If prerequisites are missing, the script lists them and exits with 3.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -8,7 +8,7 @@ tools=$PWD/.tools
 missing=()
 [[ $(uname -s) == Linux && $(id -u) == 0 ]] || missing+=("root on Linux")
 for need in containerd:containerd ctr:containerd runc:runc iptables:iptables ip:iproute2 \
-  unshare:util-linux busybox:busybox-static; do
+  unshare:util-linux busybox:busybox-static skopeo:skopeo; do
   command -v "${need%:*}" >/dev/null || missing+=("${need%:*} (Debian's ${need#*:})")
 done
 ! ldd "$(command -v busybox || true)" &>/dev/null ||
@@ -28,17 +28,36 @@ hack/conda.sh "$tools/e2e-node" kubelet 'kubernetes-server>=1.32' 'kubernetes-cl
 hack/conda.sh "$tools/e2e-torch" python pytorch-cpu
 HELM=$(hack/helm.sh)
 
+export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
+export E2E_RELEASE=$tools/e2e-release E2E_REGISTRY=$tools/registry
+
 arch=$(go env GOARCH)
-PUSH=0 hack/image.sh ascendjob.local dev "$arch"
-"$tools/image" -out "$tools/e2e-images" -args "sleep 2147483647" \
-  ascendjob.local/busybox:dev "$arch=$(command -v busybox)"
+hack/release.sh v0.0.1-e2e "$E2E_RELEASE" "linux/$arch"
+go -C hack/image build -o "$tools/" . ./registry
+# The second image plays the training image of the offline guide.
+for image in ascendjob.local/busybox:dev registry.example.com/npu/train:1; do
+  "$tools/image" -quiet -out "$tools/e2e-images" -link bin/sh -args "sleep 2147483647" \
+    $image "$arch=$(command -v busybox)"
+done
+export E2E_IMAGES=$tools/e2e-images/busybox-$arch.tar:$tools/e2e-images/train-$arch.tar
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
 
-export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
-export E2E_IMAGES=$PWD/bin/images/ascendjob-apiserver-$arch.tar:$PWD/bin/images/ranktable-agent-$arch.tar
-E2E_IMAGES+=:$tools/e2e-images/busybox-$arch.tar
-E2E_DIR=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
-export E2E_DIR
+# Each top-level test gets a new cluster, so the script splits -test.run into that level and the rest.
+selected=.
+args=()
+while (($#)); do
+  case $1 in
+    -test.run) selected=$2 && shift ;;
+    -test.run=*) selected=${1#*=} ;;
+    *) args+=("$1") ;;
+  esac
+  shift
+done
+top=${selected%%/*}
+tests=$("$tools/e2e.test" -test.list "${top:-.}")
+[[ -n $tests ]] || { echo "No test matches $selected" >&2 && exit 1; }
+
+runs=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
 
 # containerd leaves empty cgroups behind. The script removes those that did not exist before this run.
 cgroups() {
@@ -48,14 +67,20 @@ cgroups() {
 before=$(cgroups)
 clean_up() {
   cgroups | { grep -vxFf <(echo "$before") || true; } | xargs -r rmdir || true
-  rm -rf "$E2E_DIR"
+  rm -rf "$runs"
 }
 trap clean_up EXIT
 
-if ! unshare -nmpCuf --mount-proc --kill-child hack/e2e-host.sh \
-  "$tools/e2e.test" -test.v -test.timeout=30m "$@"; then
-  rm -rf "$tools/e2e-logs" && mkdir "$tools/e2e-logs"
-  cp -r "$E2E_DIR"/*.log "$E2E_DIR/log/pods" "$tools/e2e-logs" 2>/dev/null || true
-  echo "The logs are in $tools/e2e-logs" >&2
-  exit 1
-fi
+rm -rf "$tools/e2e-logs"
+status=0
+for test in $tests; do
+  export E2E_DIR=$runs/$test
+  unshare -nmpCuf --mount-proc --kill-child hack/e2e-host.sh \
+    "$tools/e2e.test" -test.v -test.timeout=30m -test.run "^$test\$${selected#"$top"}" "${args[@]}" && continue
+  status=1
+  logs=$tools/e2e-logs/$test
+  mkdir -p "$logs"
+  cp -r "$E2E_DIR"/*.log "$E2E_DIR/log/pods" "$logs" 2>/dev/null || true
+  echo "The logs are in $logs" >&2
+done
+exit $status

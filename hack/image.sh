@@ -13,7 +13,7 @@ if git rev-parse --verify --quiet HEAD >/dev/null 2>&1; then stamp=true; else st
 go -C hack/image build -o "$PWD/.tools/image" .
 for arch in "$@"; do
   echo "Building for linux/$arch (about 4 minutes on two cores the first time)"
-  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -buildvcs=$stamp -ldflags='-s -w' -o ".tools/linux-$arch/" \
+  hack/build-static.sh "linux/$arch" -buildvcs=$stamp -ldflags='-s -w' -o ".tools/linux-$arch/" \
     ./cmd/ascendjob-apiserver ./cmd/ranktable-agent
 done
 for binary in ascendjob-apiserver ranktable-agent; do

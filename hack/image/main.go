@@ -1,12 +1,9 @@
 // Command image wraps static binaries as container images, with no base image and no Docker engine.
 //
-//	image (-push | -out DIRECTORY) REFERENCE ARCH=BINARY...
+//	image (-push | [-oci] -out DIRECTORY) REFERENCE ARCH=BINARY...
 package main
 
 import (
-	"archive/tar"
-	"bytes"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -26,82 +23,88 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const user = "65532:65532"
+type options struct {
+	push bool
+	oci  bool
+	out  string
+	args string
+	link string
+}
 
 func main() {
 	log.SetFlags(0)
-	push := flag.Bool("push", false, "push one image for all architectures, with Docker's stored credentials")
-	out := flag.String("out", ".", "directory for a tarball of each architecture")
-	args := flag.String("args", "", "the binary's default arguments, separated by spaces")
+	var o options
+	flag.BoolVar(&o.push, "push", false, "push one image for all architectures, with Docker's stored credentials")
+	flag.StringVar(&o.out, "out", ".", "directory for a tarball of each architecture")
+	flag.BoolVar(&o.oci, "oci", false, "also write one OCI archive with all architectures")
+	flag.StringVar(&o.args, "args", "", "the binary's default arguments, separated by spaces")
+	// The Dockerfile names the binary /program. With this link, the same `kubectl exec` works in either image.
+	flag.StringVar(&o.link, "link", "program", "a second path for the binary in the image")
+	quiet := flag.Bool("quiet", false, "do not name the files that are written")
 	flag.Parse()
 	if flag.NArg() < 2 {
-		log.Fatal("usage: image (-push | -out DIRECTORY) REFERENCE ARCH=BINARY...")
+		log.Fatal("usage: image (-push | [-oci] -out DIRECTORY) REFERENCE ARCH=BINARY...")
 	}
-	if err := publish(flag.Arg(0), flag.Args()[1:], strings.Fields(*args), *push, *out); err != nil {
+	progress := io.Writer(os.Stderr)
+	if *quiet {
+		progress = io.Discard
+	}
+	if err := publish(flag.Arg(0), flag.Args()[1:], o, log.New(progress, "", 0)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func publish(reference string, binaries, args []string, push bool, out string) error {
+func publish(reference string, binaries []string, o options, progress *log.Logger) error {
 	tag, err := name.NewTag(reference, name.StrictValidation)
 	if err != nil {
 		return err
 	}
-	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
+	format := dockerFormat
+	if o.oci {
+		format = ociFormat
+	}
+	var images []mutate.IndexAddendum
 	for _, pair := range binaries {
 		arch, binary, ok := strings.Cut(pair, "=")
 		if !ok {
 			return fmt.Errorf("%q is not ARCH=BINARY", pair)
 		}
-		image, err := wrap(binary, arch, args)
+		image, err := wrap(binary, arch, format, o)
 		if err != nil {
 			return err
 		}
 		descriptor := v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: descriptor})
-		if !push {
-			file := filepath.Join(out, path.Base(tag.RepositoryStr())+"-"+arch+".tar")
-			if err := errors.Join(os.MkdirAll(out, 0o755), tarball.WriteToFile(file, tag, image)); err != nil {
-				return err
-			}
-			log.Printf("%s is %s", file, tag)
-		}
+		images = append(images, mutate.IndexAddendum{Add: image, Descriptor: descriptor})
 	}
-	if push {
+	index := mutate.AppendManifests(mutate.IndexMediaType(empty.Index, format.index), images...)
+	if o.push {
 		return remote.WriteIndex(tag, index, remote.WithAuthFromKeychain(authn.DefaultKeychain))
 	}
-	return nil
+
+	if err := os.MkdirAll(o.out, 0o755); err != nil {
+		return err
+	}
+	prefix := filepath.Join(o.out, path.Base(tag.RepositoryStr()))
+	for _, image := range images {
+		file := prefix + "-" + image.Platform.Architecture + ".tar"
+		if err := tarball.WriteToFile(file, tag, image.Add.(v1.Image)); err != nil {
+			return err
+		}
+		progress.Printf("%s is %s", file, tag)
+	}
+	if !o.oci {
+		return nil
+	}
+	progress.Printf("%s.oci.tar is %s", prefix, tag)
+	return writeOCIArchive(prefix+".oci.tar", tag, index)
 }
 
-// wrap builds an image of one file. The image has no timestamps, so the same binary gives the same digest.
-func wrap(binary, arch string, args []string) (v1.Image, error) {
-	content, err := os.ReadFile(binary)
-	if err != nil {
-		return nil, err
+// mediaTypes is a format of images. Every registry takes Docker's, but an OCI archive must have OCI's.
+type mediaTypes struct{ index, manifest, config, layer types.MediaType }
+
+var (
+	dockerFormat = mediaTypes{
+		types.DockerManifestList, types.DockerManifestSchema2, types.DockerConfigJSON, types.DockerLayer,
 	}
-	var archive bytes.Buffer
-	writer := tar.NewWriter(&archive)
-	file := filepath.Base(binary)
-	if err := writer.WriteHeader(&tar.Header{Name: file, Mode: 0o555, Size: int64(len(content))}); err != nil {
-		return nil, err
-	}
-	_, err = writer.Write(content)
-	// The Dockerfile names the binary /program. With this link, the same `kubectl exec` works in either image.
-	link := &tar.Header{Name: "program", Typeflag: tar.TypeSymlink, Linkname: file, Mode: 0o777}
-	if err := errors.Join(err, writer.WriteHeader(link), writer.Close()); err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
-	layer, err := tarball.LayerFromOpener(open, tarball.WithCompressedCaching)
-	if err != nil {
-		return nil, err
-	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/" + file}, Cmd: args, User: user},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return mutate.AppendLayers(image, layer)
-}
+	ociFormat = mediaTypes{types.OCIImageIndex, types.OCIManifestSchema1, types.OCIConfigJSON, types.OCILayer}
+)

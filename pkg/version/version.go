@@ -8,9 +8,16 @@ import (
 
 const unknown = "unknown"
 
-// String returns what --version prints. It comes from the information that Go records in every binary, so a build
-// needs no linker flags. After `go install` it is the module's version. A build in a clone also names the commit.
+// release is set by the linker in `make release`.
+var release string
+
+// String returns what --version prints. A released binary prints its release. Any other build uses the information
+// that Go records, and needs no linker flags. After `go install` that is the module's version. A build in a clone also
+// names the commit.
 func String() string {
+	if release != "" {
+		return release
+	}
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
 		return unknown

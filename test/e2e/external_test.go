@@ -14,7 +14,6 @@ import (
 func moveToExternalEtcd(t *testing.T, ns *harness.Namespace, etcd *harness.Etcd) {
 	system := systemOf(t, ns)
 	checkUnharmed := startLongJob(t, ns)
-	const deployment = "deployment/" + names.Server
 	backup := system.Kubectl("exec", serverPod, "--", "/program", "backup")
 
 	system.Kubectl("create", "secret", "generic", "etcd",

@@ -13,10 +13,12 @@ import (
 
 func TestOnARealKubelet(t *testing.T) {
 	cluster := startCluster(t)
+	// The other tests use the archives for one architecture.
+	importImages(t, released("images", names.Server+".oci.tar"), released("images", "ranktable-agent.oci.tar"))
 
 	t.Run("install", func(t *testing.T) {
 		system := prepareNamespace(t, cluster, names.DefaultNamespace)
-		system.Helm("install", release, harness.Chart, "--wait")
+		system.Helm("install", release, chart, "--wait")
 		awaitServer(t, cluster)
 		etcd := harness.StartEtcdAt(t, nodeIP, 1)
 		for _, c := range []struct {

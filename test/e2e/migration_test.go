@@ -5,7 +5,6 @@ package e2e
 import (
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,8 +39,7 @@ func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 }
 
 func migrate(t *testing.T, system *harness.Namespace, args ...string) {
-	server := harness.Path(".tools", "linux-"+runtime.GOARCH, names.Server)
-	command := exec.CommandContext(t.Context(), server, append([]string{
+	command := exec.CommandContext(t.Context(), serverBinary, append([]string{
 		"migrate", "--kubeconfig", filepath.Join(runDir, "kubeconfig"), "--namespace", system.Name, "--operator=none",
 	}, args...)...)
 	command.Dir = runDir // For the backup.
@@ -61,11 +59,11 @@ func migration(t *testing.T, cluster *harness.Cluster) {
 		assert.Equal(t, pods, runningPods(t, ns))
 	}
 
-	failure := system.TryHelm("install", release, harness.Chart).Failed(t)
+	failure := system.TryHelm("install", release, chart).Failed(t)
 	assert.Contains(t, failure, "ascendjob-apiserver migrate --namespace npu-system --dry-run")
 	assert.Empty(t, system.Kubectl("get", "services,statefulsets", "-o", "name"))
 
-	notes := system.Helm("install", release, harness.Chart, "--set", "migration=true")
+	notes := system.Helm("install", release, chart, "--set", "migration=true")
 	assert.Contains(t, notes, "migrate --namespace npu-system")
 	system.Kubectl("wait", "--for=create", "secret/"+names.APISecret, "--timeout=2m")
 	migrate(t, system, "--dry-run")
@@ -89,6 +87,6 @@ func migration(t *testing.T, cluster *harness.Cluster) {
 	checkUninstalled(t, system)
 	assert.Equal(t, pods, runningPods(t, ns))
 
-	system.Helm("install", release, harness.Chart, "--wait") // The CRD is still there, but not served.
+	system.Helm("install", release, chart, "--wait") // The CRD is still there, but not served.
 	checkUnharmed()
 }

@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package e2e runs the images on a real kubelet. Run it with `make e2e`, which gives it its own Linux
+// Package e2e runs a release on a real kubelet. Run it with `make e2e`, which gives each top-level test its own Linux
 // namespaces: every process and address here ends with them.
 package e2e
 
@@ -71,7 +71,7 @@ authentication:
 authorization: {mode: AlwaysAllow}
 `
 
-// startCluster brings up the control plane and one real node.
+// startCluster brings up the control plane and one real node, which has none of the release's images.
 func startCluster(t *testing.T) *harness.Cluster {
 	require.NotEmpty(t, runDir, "run these tests with `make e2e`")
 	stopped := make(chan struct{})
@@ -88,13 +88,7 @@ func startCluster(t *testing.T) *harness.Cluster {
 	writeFile(t, "net.d/pods.conflist", networkConfig)
 	config := writeFile(t, "containerd.toml", fmt.Sprintf(containerdConfig, runDir, os.Getenv("CNI_PATH")))
 	daemon(t, "containerd", "--config", config)
-	for _, image := range filepath.SplitList(os.Getenv("E2E_IMAGES")) {
-		harness.Eventually(t, func(t *assert.CollectT) {
-			ctr := exec.Command("ctr", "--address="+containerdSocket, "--namespace=k8s.io", "images", "import", image)
-			output, err := ctr.CombinedOutput()
-			assert.NoError(t, err, string(output))
-		})
-	}
+	importImages(t, filepath.SplitList(os.Getenv("E2E_IMAGES"))...)
 	assets := os.Getenv("KUBEBUILDER_ASSETS")
 	daemon(t, filepath.Join(assets, "kubelet"), "--kubeconfig", kubeconfig, "--node-ip", nodeIP,
 		"--config", writeFile(t, "kubelet.yaml", fmt.Sprintf(kubeletConfig, runDir)))
@@ -104,6 +98,16 @@ func startCluster(t *testing.T) *harness.Cluster {
 		"--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
 	startDevicePlugin(t, cluster)
 	return cluster
+}
+
+func importImages(t *testing.T, images ...string) {
+	for _, image := range images {
+		harness.Eventually(t, func(t *assert.CollectT) {
+			ctr := exec.Command("ctr", "--address="+containerdSocket, "--namespace=k8s.io", "images", "import", image)
+			output, err := ctr.CombinedOutput()
+			assert.NoError(t, err, string(output))
+		})
+	}
 }
 
 func writeFile(t *testing.T, name, content string) string {

@@ -46,7 +46,7 @@ func systemOf(t *testing.T, ns *harness.Namespace) *harness.Namespace {
 }
 
 func upgrade(system *harness.Namespace, args ...string) {
-	system.Helm(append([]string{"upgrade", release, harness.Chart}, args...)...)
+	system.Helm(append([]string{"upgrade", release, chart}, args...)...)
 }
 
 func caBundle(ns *harness.Namespace) string {
@@ -167,7 +167,7 @@ func givenCertificate(t *testing.T, ns *harness.Namespace) {
 	// While the server runs, it would put its own caBundle back.
 	system.Helm("uninstall", release, "--wait")
 	system.Kubectl("wait", "--for=delete", "pod/"+serverPod, "--timeout=2m")
-	system.Helm("install", release, harness.Chart, "--wait",
+	system.Helm("install", release, chart, "--wait",
 		"--set", "certificate.source=secret",
 		"--set-file", "certificate.caBundle="+writeFile(t, "site.crt", string(ca.CertPEM)))
 	checkUnharmed()
@@ -195,7 +195,7 @@ func uninstallAndReinstall(t *testing.T, ns *harness.Namespace) {
 	checkUninstalled(t, system)
 	assert.Len(t, runningPods(t, ns), 2)
 
-	system.Helm("install", release, harness.Chart, "--wait")
+	system.Helm("install", release, chart, "--wait")
 	checkUnharmed()
 }
 

@@ -1,0 +1,104 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+const deployment = "deployment/" + names.Server
+
+// TestClusterStorage continues with the installation that the guide leaves.
+func TestClusterStorage(t *testing.T) {
+	cluster := startCluster(t)
+	followGuide(t, cluster, importAndHelm)
+	ns := cluster.NewNamespace(t)
+	checkUnharmed := startLongJob(t, ns)
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *harness.Namespace)
+	}{
+		{"a rolling upgrade fails no request", rollingUpgrade},
+		{"uninstall and reinstall", reinstall},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.test(t, cluster.Namespace(t, ns.Name)) })
+		checkUnharmed()
+	}
+}
+
+// readAndWrite takes a job through its life, with no retries. Each read must show the write before it.
+func readAndWrite(t *testing.T, ns *harness.Namespace, name string) {
+	client := ns.Ascend.MindxdlV1().RESTClient()
+	send := func(request *rest.Request) rest.Result {
+		result := request.Namespace(ns.Name).Resource("ascendjobs").MaxRetries(0).Do(t.Context())
+		assert.NoError(t, result.Error(), "%s at %s", request.URL(), time.Now().Format(time.StampMilli))
+		return result
+	}
+	send(client.Post().Body(Job(Named(name), Suspended(true))))
+	send(client.Patch(types.MergePatchType).Name(name).Body([]byte(`{"metadata":{"labels":{"written":"` + name + `"}}}`)))
+	var job v1.AscendJob
+	if send(client.Get().Name(name)).Into(&job) == nil {
+		assert.Equal(t, name, job.Labels["written"])
+	}
+	var list v1.AscendJobList
+	if send(client.Get().Param("labelSelector", "written="+name)).Into(&list) == nil {
+		assert.Len(t, list.Items, 1)
+	}
+	send(client.Delete().Name(name))
+}
+
+func rollingUpgrade(t *testing.T, ns *harness.Namespace) {
+	system := systemOf(t, ns)
+	old := runningPods(t, system)
+	require.Len(t, old, 2)
+
+	ctx, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer stop()
+	for client := range 3 {
+		clients.Go(func() {
+			jobs := 0
+			wait.UntilWithContext(ctx, func(context.Context) {
+				jobs++
+				readAndWrite(t, ns, fmt.Sprintf("client-%d-%d", client, jobs))
+			}, 20*time.Millisecond)
+			t.Logf("Client %d has created, changed, read, listed and deleted %d jobs", client, jobs)
+		})
+	}
+	upgrade(system, "--reuse-values", "--set", "logFormat=json", "--wait")
+	harness.Eventually(t, func(t *assert.CollectT) {
+		pods := system.ListPods(t)
+		assert.Len(t, pods, 2)
+		for _, pod := range pods {
+			assert.NotContains(t, old, pod.UID)
+		}
+	})
+}
+
+func installWithClusterStorage(system *harness.Namespace) {
+	system.Helm("install", release, chart, "--create-namespace", "--set", "storage=cluster", "--wait")
+}
+
+func reinstall(t *testing.T, ns *harness.Namespace) {
+	system := systemOf(t, ns)
+	system.Helm("uninstall", release, "--wait")
+	ns.AwaitCollector(ns.LivePods())
+	checkUninstalled(t, system)
+	installWithClusterStorage(system)
+}
