@@ -34,6 +34,7 @@ func TestClusterStorage(t *testing.T) {
 		test func(*testing.T, *harness.Namespace)
 	}{
 		{"a rolling upgrade fails no request", rollingUpgrade},
+		{"the namespace is deleted", namespaceIsDeleted},
 		{"uninstall and reinstall", reinstall},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, cluster.Namespace(t, ns.Name)) })
@@ -50,7 +51,8 @@ func readAndWrite(t *testing.T, ns *harness.Namespace, name string) {
 		return result
 	}
 	send(client.Post().Body(Job(Named(name), Suspended(true))))
-	send(client.Patch(types.MergePatchType).Name(name).Body([]byte(`{"metadata":{"labels":{"written":"` + name + `"}}}`)))
+	label := fmt.Appendf(nil, `{"metadata":{"labels":{"written":%q}}}`, name)
+	send(client.Patch(types.MergePatchType).Name(name).Body(label))
 	var job v1.AscendJob
 	if send(client.Get().Name(name)).Into(&job) == nil {
 		assert.Equal(t, name, job.Labels["written"])
@@ -100,5 +102,26 @@ func reinstall(t *testing.T, ns *harness.Namespace) {
 	system.Helm("uninstall", release, "--wait")
 	ns.AwaitCollector(ns.LivePods())
 	checkUninstalled(t, system)
+	installWithClusterStorage(system)
+}
+
+// The namespace cannot finish deleting while the APIService is unavailable, so an administrator must delete that too.
+func namespaceIsDeleted(t *testing.T, ns *harness.Namespace) {
+	system := systemOf(t, ns)
+	pods := ns.LivePods()
+	// The garbage collector is a danger only once it knows the API. It shows that by releasing this job.
+	ns.Create(Job(Named("known"), Suspended(true)))
+	ns.Kubectl("delete", "ascendjob", "known", "--cascade=orphan", "--timeout=3m")
+
+	ns.Kubectl("delete", "namespace", system.Name, "--wait=false")
+	ns.Kubectl("wait", "apiservice", names.APIService, "--for=condition=Available=False", "--timeout=2m")
+	ns.AwaitCollector(pods)
+	ns.Kubectl("wait", "namespace", system.Name, "--for=condition=NamespaceDeletionDiscoveryFailure", "--timeout=2m")
+	// An administrator waits two minutes for this.
+	ns.AwaitCollectorRediscovery()
+
+	ns.Kubectl("delete", "apiservice", names.APIService)
+	ns.AwaitCollector(pods)
+	ns.Kubectl("wait", "--for=delete", "namespace", system.Name, "--timeout=5m")
 	installWithClusterStorage(system)
 }

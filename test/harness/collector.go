@@ -1,12 +1,15 @@
 package harness
 
 import (
+	"time"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/utils/ptr"
 )
 
@@ -57,4 +60,41 @@ func (n *Namespace) AwaitCollector(pods map[string]types.UID) {
 	absentOwner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: types.UID(n.Name)}
 	n.CreatePodOf(absentOwner, "canary")
 	n.AwaitGone("canary")
+}
+
+const markerCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: markers.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Marker, plural: markers}
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+`
+
+// AwaitCollectorRediscovery returns once the garbage collector has read discovery again, which it does every 30
+// seconds. It shows that by deleting an object whose missing owner is of a kind that did not exist before this call.
+func (n *Namespace) AwaitCollectorRediscovery() {
+	t := n.t
+	n.Try(markerCRD, "create", "-f", "-").Succeeded(t)
+	configMaps := n.Kube.CoreV1().ConfigMaps(n.Name)
+	// The collector retries an owner with exponential back-off, but looks up a new one at once.
+	createCanary := func() {
+		owner := metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Marker", Name: "m", UID: uuid.NewUUID()}
+		meta := metav1.ObjectMeta{Name: "canary", OwnerReferences: []metav1.OwnerReference{owner}}
+		_, err := configMaps.Create(n.ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
+		assert.NoError(t, err)
+	}
+	createCanary()
+	require.EventuallyWithT(t, func(ct *assert.CollectT) {
+		err := configMaps.Delete(n.ctx, "canary", metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return
+		}
+		assert.NoError(t, err)
+		createCanary()
+		ct.Errorf("the collector has not deleted the ConfigMap")
+	}, Timeout, time.Second)
 }

@@ -2,15 +2,12 @@ package integration
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
@@ -42,7 +39,7 @@ func TestUninstallOutlastsTheGarbageCollectorsMemory(t *testing.T) {
 		_, _, err := cluster.Kube.Discovery().ServerGroupsAndResources()
 		assert.ErrorContains(t, err, v1.GroupName)
 	})
-	awaitCollectorRediscovery(t, ns)
+	ns.AwaitCollectorRediscovery()
 	deleting, err := getRole()
 	require.NoError(t, err, "the uninstall is blocked for longer than the collector remembers the API")
 	require.NotNil(t, deleting.DeletionTimestamp)
@@ -61,40 +58,4 @@ func TestUninstallOutlastsTheGarbageCollectorsMemory(t *testing.T) {
 		assert.True(t, apierrors.IsNotFound(err) || err == nil && role.UID != deleting.UID, "%v", err)
 	})
 	require.NoError(t, cluster.Stop())
-}
-
-const markerCRD = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: markers.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Marker, plural: markers}
-  versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
-`
-
-// awaitCollectorRediscovery returns once the garbage collector has read discovery again, which it does every 30
-// seconds. It shows that by deleting an object whose missing owner is of a kind that did not exist before this call.
-func awaitCollectorRediscovery(t *testing.T, ns *harness.Namespace) {
-	ns.Try(markerCRD, "create", "-f", "-").Succeeded(t)
-	configMaps := ns.Kube.CoreV1().ConfigMaps(ns.Name)
-	// The collector retries an owner with exponential back-off, but looks up a new one at once.
-	createCanary := func() {
-		owner := metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Marker", Name: "m", UID: uuid.NewUUID()}
-		meta := metav1.ObjectMeta{Name: "canary", OwnerReferences: []metav1.OwnerReference{owner}}
-		_, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
-		assert.NoError(t, err)
-	}
-	createCanary()
-	require.EventuallyWithT(t, func(ct *assert.CollectT) {
-		err := configMaps.Delete(t.Context(), "canary", metav1.DeleteOptions{})
-		if apierrors.IsNotFound(err) {
-			return
-		}
-		assert.NoError(t, err)
-		createCanary()
-		ct.Errorf("the collector has not deleted the ConfigMap")
-	}, harness.Timeout, time.Second)
 }
