@@ -5,6 +5,9 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -124,4 +127,25 @@ func namespaceIsDeleted(t *testing.T, ns *harness.Namespace) {
 	ns.AwaitCollector(pods)
 	ns.Kubectl("wait", "--for=delete", "namespace", system.Name, "--timeout=5m")
 	installWithClusterStorage(system)
+}
+
+func moveToClusterStorage(t *testing.T, ns, system *harness.Namespace) {
+	checkUnharmed := startLongJob(t, ns)
+	jobs := func() string {
+		return ns.Kubectl("get", "ascendjobs", "--all-namespaces", "-o", "jsonpath={.items[*].metadata.uid}")
+	}
+	before := jobs()
+
+	move := exec.CommandContext(t.Context(), serverBinary, "move-store", "--to", "cluster", "--namespace", system.Name,
+		"--", os.Getenv("HELM"), "upgrade", release, chart, "--namespace", system.Name,
+		"--reuse-values", "--set", "storage=cluster")
+	move.Dir = runDir
+	move.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(runDir, "kubeconfig"), "HOME="+t.TempDir())
+	t.Log(harness.Run(move, "").Succeeded(t))
+
+	assert.Equal(t, before, jobs())
+	assert.Empty(t, system.Kubectl("get", "statefulsets", "-o", "name"))
+	assert.Contains(t, ns.Kubectl("get", names.EnvelopeCRD, "-o", "name"), ns.Name+".j")
+	ns.AwaitCollector(ns.LivePods())
+	checkUnharmed()
 }

@@ -15,7 +15,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/pki"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -64,6 +66,17 @@ func guideScript(t *testing.T, guide string, choices []string) (script string) {
 	return script
 }
 
+// playPrerequisites leaves what `doctor` looks for to see Ascend Docker Runtime and the device plugin.
+func playPrerequisites(kubeSystem *harness.Namespace) {
+	kubeSystem.Apply(`{"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "ascend"},
+		"handler": "runc"}`)
+	kubeSystem.Kubectl("create", "configmap", ascend.DeviceHealthPrefix+"node", "--from-literal",
+		ascend.DeviceReportKey+`={"DeviceInfo":{"DeviceList":{"huawei.com/Ascend910-Unhealthy":""}}}`)
+	kubeSystem.Kubectl("wait", "node/node", "--for=condition=Ready", "--timeout=2m")
+	kubeSystem.Kubectl("wait", "node/node", `--for=jsonpath={.status.allocatable.huawei\.com/Ascend910}`,
+		"--timeout=2m")
+}
+
 // followGuide runs the release's README.md, unchanged, in a copy of the release. The shell has a new home directory,
 // and no tools other than the system's, kubectl and helm.
 func followGuide(t *testing.T, cluster *harness.Cluster, choices []string) {
@@ -72,10 +85,7 @@ func followGuide(t *testing.T, cluster *harness.Cluster, choices []string) {
 	require.NoError(t, os.CopyFS(site, os.DirFS(released())))
 	require.NoError(t, os.Symlink(os.Getenv("HELM"), filepath.Join(home, "helm")))
 	require.NoError(t, os.Symlink(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), home+"/kubectl"))
-	// The guide takes these for granted: the node is ready, and offers NPUs.
-	cluster.Namespace(t, "default").Kubectl("wait", "node/node", "--for=condition=Ready", "--timeout=2m")
-	cluster.Namespace(t, "default").Kubectl("wait", "node/node", "--timeout=2m",
-		`--for=jsonpath={.status.allocatable.huawei\.com/Ascend910}`)
+	playPrerequisites(cluster.Namespace(t, metav1.NamespaceSystem))
 
 	script := guideScript(t, read(t, site, "README.md"), choices)
 	shell := exec.CommandContext(t.Context(), "bash", "-euxo", "pipefail", "-c", script)

@@ -50,5 +50,10 @@ func TestOnARealKubelet(t *testing.T) {
 	})
 	require.False(t, t.Failed(), "the migration needs a cluster from which the server is uninstalled")
 
-	t.Run("migration", func(t *testing.T) { migration(t, cluster) })
+	t.Run("migration", func(t *testing.T) {
+		migration(t, cluster)
+		t.Run("the jobs move to cluster storage", func(t *testing.T) {
+			moveToClusterStorage(t, cluster.NewNamespace(t), cluster.Namespace(t, migratedNamespace))
+		})
+	})
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
+const migratedNamespace = "npu-system"
+
 // runUnderTheCRD plays Ascend Operator for a job of one pod.
 func runUnderTheCRD(t *testing.T, ns *harness.Namespace) *v1.AscendJob {
 	ns.Kubectl("apply", "-f", harness.Path("test", "integration", "testdata", "crd.yaml"))
@@ -48,7 +50,7 @@ func migrate(t *testing.T, system *harness.Namespace, args ...string) {
 
 func migration(t *testing.T, cluster *harness.Cluster) {
 	ns := cluster.Namespace(t, metav1.NamespaceDefault)
-	system := prepareNamespace(t, cluster, "npu-system")
+	system := prepareNamespace(t, cluster, migratedNamespace)
 	job := runUnderTheCRD(t, ns)
 	pods := runningPods(t, ns)
 	checkUnharmed := func() {
