@@ -53,6 +53,7 @@ func run(ctx context.Context, o *Options, fail context.CancelCauseFunc) (err err
 	defer func() {
 		fail(err) // This comes first, or the closing of etcd would be reported as the cause.
 		if backend != nil {
+			waitForRestore(ctx, backend)
 			backend.close()
 		}
 	}()

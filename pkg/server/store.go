@@ -7,6 +7,7 @@ import (
 	"time"
 
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
@@ -17,8 +18,12 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
 )
 
-// maxReopenInterval is the longest wait between two attempts to open a damaged store.
-const maxReopenInterval = 15 * time.Second
+const (
+	// maxReopenInterval is the longest wait between two attempts to open a damaged store.
+	maxReopenInterval = 15 * time.Second
+	// restoreTimeout is less than the time after which the chart's liveness probe kills the server.
+	restoreTimeout = 2 * time.Minute
+)
 
 // openStore returns a store.UnusableError if an embedded etcd cannot run. It calls fail if the store is lost later.
 func openStore(ctx context.Context, o *Options, snapshots *backup.Snapshots,
@@ -68,6 +73,20 @@ func waitForGuard(ctx context.Context, unavailable unavailableServer, storeGuard
 		}
 		return storeGuard.Init(ctx)
 	})
+}
+
+// waitForRestore is for a server that has stopped because its store has changed. A restore that has caused this uses
+// the server's embedded etcd, and often runs in its container, so the server's exit would interrupt it.
+func waitForRestore(stopped context.Context, backend store.Interface) {
+	if backend.Kind() != store.Embedded || !errors.As(context.Cause(stopped), new(guard.MismatchError)) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(stopped), restoreTimeout)
+	defer cancel()
+	klog.FromContext(ctx).Info("Waiting for the store's lock before etcd is stopped")
+	if err := backend.WithLock(ctx, func(context.Context) error { return nil }); err != nil {
+		klog.FromContext(ctx).Error(err, "A restore may be interrupted, and must then be run again")
+	}
 }
 
 // importer returns a function that copies the CRD's jobs into the store, if the migrate command has asked for that.
