@@ -52,7 +52,7 @@ func TestDefaultClassBeforeAnInstallation(t *testing.T) {
 	s.volumes.value.classes = storageClass("nfs", "example.com/nfs", true)
 	assert.Regexp(t, "^ok: .* is nfs", said(s, "volumes"))
 	s.volumes.err = errors.New("forbidden")
-	assert.Regexp(t, "^unknown: .*forbidden", said(s, "volumes"))
+	assert.Empty(t, said(s, "volumes"), "roles that were enough for doctor in the release still are")
 }
 
 func TestClaims(t *testing.T) {

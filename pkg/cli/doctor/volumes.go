@@ -76,6 +76,9 @@ func isDefaultClass(class storagev1.StorageClass) bool {
 }
 
 func checkVolumes(s *snapshot) (findings []Finding) {
+	if s.isBeforeInstallation() && s.volumes.err != nil {
+		return nil // This would only be advice, so it must not change the exit code.
+	}
 	if err := cmp.Or(s.workloads.err, s.volumes.err); err != nil {
 		return unknown(err)
 	}

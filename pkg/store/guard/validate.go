@@ -108,8 +108,8 @@ func validateBackEnd(kind store.Kind, identity store.Identity, record state.Reco
 }
 
 func wrongStore(format string, args ...any) MismatchError {
-	const remedy = "Serving it could cost running pods. Put the right volume or etcd back, " +
-		"or run `" + names.Server + " restore` with the newest backup. " +
+	const remedy = "Serving it could cost running pods. If the server has the wrong volume or etcd, " +
+		"put the right one back. Otherwise run `" + names.Server + " restore` with the newest backup. " +
 		"To go on with the store as it is, run `" + names.Server + " accept-store`."
 	return MismatchError("The store is " + fmt.Sprintf(format, args...) + ". " + remedy)
 }
