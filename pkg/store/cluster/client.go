@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,8 @@ var errChanged = errors.New("the envelope has changed")
 // deletion of a job.
 type client struct {
 	typed *gentype.ClientWithList[*envelope, *envelopeList]
+	// tracksFields is set once kube-apiserver has given a new envelope managedFields.
+	tracksFields *atomic.Bool
 }
 
 func newClient(config *rest.Config) (client, error) {
@@ -52,7 +55,7 @@ func newClient(config *rest.Config) (client, error) {
 	restClient, err := rest.RESTClientFor(config)
 	typed := gentype.NewClientWithList(names.Envelopes.Resource, restClient, runtime.NewParameterCodec(scheme),
 		metav1.NamespaceNone, func() *envelope { return &envelope{} }, func() *envelopeList { return &envelopeList{} })
-	return client{typed}, err
+	return client{typed: typed, tracksFields: &atomic.Bool{}}, err
 }
 
 // isAbsent tells the 404 for one envelope from the 404 for a resource that is not served.
@@ -89,6 +92,9 @@ func (c client) get(ctx context.Context, name string) (*envelope, error) {
 
 func (c client) create(ctx context.Context, next *envelope) (*envelope, error) {
 	created, err := c.typed.Create(ctx, next, metav1.CreateOptions{})
+	if err == nil {
+		c.tracksFields.Store(len(created.ManagedFields) > 0)
+	}
 	return created, writeError(err, next.Name)
 }
 
@@ -104,9 +110,15 @@ type metadataChange struct {
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
 	Finalizers      []string          `json:"finalizers,omitzero"`
+	ManagedFields   []struct{}        `json:"managedFields,omitempty"`
 }
 
 func (c client) patch(ctx context.Context, name string, change change) (*envelope, error) {
+	// One empty entry turns field management off, which is almost a third of kube-apiserver's work for a patch.
+	// Kubernetes 1.17 does not track an envelope's fields, and can reject such an entry.
+	if c.tracksFields.Load() {
+		change.Metadata.ManagedFields = []struct{}{{}}
+	}
 	patch, _ := json.Marshal(change) // It has only strings.
 	patched, err := c.typed.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return patched, writeError(err, name)

@@ -4,12 +4,14 @@ import (
 	"net/http"
 	"path"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	etcd "go.etcd.io/etcd/client/v3/kubernetes"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
@@ -54,7 +56,7 @@ func TestAJobIsAbsentOnlyFromItsOwnStore(t *testing.T) {
 			return absent("a.b")
 		})
 		monitor, _ := newMonitor()
-		keys := newKeyValues(&Store{envelopes: envelopes}, monitor, nil, "/jobs/")
+		keys := newKeyValues(newStore(envelopes, kube.Clients{}, ""), monitor, nil, "/jobs/")
 		response, err := keys.Get(t.Context(), "/jobs/a/b", etcd.GetOptions{})
 		assert.Nil(t, response.KV, name)
 		if c.available {
@@ -100,4 +102,30 @@ func TestACreateFailsIfATombstoneCannotBeDeleted(t *testing.T) {
 	})
 	_, err := (&Store{envelopes: envelopes}).put(t.Context(), store.Entry{Key: "a/b"}, 0)
 	assert.ErrorContains(t, err, "denied by a webhook")
+}
+
+func TestOnlyAFewListsOfEarlierRevisionsRunAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lists = maxPastLists + 1
+		started := make(chan struct{}, lists)
+		finish := make(chan struct{})
+		envelopes := fakeClient(t, func(*http.Request) any {
+			started <- struct{}{}
+			<-finish
+			return listAt(1, *ownAnchor(1, 0))
+		})
+		monitor, _ := newMonitor()
+		keys := newKeyValues(newStore(envelopes, kube.Clients{}, ""), monitor, nil, "/jobs/")
+		for range lists {
+			go func() {
+				_, err := keys.List(t.Context(), "/jobs/", etcd.ListOptions{Revision: 1})
+				assert.NoError(t, err)
+			}()
+		}
+		synctest.Wait()
+		assert.Len(t, started, maxPastLists)
+		close(finish)
+		synctest.Wait()
+		assert.Len(t, started, lists)
+	})
 }

@@ -121,6 +121,8 @@ func (f *feed) Watch(ctx context.Context, _ string, options storage.ListOptions)
 
 // currentRevision returns the cluster's revision without a write, and checks the anchor.
 func (f *feed) currentRevision(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout) // The cacher's context never ends.
+	defer cancel()
 	before := f.monitor.watchedRevision()
 	list, err := f.envelopes.listAnchor(ctx)
 	if err != nil {

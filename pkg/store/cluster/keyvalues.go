@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	etcd "go.etcd.io/etcd/client/v3/kubernetes"
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,7 +17,10 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/space"
 )
 
-const readTimeout = time.Minute
+const (
+	readTimeout  = time.Minute
+	maxPastLists = 2
+)
 
 // keyValues is the narrow client through which the library's store uses etcd, over envelopes. So preconditions, retries
 // and paging are the same code for every back end.
@@ -27,8 +31,9 @@ type keyValues struct {
 	// prefix comes before NAMESPACE/NAME in the library's keys.
 	prefix string
 
-	anchor  sharedCall[*envelope]
 	current sharedCall[*envelopeList]
+	// pastLists limits the lists of earlier revisions. Any tenant can ask for one, and each holds all envelopes.
+	pastLists *semaphore.Weighted
 }
 
 var _ etcd.Interface = &keyValues{}
@@ -36,12 +41,12 @@ var _ etcd.Interface = &keyValues{}
 func newKeyValues(backend *Store, monitor *monitor, ledger *space.Ledger, prefix string) *keyValues {
 	list := func(ctx context.Context) (*envelopeList, error) { return backend.envelopes.list(ctx, 0) }
 	return &keyValues{
-		store:   backend,
-		monitor: monitor,
-		ledger:  ledger,
-		prefix:  prefix,
-		anchor:  sharedCall[*envelope]{call: backend.readAnchor, timeout: readTimeout},
-		current: sharedCall[*envelopeList]{call: list, timeout: readTimeout},
+		store:     backend,
+		monitor:   monitor,
+		ledger:    ledger,
+		prefix:    prefix,
+		current:   sharedCall[*envelopeList]{call: list, timeout: readTimeout},
+		pastLists: semaphore.NewWeighted(maxPastLists),
 	}
 }
 
@@ -68,7 +73,7 @@ func (k *keyValues) Get(ctx context.Context, key string, options etcd.GetOptions
 		}
 		response.Revision = job.revision()
 	}
-	anchor, err := k.anchor.do(ctx)
+	anchor, err := k.store.anchor.do(ctx)
 	if err != nil {
 		return response, k.monitor.toAPIError(err)
 	}
@@ -114,6 +119,10 @@ func (k *keyValues) listAt(ctx context.Context, revision int64) (*envelopeList, 
 		}
 		return all, k.monitor.checkList(all, before)
 	}
+	if err := k.pastLists.Acquire(ctx, 1); err != nil {
+		return nil, k.monitor.toAPIError(err)
+	}
+	defer k.pastLists.Release(1)
 	all, err := k.store.envelopes.list(ctx, revision)
 	switch {
 	case apierrors.IsResourceExpired(err):

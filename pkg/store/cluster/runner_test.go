@@ -19,10 +19,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/storetest"
 )
 
@@ -67,6 +70,14 @@ func TestMain(m *testing.M) {
 func TestOnAControlPlane(t *testing.T) {
 	s := startSandbox(t)
 	t.Run("Conformance", func(t *testing.T) { storetest.RunConformance(t, s.store) })
+	t.Run("AnUpdateEndsFieldManagement", func(t *testing.T) {
+		for range 2 {
+			require.NoError(t, s.store.Write(t.Context(), []store.Entry{{Key: "a/b"}}, nil))
+		}
+		updated, err := s.clients.Metadata.Resource(names.Envelopes).Get(t.Context(), "a.b", metav1.GetOptions{})
+		require.NoError(t, err)
+		assert.Empty(t, updated.ManagedFields)
+	})
 	for _, test := range libraryTests {
 		t.Run(test.name, func(t *testing.T) { test.run(t, s.newPods(t, test)) })
 	}

@@ -25,6 +25,8 @@ type Store struct {
 	clients   kube.Clients
 	// namespace is the server's. It has the store's lock, and the record of the store.
 	namespace string
+	// anchor shares the reads of the anchor. The controller asks for the identity before each job's writes.
+	anchor sharedCall[*envelope]
 }
 
 var _ store.Interface = &Store{}
@@ -32,7 +34,13 @@ var _ store.Interface = &Store{}
 // New sends no request.
 func New(clients kube.Clients, namespace string) (*Store, error) {
 	envelopes, err := newClient(clients.Config)
-	return &Store{envelopes: envelopes, clients: clients, namespace: namespace}, err
+	return newStore(envelopes, clients, namespace), err
+}
+
+func newStore(envelopes client, clients kube.Clients, namespace string) *Store {
+	s := &Store{envelopes: envelopes, clients: clients, namespace: namespace}
+	s.anchor = sharedCall[*envelope]{call: s.readAnchor, timeout: readTimeout}
+	return s
 }
 
 // Kind implements store.Interface.
@@ -40,7 +48,7 @@ func (*Store) Kind() store.Kind { return store.Cluster }
 
 // Identity implements store.Interface. It returns a store.UnusableError if the store is missing or being deleted.
 func (s *Store) Identity(ctx context.Context) (store.Identity, int64, error) {
-	anchor, err := s.readAnchor(ctx)
+	anchor, err := s.anchor.do(ctx)
 	if anchor == nil {
 		return store.Identity{}, 0, err
 	}
