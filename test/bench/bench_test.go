@@ -26,10 +26,29 @@ func TestEveryRowYieldsFigures(t *testing.T) {
 	require.NoError(t, b.validate(flags.Args()))
 	require.NoError(t, b.run(t.Context()))
 	for _, row := range rowNames() {
+		if row == "storage" {
+			continue // It starts its own sandboxes, and has its own test.
+		}
 		hasSample := func(l *line) bool { return l.row == row && len(l.measured) == 1 }
 		found := slices.ContainsFunc(b.report.lines, hasSample)
 		assert.True(t, found, "no figure for %s in\n%s", row, b.report.markdown())
 	}
+}
+
+func TestStorageRowMeasuresBothBackEnds(t *testing.T) {
+	var b bench
+	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
+	b.addFlags(flags)
+	require.NoError(t, flags.Parse([]string{"--rows=storage", "--pods=4", "--runs=1", "--floor=protobuf:8"}))
+	require.NoError(t, b.run(t.Context()))
+	compared := 0
+	for _, l := range b.report.lines {
+		assert.Len(t, l.measured, 1, l.work)
+		if l.floorIs == embeddedName && len(l.floor) == 1 {
+			compared++
+		}
+	}
+	assert.Equal(t, 9, compared, b.report.markdown())
 }
 
 func TestTargets(t *testing.T) {

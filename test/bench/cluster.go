@@ -42,7 +42,8 @@ type cluster struct {
 }
 
 // onCluster calls measure on a fresh sandbox, or else the cluster of --kubeconfig, which it clears afterwards.
-func (b *bench) onCluster(ctx context.Context, measure func(context.Context, *cluster) error) (err error) {
+func (b *bench) onCluster(ctx context.Context, measure func(context.Context, *cluster) error,
+	sandboxArgs ...string) (err error) {
 	s := &cluster{process: process(b.pid), tableDir: b.tableDir}
 	if b.kubeconfig != "" {
 		if s.config, err = clientcmd.BuildConfigFromFlags("", b.kubeconfig); err != nil {
@@ -54,7 +55,7 @@ func (b *bench) onCluster(ctx context.Context, measure func(context.Context, *cl
 			err = errors.Join(err, s.clear(clearing))
 		}()
 	} else {
-		if s.sandbox, err = b.launch(); err != nil {
+		if s.sandbox, err = b.launch(sandboxArgs); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, s.sandbox.Stop(), b.discard(s.sandbox.Dir)) }()
@@ -80,7 +81,7 @@ func (b *bench) onCluster(ctx context.Context, measure func(context.Context, *cl
 	return err
 }
 
-func (b *bench) launch() (*harness.Cluster, error) {
+func (b *bench) launch(extraArgs []string) (*harness.Cluster, error) {
 	if b.keepDir != "" {
 		if err := os.MkdirAll(b.keepDir, 0o755); err != nil {
 			return nil, err
@@ -101,6 +102,7 @@ func (b *bench) launch() (*harness.Cluster, error) {
 	}
 	server := harness.Path("bin", "ascendjob-apiserver")
 	args := []string{"--simulate=none", "--server=" + server, "--ranktable-dir=" + b.tableDir}
+	args = append(args, extraArgs...)
 	for _, arg := range b.serverArgs {
 		args = append(args, "--server-arg="+arg)
 	}

@@ -87,7 +87,7 @@ func (l *line) cells() []string {
 	var ratioText, targetText, holds string
 	compared := median(l.measured) / l.unit.size
 	floorText := l.unit.summary(l.floor)
-	if len(l.floor) > 0 {
+	if len(l.floor) > 0 && median(l.floor) != 0 {
 		ratio := median(l.measured) / median(l.floor)
 		ratioText = fmt.Sprintf("%.2f×", ratio)
 		if l.target != nil && l.target.relative {

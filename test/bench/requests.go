@@ -16,15 +16,21 @@ var (
 	notAWrite = regexp.MustCompile(`resource="(leases|\w+reviews)"`)
 )
 
-// settledRequests counts the implementation's requests, of every kind, after they have stopped, because
+// settledRequests counts the implementation's requests, of every kind, after its writes have stopped, because
 // events are sent late. It counts all that kube-apiserver has put through priority and fairness.
 // The driver, kube-apiserver itself and a sandbox's controller manager are exempt from that.
 func (s *cluster) settledRequests(ctx context.Context) (float64, error) {
-	return awaitSteady(ctx, time.Second, 0, func() (float64, error) {
-		return s.sumOf(ctx, "apiserver_flowcontrol_dispatched_requests_total", func(labels string) bool {
-			return !driversSchema.MatchString(labels)
-		})
+	// Requests never stop on cluster storage, where the server renews its Lease and reads the store's identity.
+	if _, err := s.settledWrites(ctx); err != nil {
+		return 0, err
+	}
+	return s.sumOf(ctx, "apiserver_flowcontrol_dispatched_requests_total", func(labels string) bool {
+		return !driversSchema.MatchString(labels)
 	})
+}
+
+func (s *cluster) settledWrites(ctx context.Context) (float64, error) {
+	return awaitSteady(ctx, time.Second, 0, func() (float64, error) { return s.writes(ctx) })
 }
 
 // writes counts the writes of every client.
@@ -32,6 +38,11 @@ func (s *cluster) writes(ctx context.Context) (float64, error) {
 	return s.sumOf(ctx, "apiserver_request_total", func(labels string) bool {
 		return writingVerb.MatchString(labels) && !notAWrite.MatchString(labels)
 	})
+}
+
+// controlPlaneCPU is the CPU time of kube-apiserver, in seconds.
+func (s *cluster) controlPlaneCPU(ctx context.Context) (float64, error) {
+	return s.sumOf(ctx, "process_cpu_seconds_total", func(string) bool { return true })
 }
 
 // sumOf adds up some series of one of kube-apiserver's counters.
@@ -43,6 +54,10 @@ func (s *cluster) sumOf(ctx context.Context, counter string, counts func(labels 
 	found := false
 	for line := range strings.Lines(string(page)) {
 		series, ok := strings.CutPrefix(line, counter+"{")
+		if value, unlabelled := strings.CutPrefix(line, counter+" "); unlabelled {
+			series = "} " + value
+			ok = true
+		}
 		found = found || ok
 		if labels, text, _ := strings.Cut(series, "} "); ok && counts(labels) {
 			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)

@@ -9,14 +9,11 @@ import (
 // createPods times a job until all its pods exist. The floor creates the pods and nothing else.
 func (b *bench) createPods(ctx context.Context) error {
 	return b.eachRun(ctx, func(ctx context.Context, s *cluster, run int) error {
-		// The first few hundred pods are slow for kube-apiserver, whichever client creates them.
-		if _, err := s.floorOfStart(ctx, b.floor, b.scaled(256)); err != nil {
+		if err := b.warmUpPods(ctx, s); err != nil {
 			return err
 		}
 		for _, size := range []int{b.scaled(512), b.pods} {
-			measured, floor, err := alternate(run,
-				func() (time.Duration, error) { return s.timeStart(ctx, size) },
-				func() (time.Duration, error) { return s.floorOfStart(ctx, b.floor, size) })
+			measured, floor, err := b.timeStartAndFloor(ctx, s, run, size)
 			if err != nil {
 				return err
 			}
@@ -26,6 +23,20 @@ func (b *bench) createPods(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// warmUpPods is needed because the first few hundred pods are slow for kube-apiserver, whichever client creates them.
+func (b *bench) warmUpPods(ctx context.Context, s *cluster) error {
+	_, err := s.floorOfStart(ctx, b.floor, b.scaled(256))
+	return err
+}
+
+func (b *bench) timeStartAndFloor(
+	ctx context.Context, s *cluster, run, size int,
+) (measured, floor time.Duration, err error) {
+	return alternate(run,
+		func() (time.Duration, error) { return s.timeStart(ctx, size) },
+		func() (time.Duration, error) { return s.floorOfStart(ctx, b.floor, size) })
 }
 
 func (s *cluster) timeStart(ctx context.Context, size int) (time.Duration, error) {

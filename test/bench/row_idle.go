@@ -82,12 +82,16 @@ func (s *cluster) storeFinishedJobs(ctx context.Context, count int) error {
 
 // idleWrites counts, after earlier work has ended, the writes to kube-apiserver and the changes of jobs.
 func (s *cluster) idleWrites(ctx context.Context, window time.Duration) (float64, error) {
-	before, err := awaitSteady(ctx, time.Second, 0, func() (float64, error) { return s.writes(ctx) })
+	if _, err := s.settledWrites(ctx); err != nil {
+		return 0, err
+	}
+	// On cluster storage, this list causes a write. So the count starts after it.
+	jobs := s.metadata.Resource(jobResource)
+	list, err := jobs.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return 0, err
 	}
-	jobs := s.metadata.Resource(jobResource)
-	list, err := jobs.List(ctx, metav1.ListOptions{Limit: 1})
+	before, err := s.settledWrites(ctx)
 	if err != nil {
 		return 0, err
 	}
