@@ -30,7 +30,8 @@ const deployment = "deployment/" + names.Server
 func TestClusterStorage(t *testing.T) {
 	cluster := startCluster(t)
 	followGuide(t, cluster, importAndHelm)
-	ns := cluster.NewNamespace(t)
+	// NewNamespace would clean up after the cluster has stopped.
+	ns := cluster.Namespace(t, "default")
 	checkUnharmed := startLongJob(t, ns)
 	for _, c := range []struct {
 		name string
