@@ -22,10 +22,10 @@ KUBERNETES := 1.17 1.25 newest
 
 .DEFAULT_GOAL := build
 .PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
-.PHONY: release lint generate verify clean
+.PHONY: test-cluster-storage release lint generate verify clean
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-17s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the four binaries into bin/. This is the default.
 	@echo "Building bin/ (about 4 minutes on two cores the first time, then seconds)"
@@ -61,6 +61,11 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 # Each test starts its own sandbox.
 test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
 	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience ./test/clusterstore
+
+# Both packages mostly wait, so they run side by side.
+test-cluster-storage: build control-plane ## Repeat the integration and resilience tests with --storage cluster.
+	$(WITH_CONTROL_PLANE) ASCENDJOB_TEST_STORAGE=cluster \
+		go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/integration ./test/resilience
 
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.

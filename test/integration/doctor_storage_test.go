@@ -26,6 +26,7 @@ webhooks:
 `
 
 func TestDoctorSaysWhyTheServerHasNoStorage(t *testing.T) {
+	harness.SkipOnCluster(t, "the server needs no volume")
 	t.Parallel()
 	n := harness.Start(t, "--simulate", "none").Namespace(t, names.DefaultNamespace)
 	const claim = "data-ascendjob-apiserver-0"
@@ -55,6 +56,7 @@ func TestDoctorSaysWhyTheServerHasNoStorage(t *testing.T) {
 }
 
 func TestDoctorOnClusterStorage(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	n := harness.Start(t, "--simulate", "none", harness.OnCluster).Namespace(t, names.DefaultNamespace)
 	healthy := examine(n, exitNo) // The sandbox has no device plugin.

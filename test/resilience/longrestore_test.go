@@ -18,6 +18,7 @@ import (
 
 // The test takes the steps of the restore command itself, so that it can pause between them.
 func TestTheEmbeddedEtcdOutlastsALongRestore(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	cluster := harness.Start(t, harness.OnEmbedded, "--simulate", "none")
 	server := cluster.ServerPID(t)

@@ -24,6 +24,7 @@ import (
 )
 
 func TestMoveInEveryDirection(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	s := startMovingSite(t)
 	for _, name := range []string{"racing", "deleted"} {
@@ -82,6 +83,7 @@ func TestMoveInEveryDirection(t *testing.T) {
 }
 
 func TestMoveThatCannotGoOn(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	s := startMovingSite(t)
 	jobs, _ := s.jobs()
@@ -130,6 +132,7 @@ func TestMoveThatCannotGoOn(t *testing.T) {
 }
 
 func TestMoveTheStoresOfEveryRelease(t *testing.T) {
+	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	stores, err := filepath.Glob(harness.Path("test", "integration", "testdata", "stores", "*", "server-data.tar.gz"))
 	require.NoError(t, err)
