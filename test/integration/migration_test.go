@@ -214,16 +214,25 @@ func TestMigration(t *testing.T) {
 	// This informer starts on the CRD after the server has filled its cache. With cluster storage, its resourceVersion
 	// is then one that the server could resume from.
 	var watchedLate listers.AscendJobNamespaceLister
+	var crdVersion string
 	allowSwitch := denyAPIServiceWrites(t, ns)
 	assert.Equal(t, 9, migrateWithKills(t, ns, func(step string) {
 		podsLive()
-		if strings.HasPrefix(step, "Point the APIService") {
+		switch {
+		case strings.HasPrefix(step, "Point the APIService"):
 			awaitServerCache(t, ns)
+			list, err := ns.Jobs.List(t.Context(), metav1.ListOptions{})
+			require.NoError(t, err)
+			crdVersion = list.ResourceVersion
 			watchedLate = startInformer(t, ns)
 			over, err := watchedLate.Get("over")
 			require.NoError(t, err)
 			require.Nil(t, over.Status.CompletionTime, "this is the CRD's copy")
 			allowSwitch()
+		case strings.HasPrefix(step, "Unfreeze writes"):
+			// The controller has not started. Its writes would refresh the informers' copies, and hide a stale one.
+			assertExpired(t, ns, crdVersion)
+			awaitServedCopies(t, ns, watched, watchedLate)
 		}
 	}))
 	assert.Empty(t, operator.ListPods(t))

@@ -2,12 +2,16 @@ package integration
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 	"github.com/ascendjob/ascendjob-apiserver/generated/informers/externalversions"
@@ -54,6 +58,22 @@ func awaitServedCopies(t *testing.T, ns *harness.Namespace, informers ...listers
 			}
 		}
 	})
+}
+
+// assertExpired checks that a watch cannot resume from a version, so that its client must list again.
+func assertExpired(t *testing.T, ns *harness.Namespace, version string) {
+	t.Helper()
+	assert.EventuallyWithT(t, func(ct *assert.CollectT) {
+		options := metav1.ListOptions{ResourceVersion: version, TimeoutSeconds: ptr.To[int64](1)}
+		watcher, err := ns.Jobs.Watch(t.Context(), options)
+		if err == nil {
+			defer watcher.Stop()
+			if event := <-watcher.ResultChan(); event.Type == watch.Error {
+				err = apierrors.FromObject(event.Object)
+			}
+		}
+		assert.True(ct, apierrors.IsResourceExpired(err), "a watch from the CRD's version %s: %v", version, err)
+	}, harness.Timeout, 100*time.Millisecond)
 }
 
 // awaitServerCache asks the server directly, since kube-apiserver still serves the CRD.
