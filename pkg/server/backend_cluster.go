@@ -17,6 +17,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/registry/ascendjob"
 )
 
+// minDeleteWorkers speeds up the deletion of a namespace, because each job takes two requests to kube-apiserver.
+const minDeleteWorkers = 4
+
 // clusterBackend is the cluster's own etcd.
 type clusterBackend struct {
 	*cluster.Store
@@ -61,6 +64,7 @@ func (s servedCluster) applyTo(config *genericserver.RecommendedConfig,
 	options.Etcd = nil
 	err := applyOptions(config, options)
 	storage.StorageConfig.StorageObjectCountTracker = config.StorageObjectCountTracker
+	storage.DeleteCollectionWorkers = max(storage.DeleteCollectionWorkers, minDeleteWorkers)
 	factory := &genericoptions.SimpleStorageFactory{StorageConfig: storage.StorageConfig}
 	return withDecorator{storage.CreateRESTOptionsGetter(factory, nil), s.Decorate}, err
 }
