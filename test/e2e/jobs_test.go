@@ -86,7 +86,7 @@ func agentByHand(t *testing.T, ns *harness.Namespace) {
 			"example.com/train:1", busybox,
 			"huawei.com/Ascend910: 8", "huawei.com/Ascend910: 1",
 			"[python, train.py]", `[/busybox, sh, -c, 'cat "$RANK_TABLE_FILE"; echo; sleep 3600']`,
-		).Replace(read(t, harness.Path("artifacts", "examples"), "agent-"+kind+".yaml"))
+		).Replace(read(t, released("artifacts", "examples"), "agent-"+kind+".yaml"))
 		ns.Apply(manifest)
 		table := ns.AwaitTable(strings.Replace(kind, "volcano-job", "vcjob", 1)+":"+kind, "").HCCL.Raw
 		harness.Eventually(t, func(t *assert.CollectT) {
