@@ -173,13 +173,17 @@ func TestSnapshotsAreEvictedAndAFullVolumeIsRefused(t *testing.T) {
 	ns.Create(Job(Named("after-the-start"), Suspended(true)))
 
 	t.Log("Without snapshots to remove, the server refuses until there is room. The newest is kept.")
-	fills := 1
-	harness.Eventually(t, func(ct *assert.CollectT) {
-		fills++
-		fillVolume(t, data, fmt.Sprint("other-", fills), 0)
-		require.Len(ct, snapshots(), 1)
-		fillVolume(t, data, fmt.Sprint("other-last-", fills), 0)
-	})
+	// The newest goes too if it is just what the store lacks. So wait for a new one, and leave far too little space.
+	require.NoError(t, os.Remove(filepath.Join(data, "other-1")))
+	harness.Eventually(t, func(t *assert.CollectT) { assert.NotEmpty(t, snapshots()) })
+	pid = cluster.ServerPID(t)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGSTOP))
+	all := snapshots()
+	for _, old := range all[:len(all)-1] {
+		require.NoError(t, os.RemoveAll(old))
+	}
+	fillVolume(t, data, "other-2", 0)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGCONT))
 	pid = assertUnavailable(t, ns, "The store's volume is full", pods)
 	assert.Len(t, snapshots(), 1)
 
