@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/move"
 )
@@ -29,24 +28,24 @@ func moveCommand() *cobra.Command {
 			return nil
 		},
 	}
+	var where clusterFlags
 	var options move.Options
 	flags := command.Flags()
-	kubeconfig := flags.String("kubeconfig", "", "The kubeconfig of a cluster administrator. Defaults to kubectl's.")
-	context := flags.String("context", "", "The context in the kubeconfig.")
+	where.addFlags(flags)
 	flags.StringVar((*string)(&options.To), "to", "", "The new back end: cluster, embedded or external.")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "Check the server, and only print what would be done.")
 	flags.BoolVar(&options.Abort, "abort", false, "Return to the old store, if the new one has not taken over.")
 	flags.BoolVar(&options.ReplaceStore, "replace-store", false,
 		"Go on even if the new store has jobs that this cluster has not put there. Those jobs are lost.")
-	flags.StringVar(&options.Namespace, "namespace", names.DefaultNamespace, "The server's namespace.")
 	flags.DurationVar(&options.Timeout, "timeout", 10*time.Minute, "How long any one step may wait.")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
+		options.Namespace = where.namespace
 		options.Switch = args
 		if err := options.Validate(); err != nil {
 			return err
 		}
-		clients, err := kube.ConnectAsUser(*kubeconfig, *context)
+		clients, err := where.connect()
 		if err != nil {
 			return err
 		}
