@@ -45,6 +45,14 @@ type AscendJobSpec struct {
 	RankTable     *RankTableDelivery
 	FailurePolicy *FailurePolicy
 	Elastic       *ElasticPolicy
+	Supervisor    *Supervisor
+}
+
+type Supervisor struct {
+	HangSeconds  *int32
+	StartSeconds *int32
+	StepPattern  string
+	Pipefail     bool
 }
 
 type FailurePolicy struct {
@@ -53,6 +61,8 @@ type FailurePolicy struct {
 	Rules                     []FailureRule
 	StartTimeoutSeconds       *int32
 	TerminationTimeoutSeconds *int32
+	InPlaceRestarts           int32
+	AvoidNodeAfter            *int32
 }
 
 type FailureRule struct {
@@ -114,6 +124,7 @@ type AscendJobStatus struct {
 	Workers            *int32
 	DesiredWorkers     *int32
 	Elastic            *ElasticStatus
+	Progress           *Progress
 	SuspendedSeconds   int64
 	HeldNPUs           int64
 	LeaderIP           string
@@ -131,6 +142,7 @@ type Attempt struct {
 	StartTime *metav1.Time
 	EndTime   metav1.Time
 	Action    FailureAction
+	InPlace   bool
 	Cause     Cause
 }
 
@@ -144,6 +156,17 @@ type Cause struct {
 	Reason    string
 	Message   string
 	Faults    []string
+}
+
+type Progress struct {
+	Step                    int64
+	TotalSteps              int64
+	LastProgressTime        *metav1.Time
+	EstimatedCompletionTime *metav1.Time
+	HungSince               *metav1.Time
+	SuspectPod              string
+	SuspectNode             string
+	LastUpdateTime          *metav1.Time
 }
 
 type ElasticStatus struct {

@@ -3,12 +3,13 @@
 package applyconfiguration
 
 import (
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	internal "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/internal"
-	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/mindxdl/v1"
 	runtime "k8s.io/apimachinery/pkg/runtime"
 	schema "k8s.io/apimachinery/pkg/runtime/schema"
 	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	internal "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/internal"
+	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/mindxdl/v1"
 )
 
 // ForKind returns an apply configuration type for the given GroupVersionKind, or nil if no
@@ -36,6 +37,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.FailureRuleApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("JobCondition"):
 		return &mindxdlv1.JobConditionApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("Progress"):
+		return &mindxdlv1.ProgressApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("RankTableDelivery"):
 		return &mindxdlv1.RankTableDeliveryApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("RankTableSummary"):
@@ -48,6 +51,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.RunPolicyApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("SchedulingPolicy"):
 		return &mindxdlv1.SchedulingPolicyApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("Supervisor"):
+		return &mindxdlv1.SupervisorApplyConfiguration{}
 
 	}
 	return nil

@@ -6,7 +6,6 @@
 package openapi
 
 import (
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
 	resource "k8s.io/apimachinery/pkg/api/resource"
@@ -16,6 +15,8 @@ import (
 	version "k8s.io/apimachinery/pkg/version"
 	common "k8s.io/kube-openapi/pkg/common"
 	spec "k8s.io/kube-openapi/pkg/validation/spec"
+
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
@@ -32,6 +33,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.FailurePolicy{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref),
 		v1.FailureRule{}.OpenAPIModelName():                                 schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref),
 		v1.JobCondition{}.OpenAPIModelName():                                schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref),
+		v1.Progress{}.OpenAPIModelName():                                    schema_ascendjob_apiserver_apis_mindxdl_v1_Progress(ref),
 		v1.RankTable{}.OpenAPIModelName():                                   schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref),
 		v1.RankTableDelivery{}.OpenAPIModelName():                           schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableDelivery(ref),
 		v1.RankTableList{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableList(ref),
@@ -41,6 +43,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.ReplicaStatus{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_ReplicaStatus(ref),
 		v1.RunPolicy{}.OpenAPIModelName():                                   schema_ascendjob_apiserver_apis_mindxdl_v1_RunPolicy(ref),
 		v1.SchedulingPolicy{}.OpenAPIModelName():                            schema_ascendjob_apiserver_apis_mindxdl_v1_SchedulingPolicy(ref),
+		v1.Supervisor{}.OpenAPIModelName():                                  schema_ascendjob_apiserver_apis_mindxdl_v1_Supervisor(ref),
 		autoscalingv1.ContainerResourceMetricSource{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricSource(ref),
 		autoscalingv1.ContainerResourceMetricStatus{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricStatus(ref),
 		autoscalingv1.CrossVersionObjectReference{}.OpenAPIModelName():      schema_k8sio_api_autoscaling_v1_CrossVersionObjectReference(ref),
@@ -528,12 +531,18 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 							Ref:         ref(v1.ElasticPolicy{}.OpenAPIModelName()),
 						},
 					},
+					"supervisor": {
+						SchemaProps: spec.SchemaProps{
+							Description: "supervisor reports the job's progress and finds hangs, with no change to its code or image. The container \"ascend\" must have a command. Set this field to {} to use the defaults.",
+							Ref:         ref(v1.Supervisor{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"replicaSpecs"},
 			},
 		},
 		Dependencies: []string{
-			v1.ElasticPolicy{}.OpenAPIModelName(), v1.FailurePolicy{}.OpenAPIModelName(), v1.RankTableDelivery{}.OpenAPIModelName(), v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName()},
+			v1.ElasticPolicy{}.OpenAPIModelName(), v1.FailurePolicy{}.OpenAPIModelName(), v1.RankTableDelivery{}.OpenAPIModelName(), v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName(), v1.Supervisor{}.OpenAPIModelName()},
 	}
 }
 
@@ -689,6 +698,12 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							Ref:         ref(v1.ElasticStatus{}.OpenAPIModelName()),
 						},
 					},
+					"progress": {
+						SchemaProps: spec.SchemaProps{
+							Description: "progress is set once a supervisor has reported progress, or the job is hung.",
+							Ref:         ref(v1.Progress{}.OpenAPIModelName()),
+						},
+					},
 					"suspendedSeconds": {
 						SchemaProps: spec.SchemaProps{
 							Description: "suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a suspension that is still in progress.",
@@ -745,7 +760,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 			},
 		},
 		Dependencies: []string{
-			v1.Attempt{}.OpenAPIModelName(), v1.ElasticStatus{}.OpenAPIModelName(), v1.JobCondition{}.OpenAPIModelName(), v1.RankTableSummary{}.OpenAPIModelName(), v1.ReplicaStatus{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1.Attempt{}.OpenAPIModelName(), v1.ElasticStatus{}.OpenAPIModelName(), v1.JobCondition{}.OpenAPIModelName(), v1.Progress{}.OpenAPIModelName(), v1.RankTableSummary{}.OpenAPIModelName(), v1.ReplicaStatus{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -758,7 +773,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Attempt(ref common.ReferenceCall
 				Properties: map[string]spec.Schema{
 					"number": {
 						SchemaProps: spec.SchemaProps{
-							Description: "number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in their label \"version\".",
+							Description: "number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in their label \"version\". A restart in place does not change that label.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -783,6 +798,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Attempt(ref common.ReferenceCall
 							Type:        []string{"string"},
 							Format:      "",
 							Enum:        []interface{}{"FailJob", "Restart", "RestartUncounted"},
+						},
+					},
+					"inPlace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "inPlace is true if the next attempt runs in the same pods.",
+							Type:        []string{"boolean"},
+							Format:      "",
 						},
 					},
 					"cause": {
@@ -847,7 +869,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Cause(ref common.ReferenceCallba
 				Properties: map[string]spec.Schema{
 					"type": {
 						SchemaProps: spec.SchemaProps{
-							Description: "type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout, DeadlineExceeded, Suspended, Resized or Requested.",
+							Description: "type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, Hung, StartTimeout, DeadlineExceeded, Suspended, Resized or Requested.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1059,6 +1081,20 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 							Format:      "int32",
 						},
 					},
+					"inPlaceRestarts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "inPlaceRestarts is the number of consecutive restarts that keep the job's pods. After a crash or a hang, such a restart ends every process in every pod, and then starts the commands again. It counts like any other restart. It requires spec.supervisor and the restartScope Gang. Defaults to 0, and can be at most 1000.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"avoidNodeAfter": {
+						SchemaProps: spec.SchemaProps{
+							Description: "avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that node. Defaults to 2. With 0, no node is avoided.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
 				},
 			},
 		},
@@ -1128,7 +1164,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref common.Reference
 							},
 						},
 						SchemaProps: spec.SchemaProps{
-							Description: "onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.",
+							Description: "onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout and Hung. A hang matches only a rule that lists Hung here. Without such a rule, a hang is only reported.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1217,6 +1253,73 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref common.Referenc
 					},
 				},
 				Required: []string{"type", "status"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_Progress(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Progress is what the supervisors report about a job. Steps and times are updated at most once a minute. The start and the end of a hang are recorded at once.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"step": {
+						SchemaProps: spec.SchemaProps{
+							Description: "step is the last step that the job has printed.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"totalSteps": {
+						SchemaProps: spec.SchemaProps{
+							Description: "totalSteps is the number of steps in the whole job, if its output says so.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"lastProgressTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastProgressTime is when the current attempt last made progress.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"estimatedCompletionTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "estimatedCompletionTime is when the job will reach totalSteps at its recent speed.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"hungSince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hungSince is set while the job is hung. It is the time of the job's last sign of activity.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"suspectPod": {
+						SchemaProps: spec.SchemaProps{
+							Description: "suspectPod is the pod that the others wait for in a hang. It is set only if the signs point to exactly one pod.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"suspectNode": {
+						SchemaProps: spec.SchemaProps{
+							Description: "suspectNode is the node of suspectPod.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"lastUpdateTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastUpdateTime is when the steps and times were last updated.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
 			},
 		},
 		Dependencies: []string{
@@ -1703,6 +1806,47 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_SchedulingPolicy(ref common.Refe
 		},
 		Dependencies: []string{
 			resource.Quantity{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_Supervisor(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Supervisor specifies how the supervisor watches a job. The supervisor is a small binary that is copied into each pod. It runs the command of the container \"ascend\" as its child, and reports signs of progress to the server.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"hangSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hangSeconds is how long the job may go without progress before it counts as hung. A hang is only reported, unless a rule of the failurePolicy has Hung in its onCauses. Defaults to 600.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"startSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "startSeconds replaces hangSeconds until the first progress of each attempt. Defaults to 3600.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"stepPattern": {
+						SchemaProps: spec.SchemaProps{
+							Description: "stepPattern is a regular expression, in RE2 syntax, that finds the current step in a line of output. It must have a group named \"step\", and can have one named \"total\". If it is empty, the supervisor recognizes the logs of Megatron, MindSpeed, Hugging Face, tqdm and MindSpore.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pipefail": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pipefail turns on bash's option pipefail in the command and in the scripts that it runs. A crash in a pipeline such as `python train.py | tee log` is then a failure of the pod.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 

@@ -15,7 +15,14 @@ const (
 // The defaults of FailurePolicy and ElasticPolicy.
 const (
 	DefaultMaxRestarts        = 3
+	DefaultAvoidNodeAfter     = 2
 	DefaultShrinkAfterSeconds = 300
+)
+
+// The defaults of Supervisor.
+const (
+	DefaultHangSeconds  = 600
+	DefaultStartSeconds = 3600
 )
 
 // SetDefaults_AscendJob sets the defaults of the job's own optional fields. Pod templates are not changed, because
@@ -33,6 +40,11 @@ func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-g
 	if policy := spec.FailurePolicy; policy != nil {
 		policy.RestartScope = cmp.Or(policy.RestartScope, RestartScopeGang)
 		policy.MaxRestarts = cmp.Or(policy.MaxRestarts, ptr.To[int32](DefaultMaxRestarts))
+		policy.AvoidNodeAfter = cmp.Or(policy.AvoidNodeAfter, ptr.To[int32](DefaultAvoidNodeAfter))
+	}
+	if supervisor := spec.Supervisor; supervisor != nil {
+		supervisor.HangSeconds = cmp.Or(supervisor.HangSeconds, ptr.To[int32](DefaultHangSeconds))
+		supervisor.StartSeconds = cmp.Or(supervisor.StartSeconds, ptr.To[int32](DefaultStartSeconds))
 	}
 	if elastic := spec.Elastic; elastic != nil {
 		elastic.ShrinkAfterSeconds = cmp.Or(elastic.ShrinkAfterSeconds, ptr.To[int32](DefaultShrinkAfterSeconds))

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // Attempt is a run of a job that ended without success.
 type Attempt struct {
 	// number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in
-	// their label "version".
+	// their label "version". A restart in place does not change that label.
 	// +required
 	Number int32 `json:"number"`
 
@@ -21,6 +21,10 @@ type Attempt struct {
 	// +required
 	Action FailureAction `json:"action"`
 
+	// inPlace is true if the next attempt runs in the same pods.
+	// +optional
+	InPlace bool `json:"inPlace,omitempty"`
+
 	// cause is what ended the attempt. While the attempt's pods are terminating, the cause is corrected if an earlier
 	// failure is reported.
 	// +required
@@ -29,7 +33,7 @@ type Attempt struct {
 
 // Cause describes what ended an attempt. For a failure, it describes the first pod that failed.
 type Cause struct {
-	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
+	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, Hung, StartTimeout,
 	// DeadlineExceeded, Suspended, Resized or Requested.
 	// +required
 	Type CauseType `json:"type"`
@@ -78,6 +82,8 @@ const (
 	CausePodFailed CauseType = "PodFailed"
 	// CauseDeviceFault is a fault in a chip that a pod holds.
 	CauseDeviceFault CauseType = "DeviceFault"
+	// CauseHung is a job that has stopped making progress.
+	CauseHung CauseType = "Hung"
 	// CausePodDisrupted is an eviction, a preemption, a node's shutdown, or a kubelet that rejects the pod.
 	CausePodDisrupted     CauseType = "PodDisrupted"
 	CauseNodeLost         CauseType = "NodeLost"

@@ -78,6 +78,11 @@ type AscendJobSpec struct {
 	// elastic allows the job to continue with fewer Workers while the cluster lacks the capacity for all of them.
 	// +optional
 	Elastic *ElasticPolicy `json:"elastic,omitempty"`
+
+	// supervisor reports the job's progress and finds hangs, with no change to its code or image. The container
+	// "ascend" must have a command. Set this field to {} to use the defaults.
+	// +optional
+	Supervisor *Supervisor `json:"supervisor,omitempty"`
 }
 
 // RankTableDelivery specifies how the rank table is delivered to a job's pods.

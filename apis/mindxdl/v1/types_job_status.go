@@ -86,6 +86,10 @@ type AscendJobStatus struct {
 	// +optional
 	Elastic *ElasticStatus `json:"elastic,omitempty"`
 
+	// progress is set once a supervisor has reported progress, or the job is hung.
+	// +optional
+	Progress *Progress `json:"progress,omitempty"`
+
 	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
 	// suspension that is still in progress.
 	// +optional

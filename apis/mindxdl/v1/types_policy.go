@@ -36,6 +36,17 @@ type FailurePolicy struct {
 	// is gone.
 	// +optional
 	TerminationTimeoutSeconds *int32 `json:"terminationTimeoutSeconds,omitempty"`
+
+	// inPlaceRestarts is the number of consecutive restarts that keep the job's pods. After a crash or a hang, such a
+	// restart ends every process in every pod, and then starts the commands again. It counts like any other restart.
+	// It requires spec.supervisor and the restartScope Gang. Defaults to 0, and can be at most 1000.
+	// +optional
+	InPlaceRestarts int32 `json:"inPlaceRestarts,omitempty"`
+
+	// avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that
+	// node. Defaults to 2. With 0, no node is avoided.
+	// +optional
+	AvoidNodeAfter *int32 `json:"avoidNodeAfter,omitempty"`
 }
 
 // RestartScope specifies which pods a restart replaces.
@@ -67,7 +78,8 @@ type FailureRule struct {
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
 
 	// onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed,
-	// PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.
+	// PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout and Hung. A hang matches only a rule that lists
+	// Hung here. Without such a rule, a hang is only reported.
 	// +optional
 	// +listType=atomic
 	OnCauses []CauseType `json:"onCauses,omitempty"`

@@ -49,6 +49,10 @@ const (
 	WaitingNodeLost WaitingReason = "NodeLost"
 	// WaitingDeviceFault means that a pod holds a dead chip.
 	WaitingDeviceFault WaitingReason = "DeviceFault"
+	// WaitingHung means that the job has stopped making progress.
+	WaitingHung WaitingReason = "Hung"
+	// WaitingProcesses means that a restart in place waits for the processes of the last attempt to end.
+	WaitingProcesses WaitingReason = "Processes"
 	// WaitingSidecar means that a sidecar keeps a pod running after the container "ascend" has exited.
 	WaitingSidecar WaitingReason = "Sidecar"
 	// WaitingWorkers means that the leader has succeeded, and some Workers are still running.

@@ -66,6 +66,11 @@ func (in JobCondition) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Progress) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.Progress"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RankTable) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.RankTable"
 }
@@ -108,4 +113,9 @@ func (in RunPolicy) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in SchedulingPolicy) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.SchedulingPolicy"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Supervisor) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.Supervisor"
 }

@@ -34,6 +34,9 @@ type AscendJobSpecApplyConfiguration struct {
 	FailurePolicy *FailurePolicyApplyConfiguration `json:"failurePolicy,omitempty"`
 	// elastic allows the job to continue with fewer Workers while the cluster lacks the capacity for all of them.
 	Elastic *ElasticPolicyApplyConfiguration `json:"elastic,omitempty"`
+	// supervisor reports the job's progress and finds hangs, with no change to its code or image. The container
+	// "ascend" must have a command. Set this field to {} to use the defaults.
+	Supervisor *SupervisorApplyConfiguration `json:"supervisor,omitempty"`
 }
 
 // AscendJobSpecApplyConfiguration constructs a declarative configuration of the AscendJobSpec type for use with
@@ -101,5 +104,13 @@ func (b *AscendJobSpecApplyConfiguration) WithFailurePolicy(value *FailurePolicy
 // If called multiple times, the Elastic field is set to the value of the last call.
 func (b *AscendJobSpecApplyConfiguration) WithElastic(value *ElasticPolicyApplyConfiguration) *AscendJobSpecApplyConfiguration {
 	b.Elastic = value
+	return b
+}
+
+// WithSupervisor sets the Supervisor field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Supervisor field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithSupervisor(value *SupervisorApplyConfiguration) *AscendJobSpecApplyConfiguration {
+	b.Supervisor = value
 	return b
 }

@@ -3,8 +3,9 @@
 package v1
 
 import (
-	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // AscendJobStatusApplyConfiguration represents a declarative configuration of the AscendJobStatus type for use
@@ -55,6 +56,8 @@ type AscendJobStatusApplyConfiguration struct {
 	DesiredWorkers *int32 `json:"desiredWorkers,omitempty"`
 	// elastic is set while the cluster lacks capacity for an elastic job.
 	Elastic *ElasticStatusApplyConfiguration `json:"elastic,omitempty"`
+	// progress is set once a supervisor has reported progress, or the job is hung.
+	Progress *ProgressApplyConfiguration `json:"progress,omitempty"`
 	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
 	// suspension that is still in progress.
 	SuspendedSeconds *int64 `json:"suspendedSeconds,omitempty"`
@@ -232,6 +235,14 @@ func (b *AscendJobStatusApplyConfiguration) WithDesiredWorkers(value int32) *Asc
 // If called multiple times, the Elastic field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithElastic(value *ElasticStatusApplyConfiguration) *AscendJobStatusApplyConfiguration {
 	b.Elastic = value
+	return b
+}
+
+// WithProgress sets the Progress field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Progress field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithProgress(value *ProgressApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	b.Progress = value
 	return b
 }
 

@@ -3,8 +3,9 @@
 package v1
 
 import (
-	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // AttemptApplyConfiguration represents a declarative configuration of the Attempt type for use
@@ -13,7 +14,7 @@ import (
 // Attempt is a run of a job that ended without success.
 type AttemptApplyConfiguration struct {
 	// number is the number of the attempt, starting at 0. Pods that were created during the attempt have this number in
-	// their label "version".
+	// their label "version". A restart in place does not change that label.
 	Number *int32 `json:"number,omitempty"`
 	// startTime is the time when the attempt was admitted.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
@@ -21,6 +22,8 @@ type AttemptApplyConfiguration struct {
 	EndTime *metav1.Time `json:"endTime,omitempty"`
 	// action is what the controller did next: Restart, RestartUncounted or FailJob.
 	Action *mindxdlv1.FailureAction `json:"action,omitempty"`
+	// inPlace is true if the next attempt runs in the same pods.
+	InPlace *bool `json:"inPlace,omitempty"`
 	// cause is what ended the attempt. While the attempt's pods are terminating, the cause is corrected if an earlier
 	// failure is reported.
 	Cause *CauseApplyConfiguration `json:"cause,omitempty"`
@@ -61,6 +64,14 @@ func (b *AttemptApplyConfiguration) WithEndTime(value metav1.Time) *AttemptApply
 // If called multiple times, the Action field is set to the value of the last call.
 func (b *AttemptApplyConfiguration) WithAction(value mindxdlv1.FailureAction) *AttemptApplyConfiguration {
 	b.Action = &value
+	return b
+}
+
+// WithInPlace sets the InPlace field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the InPlace field is set to the value of the last call.
+func (b *AttemptApplyConfiguration) WithInPlace(value bool) *AttemptApplyConfiguration {
+	b.InPlace = &value
 	return b
 }
 

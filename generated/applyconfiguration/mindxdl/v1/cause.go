@@ -3,8 +3,9 @@
 package v1
 
 import (
-	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // CauseApplyConfiguration represents a declarative configuration of the Cause type for use
@@ -12,7 +13,7 @@ import (
 //
 // Cause describes what ended an attempt. For a failure, it describes the first pod that failed.
 type CauseApplyConfiguration struct {
-	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout,
+	// type is PodFailed, PodDisrupted, NodeLost, PodDeleted, DeviceFault, Hung, StartTimeout,
 	// DeadlineExceeded, Suspended, Resized or Requested.
 	Type *mindxdlv1.CauseType `json:"type,omitempty"`
 	// time is when the cause occurred, if that is known. For a container, it comes from the clock of the node.

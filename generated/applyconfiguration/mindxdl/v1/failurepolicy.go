@@ -29,6 +29,13 @@ type FailurePolicyApplyConfiguration struct {
 	// deleted. The processes of a force-deleted pod may still be running. If it is not set, the job waits until the pod
 	// is gone.
 	TerminationTimeoutSeconds *int32 `json:"terminationTimeoutSeconds,omitempty"`
+	// inPlaceRestarts is the number of consecutive restarts that keep the job's pods. After a crash or a hang, such a
+	// restart ends every process in every pod, and then starts the commands again. It counts like any other restart.
+	// It requires spec.supervisor and the restartScope Gang. Defaults to 0, and can be at most 1000.
+	InPlaceRestarts *int32 `json:"inPlaceRestarts,omitempty"`
+	// avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that
+	// node. Defaults to 2. With 0, no node is avoided.
+	AvoidNodeAfter *int32 `json:"avoidNodeAfter,omitempty"`
 }
 
 // FailurePolicyApplyConfiguration constructs a declarative configuration of the FailurePolicy type for use with
@@ -79,5 +86,21 @@ func (b *FailurePolicyApplyConfiguration) WithStartTimeoutSeconds(value int32) *
 // If called multiple times, the TerminationTimeoutSeconds field is set to the value of the last call.
 func (b *FailurePolicyApplyConfiguration) WithTerminationTimeoutSeconds(value int32) *FailurePolicyApplyConfiguration {
 	b.TerminationTimeoutSeconds = &value
+	return b
+}
+
+// WithInPlaceRestarts sets the InPlaceRestarts field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the InPlaceRestarts field is set to the value of the last call.
+func (b *FailurePolicyApplyConfiguration) WithInPlaceRestarts(value int32) *FailurePolicyApplyConfiguration {
+	b.InPlaceRestarts = &value
+	return b
+}
+
+// WithAvoidNodeAfter sets the AvoidNodeAfter field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AvoidNodeAfter field is set to the value of the last call.
+func (b *FailurePolicyApplyConfiguration) WithAvoidNodeAfter(value int32) *FailurePolicyApplyConfiguration {
+	b.AvoidNodeAfter = &value
 	return b
 }

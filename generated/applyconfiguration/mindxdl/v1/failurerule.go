@@ -3,8 +3,9 @@
 package v1
 
 import (
-	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 )
 
 // FailureRuleApplyConfiguration represents a declarative configuration of the FailureRule type for use
@@ -22,7 +23,8 @@ type FailureRuleApplyConfiguration struct {
 	// DisruptionTarget.
 	OnPodConditions []corev1.PodConditionType `json:"onPodConditions,omitempty"`
 	// onCauses matches if the cause of the failure has one of these types. The allowed types are PodFailed,
-	// PodDisrupted, NodeLost, PodDeleted, DeviceFault and StartTimeout.
+	// PodDisrupted, NodeLost, PodDeleted, DeviceFault, StartTimeout and Hung. A hang matches only a rule that lists
+	// Hung here. Without such a rule, a hang is only reported.
 	OnCauses []mindxdlv1.CauseType `json:"onCauses,omitempty"`
 	// roles matches if the pod has one of these roles.
 	Roles []mindxdlv1.ReplicaType `json:"roles,omitempty"`
