@@ -3,13 +3,12 @@
 package applyconfiguration
 
 import (
-	runtime "k8s.io/apimachinery/pkg/runtime"
-	schema "k8s.io/apimachinery/pkg/runtime/schema"
-	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
-
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	internal "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/internal"
 	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/generated/applyconfiguration/mindxdl/v1"
+	runtime "k8s.io/apimachinery/pkg/runtime"
+	schema "k8s.io/apimachinery/pkg/runtime/schema"
+	managedfields "k8s.io/apimachinery/pkg/util/managedfields"
 )
 
 // ForKind returns an apply configuration type for the given GroupVersionKind, or nil if no

@@ -8,11 +8,10 @@ package v1
 import (
 	unsafe "unsafe"
 
+	mindxdl "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	conversion "k8s.io/apimachinery/pkg/conversion"
 	runtime "k8s.io/apimachinery/pkg/runtime"
-
-	mindxdl "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl"
 )
 
 func init() {

@@ -3,9 +3,8 @@
 package v1
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // AscendJobStatusApplyConfiguration represents a declarative configuration of the AscendJobStatus type for use

@@ -3,9 +3,8 @@
 package v1
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // AttemptApplyConfiguration represents a declarative configuration of the Attempt type for use

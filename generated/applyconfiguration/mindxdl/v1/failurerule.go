@@ -3,9 +3,8 @@
 package v1
 
 import (
-	corev1 "k8s.io/api/core/v1"
-
 	mindxdlv1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // FailureRuleApplyConfiguration represents a declarative configuration of the FailureRule type for use
