@@ -7,10 +7,10 @@
 //	421  this replica does not lead; HeaderLeader may have the address of the one that does
 //	any other status: the supervisor tries again later, and the processes keep running
 //
-// The supervisor sends a Report at once, after each interval, and whenever its Phase changes or it sees its first step.
-// The server answers each Report with a Directive, and also sends one whenever it changes. Every message is a whole
-// state, so a lost message or connection needs no repair. Pods keep their supervisor for weeks, so fields can be added,
-// but none can change.
+// The supervisor sends a Report at once, after each interval, whenever its Phase or Target changes, and at its first
+// step. The server answers each Report with a Directive, and also sends one whenever it changes. Every message is a
+// whole state, so a lost message or connection needs no repair. Pods keep their supervisor for weeks, so fields can be
+// added, but none can change.
 package heartbeat
 
 import "time"
@@ -67,7 +67,10 @@ const (
 type Report struct {
 	// Attempt is the attempt whose command the supervisor has started last.
 	Attempt int32 `json:"attempt"`
-	Phase   Phase `json:"phase"`
+	// Target is the highest Directive.Attempt that the supervisor has received. It will start no earlier attempt, so
+	// the phase Stopped counts for a restart only together with that restart's Target.
+	Target int32 `json:"target,omitempty"`
+	Phase  Phase `json:"phase"`
 	// Age is the time since that start.
 	Age Millis `json:"age"`
 	// Exit is set if the command has exited by itself: not after a signal to the supervisor, nor after a Directive.
