@@ -41,10 +41,14 @@ type agent struct {
 
 // Run waits for the completed table and writes it. With --refresh it goes on until ctx ends.
 func Run(ctx context.Context, options *Options, out io.Writer) error {
-	err := run(ctx, options, out)
+	return options.recordFailure(run(ctx, options, out))
+}
+
+// recordFailure makes an error the container's termination message, and returns it.
+func (o *Options) recordFailure(err error) error {
 	if err != nil {
 		// The kubelet creates the file. If it is missing, the error is still in the log.
-		if file, openErr := os.OpenFile(options.terminationLog, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {
+		if file, openErr := os.OpenFile(o.TerminationLog, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {
 			_, _ = io.WriteString(file, err.Error())
 			_ = file.Close()
 		}
@@ -57,7 +61,8 @@ func run(ctx context.Context, options *Options, out io.Writer) (err error) {
 	if a.client, err = newClient(options); err != nil {
 		return err
 	}
-	if err := checkTokenAccess(options.tokenFile); err != nil {
+	// Waiting cannot fix a token that the agent may not read.
+	if _, err := a.client.server.Authorization(); errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	defer a.client.http.CloseIdleConnections()
@@ -81,15 +86,6 @@ func run(ctx context.Context, options *Options, out io.Writer) (err error) {
 	default:
 		return fmt.Errorf("no rank table after %s: %s", a.timeout, a.describeWait())
 	}
-}
-
-// checkTokenAccess fails at once on a token that the agent may not read, because waiting cannot fix that.
-func checkTokenAccess(file string) error {
-	if _, err := os.ReadFile(file); errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("reading the pod's token: %w; a kubelet before 1.19 lets only root read it, "+
-			"unless the pod has securityContext.fsGroup", err)
-	}
-	return nil
 }
 
 func (a *agent) describeWait() string {

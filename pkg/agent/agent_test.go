@@ -61,7 +61,7 @@ func newOptions(t *testing.T, trusted *pki.CA, args ...string) *Options {
 	require.NoError(t, flags.Parse(append([]string{
 		"--dir", dir, "--token-file", token, "--termination-log", filepath.Join(dir, "absent"), "--timeout=1m",
 	}, args...)))
-	options.ca = base64.StdEncoding.EncodeToString(trusted.CertPEM)
+	options.Server.CA = base64.StdEncoding.EncodeToString(trusted.CertPEM)
 	return options
 }
 
@@ -80,7 +80,7 @@ func TestOnlyAWholeTableIsKept(t *testing.T) {
 		case 2:
 			serveTable(w, strings.ToUpper(table))
 		case 3:
-			assert.NoError(t, os.WriteFile(options.tokenFile, []byte("renewed"), 0o600))
+			assert.NoError(t, os.WriteFile(options.Server.TokenFile, []byte("renewed"), 0o600))
 			http.Error(w, "\x1b[2Jexpired", http.StatusUnauthorized)
 		default:
 			assert.Equal(t, "Bearer renewed", r.Header.Get("Authorization"))

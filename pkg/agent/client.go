@@ -3,39 +3,33 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/endpoint"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
 const (
-	dialTimeout = 5 * time.Second
 	// responseTimeout allows for the longest wait and a busy server. After that, the server counts as lost.
 	responseTimeout = tablefile.MaxWait + 30*time.Second
 	// transferTimeout ends a download that has stalled.
 	transferTimeout = 10 * time.Minute
-	maxTextBytes    = 2048
 )
 
 var errForbidden = errors.New("the server refuses")
 
 // client speaks the protocol that package tablefile describes.
 type client struct {
-	http      *http.Client
-	addresses []string
-	table     string
-	tokenFile string
+	http   *http.Client
+	server *endpoint.Endpoint
+	table  string
 }
 
 // answer has either the ETag of the completed table, or what the table waits for.
@@ -44,23 +38,21 @@ type answer struct {
 }
 
 func newClient(options *Options) (*client, error) {
-	addresses, addressErr := options.addresses()
-	cas, caErr := options.caPool()
-	if err := errors.Join(addressErr, caErr, options.validate()); err != nil {
+	server, err := endpoint.New(options.Server)
+	if err := errors.Join(err, options.validate()); err != nil {
 		return nil, err
 	}
-	tlsConfig := &tls.Config{RootCAs: cas, ServerName: tablefile.ServerName, MinVersion: tls.VersionTLS13}
 	// The client uses no proxy and follows no redirects, so that only the server sees the token.
 	httpClient := &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:       tlsConfig,
+			DialContext:           (&net.Dialer{Timeout: endpoint.DialTimeout}).DialContext,
+			TLSClientConfig:       server.TLS,
 			TLSHandshakeTimeout:   responseTimeout,
 			ResponseHeaderTimeout: responseTimeout,
 		},
 	}
-	return &client{http: httpClient, addresses: addresses, table: options.table, tokenFile: options.tokenFile}, nil
+	return &client{http: httpClient, server: server, table: options.table}, nil
 }
 
 // get asks for the table, and passes it to store if it is not the one already seen.
@@ -81,32 +73,32 @@ func (c *client) get(
 	case http.StatusNotModified:
 		return answer{etag: seen}, nil
 	case http.StatusAccepted:
-		return answer{awaited: cmp.Or(readText(response.Body), "the other pods")}, nil
+		return answer{awaited: cmp.Or(endpoint.ReadText(response.Body), "the other pods")}, nil
 	case http.StatusForbidden:
-		return answer{}, fmt.Errorf("%w: %s", errForbidden, readText(response.Body))
+		return answer{}, fmt.Errorf("%w: %s", errForbidden, endpoint.ReadText(response.Body))
 	default:
-		return answer{}, fmt.Errorf("the server answered %d: %s", response.StatusCode, readText(response.Body))
+		return answer{}, fmt.Errorf("the server answered %d: %s", response.StatusCode, endpoint.ReadText(response.Body))
 	}
 }
 
 // send tries each address until one answers. If none does, the error is that of the first.
 func (c *client) send(ctx context.Context, seen string, wait time.Duration) (*http.Response, error) {
-	token, err := os.ReadFile(c.tokenFile) // It is read each time, because the kubelet renews it.
+	authorization, err := c.server.Authorization()
 	if err != nil {
-		return nil, fmt.Errorf("reading the pod's token: %w", err)
+		return nil, err
 	}
 	query := url.Values{tablefile.ParamWait: {strconv.Itoa(int(wait.Seconds()))}}
 	if c.table != "" {
 		query.Set(tablefile.ParamTable, c.table)
 	}
 	var first error
-	for _, address := range c.addresses {
+	for _, address := range c.server.Addresses {
 		target := url.URL{Scheme: "https", Host: address, Path: tablefile.Path, RawQuery: query.Encode()}
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 		if err != nil {
 			return nil, err
 		}
-		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+		request.Header.Set("Authorization", authorization)
 		if seen != "" {
 			request.Header.Set("If-None-Match", seen)
 		}
@@ -117,15 +109,4 @@ func (c *client) send(ctx context.Context, seen string, wait time.Duration) (*ht
 		first = cmp.Or(first, fmt.Errorf("reaching %s: %w", address, errors.Unwrap(err)))
 	}
 	return nil, first
-}
-
-// readText reads a line that is safe to log.
-func readText(body io.Reader) string {
-	raw, _ := io.ReadAll(io.LimitReader(body, maxTextBytes)) // Part of an explanation is better than none.
-	return strings.TrimSpace(strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, string(raw)))
 }

@@ -13,7 +13,7 @@ import (
 
 func TestUnreadableTokenFailsAtOnceWithTheRemedy(t *testing.T) {
 	options := newOptions(t, newCA(t), "--servers=127.0.0.1:1")
-	require.NoError(t, os.Chmod(options.tokenFile, 0))
+	require.NoError(t, os.Chmod(options.Server.TokenFile, 0))
 	if os.Geteuid() == 0 {
 		// Root can read any file, so this thread opens files as another user for a while.
 		const nobody = 65534

@@ -91,6 +91,15 @@ const (
 	AgentTokenVolume = "ranktable-agent-token"
 )
 
+// What spec.supervisor adds to a pod, besides AgentTokenVolume.
+const (
+	SupervisorContainer = "ascendjob-supervisor"
+	SupervisorVolume    = "ascendjob-supervisor"
+	// SupervisorDir has the mounts in the training container. It is at the top of the file system, so that it is never
+	// inside one of the user's volumes.
+	SupervisorDir = "/.ascendjob"
+)
+
 // Annotations of a pod.
 const (
 	AnnotationRankIndex    = "hccl/rankIndex"

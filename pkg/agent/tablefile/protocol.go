@@ -38,6 +38,9 @@ const (
 	// EnvCA holds the PEM certificate of the server's CA, in base64.
 	EnvCA = "RANKTABLE_CA"
 
+	// BinaryName is the name of the copy that --install writes.
+	BinaryName = "ranktable-agent"
+
 	DefaultDir       = "/ranktable"
 	DefaultTokenFile = "/var/run/secrets/ranktable/token"
 )

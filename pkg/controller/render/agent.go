@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -35,25 +35,50 @@ type Agent struct {
 	RootOnlyTokens bool
 }
 
-// addAgent adds the init container that waits for the table, and mounts the table in the training container. The agent
-// comes after the user's init containers, so that their work overlaps with the start of the other pods.
-func (r Renderer) addAgent(
-	pod *corev1.PodSpec, training *corev1.Container, delivery *v1.RankTableDelivery, agent Agent,
-) {
+// addAgents adds what spec.supervisor and spec.rankTable need. Their init containers come after the user's, and the
+// wait for the table comes last, so that all other work overlaps with the start of the other pods.
+func (r Renderer) addAgents(pod *corev1.PodSpec, role *layout.Role, options PodOptions) {
+	delivery := r.gang.Delivery()
+	supervised := r.gang.Job.Spec.Supervisor != nil
+	if delivery == nil && !supervised {
+		return
+	}
+	training := &pod.Containers[role.Container]
+	onlyRootReadsToken := options.Agent.RootOnlyTokens && !ensureFSGroup(pod)
+	if supervised {
+		r.addSupervisor(pod, role, options)
+	}
+	if delivery != nil {
+		r.addDelivery(pod, training, options.Agent, onlyRootReadsToken)
+	}
+	pod.Volumes = append(pod.Volumes, tokenVolume())
+}
+
+// ensureFSGroup gives a pod an fsGroup if that is harmless, and reports whether the pod has one.
+func ensureFSGroup(pod *corev1.PodSpec) bool {
+	if pod.SecurityContext != nil && pod.SecurityContext.FSGroup != nil {
+		return true
+	}
+	if slices.ContainsFunc(pod.Volumes, isChangedByFSGroup) {
+		return false
+	}
+	pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
+	pod.SecurityContext.FSGroup = ptr.To[int64](agentUser)
+	return true
+}
+
+// addDelivery adds the init container that waits for the table, and mounts the table in the training container.
+func (r Renderer) addDelivery(pod *corev1.PodSpec, training *corev1.Container, agent Agent, asRoot bool) {
+	delivery := r.gang.Delivery()
 	security, mode := agentSecurity(pod, training)
-	if agent.RootOnlyTokens && (pod.SecurityContext == nil || pod.SecurityContext.FSGroup == nil) {
-		if slices.ContainsFunc(pod.Volumes, isChangedByFSGroup) {
-			// Root owns the token, so it needs no capability to read it.
-			security.RunAsUser = ptr.To[int64](0)
-			security.RunAsNonRoot = ptr.To(false)
-			mode = worldReadable
-		} else {
-			pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{})
-			pod.SecurityContext.FSGroup = ptr.To[int64](agentUser)
-		}
+	if asRoot {
+		// Root owns the token, so it needs no capability to read it.
+		security.RunAsUser = ptr.To[int64](0)
+		security.RunAsNonRoot = ptr.To(false)
+		mode = worldReadable
 	}
 
-	pod.Volumes = append(pod.Volumes, agentVolumes()...)
+	pod.Volumes = append(pod.Volumes, emptyDir(ascend.AgentTableVolume))
 	tableMount := corev1.VolumeMount{Name: ascend.AgentTableVolume, MountPath: delivery.MountPath}
 	training.VolumeMounts = append(training.VolumeMounts, tableMount)
 
@@ -86,17 +111,18 @@ func (r Renderer) addAgent(
 	}
 }
 
-// agentVolumes returns the volumes for the table and for the agent's token.
-func agentVolumes() []corev1.Volume {
+func emptyDir(name string) corev1.Volume {
+	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
+}
+
+// tokenVolume has the token with which the agent proves to the server which pod it is in.
+func tokenVolume() corev1.Volume {
 	token := &corev1.ServiceAccountTokenProjection{
 		Audience: tablefile.Audience,
 		Path:     path.Base(tablefile.DefaultTokenFile),
 	}
 	projected := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: token}}}
-	return []corev1.Volume{
-		{Name: ascend.AgentTableVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
-		{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: projected}},
-	}
+	return corev1.Volume{Name: ascend.AgentTokenVolume, VolumeSource: corev1.VolumeSource{Projected: projected}}
 }
 
 // agentSecurity returns a security context that meets the Pod Security level "restricted". If the training container's

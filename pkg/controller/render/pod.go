@@ -23,7 +23,7 @@ type PodOptions struct {
 	LeaderIP string
 	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
 	ClusterDIP string
-	// Agent is needed for a job with spec.rankTable.
+	// Agent is needed for a job with spec.rankTable or spec.supervisor.
 	Agent Agent
 }
 
@@ -54,9 +54,7 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 
 	container := &pod.Spec.Containers[role.Container]
 	container.Env = mergeEnv(container.Env, r.Env(replica, options))
-	if delivery := r.gang.Delivery(); delivery != nil {
-		r.addAgent(&pod.Spec, container, delivery, options.Agent)
-	}
+	r.addAgents(&pod.Spec, role, options)
 	return pod
 }
 
