@@ -15,6 +15,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
+const noPodTokensDetail = "needs projected service account tokens, which this cluster does not issue; " +
+	"give kube-apiserver --service-account-issuer and --service-account-signing-key-file and restart this server"
+
 // Rules decides which jobs are stored.
 type Rules struct {
 	Schedulers layout.Schedulers
@@ -80,9 +83,10 @@ func (r Rules) check(gang *layout.Gang) validation.Report {
 	delivery := gang.Delivery()
 	if delivery != nil && r.NoPodTokens {
 		report.Errors = append(report.Errors, field.Forbidden(validation.DeliveryPath,
-			"needs projected service account tokens, which this cluster does not issue; "+
-				"give kube-apiserver --service-account-issuer and --service-account-signing-key-file "+
-				"and restart this server, or take the table from a ConfigMap"))
+			noPodTokensDetail+", or take the table from a ConfigMap"))
+	}
+	if gang.Job.Spec.Supervisor != nil && r.NoPodTokens {
+		report.Errors = append(report.Errors, field.Forbidden(validation.SupervisorPath, noPodTokensDetail))
 	}
 	if delivery != nil && delivery.Refresh && !r.NativeSidecars {
 		report.Errors = append(report.Errors, field.Forbidden(validation.DeliveryPath.Child("refresh"),

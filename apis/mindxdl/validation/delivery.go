@@ -86,21 +86,26 @@ func (c *checker) warnOfNPUsInOtherContainers() {
 	}
 }
 
-func (c *checker) checkAgentConflicts(role *layout.Role, directory string) {
-	pod := &role.Template.Spec
-	reserved := func(path *field.Path, name string, reservedNames ...string) {
+// checkReservedNames rejects the names of the volumes and containers that a field of the job adds to its pods.
+func (c *checker) checkReservedNames(role *layout.Role, addedBy *field.Path, volumes, containers []string) {
+	reserved := func(path *field.Path, name string, reservedNames []string) {
 		if slices.Contains(reservedNames, name) {
-			detail := fmt.Sprintf("is a name that %s adds to the pod; choose another", DeliveryPath)
+			detail := fmt.Sprintf("is a name that %s adds to the pod; choose another", addedBy)
 			c.reject(field.Invalid(path.Child("name"), name, detail))
 		}
 	}
-	for i, volume := range pod.Volumes {
-		at := podSpecPath(role).Child("volumes").Index(i)
-		reserved(at, volume.Name, ascend.AgentTableVolume, ascend.AgentTokenVolume)
+	for i, volume := range role.Template.Spec.Volumes {
+		reserved(podSpecPath(role).Child("volumes").Index(i), volume.Name, volumes)
 	}
 	for path, container := range allContainers(role) {
-		reserved(path, container.Name, ascend.AgentContainer, ascend.RefreshContainer)
+		reserved(path, container.Name, containers)
 	}
+}
+
+func (c *checker) checkAgentConflicts(role *layout.Role, directory string) {
+	pod := &role.Template.Spec
+	c.checkReservedNames(role, DeliveryPath, []string{ascend.AgentTableVolume, ascend.AgentTokenVolume},
+		[]string{ascend.AgentContainer, ascend.RefreshContainer})
 	if role.Container < 0 {
 		return
 	}

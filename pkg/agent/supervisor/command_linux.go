@@ -66,8 +66,8 @@ func ensureDir(dir string) string {
 }
 
 func withVariable(env []string, name, value string) []string {
-	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	return append(others, name+"="+value)
+	hasName := func(entry string) bool { return strings.HasPrefix(entry, name+"=") }
+	return append(slices.DeleteFunc(slices.Clone(env), hasName), name+"="+value)
 }
 
 // start starts the command, and returns its process ID.

@@ -99,7 +99,8 @@ func upgrade(
 	if response.StatusCode == http.StatusMisdirectedRequest {
 		leader = response.Header.Get(heartbeat.HeaderLeader)
 	}
-	return nil, leader, fmt.Errorf("the server answered %d: %.200s", response.StatusCode, endpoint.ReadText(response.Body))
+	text := endpoint.ReadText(response.Body)
+	return nil, leader, fmt.Errorf("the server answered %d: %.200s", response.StatusCode, text)
 }
 
 // receive passes on directives until the connection fails.

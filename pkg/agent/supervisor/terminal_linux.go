@@ -67,7 +67,8 @@ func control(file *os.File, use func(fd int) error) error {
 }
 
 func ioctl[T any](fd int, request uintptr, value *T) error {
-	if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value))); errno != 0 {
+	_, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(value)))
+	if errno != 0 {
 		return errno
 	}
 	return nil

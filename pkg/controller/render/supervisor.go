@@ -70,9 +70,10 @@ func (r Renderer) supervisorFlags(role *layout.Role, options PodOptions) []strin
 	if pattern := spec.Supervisor.StepPattern; pattern != "" {
 		flags = append(flags, "--step-pattern="+pattern)
 	}
+	message := cmp.Or(training.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 	flags = append(flags,
 		"--status-dir="+path.Join(supervisorMount, "status"),
-		"--termination-log="+path.Join("/", cmp.Or(training.TerminationMessagePath, corev1.TerminationMessagePathDefault)),
+		"--termination-log="+path.Join("/", message),
 		"--token-file="+path.Join(tokenMount, path.Base(tablefile.DefaultTokenFile)),
 		"--servers="+options.Agent.Servers,
 		"--ca="+options.Agent.CA,
