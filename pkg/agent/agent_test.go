@@ -69,7 +69,7 @@ func TestOnlyAWholeTableIsKept(t *testing.T) {
 	ca := newCA(t)
 	var requests atomic.Int32
 	options := newOptions(t, ca)
-	options.servers = serve(t, ca, func(w http.ResponseWriter, r *http.Request) {
+	options.Server.Servers = serve(t, ca, func(w http.ResponseWriter, r *http.Request) {
 		left, err := os.ReadDir(options.dir)
 		assert.NoError(t, err)
 		assert.Empty(t, left)
@@ -135,12 +135,12 @@ func TestLeftoverTableIsNotTakenOnTrust(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for want, spoil := range map[string]func(*Options){
-		"give --servers":              func(o *Options) { o.servers = "" },
-		`"host" is not HOST:PORT`:     func(o *Options) { o.servers = "host" },
-		`"host:99999" is not`:         func(o *Options) { o.servers = "host:99999" },
+		"give --servers":              func(o *Options) { o.Server.Servers = "" },
+		`"host" is not HOST:PORT`:     func(o *Options) { o.Server.Servers = "host" },
+		`"host:99999" is not`:         func(o *Options) { o.Server.Servers = "host:99999" },
 		"not NAMESPACE/NAME":          func(o *Options) { o.table = "plain" },
 		"must be above 0":             func(o *Options) { o.timeout = -1 },
-		"$RANKTABLE_CA must hold":     func(o *Options) { o.ca = "x" },
+		"$RANKTABLE_CA must hold":     func(o *Options) { o.Server.CA = "x" },
 		"the directory for the table": func(o *Options) { o.dir += "/absent" },
 	} {
 		options := newOptions(t, newCA(t), "--servers=127.0.0.1:1")

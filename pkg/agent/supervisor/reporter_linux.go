@@ -24,6 +24,8 @@ const (
 // state is what the reports say about an attempt.
 type state struct {
 	number int32
+	// target is the highest attempt that the server has asked for.
+	target int32
 	phase  heartbeat.Phase
 	// stopping is when the attempt left the phase Running.
 	started, stopping time.Time
@@ -37,6 +39,7 @@ func (s *state) report() heartbeat.Report {
 	}
 	report := heartbeat.Report{
 		Attempt: s.number,
+		Target:  s.target,
 		Phase:   s.phase,
 		Age:     heartbeat.MillisOf(time.Since(s.started)),
 		Signs:   s.output.watcher.signs(),

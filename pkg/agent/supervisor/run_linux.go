@@ -99,6 +99,10 @@ func (s *supervisor) advance() (wake time.Time, done bool) {
 	if restarting && a.superseded.IsZero() {
 		a.superseded = time.Now()
 	}
+	if s.directive.Attempt > a.target && !s.terminating {
+		a.target = s.directive.Attempt
+		s.reporter.publish(a.state)
+	}
 	if a.phase == heartbeat.Running {
 		if !a.exited && !restarting {
 			return time.Time{}, false
@@ -116,7 +120,7 @@ func (s *supervisor) advance() (wake time.Time, done bool) {
 		a.markStopped()
 		s.reporter.publish(a.state)
 	}
-	if restarting && s.directive.Start {
+	if restarting && s.directive.Start && s.directive.Attempt == a.target {
 		if settled := a.stopped.Add(s.options.settle); time.Now().Before(settled) {
 			return settled, false
 		}
@@ -152,6 +156,7 @@ func (s *supervisor) start(number int32) {
 	}
 	watcher := startWatcher(s.command.signs, s.reporter.wake)
 	s.current = startAttempt(number, s.command, newOutput(watcher, previous, note))
+	s.current.target = s.directive.Attempt
 	s.reporter.publish(s.current.state)
 }
 
