@@ -29,6 +29,8 @@ type Config struct {
 	StatusDir string
 	// Processes returns the pids of the command and of all its descendants. It can be nil.
 	Processes func() []int
+	// Guard, if set, calls the functions that Run starts as goroutines, so that it can recover from their panics.
+	Guard func(call func())
 }
 
 // Watcher collects the signs of one attempt. All its methods are safe for concurrent use.
@@ -74,9 +76,13 @@ func (w *Watcher) Run(ctx context.Context) {
 	// Each source has its own goroutine, and Run waits for none, because a read from a dead NFS server never returns.
 	var files statusFiles
 	var processes processSampler
-	go every(ctx, sampleInterval, func() { w.sampleStatusFiles(&files) })
-	go every(ctx, sampleInterval, func() { w.sampleProcesses(&processes) })
-	go w.parseQueuedLines(ctx)
+	guard := w.config.Guard
+	if guard == nil {
+		guard = func(call func()) { call() }
+	}
+	go guard(func() { every(ctx, sampleInterval, func() { w.sampleStatusFiles(&files) }) })
+	go guard(func() { every(ctx, sampleInterval, func() { w.sampleProcesses(&processes) }) })
+	go guard(func() { w.parseQueuedLines(ctx) })
 
 	w.tick()
 	every(ctx, tickInterval, w.tick)

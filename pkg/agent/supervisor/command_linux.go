@@ -58,7 +58,11 @@ func ensureDir(dir string) string {
 	if dir == "" {
 		return ""
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if _, err := os.Stat(dir); err == nil {
+		return dir
+	}
+	// The command may switch to another user.
+	if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o777|os.ModeSticky)); err != nil {
 		complain(fmt.Errorf("ignoring --status-dir: %w", err))
 		return ""
 	}

@@ -81,14 +81,22 @@ func run(options Options, timeouts timeouts) int {
 		}
 		select {
 		case received := <-signals:
-			s.terminating = s.terminating || received == syscall.SIGTERM || received == syscall.SIGINT
-			s.current.signal(received.(syscall.Signal))
+			s.forward(received)
 		case s.directive = <-s.reporter.directives:
 			s.heard = time.Now()
 		case <-children:
 		case <-timer:
 		}
+		// When a node shuts down, the command can die of a SIGTERM that the supervisor gets at the same moment.
+		for len(signals) > 0 {
+			s.forward(<-signals)
+		}
 	}
+}
+
+func (s *supervisor) forward(received os.Signal) {
+	s.terminating = s.terminating || received == syscall.SIGTERM || received == syscall.SIGINT
+	s.current.signal(received.(syscall.Signal))
 }
 
 // advance does what is due. It returns when it must be called again at the latest, or that the supervisor must exit.

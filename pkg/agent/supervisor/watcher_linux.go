@@ -20,6 +20,7 @@ type watcher struct {
 func startWatcher(config signs.Config, onFirstStep func()) *watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &watcher{stop: stop}
+	config.Guard = w.guard
 	w.guard(func() { w.inner = signs.New(config) })
 	go w.guard(func() { w.inner.Run(ctx) })
 	go w.guard(func() {
