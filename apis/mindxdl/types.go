@@ -18,6 +18,8 @@ type (
 	RestartScope     string
 	FailureAction    string
 	CauseType        string
+	Blame            string
+	UsageCategory    string
 )
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -125,6 +127,11 @@ type AscendJobStatus struct {
 	DesiredWorkers     *int32
 	Elastic            *ElasticStatus
 	Progress           *Progress
+	AvoidedNodes       []string
+	NodeAvoidance      *NodeAvoidance
+	NPUSeconds         *NPUSeconds
+	QueuedSeconds      int64
+	UsageInterval      *UsageInterval
 	SuspendedSeconds   int64
 	HeldNPUs           int64
 	LeaderIP           string
@@ -167,6 +174,37 @@ type Progress struct {
 	SuspectPod              string
 	SuspectNode             string
 	LastUpdateTime          *metav1.Time
+}
+
+type NodeAvoidance struct {
+	Failures    []NodeFailures
+	PausedUntil *metav1.Time
+	Pauses      int32
+}
+
+type NodeFailures struct {
+	Node        string
+	Pod         string
+	Blame       Blame
+	Count       int32
+	LastTime    metav1.Time
+	LastAttempt *int32
+}
+
+type NPUSeconds struct {
+	Starting   int64
+	Running    int64
+	Hung       int64
+	Restarting int64
+	Unknown    int64
+}
+
+type UsageInterval struct {
+	Since         metav1.MicroTime
+	Category      UsageCategory
+	CategorySince metav1.MicroTime
+	NPUs          int64
+	Queued        bool
 }
 
 type ElasticStatus struct {

@@ -36,6 +36,12 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.FailureRuleApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("JobCondition"):
 		return &mindxdlv1.JobConditionApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("NodeAvoidance"):
+		return &mindxdlv1.NodeAvoidanceApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("NodeFailures"):
+		return &mindxdlv1.NodeFailuresApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("NPUSeconds"):
+		return &mindxdlv1.NPUSecondsApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("Progress"):
 		return &mindxdlv1.ProgressApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("RankTableDelivery"):
@@ -52,6 +58,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.SchedulingPolicyApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("Supervisor"):
 		return &mindxdlv1.SupervisorApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("UsageInterval"):
+		return &mindxdlv1.UsageIntervalApplyConfiguration{}
 
 	}
 	return nil

@@ -32,6 +32,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.FailurePolicy{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref),
 		v1.FailureRule{}.OpenAPIModelName():                                 schema_ascendjob_apiserver_apis_mindxdl_v1_FailureRule(ref),
 		v1.JobCondition{}.OpenAPIModelName():                                schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref),
+		v1.NPUSeconds{}.OpenAPIModelName():                                  schema_ascendjob_apiserver_apis_mindxdl_v1_NPUSeconds(ref),
+		v1.NodeAvoidance{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_NodeAvoidance(ref),
+		v1.NodeFailures{}.OpenAPIModelName():                                schema_ascendjob_apiserver_apis_mindxdl_v1_NodeFailures(ref),
 		v1.Progress{}.OpenAPIModelName():                                    schema_ascendjob_apiserver_apis_mindxdl_v1_Progress(ref),
 		v1.RankTable{}.OpenAPIModelName():                                   schema_ascendjob_apiserver_apis_mindxdl_v1_RankTable(ref),
 		v1.RankTableDelivery{}.OpenAPIModelName():                           schema_ascendjob_apiserver_apis_mindxdl_v1_RankTableDelivery(ref),
@@ -43,6 +46,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.RunPolicy{}.OpenAPIModelName():                                   schema_ascendjob_apiserver_apis_mindxdl_v1_RunPolicy(ref),
 		v1.SchedulingPolicy{}.OpenAPIModelName():                            schema_ascendjob_apiserver_apis_mindxdl_v1_SchedulingPolicy(ref),
 		v1.Supervisor{}.OpenAPIModelName():                                  schema_ascendjob_apiserver_apis_mindxdl_v1_Supervisor(ref),
+		v1.UsageInterval{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_UsageInterval(ref),
 		autoscalingv1.ContainerResourceMetricSource{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricSource(ref),
 		autoscalingv1.ContainerResourceMetricStatus{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricStatus(ref),
 		autoscalingv1.CrossVersionObjectReference{}.OpenAPIModelName():      schema_k8sio_api_autoscaling_v1_CrossVersionObjectReference(ref),
@@ -703,6 +707,50 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							Ref:         ref(v1.Progress{}.OpenAPIModelName()),
 						},
 					},
+					"avoidedNodes": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "avoidedNodes lists up to eight nodes that the job's new pods keep off, because failures began there. See spec.failurePolicy.avoidNodeAfter.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"nodeAvoidance": {
+						SchemaProps: spec.SchemaProps{
+							Description: "nodeAvoidance has the failures that avoidedNodes follows from.",
+							Ref:         ref(v1.NodeAvoidance{}.OpenAPIModelName()),
+						},
+					},
+					"npuSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "npuSeconds says what the job's NPUs were used for, over all its attempts. It does not include usageInterval.",
+							Ref:         ref(v1.NPUSeconds{}.OpenAPIModelName()),
+						},
+					},
+					"queuedSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "queuedSeconds is the time that the job has waited for admission or for nodes while it was not suspended. It does not include usageInterval.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"usageInterval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "usageInterval is the time since npuSeconds and queuedSeconds were last updated. It is not set for a finished or suspended job that holds no NPUs.",
+							Ref:         ref(v1.UsageInterval{}.OpenAPIModelName()),
+						},
+					},
 					"suspendedSeconds": {
 						SchemaProps: spec.SchemaProps{
 							Description: "suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a suspension that is still in progress.",
@@ -759,7 +807,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 			},
 		},
 		Dependencies: []string{
-			v1.Attempt{}.OpenAPIModelName(), v1.ElasticStatus{}.OpenAPIModelName(), v1.JobCondition{}.OpenAPIModelName(), v1.Progress{}.OpenAPIModelName(), v1.RankTableSummary{}.OpenAPIModelName(), v1.ReplicaStatus{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+			v1.Attempt{}.OpenAPIModelName(), v1.ElasticStatus{}.OpenAPIModelName(), v1.JobCondition{}.OpenAPIModelName(), v1.NPUSeconds{}.OpenAPIModelName(), v1.NodeAvoidance{}.OpenAPIModelName(), v1.Progress{}.OpenAPIModelName(), v1.RankTableSummary{}.OpenAPIModelName(), v1.ReplicaStatus{}.OpenAPIModelName(), v1.UsageInterval{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -1089,7 +1137,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_FailurePolicy(ref common.Referen
 					},
 					"avoidNodeAfter": {
 						SchemaProps: spec.SchemaProps{
-							Description: "avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that node. Defaults to 2. With 0, no node is avoided.",
+							Description: "avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that node. It is at most 100, and defaults to 2. With 0, no node is avoided.",
 							Type:        []string{"integer"},
 							Format:      "int32",
 						},
@@ -1252,6 +1300,165 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_JobCondition(ref common.Referenc
 					},
 				},
 				Required: []string{"type", "status"},
+			},
+		},
+		Dependencies: []string{
+			metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_NPUSeconds(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NPUSeconds says what a job's NPUs were used for. One NPU that is held for one second counts as 1. A pod holds its NPUs from when it is bound to a node until it has ended.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"starting": {
+						SchemaProps: spec.SchemaProps{
+							Description: "starting is the time until all pods run, at the job's start or after it is resumed.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"running": {
+						SchemaProps: spec.SchemaProps{
+							Description: "running is the time in which all pods ran, and no hang was found.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"hung": {
+						SchemaProps: spec.SchemaProps{
+							Description: "hung is the time from the last sign of activity before a hang, until the hang or the attempt ends.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"restarting": {
+						SchemaProps: spec.SchemaProps{
+							Description: "restarting is the time from a failure or a planned restart until all pods run again. It includes the time that the pods of a suspended job take to terminate.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"unknown": {
+						SchemaProps: spec.SchemaProps{
+							Description: "unknown is the time for which the controller cannot say what the job did. It includes the time for which pods keep their NPUs after the job has finished.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_NodeAvoidance(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NodeAvoidance is the evidence from which the controller computes status.avoidedNodes.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"failures": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "failures counts the recent failures that began on each node, oldest first. It has at most 16 entries.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1.NodeFailures{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"pausedUntil": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pausedUntil is set after the job could not be scheduled without the avoided nodes. No node is avoided until a failure occurs after this time.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"pauses": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pauses is the number of times that this has happened. Each pause is longer than the one before.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1.NodeFailures{}.OpenAPIModelName(), metav1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_NodeFailures(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "NodeFailures counts the failures of one kind that began in one pod on one node.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"node": {
+						SchemaProps: spec.SchemaProps{
+							Description: "node is the name of the node.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pod": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pod is the name of the pod.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"blame": {
+						SchemaProps: spec.SchemaProps{
+							Description: "blame is Node, NodeOrPod or Pod.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"count": {
+						SchemaProps: spec.SchemaProps{
+							Description: "count is the number of failures.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"lastTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastTime is when the last of them ended an attempt.",
+							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"lastAttempt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lastAttempt is the number of that attempt. If its cause is corrected, the failure is taken back.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"node", "blame", "count", "lastTime"},
 			},
 		},
 		Dependencies: []string{
@@ -1846,6 +2053,56 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_Supervisor(ref common.ReferenceC
 				},
 			},
 		},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_UsageInterval(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "UsageInterval is the time that status.npuSeconds and status.queuedSeconds do not include yet. The controller adds it to them when something in it changes, so that a job in which nothing changes needs no writes.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since is when the interval began.",
+							Ref:         ref(metav1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"category": {
+						SchemaProps: spec.SchemaProps{
+							Description: "category names the field of npuSeconds that the interval counts for.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"categorySince": {
+						SchemaProps: spec.SchemaProps{
+							Description: "categorySince is when the job entered this category. It can be earlier than since.",
+							Ref:         ref(metav1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"npus": {
+						SchemaProps: spec.SchemaProps{
+							Description: "npus is the number of NPUs that the job's pods hold.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"queued": {
+						SchemaProps: spec.SchemaProps{
+							Description: "queued is true if the interval also counts for queuedSeconds.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"since", "category", "categorySince"},
+			},
+		},
+		Dependencies: []string{
+			metav1.MicroTime{}.OpenAPIModelName()},
 	}
 }
 

@@ -90,6 +90,30 @@ type AscendJobStatus struct {
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
 
+	// avoidedNodes lists up to eight nodes that the job's new pods keep off, because failures began there. See
+	// spec.failurePolicy.avoidNodeAfter.
+	// +optional
+	// +listType=atomic
+	AvoidedNodes []string `json:"avoidedNodes,omitempty"`
+
+	// nodeAvoidance has the failures that avoidedNodes follows from.
+	// +optional
+	NodeAvoidance *NodeAvoidance `json:"nodeAvoidance,omitempty"`
+
+	// npuSeconds says what the job's NPUs were used for, over all its attempts. It does not include usageInterval.
+	// +optional
+	NPUSeconds *NPUSeconds `json:"npuSeconds,omitempty"`
+
+	// queuedSeconds is the time that the job has waited for admission or for nodes while it was not suspended. It does
+	// not include usageInterval.
+	// +optional
+	QueuedSeconds int64 `json:"queuedSeconds,omitempty"`
+
+	// usageInterval is the time since npuSeconds and queuedSeconds were last updated. It is not set for a finished or
+	// suspended job that holds no NPUs.
+	// +optional
+	UsageInterval *UsageInterval `json:"usageInterval,omitempty"`
+
 	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
 	// suspension that is still in progress.
 	// +optional

@@ -44,7 +44,7 @@ type FailurePolicy struct {
 	InPlaceRestarts int32 `json:"inPlaceRestarts,omitempty"`
 
 	// avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that
-	// node. Defaults to 2. With 0, no node is avoided.
+	// node. It is at most 100, and defaults to 2. With 0, no node is avoided.
 	// +optional
 	AvoidNodeAfter *int32 `json:"avoidNodeAfter,omitempty"`
 }

@@ -66,6 +66,21 @@ func (in JobCondition) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in NPUSeconds) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.NPUSeconds"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in NodeAvoidance) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.NodeAvoidance"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in NodeFailures) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.NodeFailures"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Progress) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.Progress"
 }
@@ -118,4 +133,9 @@ func (in SchedulingPolicy) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Supervisor) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.Supervisor"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in UsageInterval) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.UsageInterval"
 }

@@ -21,6 +21,8 @@ const (
 	maxExitCode   = 255
 	maxConditions = 20
 	maxCauses     = 20
+
+	maxAvoidNodeAfter = 100
 )
 
 var (
@@ -41,6 +43,10 @@ func (c *checker) checkFailurePolicy() {
 	c.reject(apivalidation.ValidateNonnegativeField(maxRestarts, failurePolicyPath.Child("maxRestarts"))...)
 	c.checkSeconds(failurePolicyPath.Child("startTimeoutSeconds"), policy.StartTimeoutSeconds)
 	c.checkSeconds(failurePolicyPath.Child("terminationTimeoutSeconds"), policy.TerminationTimeoutSeconds)
+	if after := ptr.Deref(policy.AvoidNodeAfter, 0); after < 0 || after > maxAvoidNodeAfter {
+		detail := fmt.Sprintf("must be from 1 to %d, or 0 to avoid no node", maxAvoidNodeAfter)
+		c.reject(field.Invalid(failurePolicyPath.Child("avoidNodeAfter"), after, detail))
+	}
 	c.checkContradictions(policy)
 
 	path := failurePolicyPath.Child("rules")

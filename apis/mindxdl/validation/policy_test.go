@@ -28,6 +28,8 @@ func TestPoliciesRejected(t *testing.T) {
 		})},
 		`restartScope: Unsupported value: "gang"`: {Policy(v1.FailurePolicy{RestartScope: "gang"})},
 		"maxRestarts: Invalid value: -1":          {Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](-1)})},
+		"avoidNodeAfter: Invalid value: -1":       {Policy(v1.FailurePolicy{AvoidNodeAfter: ptr.To[int32](-1)})},
+		"avoidNodeAfter: Invalid value: 101":      {Policy(v1.FailurePolicy{AvoidNodeAfter: ptr.To[int32](101)})},
 		"startTimeoutSeconds: Invalid value: 0": {
 			Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](0)}),
 		},

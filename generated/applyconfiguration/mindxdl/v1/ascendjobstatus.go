@@ -57,6 +57,19 @@ type AscendJobStatusApplyConfiguration struct {
 	Elastic *ElasticStatusApplyConfiguration `json:"elastic,omitempty"`
 	// progress is set once a supervisor has reported progress, or the job is hung.
 	Progress *ProgressApplyConfiguration `json:"progress,omitempty"`
+	// avoidedNodes lists up to eight nodes that the job's new pods keep off, because failures began there. See
+	// spec.failurePolicy.avoidNodeAfter.
+	AvoidedNodes []string `json:"avoidedNodes,omitempty"`
+	// nodeAvoidance has the failures that avoidedNodes follows from.
+	NodeAvoidance *NodeAvoidanceApplyConfiguration `json:"nodeAvoidance,omitempty"`
+	// npuSeconds says what the job's NPUs were used for, over all its attempts. It does not include usageInterval.
+	NPUSeconds *NPUSecondsApplyConfiguration `json:"npuSeconds,omitempty"`
+	// queuedSeconds is the time that the job has waited for admission or for nodes while it was not suspended. It does
+	// not include usageInterval.
+	QueuedSeconds *int64 `json:"queuedSeconds,omitempty"`
+	// usageInterval is the time since npuSeconds and queuedSeconds were last updated. It is not set for a finished or
+	// suspended job that holds no NPUs.
+	UsageInterval *UsageIntervalApplyConfiguration `json:"usageInterval,omitempty"`
 	// suspendedSeconds is the total time that the job has been suspended since startTime. It does not include a
 	// suspension that is still in progress.
 	SuspendedSeconds *int64 `json:"suspendedSeconds,omitempty"`
@@ -242,6 +255,48 @@ func (b *AscendJobStatusApplyConfiguration) WithElastic(value *ElasticStatusAppl
 // If called multiple times, the Progress field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithProgress(value *ProgressApplyConfiguration) *AscendJobStatusApplyConfiguration {
 	b.Progress = value
+	return b
+}
+
+// WithAvoidedNodes adds the given value to the AvoidedNodes field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, values provided by each call will be appended to the AvoidedNodes field.
+func (b *AscendJobStatusApplyConfiguration) WithAvoidedNodes(values ...string) *AscendJobStatusApplyConfiguration {
+	for i := range values {
+		b.AvoidedNodes = append(b.AvoidedNodes, values[i])
+	}
+	return b
+}
+
+// WithNodeAvoidance sets the NodeAvoidance field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the NodeAvoidance field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithNodeAvoidance(value *NodeAvoidanceApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	b.NodeAvoidance = value
+	return b
+}
+
+// WithNPUSeconds sets the NPUSeconds field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the NPUSeconds field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithNPUSeconds(value *NPUSecondsApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	b.NPUSeconds = value
+	return b
+}
+
+// WithQueuedSeconds sets the QueuedSeconds field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the QueuedSeconds field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithQueuedSeconds(value int64) *AscendJobStatusApplyConfiguration {
+	b.QueuedSeconds = &value
+	return b
+}
+
+// WithUsageInterval sets the UsageInterval field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the UsageInterval field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithUsageInterval(value *UsageIntervalApplyConfiguration) *AscendJobStatusApplyConfiguration {
+	b.UsageInterval = value
 	return b
 }
 

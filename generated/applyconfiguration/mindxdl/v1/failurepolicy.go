@@ -34,7 +34,7 @@ type FailurePolicyApplyConfiguration struct {
 	// It requires spec.supervisor and the restartScope Gang. Defaults to 0, and can be at most 1000.
 	InPlaceRestarts *int32 `json:"inPlaceRestarts,omitempty"`
 	// avoidNodeAfter is the number of failures that must begin on one node before the job's new pods keep off that
-	// node. Defaults to 2. With 0, no node is avoided.
+	// node. It is at most 100, and defaults to 2. With 0, no node is avoided.
 	AvoidNodeAfter *int32 `json:"avoidNodeAfter,omitempty"`
 }
 
