@@ -39,6 +39,12 @@ func fillers(serializer.CodecFactory) []any {
 			c.FillNoCustom(policy)
 			policy.RestartScope = "x" + policy.RestartScope
 			policy.MaxRestarts = ptr.To(c.Int31())
+			policy.AvoidNodeAfter = ptr.To(c.Int31())
+		},
+		func(supervisor *mindxdl.Supervisor, c randfill.Continue) {
+			c.FillNoCustom(supervisor)
+			supervisor.HangSeconds = ptr.To(c.Int31())
+			supervisor.StartSeconds = ptr.To(c.Int31())
 		},
 		func(policy *mindxdl.ElasticPolicy, c randfill.Continue) {
 			policy.MinWorkers = c.Int31()
