@@ -17,7 +17,7 @@ var (
 	evaluationLabel = regexp.MustCompile(`\b(?:eval|valid|val\b|test|predict|infer|sanity|sampl(?:e|ing)$)`)
 	trainingLabel   = regexp.MustCompile(`^(?:(?:pre|re)?train|(?:fine ?)?tun|epoch|step|iter|global step|distill|fit)`)
 	choreLabel      = regexp.MustCompile(`^(?:\w+ing|map|filter)\b|load|fetch|\bsav|checkpoint|shard|tokeniz|dataset`)
-	choreUnit       = regexp.MustCompile(`^[^,]*,[^,]*(?:B|\b(?:examples?|files?|rows?|shards?)|\d(?:ba|files?))(?:/s|$|,)`)
+	choreUnit       = regexp.MustCompile(`^[^,]*,[^,]*(?:B|ba|(?:example|file|row|shard)s?)(?:/s|$|,)`)
 )
 
 func parseBar(m match) (reading, bool) {

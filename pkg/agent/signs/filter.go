@@ -9,8 +9,14 @@ import (
 	"unicode"
 )
 
-// maxKeywords bounds the number of passes over the output for one pattern.
-const maxKeywords = 4
+const (
+	// maxKeywords bounds the number of passes over the output for one pattern.
+	maxKeywords = 4
+	// The pieces of a long line overlap, so that a match of this length is whole in one of them.
+	overlap = 256
+	// After this many lines of one chunk, only the end of the chunk is searched. It takes a flood of very short lines.
+	maxCandidates = 1024
+)
 
 // filter finds the lines that can match a pattern. A search for a fixed text is about a hundred times faster than a
 // regular expression.
@@ -85,7 +91,14 @@ func (f filter) candidates(text []byte) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		// next has each keyword's next position, so that no part of the text is searched twice for it.
 		next := [maxKeywords]int{-1, -1, -1, -1}
-		for from := 0; from < len(text); {
+		for from, count := 0, 0; from < len(text); count++ {
+			if count == maxCandidates {
+				from = max(from, len(text)-overlap)
+			}
+			// The empty keyword would select each empty line.
+			for from < len(text) && isLineEnd(text[from]) {
+				from++
+			}
 			first := len(text)
 			for i, keyword := range f.keywords {
 				if next[i] < from {
@@ -102,6 +115,9 @@ func (f filter) candidates(text []byte) iter.Seq2[int, int] {
 				return
 			}
 			from = end + 1
+			if end == first+reach {
+				from -= overlap
+			}
 		}
 	}
 }

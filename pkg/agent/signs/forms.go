@@ -65,7 +65,8 @@ var builtInForms = sync.OnceValue(func() []*form {
 		newForm(regexp.MustCompile(`Evaluating iter +(?P<step>\d+) */ *(?P<total>\d+)`), parseMegatronEvaluation),
 		newForm(regexp.MustCompile(`(?:[Ee]poch: ?\[ *(?P<epoch>\d+)/ *(?P<epochs>\d+)\],? +)?step:`+
 			`(?: ?\[ *(?P<step>\d+)/ *(?P<total>\d+)\]| (?P<step>\d+), loss is)`), parseMindSpore),
-		newForm(regexp.MustCompile(`\d+%\|[^|]*\| *(?P<step>[\d.]+[kMGT]?)/(?P<total>[\d.]+[kMGT]?) \[`+barTimes), parseBar),
+		newForm(regexp.MustCompile(`\d+%\|[^|]*\| *(?P<step>[\d.]+[kMGT]?)/(?P<total>[\d.]+[kMGT]?) \[`+barTimes),
+			parseBar),
 		newForm(regexp.MustCompile(`(?P<step>\d+)it \[`+barTimes), parseBar),
 	}
 })
@@ -119,7 +120,7 @@ func (m match) beforeStep() string {
 
 var (
 	epochNumber      = regexp.MustCompile(`(?i)epoch\W{0,4}(\d{1,9})`)
-	endsInEvaluation = regexp.MustCompile(`(?i)\b(?:eval|val|valid|predict)(?:uat|at)?(?:e|ing|ion)?[\W_]+(?:[a-z]+\W*)?$`)
+	endsInEvaluation = regexp.MustCompile(`(?i)\b(?:eval|val|(?:evaluat|validat|predict)[a-z]*)[\W_]+(?:[a-z]+\W*)?$`)
 	endsInCheckpoint = regexp.MustCompile(`(?i)\b(?:at|from|of|checkpoint) iteration:? +$`)
 )
 

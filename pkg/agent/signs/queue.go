@@ -3,6 +3,7 @@ package signs
 import (
 	"bytes"
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"time"
 )
@@ -80,16 +81,24 @@ func (q *lineQueue) lines() []line {
 	return all
 }
 
-// shapeOf hashes a line without its digits, its padding, and the blocks of a progress bar.
+// shapeOf hashes a line without its digits, its padding, and the blocks of a progress bar. A sum is several times
+// faster than a hash that depends on the order.
 func shapeOf(l line) uint64 {
 	var hash uint64
 	if l.cut {
 		hash = 1
 	}
 	for _, c := range l.text {
-		if c > '9' && c <= '~' || c > ' ' && c < '0' {
-			hash = hash*31 + uint64(c)
-		}
+		hash += shapeTable[c]
 	}
 	return hash
 }
+
+var shapeTable = func() (table [256]uint64) {
+	for c := byte('!'); c <= '~'; c++ {
+		if c < '0' || c > '9' {
+			table[c] = maphash.Comparable(hashSeed, c)
+		}
+	}
+	return table
+}()

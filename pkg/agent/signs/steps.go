@@ -9,8 +9,8 @@ import (
 
 const (
 	maxCounters = 64
-	// These are the times for which a counter must have run, at least, to take over from one that has reached its total,
-	// and from one that has not.
+	// A counter must have run for at least these times to take over from one that has reached its total, and from one
+	// that has not.
 	takeOverFinished  = time.Minute
 	takeOverAbandoned = 30 * time.Minute
 )
@@ -51,7 +51,8 @@ func (t *stepTracker) add(r reading, now time.Time) {
 	}
 
 	// A log whose total changes, or is not always printed, goes on counting where it was.
-	continues := isNew && !r.bar && r.step > t.step
+	fitsTotal := c.id.total == 0 || t.total == 0 || isNew && c.id.total > t.total/2
+	continues := !r.bar && fitsTotal && r.step >= t.step
 	if r.counter.kind != evaluation && c != t.training && t.yieldsTo(c, continues) {
 		t.training = c
 		if !continues {

@@ -29,8 +29,9 @@ type stream struct {
 
 func (s *stream) Write(p []byte) (int, error) {
 	for chunk := range slices.Chunk(p, chunkBytes) {
+		carried := len(s.text)
 		s.text = stripEscapes(append(s.text, chunk...))
-		s.scan(len(chunk))
+		s.scan(carried, len(chunk))
 		// The byte before the unfinished line is kept too, because "\r" shows that the line is a progress bar.
 		keep := max(lineStart(s.text, len(s.text))-1, 0)
 		s.text = append(s.text[:0], s.text[keep:]...)
@@ -38,7 +39,7 @@ func (s *stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (s *stream) scan(written int) {
+func (s *stream) scan(carried, written int) {
 	w := s.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -57,6 +58,10 @@ func (s *stream) scan(written int) {
 			searched = s.lower
 		}
 		for start, end := range form.filter.candidates(searched) {
+			if end == carried && !isCut(s.text[:carried], start, end) {
+				// The last write has queued this line, and this one only ends it.
+				continue
+			}
 			w.queues[i].add(line{text: s.text[start:end], time: now, cut: isCut(s.text, start, end)})
 			found = true
 		}
