@@ -1,21 +1,36 @@
 #!/usr/bin/env bash
+# usage: e2e.sh [TEST-FLAG...] | e2e.sh --exec COMMAND...
 # Runs test/e2e: a release on a real kubelet and containerd, in new Linux namespaces, so that the host does not
-# change. Arguments go to the tests. If prerequisites are missing, the script lists them and exits with 3.
+# change. With --exec, it runs a command in such a cluster instead. If prerequisites are missing, the script lists them
+# and exits with 3.
 set -euo pipefail
+caller=$PWD
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
+
+exec_mode=
+if [[ ${1:-} == --exec ]]; then
+  exec_mode=1
+  shift
+  (($#)) || { echo "Usage: hack/e2e.sh --exec COMMAND..." >&2 && exit 2; }
+  # Standard input and output are kept for the command.
+  exec 3<&0 4>&1 </dev/null >&2
+fi
+training_image=$tools/e2e-images/training.tar
+pytorch=$tools/e2e-torch/bin/python
+[[ -z $exec_mode ]] || pytorch=$training_image
 
 missing=()
 [[ $(uname -s) == Linux && $(id -u) == 0 ]] || missing+=("root on Linux")
 for need in containerd:containerd ctr:containerd runc:runc iptables:iptables ip:iproute2 \
-  unshare:util-linux busybox:busybox-static skopeo:skopeo; do
+  unshare:util-linux setpriv:util-linux busybox:busybox-static skopeo:skopeo; do
   command -v "${need%:*}" >/dev/null || missing+=("${need%:*} (Debian's ${need#*:})")
 done
 ! ldd "$(command -v busybox || true)" &>/dev/null ||
   missing+=("a busybox that is statically linked (Debian's busybox-static)")
 export CNI_PATH=${CNI_PATH:-/usr/lib/cni}
 [[ -x $CNI_PATH/bridge ]] || missing+=("CNI plugins in \$CNI_PATH (Debian's containernetworking-plugins)")
-[[ -x $tools/e2e-node/bin/kubelet && -x $tools/e2e-torch/bin/python ]] || command -v micromamba >/dev/null ||
+[[ -x $tools/e2e-node/bin/kubelet && -e $pytorch ]] || command -v micromamba >/dev/null ||
   missing+=("micromamba, to fetch the kubelet and PyTorch from conda-forge")
 ((${#missing[@]})) || unshare -nmpCuf true || missing+=("permission to create namespaces")
 if ((${#missing[@]})); then
@@ -25,7 +40,6 @@ if ((${#missing[@]})); then
 fi
 
 hack/conda.sh "$tools/e2e-node" kubelet 'kubernetes-server>=1.32' 'kubernetes-client>=1.32'
-hack/conda.sh "$tools/e2e-torch" python pytorch-cpu
 HELM=$(hack/helm.sh)
 
 export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
@@ -40,22 +54,14 @@ for image in ascendjob.local/busybox:dev registry.example.com/npu/train:1; do
     $image "$arch=$(command -v busybox)"
 done
 export E2E_IMAGES=$tools/e2e-images/busybox-$arch.tar:$tools/e2e-images/train-$arch.tar
+if [[ $exec_mode ]]; then
+  [[ -e $training_image ]] || hack/e2e-image.sh "$training_image" ascendjob.local/training:dev \
+    pytorch-cpu numpy ray-default coreutils grep sed procps-ng
+  E2E_IMAGES+=:$training_image
+else
+  hack/conda.sh "$E2E_TORCH" python pytorch-cpu
+fi
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
-
-# Each top-level test gets a new cluster, so the script splits -test.run into that level and the rest.
-selected=.
-args=()
-while (($#)); do
-  case $1 in
-    -test.run) selected=$2 && shift ;;
-    -test.run=*) selected=${1#*=} ;;
-    *) args+=("$1") ;;
-  esac
-  shift
-done
-top=${selected%%/*}
-tests=$("$tools/e2e.test" -test.list "${top:-.}")
-[[ -n $tests ]] || { echo "No test matches $selected" >&2 && exit 1; }
 
 runs=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
 
@@ -71,11 +77,47 @@ clean_up() {
 }
 trap clean_up EXIT
 
+isolated=(unshare -nmpCuf --mount-proc --kill-child hack/e2e-host.sh)
+
+if [[ $exec_mode ]]; then
+  export E2E_DIR=$runs/exec
+  # The shell handles signals only while it waits for a background job. Such a job would ignore Ctrl-C by default.
+  (trap - INT QUIT && exec setpriv --pdeathsig KILL "${isolated[@]}" \
+    hack/e2e-exec.sh "$tools/e2e.test" "$caller" "$@" <&3 >&4 3<&- 4>&-) &
+  cluster=$!
+  # The end of the namespaces' first process ends all others.
+  stop() {
+    xargs kill -KILL <"/proc/$cluster/task/$cluster/children" 2>/dev/null || kill -KILL $cluster 2>/dev/null || true
+    wait $cluster || true
+    exit "$1"
+  }
+  trap 'stop 129' HUP
+  trap 'stop 130' INT
+  trap 'stop 143' TERM
+  wait $cluster
+  exit
+fi
+
+# Each top-level test gets a new cluster, so the script splits -test.run into that level and the rest.
+selected=.
+args=()
+while (($#)); do
+  case $1 in
+    -test.run) selected=$2 && shift ;;
+    -test.run=*) selected=${1#*=} ;;
+    *) args+=("$1") ;;
+  esac
+  shift
+done
+top=${selected%%/*}
+tests=$("$tools/e2e.test" -test.list "${top:-.}" | sed /^TestClusterForExec$/d)
+[[ -n $tests ]] || { echo "No test matches $selected" >&2 && exit 1; }
+
 rm -rf "$tools/e2e-logs"
 status=0
 for test in $tests; do
   export E2E_DIR=$runs/$test
-  unshare -nmpCuf --mount-proc --kill-child hack/e2e-host.sh \
+  "${isolated[@]}" \
     "$tools/e2e.test" -test.v -test.timeout=30m -test.run "^$test\$${selected#"$top"}" "${args[@]}" && continue
   status=1
   logs=$tools/e2e-logs/$test

@@ -27,7 +27,7 @@ import (
 )
 
 const (
-	chips = 16
+	chips = 64
 	// annotationUnreported on a pod tells the plugin not to annotate it.
 	annotationUnreported = "example.com/unreported"
 )
