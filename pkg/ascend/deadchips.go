@@ -63,8 +63,9 @@ func faultTimes(text string) map[string]time.Time {
 	_ = json.Unmarshal([]byte(text), &entries) // A chip is dead even if its details cannot be read.
 	times := map[string]time.Time{}
 	for _, entry := range entries {
-		for _, fault := range entry.ByCode {
-			if fault.Milliseconds <= 0 || slices.Contains(survivableLevels, fault.Level) {
+		for code, fault := range entry.ByCode {
+			// The time of an idle chip is in seconds. A site can give that fault a level that is not survivable.
+			if code == codeIdleChip || fault.Milliseconds <= 0 || slices.Contains(survivableLevels, fault.Level) {
 				continue
 			}
 			at := time.UnixMilli(fault.Milliseconds)
@@ -74,6 +75,29 @@ func faultTimes(text string) map[string]time.Time {
 		}
 	}
 	return times
+}
+
+// Chip is a chip on a node.
+type Chip struct {
+	// Name is the device plugin's name for the chip, such as Ascend910-3.
+	Name string
+	// ID is the chip's physical number on its node.
+	ID int
+}
+
+// ParseIdleChips returns the chips that a report of the device plugin lists as held, but not used.
+func ParseIdleChips(text string) ([]Chip, error) {
+	if !strings.Contains(text, codeIdleChip) {
+		return nil, nil // Every node reports every few seconds, and almost no report has the code.
+	}
+	faults, err := chipFaults("", []byte(text))
+	var idle []Chip
+	for _, fault := range faults {
+		if id, ok := chipID(fault.Device); ok && fault.Idle() {
+			idle = append(idle, Chip{Name: fault.Device, ID: id})
+		}
+	}
+	return idle, err
 }
 
 // chipID reads the physical number in a name such as Ascend910-3. The name of a virtual NPU, such as

@@ -13,7 +13,10 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/supervision"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/events"
@@ -57,13 +60,15 @@ type StatusWriter interface {
 type Controller struct {
 	Config
 	// jobs is the cache of jobs, with the status writes that it has not seen yet.
-	jobs      cache.MutationCache
-	states    *jobStates
-	queue     *fairqueue.Queue
-	requests  *concurrencyLimit
-	volcano   *volcano.Client
-	deadChips deadChipIndex
-	uptime    uptime
+	jobs        cache.MutationCache
+	states      *jobStates
+	queue       *fairqueue.Queue
+	requests    *concurrencyLimit
+	volcano     *volcano.Client
+	deadChips   nodeIndex[ascend.DeadChip]
+	idleChips   nodeIndex[lifecycle.IdleChip]
+	supervisors *supervision.Hub
+	uptime      uptime
 }
 
 // New returns a Controller. It must be called before the caches start.
@@ -83,6 +88,7 @@ func New(config Config) *Controller {
 		requests: newConcurrencyLimit(maxRequests, queue.MustYield),
 		volcano:  volcano.NewClient(config.Clients, config.Caches, config.Schedulers),
 	}
+	c.supervisors = supervision.NewHub(c.supervisorReported)
 	c.addEventHandlers()
 	c.exportJobCounts()
 	return c
@@ -90,11 +96,16 @@ func New(config Config) *Controller {
 
 // Run syncs jobs until ctx ends. The caches must have synced. Run can be called again after it has returned.
 func (c *Controller) Run(ctx context.Context) {
+	stopLeading := c.supervisors.Lead()
+	defer stopLeading()
 	go wait.Until(func() { c.uptime.beat(time.Now()) }, heartbeatPeriod, ctx.Done())
 	c.queue.Serve(ctx, workers, c.allJobs, c.syncAndReportPanic)
 	// Another replica leads now. The event handlers would keep adding deleted pods to the state of each job.
 	c.states.clear()
 }
+
+// Supervisors returns the hub to which the supervisors of this controller's jobs connect.
+func (c *Controller) Supervisors() *supervision.Hub { return c.supervisors }
 
 func (c *Controller) allJobs() (keys []jobKey) {
 	for _, job := range c.Caches.Jobs.List() {

@@ -67,11 +67,22 @@ func (c *Controller) podChanged(old, now *corev1.Pod) {
 			state.deletedPods.podChanged(old, now)
 		}
 	}
+	if now == nil {
+		c.supervisors.ForgetPod(old)
+	}
 	if old != nil && labelledJob(old) != key {
 		c.podChanged(old, nil) // For the job that the pod was taken from, it is gone.
 	}
 	if now == nil || now.DeletionTimestamp != nil || now.Status.Phase == corev1.PodFailed {
 		c.enqueueAfterFailure(key)
+	} else {
+		c.enqueueAfterProgress(key)
+	}
+}
+
+func (c *Controller) supervisorReported(key jobKey, urgent bool) {
+	if urgent {
+		c.queue.Add(key)
 	} else {
 		c.enqueueAfterProgress(key)
 	}
@@ -90,10 +101,14 @@ func (c *Controller) serviceChanged(old, now *corev1.Service) {
 func (c *Controller) deviceReportChanged(old, now *corev1.ConfigMap) {
 	node := ascend.HealthNode(cmp.Or(now, old))
 	var dead []ascend.DeadChip
+	var idle []ascend.Chip
 	if now != nil && now.Data[ascend.DeviceReportKey] != "" {
-		dead, _ = ascend.ParseDeadChips(now.Data[ascend.DeviceReportKey]) // The cache keeps only reports that parse.
+		// The cache keeps only reports that parse.
+		dead, _ = ascend.ParseDeadChips(now.Data[ascend.DeviceReportKey])
+		idle, _ = ascend.ParseIdleChips(now.Data[ascend.DeviceReportKey])
 	}
-	if !c.deadChips.set(node, dead) {
+	idleChanged := c.idleChips.set(node, withFirstSeen(idle, c.idleChips.get()[node], time.Now()))
+	if !c.deadChips.set(node, dead) && !idleChanged {
 		return
 	}
 	for _, pod := range c.Caches.Pods.List() {

@@ -22,27 +22,39 @@ import (
 // nodeFaultsTimeout bounds how long a restart waits for this detail of its record.
 const nodeFaultsTimeout = 2 * time.Second
 
-// deadChipIndex has the dead chips that the device plugins report. Its only writer is the handler of their ConfigMaps,
-// which replaces the whole map.
-type deadChipIndex struct {
-	byNode atomic.Pointer[lifecycle.DeadChips]
+// nodeIndex has the chips that the device plugins report, for each node that has any. Its only writer is the handler of
+// their ConfigMaps, which replaces the whole map.
+type nodeIndex[Chip any] struct {
+	byNode atomic.Pointer[map[string][]Chip]
 }
 
-func (d *deadChipIndex) get() lifecycle.DeadChips { return ptr.Deref(d.byNode.Load(), nil) }
+func (n *nodeIndex[Chip]) get() map[string][]Chip { return ptr.Deref(n.byNode.Load(), nil) }
 
-// set reports whether the node's dead chips have changed.
-func (d *deadChipIndex) set(node string, dead []ascend.DeadChip) bool {
-	if reflect.DeepEqual(dead, d.get()[node]) {
+// set reports whether the node's chips have changed.
+func (n *nodeIndex[Chip]) set(node string, chips []Chip) bool {
+	if reflect.DeepEqual(chips, n.get()[node]) {
 		return false
 	}
-	next := lifecycle.DeadChips{}
-	maps.Copy(next, d.get())
-	next[node] = dead
-	if len(dead) == 0 {
+	next := map[string][]Chip{}
+	maps.Copy(next, n.get())
+	next[node] = chips
+	if len(chips) == 0 {
 		delete(next, node)
 	}
-	d.byNode.Store(&next)
+	n.byNode.Store(&next)
 	return true
+}
+
+// withFirstSeen gives each idle chip the time at which it was first known as idle.
+func withFirstSeen(chips []ascend.Chip, known []lifecycle.IdleChip, now time.Time) (idle []lifecycle.IdleChip) {
+	for _, chip := range chips {
+		next := lifecycle.IdleChip{Chip: chip, FirstSeen: now}
+		if i := slices.IndexFunc(known, func(k lifecycle.IdleChip) bool { return k.Chip == chip }); i >= 0 {
+			next = known[i]
+		}
+		idle = append(idle, next)
+	}
+	return idle
 }
 
 // hasDeviceReports reports whether a device plugin keeps a report for the node of any of the pods.

@@ -42,12 +42,16 @@ func logDecision(log klog.Logger, before *v1.AscendJobStatus, decision lifecycle
 		log.Info("Suspending job")
 	case decision.Restart != "" && replacedGang:
 		withCause.Info("Restarting gang", "workers", workers)
+	case decision.Restart != "" && after.WaitingReason == v1.WaitingProcesses:
+		withCause.Info("Restarting in place")
 	case decision.Restart != "":
 		withCause.Info("Restarting pods")
 	case decision.ReleasesQuota:
 		log.Info("Releasing the quota of an incomplete gang", "message", after.WaitingFor)
 	case restarted:
 		log.Info("Correcting a status that is older than the job's pods", "workers", workers)
+	case replacedGang && before.WaitingReason == v1.WaitingProcesses:
+		withCause.Info("Replacing a gang that could not restart in place", "workers", workers)
 	case replacedGang:
 		log.Info("Replacing a gang that has not started", "workers", workers)
 	case decision.NewCause:
@@ -58,6 +62,9 @@ func logDecision(log klog.Logger, before *v1.AscendJobStatus, decision lifecycle
 		log.Info("Starting job", "workers", workers)
 	case changedState:
 		log.Info("Job changed state", "state", after.State, "message", message)
+	}
+	if decision.NewHang && after.WaitingReason == v1.WaitingHung {
+		log.Info("Job is hung", "message", after.WaitingFor)
 	}
 	if probed := probedWorkers(after); probed != 0 && probed != probedWorkers(before) {
 		log.Info("Probing for capacity", "workers", probed)

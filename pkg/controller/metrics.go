@@ -16,6 +16,9 @@ func (c *Controller) exportJobCounts() {
 	}
 	states := append(slices.Clone(lifecycle.States), v1.JobUnreadable)
 	count := func(job *v1.AscendJob, change float64) {
+		if job != nil && job.Status.Progress != nil && job.Status.Progress.HungSince != nil {
+			metrics.HungJobs.Add(change)
+		}
 		for _, state := range states {
 			if job != nil && job.Status.State == state {
 				metrics.Jobs.WithLabelValues(string(state)).Add(change)
@@ -38,6 +41,12 @@ func observeMetrics(gang *layout.Gang, decision lifecycle.Decision) {
 	after := &decision.Status
 	if decision.Restart != "" {
 		metrics.Restarts.WithLabelValues(string(decision.Restart)).Inc()
+	}
+	if decision.NewHang {
+		metrics.Hangs.Inc()
+	}
+	if before.WaitingReason == v1.WaitingProcesses && after.State == v1.JobRunning {
+		metrics.InPlaceRestarts.Inc()
 	}
 	if after.StartTime == nil || after.Attempt > 0 {
 		return

@@ -45,6 +45,8 @@ func (c *Controller) observe(ctx context.Context, job *v1.AscendJob, state *jobS
 		Pods:       slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, job) }),
 		Service:    service,
 		DeadChips:  c.deadChips.get(),
+		IdleChips:  c.idleChips.get(),
+		Reports:    c.supervisors.Reports(job),
 		Gate:       groups,
 		Scheduler:  groups.Scheduler(),
 		Quotas:     lifecycle.Quotas{All: c.Caches.Quotas.InNamespace(namespace), Exceeded: state.quota.exceeded},

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
@@ -38,6 +39,7 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	job := c.getJob(key)
 	if job == nil {
 		c.states.delete(key)
+		c.supervisors.ForgetJob(key)
 		return nil
 	}
 	state := c.states.ensure(job)
@@ -64,6 +66,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	updated, err := c.storeDecision(ctx, job, decision)
 	if err != nil {
 		return kube.IgnoreStale(err)
+	}
+	if decision.Directive != nil {
+		c.supervisors.Publish(updated, layout.Current(updated).Pods(), *decision.Directive)
 	}
 	c.checkpointAfter(&job.Status, updated)
 	observeMetrics(observed.Gang, decision)

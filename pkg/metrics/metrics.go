@@ -19,15 +19,13 @@ var (
 		"Time from a job's admission until its rank table is complete.")
 	Restarts = counter("restarts_total",
 		"Restarts of jobs, whether or not they count against the limit.", "cause")
-	DeliveryErrors = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
+	InPlaceRestarts = total("in_place_restarts_total", "Restarts that have started again in the same pods.")
+	Hangs           = total("hangs_total", "Times that a job was found hung.")
+	DeliveryErrors  = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
 )
 
 // Panics is counted by every replica.
-var Panics = registered(metrics.NewCounter(&metrics.CounterOpts{
-	Namespace: namespace,
-	Name:      "panics_total",
-	Help:      "Panics that the server recovered from while it processed an object.",
-}))
+var Panics = total("panics_total", "Panics that the server recovered from while it processed an object.")
 
 // The values of DeliveryErrors' label.
 const (
@@ -39,6 +37,8 @@ const (
 // Metrics that each replica reports about itself.
 var (
 	AgentWaiters      = gauge("agent_waiters", "Number of open requests from ranktable-agent.")
+	Supervisors       = gauge("supervisors", "Number of connected supervisors.")
+	HungJobs          = gauge("hung_jobs", "Jobs that are hung now.")
 	Leader            = gauge("leader", "1 if this replica runs the controller.")
 	StoreSize         = gauge("store_size_bytes", "Size of etcd's database.")
 	StoreQuota        = gauge("store_quota_bytes", "Size at which etcd rejects writes, or 0 if it is unknown.")
@@ -81,6 +81,10 @@ func histogram(name, help string) *metrics.Histogram {
 func counter(name, help, label string) *metrics.CounterVec {
 	options := &metrics.CounterOpts{Namespace: namespace, Name: name, Help: help}
 	return registered(metrics.NewCounterVec(options, []string{label}))
+}
+
+func total(name, help string) *metrics.Counter {
+	return registered(metrics.NewCounter(&metrics.CounterOpts{Namespace: namespace, Name: name, Help: help}))
 }
 
 func gauge(name, help string) *metrics.Gauge {

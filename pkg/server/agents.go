@@ -27,6 +27,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/podtoken"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/delivery"
@@ -34,7 +35,8 @@ import (
 )
 
 const (
-	maxAgentConnections = ranktable.MaxPods
+	// maxAgentConnections allows each pod a supervisor and a sidecar.
+	maxAgentConnections = 2 * ranktable.MaxPods
 	maxAgentHeaderBytes = 16 << 10
 	agentHeaderTimeout  = 30 * time.Second
 	// agentWriteTimeout covers a wait and then the largest table on a slow link.
@@ -64,15 +66,19 @@ func (o *agentOptions) addFlags(flags *pflag.FlagSet) {
 
 type agentConfig struct {
 	agentOptions
-	listenAddress  string
+	listenAddress string
+	// ownAddress is where pods can reach this very replica. It is empty if that is not known.
+	ownAddress     string
 	namespace      string
 	rootOnlyTokens bool
 }
 
-// agentListener is where ranktable-agent fetches tables.
+// agentListener is where ranktable-agent fetches tables, and where it reports as a supervisor.
 type agentListener struct {
 	// agent returns the current settings for new pods.
 	agent    func() render.Agent
+	tokens   *podtoken.Reviewer
+	routes   *http.ServeMux
 	listener net.Listener
 	server   *http.Server
 }
@@ -104,11 +110,16 @@ func listenForAgents(ctx context.Context, config agentConfig, client kubernetes.
 	}
 	// Only HTTP/1.1 is offered: each agent has one request open, and such a connection is cheaper to keep.
 	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: keys.GetCertificate}
+	tokens := podtoken.NewReviewer(client.AuthenticationV1().TokenReviews(), tablefile.Audience)
+	routes := http.NewServeMux()
+	routes.Handle("/", delivery.NewEndpoint(tables, tokens))
 	return &agentListener{
 		agent:    agent,
+		tokens:   tokens,
+		routes:   routes,
 		listener: tls.NewListener(netutil.LimitListener(listener, maxAgentConnections), tlsConfig),
 		server: &http.Server{
-			Handler:           delivery.NewEndpoint(tables, client.AuthenticationV1().TokenReviews()),
+			Handler:           routes,
 			MaxHeaderBytes:    maxAgentHeaderBytes,
 			ReadHeaderTimeout: agentHeaderTimeout,
 			IdleTimeout:       agentHeaderTimeout,

@@ -11,7 +11,9 @@ import (
 	genericserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/supervision"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/election"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/events"
@@ -28,8 +30,9 @@ import (
 // migrationPollInterval is how soon the controller starts after a migration has ended.
 const migrationPollInterval = 100 * time.Millisecond
 
-// backgroundWork returns all that runs beside the API. Every replica computes rank tables and serves agents. Only the
-// leader runs the controllers. The job client in clients must use the server's loopback address.
+// backgroundWork returns all that runs beside the API. Every replica computes rank tables and serves them to
+// agents. Only the leader runs the controllers and accepts supervisors. The job client in clients must use the server's
+// loopback address.
 func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tables *tablecache.Cache,
 	agents *agentListener) func(context.Context) {
 	caches := informers.NewCaches(clients, local)
@@ -55,6 +58,11 @@ func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tab
 		SharedStorage: c.rankTableDir,
 	})
 
+	lease := election.NewLease(clients.Kube.CoordinationV1(), c.namespace, name).WithAddress(c.agents.ownAddress)
+	agents.routes.Handle(heartbeat.Path, supervision.Endpoint{
+		Hub: jobs.Supervisors(), Tokens: agents.tokens, Pod: caches.Pods.Get, Leader: lease.HolderAddress,
+	})
+
 	lead := func(ctx context.Context) {
 		metrics.Leader.Set(1)
 		defer metrics.Leader.Set(0)
@@ -70,7 +78,6 @@ func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tab
 			return
 		}
 		// A replica that loses the Lease keeps serving, and becomes a candidate again.
-		lease := election.NewLease(clients.Kube.CoordinationV1(), c.namespace, name)
 		for ctx.Err() == nil {
 			lease.Hold(ctx, func(ctx context.Context) {
 				caches.CatchUp(ctx)

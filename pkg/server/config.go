@@ -54,6 +54,9 @@ func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error
 	if err := adaptToCluster(ctx, o.generic, deps.clients.Kube.Discovery()); err != nil {
 		return nil, err
 	}
+	if o.shutdownDelay > 0 {
+		o.generic.SecureServing.DisableHTTP2Serving = true // See withDrain.
+	}
 	config := o.newGenericConfig()
 	storage, err := deps.served.applyTo(config, o.generic)
 	if err != nil {
@@ -77,6 +80,7 @@ func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error
 		agents: agentConfig{
 			agentOptions:   o.agents,
 			listenAddress:  o.listenAddress(int(o.agents.port)),
+			ownAddress:     o.ownAddress(int(o.agents.port)),
 			namespace:      o.namespace,
 			rootOnlyTokens: features.rootOnlyTokens,
 		},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -103,7 +104,7 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 			"Use this for hardware that is newer than this server, or with webhooks that complete a pod.")
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay-duration", o.shutdownDelay,
 		"How long the server keeps serving, unready, after SIGTERM, while the Service turns to other replicas. "+
-			"The controller stops at once.")
+			"The controller stops at once. With a delay, the API uses only HTTP/1.1.")
 }
 
 // Complete fills in the options that follow from others.
@@ -135,6 +136,18 @@ func (o *Options) Validate() error {
 // listenAddress is the address of a listener on --bind-address.
 func (o *Options) listenAddress(port int) string {
 	return net.JoinHostPort(o.generic.SecureServing.BindAddress.String(), strconv.Itoa(port))
+}
+
+// ownAddress is the address at which other hosts reach such a listener, or "" if the host has no default route.
+func (o *Options) ownAddress(port int) string {
+	ip := o.generic.SecureServing.BindAddress
+	if ip.IsUnspecified() {
+		var err error
+		if ip, err = utilnet.ResolveBindAddress(ip); err != nil {
+			return ""
+		}
+	}
+	return net.JoinHostPort(ip.String(), strconv.Itoa(port))
 }
 
 func (o *Options) apiAddress() string { return o.listenAddress(o.generic.SecureServing.BindPort) }

@@ -22,6 +22,9 @@ func (s Schedulers) RescheduledByVolcano(gang *Gang) bool {
 	return gang.hasLabel(ascend.LabelFaultScheduling, faultSchedulingModes...) && len(s.Grouped(gang)) > 0
 }
 
+// AsksForPodRescheduling reports whether the job or a template asks Ascend's Volcano plugin to replace single pods.
+func (g *Gang) AsksForPodRescheduling() bool { return g.hasLabel(ascend.LabelPodRescheduling, "on") }
+
 // RecoveredByClusterD reports whether the job asks ClusterD to recover its processes after a fault.
 func (g *Gang) RecoveredByClusterD() bool {
 	return len(g.Strategies()) > 0 || g.hasLabel(ascend.LabelProcessRecover, "on")

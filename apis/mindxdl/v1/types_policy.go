@@ -6,6 +6,9 @@ import corev1 "k8s.io/api/core/v1"
 // The value is the job's UID, a slash and status.attempt, so the request ends only that attempt.
 const AnnotationRestart = GroupName + "/restart"
 
+// MaxInPlaceRestarts is the highest value of FailurePolicy.InPlaceRestarts.
+const MaxInPlaceRestarts = 1000
+
 // FailurePolicy specifies what happens when a pod fails or is lost. If several pods fail, the first failure decides the
 // action.
 type FailurePolicy struct {

@@ -48,6 +48,7 @@ func (c *checker) checkFailurePolicy() {
 		c.reject(field.Invalid(failurePolicyPath.Child("avoidNodeAfter"), after, detail))
 	}
 	c.checkContradictions(policy)
+	c.checkInPlaceRestarts(policy)
 
 	path := failurePolicyPath.Child("rules")
 	if len(policy.Rules) > maxRules {
@@ -57,11 +58,14 @@ func (c *checker) checkFailurePolicy() {
 	for i, rule := range policy.Rules {
 		c.checkRule(path.Index(i), rule)
 		matchesAll := len(rule.OnExitCodes)+len(rule.OnPodConditions)+len(rule.OnCauses)+len(rule.Roles) == 0
-		if matchesAll && i < len(policy.Rules)-1 {
+		if matchesAll && slices.ContainsFunc(policy.Rules[i+1:], ignoresHangs) {
 			c.warn(path.Index(i), "matches every failure, so the rules after it are never used")
 		}
 	}
 }
+
+// ignoresHangs is false for a rule that is still used after one that matches every failure.
+func ignoresHangs(rule v1.FailureRule) bool { return !slices.Contains(rule.OnCauses, v1.CauseHung) }
 
 func (c *checker) checkSeconds(path *field.Path, seconds *int32) {
 	if seconds != nil && *seconds <= 0 {
@@ -156,13 +160,16 @@ func (c *checker) checkRule(path *field.Path, rule v1.FailureRule) {
 // failureCauses are the causes that a rule can match. The others end an attempt without a failure.
 var failureCauses = []v1.CauseType{
 	v1.CausePodFailed, v1.CausePodDisrupted, v1.CauseNodeLost, v1.CausePodDeleted,
-	v1.CauseDeviceFault, v1.CauseStartTimeout,
+	v1.CauseDeviceFault, v1.CauseStartTimeout, v1.CauseHung,
 }
 
 func (c *checker) checkCauses(path *field.Path, rule v1.FailureRule) {
 	if len(rule.OnCauses) > maxCauses {
 		c.reject(field.TooMany(path.Child("onCauses"), len(rule.OnCauses), maxCauses))
 		return
+	}
+	if slices.Contains(rule.OnCauses, v1.CauseHung) && len(rule.OnExitCodes) > 0 {
+		c.warn(path, "never matches a hang, because a hung job has no exit code; give Hung a rule of its own")
 	}
 	for i, cause := range rule.OnCauses {
 		if !slices.Contains(failureCauses, cause) {

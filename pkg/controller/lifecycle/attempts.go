@@ -68,6 +68,29 @@ func (t *attemptTracker) pendingRestart() *v1.Attempt {
 	return nil
 }
 
+// isAtBarrier reports whether a restart in place waits for the processes of the last attempt to end.
+func (t *attemptTracker) isAtBarrier() bool { return t.hasLastPods() && !t.isActive() }
+
+// hasLastPods reports whether the current attempt has the pods of the last one.
+func (t *attemptTracker) hasLastPods() bool {
+	last := t.last()
+	return last != nil && last.InPlace && last.Number == t.status.Attempt-1
+}
+
+// keepPods makes the restart that has just been recorded a restart in place.
+func (t *attemptTracker) keepPods() {
+	t.last().InPlace = true
+	t.deactivate()
+}
+
+// dropPods puts the job back to waiting for a new gang. The last restart is then no longer in place.
+func (t *attemptTracker) dropPods() {
+	if t.hasLastPods() {
+		t.last().InPlace = false
+	}
+	t.deactivate()
+}
+
 // record adds a record of the current attempt.
 func (t *attemptTracker) record(cause v1.Cause, action v1.FailureAction) {
 	records := append(t.status.Attempts, v1.Attempt{

@@ -39,7 +39,7 @@ func newestGang(snap *snapshot, status *statusBuilder) int32 {
 }
 
 func newestAttempt(snap *snapshot, status *statusBuilder) int32 {
-	return highest(status.Attempt, snap.Pods, ascend.Version)
+	return highest(max(status.Attempt, newestReportedAttempt(snap)), snap.Pods, ascend.Version)
 }
 
 func highest(least int32, pods []*corev1.Pod, number func(*corev1.Pod) int32) int32 {

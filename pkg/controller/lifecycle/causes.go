@@ -54,6 +54,7 @@ var causeTable = []causeTraits{
 		Type: v1.CausePodFailed, verb: "failed",
 		action: v1.ActionRestart, backOffWithin: earlyCrashPeriod, correctable: true,
 	},
+	{Type: v1.CauseHung, action: v1.ActionRestart, correctable: true},
 	{Type: v1.CauseStartTimeout, action: v1.ActionRestart, backOffWithin: earlyLossPeriod},
 	{Type: v1.CauseResized, action: v1.ActionRestartUncounted},
 	{Type: v1.CauseRequested, action: v1.ActionRestartUncounted},

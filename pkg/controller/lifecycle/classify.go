@@ -24,6 +24,8 @@ type failure struct {
 	// hasOwnExitCode is set if the container "ascend" or an init container exited by itself. Only such an exit code
 	// can match a rule.
 	hasOwnExitCode bool
+	// isReported is set for a crash that only the pod's supervisor has reported. The pod still runs.
+	isReported bool
 }
 
 // classifyFailure says what has happened to a pod that has failed, is being deleted, or is being disrupted.

@@ -24,7 +24,8 @@ func LastAttemptIsCorrectable(status *v1.AscendJobStatus, now time.Time) bool {
 
 // findEarlierFailures returns the failures of an attempt's pods that came before its recorded cause. Unless
 // actionMayChange is set, it returns only crashes, because other causes would contradict the recorded action.
-func findEarlierFailures(snap *snapshot, last *v1.Attempt, actionMayChange bool) (earlier []failure) {
+func findEarlierFailures(snap *snapshot, status *statusBuilder, actionMayChange bool) (earlier []failure) {
+	last := status.attempts.last()
 	var candidates []failure
 	for _, pod := range slices.Concat(snap.Pods, snap.DeletedPods) {
 		isAffected := hasFailed(pod) || isBeingDisrupted(pod) || pod.Name == last.Cause.Pod
@@ -45,19 +46,20 @@ func findEarlierFailures(snap *snapshot, last *v1.Attempt, actionMayChange bool)
 	}
 	for _, f := range candidates {
 		allowed := actionMayChange || f.Type == v1.CausePodFailed
-		if allowed && belongsToAttempt(f, last, snap.Gang) && compareCauses(f.Cause, recorded) < 0 {
+		if allowed && belongsToAttempt(f, status.Attempts, snap.Gang) && compareCauses(f.Cause, recorded) < 0 {
 			earlier = append(earlier, f)
 		}
 	}
 	return earlier
 }
 
-// belongsToAttempt reports whether a failure can be what ended an attempt.
-func belongsToAttempt(f failure, attempt *v1.Attempt, gang *layout.Gang) bool {
+// belongsToAttempt reports whether a failure can be what ended the last of the attempts.
+func belongsToAttempt(f failure, attempts []v1.Attempt, gang *layout.Gang) bool {
+	attempt := &attempts[len(attempts)-1]
 	switch {
 	case f.Type == v1.CausePodDeleted || f.isDeleted() && f.ExitCode == firstSignalCode+int32(syscall.SIGTERM):
 		return false // The controller deleted this pod, so its end is not a failure.
-	case ascend.Version(f.pod) == attempt.Number:
+	case ascend.Version(f.pod) >= firstAttemptInPods(attempts):
 		return true
 	}
 	// An older pod has either kept running into this attempt, or is left over from an earlier restart.
@@ -72,9 +74,10 @@ func findLateHardwareFaults(snap *snapshot, status *statusBuilder) []failure {
 		return nil
 	}
 	last := status.attempts.last()
+	first := firstAttemptInPods(status.Attempts)
 	pods := slices.Concat(snap.Pods, snap.DeletedPods, snap.EarlierDeletedPods)
 	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		if version := ascend.Version(pod); version >= last.Number {
+		if version := ascend.Version(pod); version >= first {
 			return version > last.Number
 		}
 		return snap.Gang.RestartsAsGang() || deletionTime(pod).Before(last.StartTime)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 )
@@ -29,6 +30,8 @@ type Observed struct {
 	DeadChips          DeadChips
 	// HasDeviceReports is whether a device plugin reports on the node of any pod.
 	HasDeviceReports bool
+	IdleChips        IdleChips
+	Reports          Reports
 
 	Gate      gate.Gate
 	Scheduler gate.Scheduler
@@ -52,11 +55,15 @@ type Decision struct {
 	// Events are recorded only if the status has changed, so that none is repeated.
 	Events []Event
 	Writes
+	// Directive, if set, is for the supervisors of the gang in Status.
+	Directive *heartbeat.Directive
 
 	// Restart is the cause, if the decision restarts the job.
 	Restart v1.CauseType
 	// NewCause is set if the decision records or corrects the cause of the last attempt.
 	NewCause bool
+	// NewHang is set if the decision finds the job hung.
+	NewHang bool
 	// RequeueAt, if set, is when to decide again even if nothing has changed.
 	RequeueAt time.Time
 }
@@ -77,13 +84,16 @@ func Decide(observed Observed) Decision {
 	}
 	summarizeTable(snap.Table, status)
 	status.ReadyPods = snap.pods.ready
-	return status.decision(writes, clock)
+	decision := status.decision(writes, clock)
+	decision.Directive = directiveFor(snap, status)
+	return decision
 }
 
 // reconcile runs the stages of a decision in order.
 func reconcile(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot, Writes) {
 	wasFinished := status.isFinished()
 	snap = correctStatus(snap, status)
+	recordHang(snap, status, clock)
 
 	failures := handlePodResults(snap, status, clock)
 	if failures.replacesGang {
@@ -108,6 +118,7 @@ func reconcile(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot, 
 		forceDeleteStuckPods(snap, clock),
 	)
 	writes.Probe = probeAction(snap, status)
+	recordProgress(snap, status, clock)
 
 	if status.isFinished() || writes.Reservation != gate.Delete {
 		status.ObservedGeneration = snap.job.Generation

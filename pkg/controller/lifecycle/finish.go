@@ -97,13 +97,20 @@ func cleanUp(snap *snapshot, status *statusBuilder, clock *clock) Writes {
 	return writes
 }
 
-// effectiveCleanPodPolicy is the job's own policy, except that no pod keeps running after the deadline.
+// effectiveCleanPodPolicy is the job's own policy, except that no pod keeps running after the deadline or a hang.
 func effectiveCleanPodPolicy(job *v1.AscendJob, status *v1.AscendJobStatus, clock *clock) v1.CleanPodPolicy {
 	policy := job.Spec.RunPolicy.CleanPodPolicy
-	if policy != v1.CleanPodPolicyAll && status.State == v1.JobFailed && isPastDeadline(job, status, clock) {
+	if policy != v1.CleanPodPolicyAll && status.State == v1.JobFailed &&
+		(failedByHang(status) || isPastDeadline(job, status, clock)) {
 		return v1.CleanPodPolicyRunning
 	}
 	return policy
+}
+
+func failedByHang(status *v1.AscendJobStatus) bool {
+	count := len(status.Attempts)
+	return count > 0 && status.Attempts[count-1].Action == v1.ActionFailJob &&
+		status.Attempts[count-1].Cause.Type == v1.CauseHung
 }
 
 func keepsPod(policy v1.CleanPodPolicy, pod *corev1.Pod) bool {

@@ -163,7 +163,7 @@ func (operatorPolicy) correctLastAttempt(snap *snapshot, status *statusBuilder) 
 	if !LastAttemptIsCorrectable(&status.AscendJobStatus, snap.Now) {
 		return
 	}
-	earlier := append(findLateHardwareFaults(snap, status), findEarlierFailures(snap, status.attempts.last(), false)...)
+	earlier := append(findLateHardwareFaults(snap, status), findEarlierFailures(snap, status, false)...)
 	if len(earlier) > 0 {
 		status.attempts.correctCause(firstFailure(earlier).Cause)
 	}

@@ -30,27 +30,48 @@ type rulePolicy struct {
 func (rulePolicy) isCurrent(*corev1.Pod, int32) bool { return true }
 
 func (p rulePolicy) handleFailures(snap *snapshot, status *statusBuilder, clock *clock) failureResult {
-	replacesGang := false
-	if failures := p.findNewFailures(snap, status); len(failures) > 0 {
-		cause := rootCause(failures, snap, status)
+	if status.attempts.isAtBarrier() {
+		return p.passBarrier(snap, status, clock)
+	}
+	failures := p.findNewFailures(snap, status)
+	podsAreWhole := len(failures) == 0
+	if canRestartInPlace(snap, status) { // Otherwise the supervisor exits, and the pod's status tells more.
+		if crash, ok := findReportedCrash(snap, status.Attempt); ok {
+			failures = append(failures, crash)
+		}
+	}
+
+	var cause failure
+	ends := true
+	if len(failures) > 0 {
+		failures = append(failures, findDisruptedPods(snap)...)
+		cause = rootCause(failures, snap, status)
 		// A deleted pod may be gone by the next sync, and would then seem to have failed first. So nothing waits then.
 		if !slices.ContainsFunc(failures, failure.isDeleted) && p.awaitsLateReports(cause, snap, status, clock) {
 			message := "reports of an eviction or a dead chip, before the job fails: " + cause.String()
 			return failureResult{pending: gate.Wait{Reason: v1.WaitingPodFailed, Message: message}}
 		}
+	} else if cause, ends = p.hangFailure(snap, status, clock); !ends {
+		cause, ends = findStartTimeout(p.spec.StartTimeoutSeconds, snap, status, clock)
+	}
+	if ends {
+		inPlace := podsAreWhole && keepsPods(cause, snap, status)
 		p.endAttempt(cause, status)
-		replacesGang = snap.Gang.RestartsAsGang()
-	} else if cause, timedOut := findStartTimeout(p.spec.StartTimeoutSeconds, snap, status, clock); timedOut {
-		p.endAttempt(cause, status)
-		replacesGang = true
+		switch {
+		case status.isFinished():
+			return failureResult{}
+		case inPlace:
+			status.attempts.keepPods()
+			return failureResult{}
+		case snap.Gang.RestartsAsGang() || len(failures) == 0:
+			return failureResult{replacesGang: true}
+		}
 	}
-	if status.isFinished() {
-		return failureResult{}
-	}
-	if replacesGang {
-		return failureResult{replacesGang: true}
-	}
+	return replaceBrokenPods(snap, status, clock)
+}
 
+// replaceBrokenPods lists the single pods to replace. If there are none, the job can be running.
+func replaceBrokenPods(snap *snapshot, status *statusBuilder, clock *clock) failureResult {
 	var broken []*corev1.Pod
 	for i := range snap.pods.replicas {
 		if pod := snap.pods.replicas[i].pod; pod != nil && (hasFailed(pod) || mustLeaveDeadChip(pod, snap, status)) {
@@ -64,10 +85,9 @@ func (p rulePolicy) handleFailures(snap *snapshot, status *statusBuilder, clock 
 	return failureResult{podsToReplace: broken}
 }
 
-// findNewFailures returns the pods that have failed or gone since the last attempt ended. If there are any, it adds
-// the pods that are being disrupted, since one of those may be the cause.
+// findNewFailures returns the pods that have failed or gone since the last attempt ended.
 func (p rulePolicy) findNewFailures(snap *snapshot, status *statusBuilder) []failure {
-	var found, disrupted []failure
+	var found []failure
 	restartsAsGang := snap.Gang.RestartsAsGang()
 	if lost := status.CurrentPods - countCurrentPods(snap, status); lost > 0 || restartsAsGang {
 		found = findLostPods(&snap.pods, lost, func(pod *corev1.Pod) bool {
@@ -83,15 +103,20 @@ func (p rulePolicy) findNewFailures(snap *snapshot, status *statusBuilder) []fai
 			fault, _ := snap.DeadChips.faultOf(replica.pod)
 			fault.role = replica.Role.Type
 			found = append(found, fault)
-		case isBeingDisrupted(replica.pod):
-			disrupted = append(disrupted, replica.classify(replica.pod))
 		}
 	}
-	found = slices.DeleteFunc(found, func(f failure) bool { return p.belongsToLastRestart(f, snap, status) })
-	if len(found) == 0 {
-		return nil
+	return slices.DeleteFunc(found, func(f failure) bool { return p.belongsToLastRestart(f, snap, status) })
+}
+
+// findDisruptedPods returns the pods that the cluster is ending. That is no failure yet, but it may explain one.
+func findDisruptedPods(snap *snapshot) (found []failure) {
+	for i := range snap.pods.replicas {
+		replica := &snap.pods.replicas[i]
+		if replica.pod != nil && !hasFailed(replica.pod) && isBeingDisrupted(replica.pod) {
+			found = append(found, replica.classify(replica.pod))
+		}
 	}
-	return append(found, disrupted...)
+	return found
 }
 
 // wasDeletedBy reports whether a pod was already being deleted when an attempt ended. The attempt can be nil.
@@ -175,12 +200,16 @@ func (p rulePolicy) correctLastAttempt(snap *snapshot, status *statusBuilder) {
 	restarting := status.State == v1.JobRestarting
 	earlier := findLateHardwareFaults(snap, status)
 	if restarting || status.isFinished() && LastAttemptIsCorrectable(&status.AscendJobStatus, snap.Now) {
-		earlier = append(earlier, findEarlierFailures(snap, status.attempts.last(), restarting)...)
+		earlier = append(earlier, findEarlierFailures(snap, status, restarting)...)
 	}
-	if len(earlier) == 0 {
-		return
+	if len(earlier) > 0 {
+		p.correctCause(firstFailure(earlier), status)
 	}
-	cause := firstFailure(earlier)
+}
+
+// correctCause replaces the cause of the last attempt, and applies the rules again unless it is too late for that.
+func (p rulePolicy) correctCause(cause failure, status *statusBuilder) {
+	restarting := status.State == v1.JobRestarting
 	status.attempts.correctCause(cause.Cause)
 	if restarting || status.State == v1.JobRunning {
 		status.attempts.withdrawAction()
@@ -195,6 +224,9 @@ func (rulePolicy) waitBeforeCreating(snap *snapshot, status *statusBuilder, cloc
 	const immediateRestarts = 1
 	if status.State != v1.JobRestarting {
 		return createDelay{}
+	}
+	if status.attempts.isAtBarrier() {
+		return createDelay{Wait: waitAtBarrier(snap, status, clock)}
 	}
 	// A pod that is created now would only fail, because its peer is missing.
 	for i := range snap.pods.replicas {
@@ -220,6 +252,6 @@ func (f failure) matches(rule v1.FailureRule) bool {
 	hasRole := func(role v1.ReplicaType) bool { return strings.EqualFold(string(role), string(f.role)) }
 	return (len(rule.OnExitCodes) == 0 || f.hasOwnExitCode && slices.Contains(rule.OnExitCodes, f.ExitCode)) &&
 		(len(rule.OnPodConditions) == 0 || slices.ContainsFunc(rule.OnPodConditions, hasCondition)) &&
-		(len(rule.OnCauses) == 0 || slices.Contains(rule.OnCauses, f.Type)) &&
+		(len(rule.OnCauses) == 0 && f.Type != v1.CauseHung || slices.Contains(rule.OnCauses, f.Type)) &&
 		(len(rule.Roles) == 0 || slices.ContainsFunc(rule.Roles, hasRole))
 }

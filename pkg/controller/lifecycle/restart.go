@@ -70,7 +70,7 @@ func replaceAndPlaceGang(snap *snapshot, status *statusBuilder, workers int) *sn
 // replaceGang starts a new generation of pods, with the given number of Workers. All existing pods then belong to an
 // earlier generation: deleteOldPods deletes them, and the new pods wait until they are gone.
 func replaceGang(snap *snapshot, status *statusBuilder, workers int) *snapshot {
-	status.attempts.deactivate()
+	status.attempts.dropPods()
 	status.GangGeneration++
 	status.Workers = ptr.To(int32(workers))
 	status.CurrentPods = 0

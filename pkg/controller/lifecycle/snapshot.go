@@ -9,6 +9,8 @@ type snapshot struct {
 	job    *v1.AscendJob
 	policy failurePolicy
 	pods   podSummary
+	// signs are those of the attempt in job's status.
+	signs jobSigns
 	// invalid says why no pod can be created for the job. Only a job that was carried over from Ascend Operator can be
 	// invalid. Its summary is empty.
 	invalid error
@@ -22,6 +24,7 @@ func newSnapshot(observed Observed) *snapshot {
 		snap.Pods = markInterruptedAsFailed(observed.Pods, gang, status)
 		snap.DeletedPods = markInterruptedAsFailed(observed.DeletedPods, gang, status)
 		snap.pods = summarizePods(gang, status, snap.Pods, snap.DeletedPods)
+		snap.signs = readSigns(snap)
 	}
 	return snap
 }

@@ -73,8 +73,9 @@ func isFinished(status *v1.AscendJobStatus) bool {
 // statusBuilder is a job's next status, and the events that go with it.
 type statusBuilder struct {
 	v1.AscendJobStatus
-	attempts attemptTracker
-	events   []Event
+	attempts   attemptTracker
+	events     []Event
+	hasNewHang bool
 	// now is the time of the decision in whole seconds, as it will be stored.
 	now *metav1.Time
 }
@@ -92,6 +93,7 @@ func (b *statusBuilder) decision(writes Writes, clock *clock) Decision {
 		Writes:    writes,
 		Restart:   b.attempts.restartCause,
 		NewCause:  b.attempts.hasNewCause,
+		NewHang:   b.hasNewHang,
 		RequeueAt: clock.requeueAt,
 	}
 }

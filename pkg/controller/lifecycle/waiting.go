@@ -19,7 +19,11 @@ func mostImportantWait(delay, blocked gate.Wait, snap *snapshot, status *statusB
 	}
 	// A PodGroup that loses a pod goes back to Pending. That must not hide the node or the chip that caused it.
 	hold := findHold(snap)
-	if hold != nil && (blocked.IsZero() || hold.Reason == v1.WaitingNodeLost || hold.Reason == v1.WaitingDeviceFault) {
+	isHardware := hold != nil && (hold.Reason == v1.WaitingNodeLost || hold.Reason == v1.WaitingDeviceFault)
+	if status.State == v1.JobRunning && status.isHung() && !isHardware {
+		return waitForHang(status.Progress)
+	}
+	if isHardware || hold != nil && blocked.IsZero() {
 		return gate.Wait{Reason: hold.Reason, Message: hold.Message + "; " + hold.Remedy}
 	}
 	if !blocked.IsZero() {

@@ -4,6 +4,8 @@ package election
 import (
 	"context"
 	"os"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +14,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/ptr"
 )
 
 // A candidate looks every 1 to 2.2 retry periods, so a dead leader is replaced within 17 seconds.
@@ -21,11 +24,15 @@ const (
 	retryPeriod   = time.Second
 )
 
+const addressSeparator = "@"
+
 // Lease is one candidate for a Lease.
 type Lease struct {
 	leases   coordinationclient.LeasesGetter
 	meta     metav1.ObjectMeta
 	identity string
+	// holder is the identity of the last holder that Hold has seen.
+	holder *atomic.Pointer[string]
 }
 
 // NewLease returns a candidate with an identity of its own.
@@ -35,7 +42,23 @@ func NewLease(leases coordinationclient.LeasesGetter, namespace, name string) Le
 		leases:   leases,
 		meta:     metav1.ObjectMeta{Namespace: namespace, Name: name},
 		identity: host + "_" + string(uuid.NewUUID()),
+		holder:   &atomic.Pointer[string]{},
 	}
+}
+
+// WithAddress returns a candidate that tells the others its address while it holds the Lease.
+func (l Lease) WithAddress(address string) Lease {
+	l.identity += addressSeparator + address
+	return l
+}
+
+// HolderAddress returns the address of another candidate that has last held the Lease, or "".
+func (l Lease) HolderAddress() string {
+	holder := ptr.Deref(l.holder.Load(), "")
+	if _, address, _ := strings.Cut(holder, addressSeparator); holder != l.identity {
+		return address
+	}
+	return ""
 }
 
 func (l Lease) newLock() resourcelock.Interface {
@@ -55,18 +78,18 @@ func (l Lease) Check(ctx context.Context) error {
 // Hold waits for the Lease, runs work, and releases the Lease. The context of work ends if the Lease is lost.
 func (l Lease) Hold(ctx context.Context, work func(context.Context)) {
 	lock := l.newLock()
-	runWhileHeld(ctx, lock, l.meta.Name, work)
+	l.runWhileHeld(ctx, lock, work)
 	release(ctx, lock)
 }
 
 // runWhileHeld renews the Lease until work has returned. The library alone would stop renewing, and release the Lease,
 // as soon as ctx ends.
-func runWhileHeld(ctx context.Context, lock resourcelock.Interface, name string, work func(context.Context)) {
+func (l Lease) runWhileHeld(ctx context.Context, lock resourcelock.Interface, work func(context.Context)) {
 	election, stopElection := context.WithCancel(context.WithoutCancel(ctx))
 	elected := make(chan context.Context, 1)
 	stopped := make(chan struct{})
 	go leaderelection.RunOrDie(election, leaderelection.LeaderElectionConfig{
-		Name:          name,
+		Name:          l.meta.Name,
 		Lock:          lock,
 		LeaseDuration: leaseDuration,
 		RenewDeadline: renewDeadline,
@@ -74,6 +97,7 @@ func runWhileHeld(ctx context.Context, lock resourcelock.Interface, name string,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) { elected <- term },
 			OnStoppedLeading: func() { close(stopped) },
+			OnNewLeader:      func(identity string) { l.holder.Store(&identity) },
 		},
 	})
 	select {

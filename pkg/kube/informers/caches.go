@@ -36,7 +36,8 @@ type Caches struct {
 	ClusterD         *Informer[*corev1.Service]
 	RetryRecord      *Informer[*corev1.ConfigMap]
 	RescheduleRecord *Informer[*corev1.ConfigMap]
-	// DeviceReports holds the ConfigMaps of the device plugin's namespace. Only a report of dead chips has data.
+	// DeviceReports holds the ConfigMaps of the device plugin's namespace. Only reports of dead or idle chips have
+	// data.
 	DeviceReports *Informer[*corev1.ConfigMap]
 	// ConfigMaps holds only names and versions.
 	ConfigMaps *Informer[*metav1.PartialObjectMetadata]

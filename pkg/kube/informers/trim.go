@@ -176,11 +176,13 @@ func trimToKey(key string) func(*corev1.ConfigMap) *corev1.ConfigMap {
 	}
 }
 
-// trimDeviceReport keeps a report only if it lists dead chips. A report that cannot be parsed is dropped, so it ends no
-// job. `kubectl acjob doctor` reports it.
+// trimDeviceReport keeps a report only if it lists dead or idle chips. A report that cannot be parsed is dropped, so it
+// ends no job. `kubectl acjob doctor` reports it.
 func trimDeviceReport(configMap *corev1.ConfigMap) *corev1.ConfigMap {
 	if ascend.HealthNode(configMap) != "" {
-		if dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey]); len(dead) > 0 {
+		dead, _ := ascend.ParseDeadChips(configMap.Data[ascend.DeviceReportKey])
+		idle, _ := ascend.ParseIdleChips(configMap.Data[ascend.DeviceReportKey])
+		if len(dead)+len(idle) > 0 {
 			return trimToKey(ascend.DeviceReportKey)(configMap)
 		}
 	}

@@ -5,15 +5,14 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/podtoken"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 	tablecache "github.com/ascendjob/ascendjob-apiserver/pkg/ranktable/cache"
 )
@@ -30,15 +29,15 @@ const notInTable = "this pod has no place in that table; `kubectl get ranktables
 // because a long poll through kube-apiserver would count against its limit of concurrent requests.
 type Endpoint struct {
 	tables *tablecache.Cache
-	tokens *tokenReviewer
+	tokens *podtoken.Reviewer
 
 	mu       sync.Mutex
 	inFlight map[types.UID]int
 }
 
-// NewEndpoint returns an Endpoint that has the cluster review each pod's token.
-func NewEndpoint(tables *tablecache.Cache, reviews authenticationclient.TokenReviewInterface) *Endpoint {
-	return &Endpoint{tables: tables, tokens: newTokenReviewer(reviews), inFlight: map[types.UID]int{}}
+// NewEndpoint returns an Endpoint.
+func NewEndpoint(tables *tablecache.Cache, tokens *podtoken.Reviewer) *Endpoint {
+	return &Endpoint{tables: tables, tokens: tokens, inFlight: map[types.UID]int{}}
 }
 
 func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,26 +46,23 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the only request is GET "+tablefile.Path+", without a body", http.StatusBadRequest)
 		return
 	}
-	pod, err := e.tokens.identify(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	if invalid := (tokenError{}); errors.As(err, &invalid) {
-		w.Header().Set("Connection", "close") // Only authenticated clients may keep a connection open.
-		http.Error(w, invalid.Error(), http.StatusUnauthorized)
-		return
-	} else if err != nil {
-		metrics.DeliveryErrors.WithLabelValues(metrics.ToAgent).Inc()
-		http.Error(w, "the cluster could not review the token", http.StatusServiceUnavailable)
+	pod, err := e.tokens.Authenticate(w, r)
+	if err != nil {
+		if !errors.As(err, new(podtoken.InvalidError)) {
+			metrics.DeliveryErrors.WithLabelValues(metrics.ToAgent).Inc()
+		}
 		return
 	}
-	if !e.enter(pod.uid) {
+	if !e.enter(pod.UID) {
 		http.Error(w, "this pod has too many requests open", http.StatusTooManyRequests)
 		return
 	}
-	defer e.leave(pod.uid)
+	defer e.leave(pod.UID)
 
 	switch table, err := e.await(r, pod); {
 	case err != nil:
 		http.Error(w, "the server is starting or stopping", http.StatusServiceUnavailable)
-	case table == nil && e.tables.JobIsUnreadable(pod.namespace, pod.uid):
+	case table == nil && e.tables.JobIsUnreadable(pod.Namespace, pod.UID):
 		// After a 403, the agent would withdraw the table that the pod has.
 		http.Error(w, "the pod's job is stored, but cannot be read", http.StatusServiceUnavailable)
 	case table == nil:
@@ -80,13 +76,13 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // await returns the pod's table once it differs from the one that the agent has, or the wait is
 // over. It returns nil if the pod has none, or not the one that it asks for.
-func (e *Endpoint) await(r *http.Request, pod podIdentity) (*tablecache.Snapshot, error) {
+func (e *Endpoint) await(r *http.Request, pod podtoken.Identity) (*tablecache.Snapshot, error) {
 	query := r.URL.Query()
 	seconds, _ := strconv.ParseUint(query.Get(tablefile.ParamWait), 10, 16)
 	waiting, cancel := context.WithTimeout(r.Context(), min(time.Duration(seconds)*time.Second, tablefile.MaxWait))
 	defer cancel()
 	for {
-		table, changed, err := e.tables.ForPod(r.Context(), pod.namespace, pod.uid)
+		table, changed, err := e.tables.ForPod(r.Context(), pod.Namespace, pod.UID)
 		if err != nil || table == nil {
 			return nil, err
 		}
