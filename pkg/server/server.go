@@ -37,6 +37,9 @@ func (c *Config) New(ctx context.Context) (*Server, error) {
 		handler := c.blocker.HideDiscovery(writes)
 		handler = genericserver.DefaultBuildHandlerChain(handler, config)
 		handler = authentication.wrap(handler)
+		if config.ShutdownDelayDuration > 0 {
+			handler = withDrain(ctx, config.ShutdownDelayDuration, handler)
+		}
 		return limitQuery(handler)
 	}
 	api, err := c.generic.Complete().New(name, genericserver.NewEmptyDelegate())
