@@ -28,7 +28,9 @@ func findEarlierFailures(snap *snapshot, status *statusBuilder, actionMayChange 
 	last := status.attempts.last()
 	var candidates []failure
 	for _, pod := range slices.Concat(snap.Pods, snap.DeletedPods) {
-		isAffected := hasFailed(pod) || isBeingDisrupted(pod) || pod.Name == last.Cause.Pod
+		// After a hang, or a crash that a supervisor has reported, the recorded pod still runs and tells nothing.
+		isAffected := hasFailed(pod) || isBeingDisrupted(pod) ||
+			pod.Name == last.Cause.Pod && pod.DeletionTimestamp != nil
 		if isAffected && ascend.Version(pod) <= last.Number {
 			f := classifyFailure(pod)
 			f.role = snap.Gang.RoleOf(pod.Name)
