@@ -55,7 +55,7 @@ func (o *agentOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.addresses, "agent-address", nil, "HOST:PORT at which pods reach --agent-port. "+
 		"Defaults to the cluster IP and the DNS name of the Service "+name+".")
 	flags.StringVar(&o.image, "agent-image", "ascendjob.local/ranktable-agent:dev",
-		"The image of ranktable-agent, for the pods of jobs with spec.rankTable.")
+		"The image of ranktable-agent, for the pods of jobs with spec.rankTable or spec.supervisor.")
 	o.cpu.Quantity = resource.MustParse("100m")
 	flags.Var(&o.cpu, "agent-sidecar-cpu",
 		"The CPU of the sidecar that spec.rankTable.refresh adds. Raise it where a LimitRange has a higher minimum.")

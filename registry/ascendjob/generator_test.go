@@ -44,6 +44,7 @@ var awkwardValues = map[string][]string{
 		`""`, `"ascend"`, `"0"`, `"-1"`, `"3"`, `"16"`, `"9223372036854775807"`, `"on"`, `"soft"`, `"hotSwitch"`,
 		`"multilevel"`, `"level1=2,level2=4"`, `"level1=-2"`, `"retry,recover,elastic-training"`, `"Always"`,
 		`"ExitCode"`, `"Pod"`, `"Restart"`, `"/a"`, `"$(RANK)"`, `"训练\u001b[2J"`, `"\u007f"`, `"\u0085---\n"`,
+		`"(?P<step>$(RANK)$$)"`, `"(?P<step>(a{1000}){1000})"`, `"/.ascendjob"`,
 	},
 }
 

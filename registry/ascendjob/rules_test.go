@@ -24,6 +24,13 @@ func TestDeliveryNeedsPodTokens(t *testing.T) {
 		"spec.rankTable: Forbidden: needs projected service account tokens")
 }
 
+func TestSupervisorNeedsPodTokens(t *testing.T) {
+	supervised := layout.Of(Job(Supervised(v1.Supervisor{})))
+	assert.Empty(t, Rules{}.check(supervised).Errors)
+	assert.ErrorContains(t, Rules{NoPodTokens: true}.check(supervised).Errors.ToAggregate(),
+		"spec.supervisor: Forbidden: needs projected service account tokens")
+}
+
 func TestAStoredJobCanBeLabelledWhateverTheRulesAreNow(t *testing.T) {
 	stored := layout.Of(Job(Role("Master", 2, 8)))
 	assert.Empty(t, Rules{}.validate(t.Context(), layout.Of(Job(Role("Master", 2, 8), Label("team", "red"))), stored))

@@ -56,8 +56,8 @@ func BenchmarkOutput(b *testing.B) {
 	binary := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(binary)
 	for _, c := range []struct{ name, unit string }{
-		{"logs", "[INFO] HCCL(4242,python):2026-01-01-00:00:00.000 [op_base.cc:1234] AllReduce, count 4096\n"},
-		{"steps", " iteration     1200/    5000 | consumed samples: 76800 | elapsed time per iteration (ms): 812.4 |\n"},
+		{"logs", "[INFO] HCCL(4242,python):2026-01-01-00:00:00.000 [op_base.cc:12] AllReduce, count 4096\n"},
+		{"steps", " iteration     1200/    5000 | consumed samples: 76800 | elapsed time (ms): 812.4 |\n"},
 		{"one line", "x"},
 		{"binary", string(binary)},
 	} {
@@ -94,6 +94,7 @@ func BenchmarkOutput(b *testing.B) {
 				b.StartTimer()
 			}
 			b.ReportMetric(direct.Seconds()/supervised.Seconds(), "of-plain-pipe")
+			b.ReportMetric(float64(b.N)*size/1e6/p.cpuTime().Seconds(), "MB/CPU-s")
 			b.ReportMetric(p.peakMiB(), "peak-MiB")
 			require.NoError(b, plainIn.Close())
 			require.NoError(b, plain.Wait())

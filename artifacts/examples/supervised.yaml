@@ -1,0 +1,26 @@
+# The supervisor reports progress and hangs. After a crash, it starts the command again in the same pods.
+apiVersion: mindxdl.gitee.com/v1
+kind: AscendJob
+metadata:
+  name: supervised
+  labels: {framework: pytorch}
+spec:
+  rankTable: {}
+  supervisor:
+    stepPattern: 'step (?P<step>\d+)/(?P<total>\d+)'   # Leave this out for Megatron, tqdm and MindSpore.
+    pipefail: true                                     # Otherwise tee would hide a crash.
+  failurePolicy:
+    inPlaceRestarts: 2
+  replicaSpecs:
+    Master:
+      template: &pod
+        spec:
+          containers:
+          - name: ascend
+            image: example.com/train:1
+            command: [bash, -c, "python train.py --resume | tee train.log"]
+            resources:
+              limits: {huawei.com/Ascend910: 8}
+    Worker:
+      replicas: 1
+      template: *pod
