@@ -1,6 +1,7 @@
 package ascendjob
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -43,16 +44,19 @@ func TestWhateverIsAcceptedCanBeReadAndRun(t *testing.T) {
 	server := newTestServer()
 	generator := newJobGenerator(t)
 	accepted := 0
+	supervised := 0
 	for seed := range uint64(jobs) {
 		document := generator.job(rand.New(rand.NewPCG(seed, 0)))
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			if server.exercise(t, document) {
 				accepted++
+				supervised += bytes.Count(document, []byte(`"supervisor":{`))
 			}
 		})
 	}
 	require.Greater(t, accepted, jobs/4, "too few jobs are accepted for the test to show anything")
 	require.Less(t, accepted, jobs)
+	require.Positive(t, supervised)
 }
 
 // FuzzJob changes a job's bytes, and FuzzGeneratedJob its fields.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -183,8 +184,8 @@ func TestAHundredRestartsLeaveNothing(t *testing.T) {
 	await(t, "the first number of descriptors", func() bool { return descriptors() <= first })
 	assert.Equal(t, 101, strings.Count(p.stdout.String(), "ready"))
 
-	require.NoError(t, bystander.Process.Signal(os.Interrupt))
-	assert.EqualError(t, bystander.Wait(), "signal: interrupt")
+	require.NoError(t, bystander.Process.Signal(syscall.SIGUSR1))
+	assert.EqualError(t, bystander.Wait(), "signal: user defined signal 1")
 }
 
 func TestAStoppedProcessCanHandleSIGTERM(t *testing.T) {
