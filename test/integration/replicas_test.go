@@ -72,7 +72,7 @@ func TestReplicasOnAnExternalEtcd(t *testing.T) {
 		})
 	})
 	t.Run("CAs rotate unnoticed", s.rotation)
-	t.Run("a leader that stops gives the Lease up", s.handOver)
+	t.Run("a leader that stops gives the Lease up, and supervisors follow it", s.handOverUnderSupervisors)
 	t.Run("the leader and an etcd member are killed", s.failOver)
 	t.Run("logs are JSON and have no secrets", s.logs)
 	t.Run("an etcd that is emptied under running servers costs no pod", s.emptied)

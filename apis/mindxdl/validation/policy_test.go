@@ -15,6 +15,10 @@ import (
 
 var gang = Policy(v1.FailurePolicy{})
 
+var supervised = Supervised(v1.Supervisor{})
+
+func inPlace(count int32) Option { return Policy(v1.FailurePolicy{InPlaceRestarts: count}) }
+
 func rule(rule v1.FailureRule) Option { return Policy(v1.FailurePolicy{Rules: []v1.FailureRule{rule}}) }
 
 func TestPoliciesRejected(t *testing.T) {
@@ -30,6 +34,19 @@ func TestPoliciesRejected(t *testing.T) {
 		"maxRestarts: Invalid value: -1":          {Policy(v1.FailurePolicy{MaxRestarts: ptr.To[int32](-1)})},
 		"avoidNodeAfter: Invalid value: -1":       {Policy(v1.FailurePolicy{AvoidNodeAfter: ptr.To[int32](-1)})},
 		"avoidNodeAfter: Invalid value: 101":      {Policy(v1.FailurePolicy{AvoidNodeAfter: ptr.To[int32](101)})},
+
+		"inPlaceRestarts: Invalid value: -1":                {supervised, inPlace(-1)},
+		"inPlaceRestarts: Invalid value: 1001":              {supervised, inPlace(1001)},
+		"inPlaceRestarts: Forbidden: needs spec.supervisor": {inPlace(1)},
+		"inPlaceRestarts: Forbidden: cannot be used with spec.failurePolicy.restartScope Pod": {
+			supervised, Policy(v1.FailurePolicy{InPlaceRestarts: 1, RestartScope: v1.RestartScopePod}),
+		},
+		"inPlaceRestarts: Forbidden: cannot be used with metadata.annotations[recover-strategy]": {
+			supervised, inPlace(1), Annotation("recover-strategy", "retry"),
+		},
+		"inPlaceRestarts: Forbidden: cannot be used with metadata.labels[pod-rescheduling]": {
+			supervised, inPlace(1), Label("pod-rescheduling", "on"),
+		},
 		"startTimeoutSeconds: Invalid value: 0": {
 			Policy(v1.FailurePolicy{StartTimeoutSeconds: ptr.To[int32](0)}),
 		},
