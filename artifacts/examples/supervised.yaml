@@ -1,4 +1,4 @@
-# The supervisor reports progress and hangs. After a crash, it starts the command again in the same pods.
+# The supervisor reports progress and hangs. After a crash or a hang, it starts the command again in the same pods.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:
@@ -11,6 +11,8 @@ spec:
     pipefail: true                                     # Otherwise tee would hide a crash.
   failurePolicy:
     inPlaceRestarts: 2
+    rules:
+    - {action: Restart, onCauses: [Hung]}              # Without this rule, a hang is only reported.
   replicaSpecs:
     Master:
       template: &pod

@@ -15,6 +15,7 @@ tests:
   - {series: 'workqueue_queue_duration_seconds_bucket{job="ascendjob-apiserver", name="ascendjob", le="10"}', values: 0+9x60}
   - {series: 'workqueue_queue_duration_seconds_bucket{job="ascendjob-apiserver", name="ascendjob", le="+Inf"}', values: 0+9x60}
   - {series: 'ascendjob_delivery_errors_total{destination="configmap"}', values: 0+0x45 3+0x14}
+  - {series: ascendjob_hung_jobs, values: 0+0x57 1+0x2}
   - {series: ascendjob_store_size_bytes, values: 70+0x60}
   - {series: ascendjob_store_quota_bytes, values: 100+0x60}
   - {series: ascendjob_store_used_ratio, values: 0.7+0x60}
@@ -37,6 +38,7 @@ tests:
   - {series: 'workqueue_queue_duration_seconds_bucket{job="ascendjob-apiserver", name="ascendjob", le="10"}', values: 0+1x60}
   - {series: 'workqueue_queue_duration_seconds_bucket{job="ascendjob-apiserver", name="ascendjob", le="+Inf"}', values: 0+9x60}
   - {series: 'ascendjob_delivery_errors_total{destination="configmap"}', values: 0+1x60}
+  - {series: ascendjob_hung_jobs, values: 1+0x60}
   - {series: ascendjob_store_size_bytes, values: 90+0x60}
   - {series: ascendjob_store_quota_bytes, values: 100+0x60}
   - {series: ascendjob_store_full, values: 1+0x60}
@@ -52,6 +54,7 @@ tests:
     - {labels: '{alertname="AscendJobRequestsFailing"}', value: 1}
     - {labels: '{alertname="AscendJobControllerBehind"}', value: 1}
     - {labels: '{alertname="AscendJobDeliveryFailing"}', value: 1}
+    - {labels: '{alertname="AscendJobHung"}', value: 1}
     - {labels: '{alertname="AscendJobStoreNearlyFull"}', value: 1}
     - {labels: '{alertname="AscendJobStoreFull"}', value: 1}
     - {labels: '{alertname="AscendJobSnapshotsShortOfSpace"}', value: 1}

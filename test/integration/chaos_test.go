@@ -21,8 +21,9 @@ import (
 )
 
 var (
-	longChaos = flag.Bool("long-chaos", false, "Have TestChaos run 200 jobs and kill the server 20 times.")
-	chaosSeed = flag.Uint64("chaos-seed", 1, "The seed of TestChaos.")
+	longChaos = flag.Bool("long-chaos", false,
+		"Have TestChaos run 200 jobs and kill the server 20 times, and run TestNoFalseHangs.")
+	chaosSeed = flag.Uint64("chaos-seed", 1, "The seed of TestChaos and TestNoFalseHangs.")
 )
 
 // tally is what has been done to one job.

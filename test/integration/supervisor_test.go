@@ -22,7 +22,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
-// trainer prints steps on the last rank only. It obeys files in $SHARED, which are named after the pod and the attempt.
+// trainer prints steps on the last rank only. It obeys files in $SHARED, whose names have the pod or the attempt.
 const trainer = `
 cd "$SHARED"
 me=$POD.$ASCENDJOB_ATTEMPT
@@ -31,6 +31,7 @@ step=0
 until [ -e finish ]; do
   if [ -e "crash.$me" ]; then printf 'out of \033[31mluck\n'; exit 7; fi
   if [ -e "freeze.$me" ]; then kill -STOP $$; fi
+  if [ -e "save.$POD" ]; then head -c 65536 /dev/zero >"checkpoint.$POD"; fi
   if [ "$POD" = j-worker-1 ] && [ ! -e "stall.$ASCENDJOB_ATTEMPT" ]; then
     step=$((step + 1))
     echo " iteration $step/ 100000 | consumed samples: 8 | elapsed time per iteration (ms): 100.0 |"
@@ -79,6 +80,10 @@ func supervise(t *testing.T, ns *harness.Namespace) *supervisedJob {
 
 func (j *supervisedJob) touch(name string) {
 	assert.NoError(j.t, os.WriteFile(filepath.Join(j.shared, name), nil, 0o600))
+}
+
+func (j *supervisedJob) remove(name string) {
+	assert.NoError(j.t, os.Remove(filepath.Join(j.shared, name)))
 }
 
 func (j *supervisedJob) awaitAttempt(number string) v1.AscendJobStatus {
@@ -138,7 +143,7 @@ func TestASupervisedJobCrashesHangsAndSucceeds(t *testing.T) {
 		`{"spec":{"failurePolicy":{"rules":[{"action":"RestartUncounted","onCauses":["Hung"]}]}}}`)
 	ns.AwaitJob("j", func(t *assert.CollectT, status v1.AscendJobStatus) { assert.EqualValues(t, 2, status.Attempt) })
 	ns.Kubectl("patch", "ascendjob", "j", "--type=merge", "-p", `{"spec":{"supervisor":{"hangSeconds":600}}}`)
-	require.NoError(t, os.Remove(filepath.Join(job.shared, "stall.2")))
+	job.remove("stall.2")
 	status := job.awaitAttempt("2")
 	assert.Equal(t, v1.CauseHung, status.Attempts[1].Cause.Type)
 	assert.True(t, status.Attempts[1].InPlace)

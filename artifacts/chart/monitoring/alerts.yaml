@@ -54,6 +54,13 @@ groups:
     annotations:
       summary: Rank tables are not reaching their pods.
       description: Delivery to the destination {{ $labels.destination }} keeps failing. Read the workloads' events and the server's log.
+  - alert: AscendJobHung
+    expr: max(ascendjob_hung_jobs) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: An AscendJob holds chips, but makes no progress.
+      description: Find it with kubectl get acjob --all-namespaces, and run kubectl acjob why for it.
   - alert: AscendJobStoreNearlyFull
     expr: max(ascendjob_store_size_bytes / (ascendjob_store_quota_bytes > 0)) > 0.8 or max(ascendjob_store_used_ratio) > 0.8
     for: 15m

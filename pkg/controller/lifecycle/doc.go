@@ -12,6 +12,7 @@
 //
 //	newSnapshot                sorts the pods by replica
 //	reconcile
+//	  recordHang               finds a hang in the supervisors' reports
 //	  handlePodResults
 //	    handleFailures         ends the attempt, as the job's failure policy says
 //	      classifyFailure      says what happened to one pod
