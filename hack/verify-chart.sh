@@ -62,6 +62,8 @@ chart=$scratch/reused renders 'replicas: 2' "${cluster[@]}"
 chart=$scratch/reused renders 'kind: PersistentVolume' "${host_path[@]}"
 chart=$scratch/reused renders 'hostPort: 8444' --set hostNetwork=true
 chart=$scratch/reused renders 'key: "token"' "${monitor[@]}" --set $token.create=true
+chart=$scratch/reused renders 'pods/log'
+chart=$scratch/reused renders '--keep-evidence=false' --set evidence.enabled=false
 
 omits() { # text argument...
   "$helm" template ascendjob $chart "${@:2}" >"$scratch/rendered"
@@ -70,6 +72,8 @@ omits() { # text argument...
 omits 'kind: APIService' --set migration=true
 omits 'kind: FlowSchema' --set flowControl.enabled=false --kube-version 1.34.0
 omits 'kind: PodDisruptionBudget' --kube-version 1.26.0
+omits 'pods/log' --set evidence.enabled=false
+chart=$scratch/reused omits '--keep-evidence'
 omits 'store.mindxdl.gitee.com'
 omits 'volume' "${cluster[@]}" "${claim[@]}"
 omits 'kind: PersistentVolume' "${cluster[@]}" "${host_path[@]}"

@@ -15,6 +15,11 @@ controller:
   # If false, the server serves the API, but does not create or delete pods. Use this during repairs.
   enabled: true
 
+evidence:
+  # When an attempt fails, the server keeps the end of the failed container's log in a ConfigMap in the job's namespace.
+  # Anyone who can read ConfigMaps there can read those lines. If false, the server gets no permission to read logs.
+  enabled: true
+
 # Set this to cluster for a new installation. The jobs are then kept in the cluster's own etcd, and need no volume.
 # "" means the embedded or an external etcd. To change it later, use `ascendjob-apiserver move-store`.
 storage: ""

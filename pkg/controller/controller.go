@@ -14,6 +14,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/supervision"
@@ -49,6 +50,8 @@ type Config struct {
 	Recorder events.Recorder
 	// FairQueuing is whether the cluster has API Priority and Fairness.
 	FairQueuing bool
+	// KeepEvidence is whether the log and the ranks of a failed attempt are kept.
+	KeepEvidence bool
 }
 
 // StatusWriter stores a job's status. It fails with a conflict if the job has changed since the given version.
@@ -69,6 +72,7 @@ type Controller struct {
 	idleChips   nodeIndex[lifecycle.IdleChip]
 	supervisors *supervision.Hub
 	uptime      uptime
+	evidence    *evidence.Collector
 }
 
 // New returns a Controller. It must be called before the caches start.
@@ -89,6 +93,12 @@ func New(config Config) *Controller {
 		volcano:  volcano.NewClient(config.Clients, config.Caches, config.Schedulers),
 	}
 	c.supervisors = supervision.NewHub(c.supervisorReported)
+	c.evidence = evidence.New(evidence.Config{
+		Enabled:  config.KeepEvidence,
+		Core:     config.Clients.Kube.CoreV1(),
+		Recorder: config.Recorder,
+		Resume:   queue.Add,
+	})
 	c.addEventHandlers()
 	c.exportJobCounts()
 	return c

@@ -23,6 +23,7 @@ func (c *Controller) addEventHandlers() {
 	c.Caches.DeviceReports.OnChange(c.deviceReportChanged)
 	c.Caches.Quotas.OnChange(c.quotaChanged)
 	c.Caches.ConfigMaps.OnChange(c.configMapChanged)
+	c.Caches.ConfigMaps.OnChange(c.evidence.ConfigMapChanged)
 	c.Tables.Subscribe(c.enqueueAfterProgress) // The table of another workload only costs a lookup.
 	c.addVolcanoHandlers()
 }

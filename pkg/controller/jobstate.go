@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/expectations"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
@@ -32,6 +33,7 @@ type jobState struct {
 	quota       quotaBackOff
 	churn       churnBackOff
 	scalingRule cachedScalingRule
+	evidence    evidence.JobState
 	// checkpointed is whether the guard knows of the job, and of its end if it has ended.
 	checkpointed bool
 	// lastStall is when a fault of the server last held the job up.

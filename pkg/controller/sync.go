@@ -13,6 +13,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
@@ -46,6 +47,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	if stored.IsPlaceholder(job) {
 		return nil // Without the job's spec, nothing can be decided about its pods.
 	}
+	if state.evidence.Holds() {
+		return nil // The collector queues the job again.
+	}
 
 	observed, err := c.observe(ctx, job, state)
 	if err != nil {
@@ -66,6 +70,9 @@ func (c *Controller) sync(ctx context.Context, key jobKey) error {
 	updated, err := c.storeDecision(ctx, job, decision)
 	if err != nil {
 		return kube.IgnoreStale(err)
+	}
+	if c.evidence.Collect(ctx, observed.Observed, decision, &state.evidence) {
+		decision = evidence.WithoutLoss(decision)
 	}
 	if decision.Directive != nil {
 		c.supervisors.Publish(updated, layout.Current(updated).Pods(), *decision.Directive)

@@ -22,6 +22,7 @@ var (
 	InPlaceRestarts = total("in_place_restarts_total", "Restarts that have started again in the same pods.")
 	Hangs           = total("hangs_total", "Times that a job was found hung.")
 	DeliveryErrors  = counter("delivery_errors_total", "Failed deliveries of rank tables.", "destination")
+	EvidenceErrors  = counter("evidence_errors_total", "Evidence of attempts that could not be kept.", "step")
 )
 
 // Panics is counted by every replica.

@@ -48,6 +48,8 @@ func (c *Config) backgroundWork(clients kube.Clients, local ascendjob.Local, tab
 		Guard:       c.guard,
 		Recorder:    recorder,
 		FairQueuing: c.fairQueuing,
+
+		KeepEvidence: c.keepEvidence,
 	})
 	ranker := controller.NewRanker(clients, caches, tables)
 	publisher := delivery.New(delivery.Config{

@@ -43,6 +43,7 @@ type Config struct {
 	namespace        string
 	rankTableDir     string
 	enableController bool
+	keepEvidence     bool
 	// fairQueuing is set if the cluster has API Priority and Fairness.
 	fairQueuing bool
 	// lookUpClientCA is set if the client CA may come from the cluster.
@@ -87,6 +88,7 @@ func (o *Options) config(ctx context.Context, deps dependencies) (*Config, error
 		namespace:        o.namespace,
 		rankTableDir:     o.rankTableDir,
 		enableController: o.enableController,
+		keepEvidence:     o.keepEvidence,
 		fairQueuing:      features.fairQueuing,
 		lookUpClientCA:   !o.generic.Authentication.SkipInClusterLookup,
 	}, nil

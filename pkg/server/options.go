@@ -42,6 +42,7 @@ type Options struct {
 	logging       *logsapi.LoggingConfiguration
 
 	enableController bool
+	keepEvidence     bool
 }
 
 // NewOptions returns the defaults.
@@ -65,6 +66,7 @@ func NewOptions() *Options {
 		schedulers:       layout.DefaultSchedulers(),
 		logging:          logsapi.NewLoggingConfiguration(),
 		enableController: true,
+		keepEvidence:     true,
 	}
 }
 
@@ -94,6 +96,9 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.enableController, "enable-controller", o.enableController,
 		"Run the controller. If false, the server only serves jobs and rank tables: "+
 			"it creates and deletes no pod, and updates no status.")
+	flags.BoolVar(&o.keepEvidence, "keep-evidence", o.keepEvidence,
+		"When an attempt fails, keep the end of the failed container's log, and where each rank ran, in a ConfigMap "+
+			"in the job's namespace. Anyone who can read ConfigMaps there can read those lines.")
 	flags.BoolVar(&o.schedulers.Gang, "enable-gang-scheduling", o.schedulers.Gang,
 		"Give each job a Volcano PodGroup, and create its pods only once that is admitted. "+
 			"If false, spec.schedulerName is ignored.")

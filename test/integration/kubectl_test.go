@@ -43,9 +43,11 @@ func TestFromManifestToTableWithKubectl(t *testing.T) {
 	ns.AwaitReady("demo", 2)
 
 	jobs := rows(ns.Kubectl("get", "ascendjobs"))
-	assert.Equal(t, []string{"NAME", "STATE", "READY", "NPUS", "TABLE", "RESTARTS", "AGE"}, jobs[0])
+	assert.Equal(t, strings.Fields("NAME STATE READY NPUS TABLE RESTARTS AGE UNCOUNTED PROGRESS ETA"), jobs[0])
 	assert.Equal(t, []string{"demo", "Running", "2/2", "16", "completed", "0"}, jobs[1][:6])
-	assert.Equal(t, []string{"default", "<none>"}, rows(ns.Kubectl("get", "acjob", "-o", "wide"))[1][7:])
+	wide := rows(ns.Kubectl("get", "acjob", "-o", "wide"))
+	assert.Equal(t, strings.Fields("AGE QUEUE WAITING FOR UNCOUNTED PROGRESS ETA FAILURE"), wide[0][6:])
+	assert.Equal(t, strings.Fields("default <none> 0 <none> <none> <none>"), wide[1][7:])
 	assert.Equal(t, []string{"demo", "completed", "1.0", "16", "2/2"},
 		rows(ns.Kubectl("get", "ascendjob", "demo", "--subresource=ranktable"))[1][:5])
 

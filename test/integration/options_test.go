@@ -16,7 +16,8 @@ func TestServerFlags(t *testing.T) {
 	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	etcd := harness.StartEtcd(t, 1)
-	serverArgs := harness.ServerArgs(append(etcd.Flags, "--lenient-validation", "--enable-gang-scheduling=false")...)
+	flags := append(etcd.Flags, "--lenient-validation", "--enable-gang-scheduling=false", "--keep-evidence=false")
+	serverArgs := harness.ServerArgs(flags...)
 	cluster := harness.Start(t, append(serverArgs, "--simulate", "none")...)
 
 	t.Run("jobs are stored as JSON in an external etcd", func(t *testing.T) {
@@ -33,6 +34,16 @@ func TestServerFlags(t *testing.T) {
 		ns.Create(Job(Scheduler("volcano")))
 		assert.Equal(t, corev1.DefaultSchedulerName, ns.AwaitPods(3)[0].Spec.SchedulerName)
 		assert.Empty(t, ns.PodGroups(t))
+	})
+	t.Run("without evidence the plugin names the flag", func(t *testing.T) {
+		ns := cluster.NewNamespace(t)
+		ns.Create(Job())
+		ns.RunPods(3)
+		ns.Exit("j-worker-0", 1)
+		awaitEvidenceEvent(t, ns, "--keep-evidence=false")
+		assert.Contains(t, ns.Plugin("logs", "j", "--attempt=0").Exits(exitUndecided).Stderr.String(),
+			"the server runs with --keep-evidence=false")
+		assert.NotContains(t, ns.Kubectl("get", "configmaps", "-o", "name"), "evidence")
 	})
 	t.Run("lenient validation only warns of templates and counts", func(t *testing.T) {
 		ns := cluster.NewNamespace(t)

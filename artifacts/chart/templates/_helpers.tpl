@@ -23,6 +23,11 @@ ascendjob-apiserver.{{ .Release.Namespace }}.svc
 {{ (.Values.ports | default dict).agent | default 8444 | int }}
 {{- end }}
 
+{{/* This is empty if evidence is off. After an upgrade with --reuse-values, the value can be missing. */}}
+{{- define "ascendjob.evidence" -}}
+{{- if ne (toString (.Values.evidence | default dict).enabled) "false" }}true{{ end }}
+{{- end }}
+
 {{/* The Service also has this annotation, because `migrate` copies it from there to the APIService. */}}
 {{- define "ascendjob.injectCA" -}}
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ascendjob-apiserver

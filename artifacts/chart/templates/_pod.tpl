@@ -73,6 +73,9 @@ spec:
     {{- if eq (toString (.Values.controller | default dict).enabled) "false" }}
     - --enable-controller=false
     {{- end }}
+    {{- if not (include "ascendjob.evidence" .) }}
+    - --keep-evidence=false
+    {{- end }}
     {{- if ne $apiPort "8443" }}
     - --secure-port={{ $apiPort }}
     {{- end }}

@@ -76,6 +76,15 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, patch]
+{{- if include "ascendjob.evidence" . }}
+# The controller keeps the end of a failed container's log in a ConfigMap that the job owns.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+{{- end }}
 # These workloads can also have a rank table.
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]

@@ -43,7 +43,7 @@ func NewCommands(factory *client.Factory) []*cobra.Command {
 		newCommand(factory, &patchCommand{
 			verb:      "restart",
 			pastTense: "restarted",
-			short:     "Replace all pods of a job, without counting a restart",
+			short:     "Replace all pods of a job, never in place, without counting a restart",
 			patch:     restartPatch,
 		}),
 	}

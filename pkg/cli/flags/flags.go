@@ -42,29 +42,29 @@ func (c *Choice[T]) AddTo(command *cobra.Command, name, shorthand, usage string,
 	Complete(command, name, cobra.FixedCompletions(c.options, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// Rank is the flag --rank. It tells rank 0 from a flag that is not set.
-type Rank struct {
+// Index is a flag such as --rank or --attempt. It tells 0 from a flag that is not set.
+type Index struct {
 	Number int
 	IsSet  bool
 }
 
 // Type implements pflag.Value.
-func (*Rank) Type() string { return "int" }
+func (*Index) Type() string { return "int" }
 
-func (r *Rank) String() string {
-	if !r.IsSet {
+func (i *Index) String() string {
+	if !i.IsSet {
 		return ""
 	}
-	return strconv.Itoa(r.Number)
+	return strconv.Itoa(i.Number)
 }
 
 // Set implements pflag.Value.
-func (r *Rank) Set(text string) error {
-	number, err := strconv.Atoi(text)
+func (i *Index) Set(text string) error {
+	number, err := strconv.ParseInt(text, 10, 32)
 	if err != nil || number < 0 {
 		return errors.New("it must be a whole number from 0")
 	}
-	*r = Rank{Number: number, IsSet: true}
+	*i = Index{Number: int(number), IsSet: true}
 	return nil
 }
 

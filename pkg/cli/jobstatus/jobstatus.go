@@ -4,10 +4,12 @@ package jobstatus
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence/archive"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
@@ -25,6 +27,43 @@ func IsFinished(job *v1.AscendJob) bool {
 	return state == v1.JobSucceeded || state == v1.JobFailed
 }
 
+// IsHung reports whether a running job has stopped making progress.
+func IsHung(job *v1.AscendJob) bool {
+	progress := job.Status.Progress
+	isReported := job.Status.WaitingReason == v1.WaitingHung || progress != nil && progress.HungSince != nil
+	return isReported && State(job) == v1.JobRunning
+}
+
+// LastFailure returns the record of the last attempt of which the server keeps evidence, or nil.
+func LastFailure(job *v1.AscendJob) *v1.Attempt {
+	for i, record := range slices.Backward(job.Status.Attempts) {
+		if archive.IsKeptFor(record.Cause.Type) {
+			return &job.Status.Attempts[i]
+		}
+	}
+	return nil
+}
+
+// DescribeStep returns a text such as "step 12 of 50", or "" if no step is known. progress may be nil.
+func DescribeStep(progress *v1.Progress) string {
+	switch {
+	case progress == nil || progress.Step == 0 && progress.TotalSteps == 0:
+		return ""
+	case progress.TotalSteps == 0:
+		return fmt.Sprintf("step %d", progress.Step)
+	}
+	return fmt.Sprintf("step %d of %d", progress.Step, progress.TotalSteps)
+}
+
+// DescribeProgress is DescribeStep, with the estimated end.
+func DescribeProgress(progress *v1.Progress) string {
+	text := DescribeStep(progress)
+	if text != "" && progress.EstimatedCompletionTime != nil {
+		text += ", estimated end " + output.Time(*progress.EstimatedCompletionTime)
+	}
+	return text
+}
+
 // Summary is the progress of a job. It is the result of `wait`.
 type Summary struct {
 	Namespace string              `json:"namespace"`
@@ -35,7 +74,9 @@ type Summary struct {
 	TotalPods   int   `json:"totalPods"`
 	Restarts    int32 `json:"restarts"`
 	// Message says how the job ended, or what it waits for.
-	Message string `json:"message,omitempty"`
+	Message  string       `json:"message,omitempty"`
+	Progress *v1.Progress `json:"progress,omitempty"`
+	Hung     bool         `json:"hung,omitempty"`
 }
 
 // Summarize returns the progress of a job.
@@ -47,6 +88,8 @@ func Summarize(job *v1.AscendJob) Summary {
 		TotalPods: layout.Current(job).Pods(),
 		Restarts:  job.Status.Restarts,
 		Message:   job.Status.WaitingFor,
+		Progress:  job.Status.Progress,
+		Hung:      IsHung(job),
 	}
 	for _, role := range job.Status.ReplicaStatuses {
 		summary.StartedPods += int(role.Active + role.Succeeded)
@@ -59,8 +102,11 @@ func Summarize(job *v1.AscendJob) Summary {
 
 // IsRunning reports whether the job has started all its pods, and waits for nothing.
 func (s Summary) IsRunning() bool {
-	return s.State == v1.JobRunning && s.StartedPods >= s.TotalPods && s.Message == ""
+	return s.State == v1.JobRunning && s.StartedPods >= s.TotalPods && s.Message == "" && !s.Hung
 }
+
+// Stage changes when the summary is worth a new line in a log. The server updates the step at most once a minute.
+func (s Summary) Stage() string { return fmt.Sprint(s.State, s.Hung, DescribeStep(s.Progress)) }
 
 func (s Summary) String() string {
 	text := fmt.Sprintf("%s: %s", s.Job, s.State)
@@ -69,6 +115,19 @@ func (s Summary) String() string {
 	}
 	if s.Restarts > 0 {
 		text += ", " + output.Count(s.Restarts, "restart")
+	}
+	progress := DescribeStep(s.Progress)
+	if s.State == v1.JobRunning && !s.Hung {
+		progress = DescribeProgress(s.Progress)
+	}
+	if progress != "" {
+		text += ", " + progress
+	}
+	if s.Hung {
+		text += ", hung"
+		if s.Progress != nil && s.Progress.HungSince != nil {
+			text += " since " + output.Time(*s.Progress.HungSince)
+		}
 	}
 	if s.Message != "" {
 		text += ": " + s.Message

@@ -25,7 +25,8 @@ const defaultMaxLogRequests = 32
 
 type options struct {
 	request     corev1.PodLogOptions
-	rank        flags.Rank
+	rank        flags.Index
+	attempt     flags.Index
 	tail        int64
 	since       time.Duration
 	maxRequests int
@@ -35,14 +36,17 @@ type options struct {
 func NewCommand(factory *client.Factory) *cobra.Command {
 	o := &options{}
 	command := factory.JobCommand(&cobra.Command{
-		Use:     "logs JOB",
-		Short:   "Print the logs of a job's pods, with the pod's name on each line",
-		Example: "  kubectl acjob logs llama --tail 20\n  kubectl acjob logs llama -f --rank 0",
+		Use:   "logs JOB",
+		Short: "Print the logs of a job's pods, with the pod's name on each line",
+		Example: "  kubectl acjob logs llama --tail 20\n  kubectl acjob logs llama -f --rank 0\n" +
+			"  kubectl acjob logs llama --attempt 0",
 	}, o.run)
 	set := command.Flags()
 	set.BoolVarP(&o.request.Follow, "follow", "f", false,
 		"Follow the logs, also of pods that start later, until the job has finished.")
 	set.Var(&o.rank, "rank", "Print only the log of the pod that has this rank.")
+	set.Var(&o.attempt, "attempt",
+		"Print the last lines of the container that failed first in this attempt, as the server has kept them.")
 	set.StringVarP(&o.request.Container, "container", "c", ascend.ContainerName, "The container whose log is printed.")
 	set.BoolVarP(&o.request.Previous, "previous", "p", false, "Print the log of the container's previous run.")
 	set.BoolVar(&o.request.Timestamps, "timestamps", false, "Prefix each line with its timestamp.")
@@ -51,6 +55,9 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 	set.IntVar(&o.maxRequests, "max-log-requests", defaultMaxLogRequests,
 		"The number of logs to read concurrently. It also limits how many pods can be followed.")
 	command.MarkFlagsMutuallyExclusive("follow", "previous")
+	for _, live := range []string{"follow", "rank", "container", "previous", "timestamps", "since"} {
+		command.MarkFlagsMutuallyExclusive("attempt", live)
+	}
 	return command
 }
 
@@ -76,6 +83,9 @@ func (o *options) complete(gang *layout.Gang) error {
 }
 
 func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
+	if o.attempt.IsSet {
+		return o.printAttempt(ctx, c, job)
+	}
 	gang := layout.Current(job)
 	if err := o.complete(gang); err != nil {
 		return err
@@ -103,5 +113,5 @@ func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) 
 	if err != nil {
 		return err
 	}
-	return logs.exitError()
+	return logs.exitError(job)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 )
 
@@ -176,13 +177,16 @@ func (r *reader) copyLines(prefix string, log io.Reader) error {
 	}
 }
 
-func (r *reader) exitError() error {
+func (r *reader) exitError(job *v1.AscendJob) error {
 	switch {
 	case r.failed > 0:
 		return fmt.Errorf("%d of %s could not be read", r.failed, output.Count(r.read, "log"))
 	case r.read == 0:
 		r.Noticef("there is no such log: the container %s has not run, or its pod is gone; see `kubectl acjob why`",
 			r.request.Container)
+		if last := jobstatus.LastFailure(job); last != nil {
+			r.Noticef("for the last failure, try `kubectl acjob logs %s --attempt %d`", job.Name, last.Number)
+		}
 		return exit.ErrUndecided
 	}
 	return nil

@@ -48,3 +48,7 @@ func TestProgress(t *testing.T) {
 	assert.Equal(t, "<0 pods<1 pod<2 pods<", play(true))
 	assert.Equal(t, "0 pods\n2 pods\n", play(false))
 }
+
+func TestPrintableLines(t *testing.T) {
+	assert.Equal(t, "1%\n2%\n\\x1b[2J 训练\n", PrintableLines("1%\r2%\r\n\x1b[2J\t训练"))
+}

@@ -24,8 +24,13 @@ type Progress struct {
 
 // NewProgress returns a Progress that writes to out.
 func NewProgress(out io.Writer) *Progress {
+	return &Progress{out: out, isTerminal: IsTerminal(out) && os.Getenv("TERM") != "dumb"}
+}
+
+// IsTerminal reports whether an output is a terminal.
+func IsTerminal(out io.Writer) bool {
 	file, ok := out.(*os.File)
-	return &Progress{out: out, isTerminal: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Show reports the current state.

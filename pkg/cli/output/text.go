@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Page collects text for people. Every line is passed through Printable.
@@ -44,6 +47,19 @@ func Printable(text string) string {
 	}
 	return line.String()
 }
+
+// PrintableLines is Printable for a log. A progress bar redraws its line after a carriage return, so that starts a line
+// too.
+func PrintableLines(text string) string {
+	var lines strings.Builder
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+		lines.WriteString(Printable(strings.TrimSuffix(line, "\n")) + "\n")
+	}
+	return lines.String()
+}
+
+// Time returns a time in UTC, as in a job's status.
+func Time(at metav1.Time) string { return at.UTC().Format(time.RFC3339) }
 
 // Count returns a number with its noun, such as "1 pod" or "2 pods".
 func Count[N int | int32 | int64](count N, noun string) string {

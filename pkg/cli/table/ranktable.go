@@ -24,7 +24,8 @@ import (
 
 type options struct {
 	printer output.Printer
-	rank    flags.Rank
+	rank    flags.Index
+	attempt flags.Index
 	wait    bool
 	timeout time.Duration
 }
@@ -37,12 +38,15 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		Short: "Print a job's hccl.json, or say where a rank runs",
 		Long: "Prints a job's hccl.json, byte for byte, or says where a rank runs.\n" +
 			"The tables of other workloads are named vcjob:NAME, deployment:NAME and statefulset:NAME.",
-		Example: "  kubectl acjob ranktable llama --wait > hccl.json\n  kubectl acjob ranktable llama --rank 13",
+		Example: "  kubectl acjob ranktable llama --wait > hccl.json\n  kubectl acjob ranktable llama --rank 13\n" +
+			"  kubectl acjob ranktable llama --rank 13 --attempt 0",
 	}, o.run)
 	o.printer.AddFlag(command)
 	command.Flags().Var(&o.rank, "rank", "Say which pod, node and chip has this rank. It works for a failed job too.")
+	command.Flags().Var(&o.attempt, "attempt", "With --rank, say where the rank ran in this attempt, which has ended.")
 	command.Flags().BoolVar(&o.wait, "wait", false, "Wait until the table is complete.")
 	command.Flags().DurationVar(&o.timeout, "timeout", 0, "How long --wait waits. 0 means no limit.")
+	command.MarkFlagsMutuallyExclusive("attempt", "wait")
 	command.AddCommand(newCheckCommand(factory))
 	return command
 }
@@ -52,6 +56,8 @@ func (o *options) run(ctx context.Context, c *client.Client, name string) (err e
 	switch otherKind := strings.Contains(name, ":"); {
 	case o.timeout != 0 && !o.wait:
 		return errors.New("--timeout needs --wait")
+	case o.attempt.IsSet && !o.rank.IsSet:
+		return errors.New("--attempt needs --rank, because the whole table of an ended attempt is not kept")
 	case otherKind && o.rank.IsSet:
 		return errors.New("--rank works for AscendJobs only")
 	case !otherKind:
@@ -167,44 +173,4 @@ func describeIncomplete(table *v1.RankTable) string {
 		}
 	}
 	return text
-}
-
-func (o *options) printRank(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
-	pods, err := c.ListPods(ctx, job)
-	if err != nil {
-		return err
-	}
-	where, err := ranktable.Locate(layout.Current(job), pods, o.rank.Number)
-	if err != nil {
-		return err
-	}
-	var exitErr error
-	if where.Chip == nil {
-		exitErr = exit.ErrUndecided
-	}
-	return cmp.Or(o.printer.Print(c.Out, location(where)), exitErr)
-}
-
-type location ranktable.Location
-
-// Describe implements output.Result.
-func (l location) Describe(p *output.Page) {
-	withAddress := func(name, address string) string {
-		if address == "" {
-			return name
-		}
-		return name + " (" + address + ")"
-	}
-	node := "none"
-	if l.Node != "" {
-		node = withAddress(l.Node, l.HostIP)
-	}
-	chip := "not reported"
-	if l.Chip != nil {
-		chip = withAddress(fmt.Sprint(*l.Chip), l.ChipIP)
-	}
-	p.Linef("Rank: %d (local rank %d)", l.Rank, l.LocalRank)
-	p.Linef("Pod:  %s", l.Pod)
-	p.Linef("Node: %s", node)
-	p.Linef("Chip: %s", chip)
 }

@@ -56,7 +56,7 @@ func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) 
 		if jobstatus.IsFinished(job) || o.goal.Value == untilRunning && last.IsRunning() {
 			return true
 		}
-		progress.Show(string(last.State), last.String())
+		progress.Show(last.Stage(), last.String())
 		return false
 	})
 	progress.Clear()

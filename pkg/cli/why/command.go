@@ -28,7 +28,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 	o := &options{}
 	command := factory.JobCommand(&cobra.Command{
 		Use:     "why JOB",
-		Short:   "Explain why a job is not running, or why it failed",
+		Short:   "Explain why a job is not running, is hung, or has failed",
 		Example: "  kubectl acjob why llama\n  kubectl acjob why llama -o json | jq -r .cause",
 	}, o.run)
 	o.printer.AddFlag(command)
@@ -49,6 +49,9 @@ func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) 
 	}
 	if pod := answer.Pod; pod != nil && pod.hasLog && o.tail > 0 {
 		pod.Log = r.readLog(ctx, pod, o.tail)
+	}
+	if pod := answer.Pod; pod != nil && pod.keptLog != nil && o.tail > 0 {
+		pod.Log = r.readKeptLog(ctx, job, pod, o.tail)
 	}
 	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.health)
 	answer.Unknown = r.unknown

@@ -33,6 +33,7 @@ const (
 	CauseNodeLost         Cause = "NodeLost"
 	CauseSuperPodSplit    Cause = "SuperPodSplit"
 	CauseHeld             Cause = "Held"
+	CauseHung             Cause = "Hung"
 	CausePodFailed        Cause = "PodFailed"
 	CauseJobFailed        Cause = "JobFailed"
 	CauseUnreadable       Cause = "Unreadable"
@@ -45,12 +46,15 @@ type Explanation struct {
 	State     v1.JobConditionType `json:"state"`
 	Restarts  int32               `json:"restarts"`
 	diagnosis
+	Progress       *v1.Progress    `json:"progress,omitempty"`
 	Attempts       []v1.Attempt    `json:"attempts,omitempty"`
 	RecurringNodes []RecurringNode `json:"recurringNodes,omitempty"`
 	// Faults are those that the job's nodes report now, which may differ from those at the time of a failure.
 	Faults []ascend.Fault `json:"faults,omitempty"`
 	// Unknown lists what could not be read, and so is missing from the answer.
 	Unknown []string `json:"unknown,omitempty"`
+
+	lastFailure *v1.Attempt
 }
 
 // diagnosis is the part of an Explanation that depends on the cause.
@@ -75,6 +79,8 @@ type Pod struct {
 	hasLog bool
 	// previousLog is set if the log to read is that of the container's previous run.
 	previousLog bool
+	// keptLog is set if the log to read is the one that the server has kept of this attempt.
+	keptLog *v1.Attempt
 }
 
 func (e Explanation) exitError() error {

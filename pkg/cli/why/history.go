@@ -3,7 +3,6 @@ package why
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
@@ -33,12 +32,19 @@ func recurringNodes(attempts []v1.Attempt) (nodes []RecurringNode) {
 func (e Explanation) describeHistory(p *output.Page) {
 	var lines []string
 	for _, attempt := range e.Attempts {
-		ended := attempt.EndTime.UTC().Format(time.RFC3339)
+		ended := output.Time(attempt.EndTime)
 		if attempt.StartTime != nil {
 			ended += fmt.Sprint(", after ", attempt.EndTime.Sub(attempt.StartTime.Time))
 		}
 		cause := lifecycle.Describe(attempt.Cause)
-		lines = append(lines, fmt.Sprintf("%d (%s) %s: %s", attempt.Number, ended, attempt.Action, cause))
+		if attempt.Cause.Type == v1.CauseHung {
+			cause = string(v1.CauseHung) + ": " + cause
+		}
+		action := string(attempt.Action)
+		if attempt.InPlace {
+			action += " in place"
+		}
+		lines = append(lines, fmt.Sprintf("%d (%s) %s: %s", attempt.Number, ended, action, cause))
 		for _, fault := range attempt.Cause.Faults {
 			lines = append(lines, "  reported at the time: "+fault)
 		}
@@ -47,6 +53,10 @@ func (e Explanation) describeHistory(p *output.Page) {
 		const format = "%d of the last %d attempts ended with a failure that began on %s. " +
 			"Unless the training process caused those failures, try `kubectl cordon %[3]s`."
 		lines = append(lines, fmt.Sprintf(format, node.Attempts, len(e.Attempts), node.Node))
+	}
+	if last := e.lastFailure; last != nil {
+		const format = "For the end of a log, try `kubectl acjob logs %s --attempt %d`."
+		lines = append(lines, fmt.Sprintf(format, e.Job, last.Number))
 	}
 	p.Section("Attempts that have ended", lines)
 }

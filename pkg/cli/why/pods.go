@@ -28,6 +28,10 @@ func failed(s *snapshot) *diagnosis {
 	if npus := s.job.Status.HeldNPUs; npus > 0 {
 		found.Details = append(found.Details, "pods that it has left running still hold "+output.Count(npus, "NPU"))
 	}
+	if last := s.lastAttempt(); last != nil && last.Cause.Type == v1.CauseHung {
+		addHang(found, last, s)
+		return found
+	}
 	pod := lifecycle.FindFailedPod(&s.job.Status, s.pods)
 	if pod == nil {
 		found.Advice = "The failure was not caused by the exit of a pod. The job's events may say more: " +
@@ -41,7 +45,7 @@ func failed(s *snapshot) *diagnosis {
 func addFailedPod(found *diagnosis, pod *lifecycle.FailedPod, s *snapshot) {
 	found.Cause = CausePodFailed
 	found.Summary += ", and the first pod to fail was " + pod.Pod
-	found.Pod = &Pod{Name: pod.Pod, Node: pod.Node, Container: pod.Container, hasLog: pod.Exit != nil && !pod.Gone}
+	found.Pod = &Pod{Name: pod.Pod, Node: pod.Node, Container: pod.Container}
 	found.Advice = "The pod was stopped from outside. Check its node."
 	if exit := pod.Exit; exit != nil {
 		found.Pod.ExitCode = &exit.ExitCode
@@ -56,8 +60,19 @@ func addFailedPod(found *diagnosis, pod *lifecycle.FailedPod, s *snapshot) {
 	if pod.DeviceFault {
 		found.Advice = "Have the chip on " + pod.Node + " repaired. The training process did not cause the failure."
 	}
-	if pod.Gone && s.podsKnown {
-		found.Details = append(found.Details, "that pod has been deleted, so its log is gone")
+	if !pod.Gone && !pod.RestartedInPlace {
+		found.Pod.hasLog = pod.Exit != nil
+		return
+	}
+	last := s.lastAttempt() // Only a record can name a pod that is gone or restarted.
+	if pod.Exit != nil {
+		found.Pod.keptLog = last
+	}
+	hint := "; for the end of its log, try " + s.attemptLogCommand(last)
+	if !pod.Gone {
+		found.Details = append(found.Details, "that pod has been restarted in place"+hint)
+	} else if s.podsKnown {
+		found.Details = append(found.Details, "that pod has been deleted"+hint)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/attempts"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
@@ -118,6 +119,23 @@ func (r *reader) readLog(ctx context.Context, pod *Pod, tail int64) (lines []str
 		lines = append(lines, shortenLogLine(line))
 	}
 	return lines
+}
+
+// readKeptLog returns nothing if the server has not kept this pod's log. `logs --attempt` then says why.
+func (r *reader) readKeptLog(ctx context.Context, job *v1.AscendJob, pod *Pod, tail int64) (lines []string) {
+	what := fmt.Sprint("the log of attempt ", pod.keptLog.Number)
+	entry, err := attempts.Find(ctx, r.client, job, int(pod.keptLog.Number))
+	if !r.succeeded(what, err) || entry == nil || entry.Log == nil || entry.Pod != pod.Name {
+		return nil
+	}
+	log, err := entry.ReadLog()
+	if !r.succeeded(what, err) {
+		return nil
+	}
+	for line := range strings.Lines(string(log)) {
+		lines = append(lines, shortenLogLine(line))
+	}
+	return lines[max(int64(len(lines))-tail, 0):]
 }
 
 // shortenLogLine truncates a long line. A progress bar overwrites its line many times, so only the text after the last

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,18 @@ func (s *snapshot) waitingFor() []string {
 		return nil
 	}
 	return []string{s.job.Status.WaitingFor}
+}
+
+// lastAttempt returns the record of the last attempt that has ended, or nil.
+func (s *snapshot) lastAttempt() *v1.Attempt {
+	if count := len(s.job.Status.Attempts); count > 0 {
+		return &s.job.Status.Attempts[count-1]
+	}
+	return nil
+}
+
+func (s *snapshot) attemptLogCommand(attempt *v1.Attempt) string {
+	return fmt.Sprintf("`kubectl acjob logs %s --attempt %d`", s.job.Name, attempt.Number)
 }
 
 // createdCondition returns the condition Created of an unfinished job. It says what keeps pods from being created.

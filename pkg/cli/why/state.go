@@ -46,6 +46,7 @@ func running(s *snapshot) *diagnosis {
 	if finished > 0 {
 		found.Details = []string{fmt.Sprintf("%d of its %d pods succeeded", finished, progress.TotalPods)}
 	}
+	found.Details = append(found.Details, s.progressDetails()...)
 	return found
 }
 

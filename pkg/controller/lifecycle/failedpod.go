@@ -19,6 +19,8 @@ type FailedPod struct {
 	DeviceFault bool
 	// Gone is set if the pod has been deleted or replaced since, so that its log is gone too.
 	Gone bool
+	// RestartedInPlace is set if the pod was kept for the next attempt, so that its log goes on after the failure.
+	RestartedInPlace bool
 }
 
 // FindFailedPod returns the pod that caused the end of a job's last attempt, or nil. A job of Ascend Operator has no
@@ -27,9 +29,15 @@ func FindFailedPod(status *v1.AscendJobStatus, pods []*corev1.Pod) *FailedPod {
 	if count := len(status.Attempts); count > 0 {
 		last := status.Attempts[count-1]
 		exists := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return pod.Name == last.Cause.Pod && ascend.Version(pod) <= last.Number && hasFailed(pod)
+			// The pod of a hang or of a restart in place still runs. Otherwise a pod that runs may be a replacement.
+			isSame := hasFailed(pod) || last.InPlace || pod.CreationTimestamp.Before(&last.EndTime)
+			return pod.Name == last.Cause.Pod && ascend.Version(pod) <= last.Number && isSame
 		})
-		return failedPodOf(last.Cause, !exists)
+		failed := failedPodOf(last.Cause, !exists)
+		if failed != nil {
+			failed.RestartedInPlace = exists && last.InPlace
+		}
+		return failed
 	}
 	var failures []failure
 	for _, pod := range pods {

@@ -39,7 +39,7 @@ type Caches struct {
 	// DeviceReports holds the ConfigMaps of the device plugin's namespace. Only reports of dead or idle chips have
 	// data.
 	DeviceReports *Informer[*corev1.ConfigMap]
-	// ConfigMaps holds only names and versions.
+	// ConfigMaps holds only names, versions, and the size of evidence.
 	ConfigMaps *Informer[*metav1.PartialObjectMetadata]
 
 	// The other workloads that can have a table, and their pods. No pod is in two caches.
@@ -117,7 +117,7 @@ func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Cache
 	})
 	configMaps := clients.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("configmaps"))
 	c.ConfigMaps = add(c, configMaps, source[*metav1.PartialObjectMetadata]{
-		example: &metav1.PartialObjectMetadata{}, trim: trimToIdentity,
+		example: &metav1.PartialObjectMetadata{}, trim: trimConfigMap,
 	})
 	c.addOtherWorkloads(clients)
 	return c

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 )
 
 var (
@@ -122,6 +123,12 @@ func ownedIdentity(object metav1.Object) metav1.ObjectMeta {
 
 func trimToIdentity(object *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{ObjectMeta: identity(object)}
+}
+
+func trimConfigMap(object *metav1.PartialObjectMetadata) *metav1.PartialObjectMetadata {
+	trimmed := trimToIdentity(object)
+	trimmed.Annotations = pick(object.Annotations, []string{names.AnnotationEvidenceBytes})
+	return trimmed
 }
 
 func dropManagedFields[T kube.Object](object T) T {

@@ -40,6 +40,9 @@ const (
 	ReasonStoreFull = "StoreFull"
 )
 
+// AnnotationEvidenceBytes is on the ConfigMap with the evidence of a job's attempts. Its value is the size of the data.
+const AnnotationEvidenceBytes = v1.GroupName + "/evidence-bytes"
+
 // Ascend Operator, as MindCluster ships it.
 const (
 	CRD                = "ascendjobs." + v1.GroupName
