@@ -84,17 +84,21 @@ func restartingInPlace(s *snapshot) *diagnosis {
 // progressDetails describes the progress of a job that runs.
 func (s *snapshot) progressDetails() []string {
 	progress := s.job.Status.Progress
-	if text := jobstatus.DescribeProgress(progress); text != "" {
-		return []string{"it is at " + text}
-	}
-	if progress != nil && progress.LastProgressTime != nil {
+	step := jobstatus.DescribeProgress(progress)
+	switch hasProgressed := progress != nil && progress.LastProgressTime != nil; {
+	case hasProgressed && step != "":
+		return []string{"it is at " + step}
+	case hasProgressed:
 		return []string{"it reports no steps; it last made progress at " + output.Time(*progress.LastProgressTime)}
-	}
-	if s.job.Spec.Supervisor == nil {
+	case s.job.Spec.Supervisor == nil:
 		return nil
 	}
+	silence := "it has a supervisor, but has never reported progress"
+	if step != "" { // A restart clears the time of the last progress, but keeps the step.
+		silence = "it has reported no progress since its restart at " + step
+	}
 	return []string{
-		"it has a supervisor, but has never reported progress in this attempt",
+		silence,
 		"that is normal while it starts; otherwise check that it prints steps (spec.supervisor.stepPattern), " +
 			"and that its pods can reach the server",
 	}

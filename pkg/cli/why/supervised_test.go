@@ -37,9 +37,14 @@ func TestExplainSupervised(t *testing.T) {
 		"progress": {
 			arrange: func(job *v1.AscendJob) {
 				job.Status.Progress = &v1.Progress{Step: 12, TotalSteps: 50, EstimatedCompletionTime: &at}
+				job.Status.Progress.LastProgressTime = &at
 			},
 			cause: CauseNone, code: exit.Yes,
 			has: []string{"step 12 of 50, estimated end 1970-01-01T00:00:00Z"}, lacks: []string{"never"},
+		},
+		"no progress since a restart": {
+			arrange: func(job *v1.AscendJob) { job.Status.Progress = &v1.Progress{Step: 12} },
+			cause:   CauseNone, code: exit.Yes, has: []string{"no progress since its restart at step 12"},
 		},
 		"a hang": {
 			arrange: hang,
