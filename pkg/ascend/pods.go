@@ -3,6 +3,7 @@ package ascend
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -13,6 +14,14 @@ const AnnotationGang = "mindxdl.gitee.com/gang-generation"
 
 // AnnotationProbe is on the second PodGroup of a job, its capacity probe. The value tells one probe from the next.
 const AnnotationProbe = "mindxdl.gitee.com/probe"
+
+// AnnotationAvoidedNodes lists, with commas, the nodes that the controller has kept a pod off.
+const AnnotationAvoidedNodes = "mindxdl.gitee.com/avoided-nodes"
+
+// AvoidedNodes returns the nodes in a pod's AnnotationAvoidedNodes.
+func AvoidedNodes(pod *corev1.Pod) []string {
+	return strings.FieldsFunc(pod.Annotations[AnnotationAvoidedNodes], func(r rune) bool { return r == ',' })
+}
 
 // GangGeneration says which of its job's gangs a pod belongs to.
 func GangGeneration(pod *corev1.Pod) int32 { return number(pod.Annotations[AnnotationGang]) }

@@ -105,14 +105,9 @@ func annotatePod(ctx context.Context, clients kube.Clients, pod *corev1.Pod, ann
 }
 
 func (a *applier) deletePods(ctx context.Context, deletions []lifecycle.PodToDelete) error {
-	client := a.Clients.Kube.CoreV1().Pods(a.job.Namespace)
 	var deleted, forced atomic.Int32
 	err := a.inParallel(len(deletions), func(i int) error {
-		var gracePeriod *int64
-		if deletions[i].Force {
-			gracePeriod = ptr.To[int64](0)
-		}
-		sent, err := a.state.pods.Delete(ctx, client, deletions[i].Pod, gracePeriod)
+		sent, err := a.deletePod(ctx, deletions[i])
 		if sent {
 			a.log.V(logPods).Info("Deleted pod", "pod", klog.KObj(deletions[i].Pod), "force", deletions[i].Force)
 			deleted.Add(1)
@@ -126,6 +121,17 @@ func (a *applier) deletePods(ctx context.Context, deletions []lifecycle.PodToDel
 		a.log.Info("Deleted pods", "count", deleted.Load(), "forced", forced.Load())
 	}
 	return err
+}
+
+func (a *applier) deletePod(ctx context.Context, deletion lifecycle.PodToDelete) (sent bool, err error) {
+	client := a.Clients.Kube.CoreV1().Pods(a.job.Namespace)
+	switch {
+	case deletion.Force:
+		return a.state.pods.Delete(ctx, client, deletion.Pod, ptr.To[int64](0))
+	case deletion.IfUnchanged:
+		return a.state.pods.DeleteIfUnchanged(ctx, client, deletion.Pod)
+	}
+	return a.state.pods.Delete(ctx, client, deletion.Pod, nil)
 }
 
 func (a *applier) deleteService(ctx context.Context, writes lifecycle.Writes) error {

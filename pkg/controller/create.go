@@ -107,6 +107,10 @@ func (a *applier) createPods(ctx context.Context, wanted []lifecycle.PodToCreate
 		if a.jobIsDeleted() {
 			return nil
 		}
+		options := options
+		if wanted[i].Source == "" { // A backup is asked for only once, so it could not be replaced if it found no node.
+			options.AvoidedNodes = a.job.Status.AvoidedNodes
+		}
 		pod := renderer.Pod(wanted[i].Replica, options)
 		if wanted[i].Source != "" {
 			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)

@@ -63,6 +63,10 @@ var scenarios = []scenario{
 	{name: "GangRestart", run: testGangRestart, hardware: "a2", superPods: 1},
 	{name: "GangRestartSoftSuperPods", run: testGangRestartSoftSuperPods, hardware: "a3", superPods: 2},
 
+	{name: "BadNode", run: testBadNode(), hardware: "a2", superPods: 1},
+	{name: "BadNodeInSuperPod", run: testBadNode(twoNodeSuperPods), hardware: "a3", superPods: 1},
+	{name: "BadNodeWithoutSpare", run: testBadNodeWithoutSpare, hardware: "a2", superPods: 1},
+
 	{name: "Suspend", run: testSuspend, hardware: "a2", superPods: 1},
 	{name: "Scale", run: testScale, hardware: "a2", superPods: 1},
 	{name: "ScaleSuperPods", run: testScaleSuperPods, hardware: "a3", superPods: 3},

@@ -57,6 +57,7 @@ func (s *snapshot) explain() Explanation {
 		lastFailure:    jobstatus.LastFailure(job),
 		Attempts:       job.Status.Attempts,
 		RecurringNodes: recurringNodes(job.Status.Attempts),
+		AvoidedNodes:   job.Status.AvoidedNodes,
 	}
 	current := layout.Current(job).Workers()
 	desired := layout.Of(job).Workers()

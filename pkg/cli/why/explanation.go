@@ -49,6 +49,8 @@ type Explanation struct {
 	Progress       *v1.Progress    `json:"progress,omitempty"`
 	Attempts       []v1.Attempt    `json:"attempts,omitempty"`
 	RecurringNodes []RecurringNode `json:"recurringNodes,omitempty"`
+	// AvoidedNodes are the nodes that the job's new pods keep off.
+	AvoidedNodes []string `json:"avoidedNodes,omitempty"`
 	// Faults are those that the job's nodes report now, which may differ from those at the time of a failure.
 	Faults []ascend.Fault `json:"faults,omitempty"`
 	// Unknown lists what could not be read, and so is missing from the answer.

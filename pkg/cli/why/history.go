@@ -3,6 +3,7 @@ package why
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
@@ -53,6 +54,9 @@ func (e Explanation) describeHistory(p *output.Page) {
 		const format = "%d of the last %d attempts ended with a failure that began on %s. " +
 			"Unless the training process caused those failures, try `kubectl cordon %[3]s`."
 		lines = append(lines, fmt.Sprintf(format, node.Attempts, len(e.Attempts), node.Node))
+	}
+	if len(e.AvoidedNodes) > 0 && e.State != v1.JobSucceeded && e.State != v1.JobFailed {
+		lines = append(lines, "New pods of the job keep off "+strings.Join(e.AvoidedNodes, ", ")+".")
 	}
 	if last := e.lastFailure; last != nil {
 		const format = "For the end of a log, try `kubectl acjob logs %s --attempt %d`."

@@ -67,6 +67,7 @@ func catchUp(snap *snapshot, status *statusBuilder) *snapshot {
 	status.attempts.resumeAt(newestAttempt(snap, status))
 	status.StartTime = cmp.Or(status.StartTime, status.now)
 	status.PlacementResetTime = nil
+	distrustInterval(status)
 	if isResuming(snap.job, status) {
 		resume(status)
 	}

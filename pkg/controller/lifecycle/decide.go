@@ -81,6 +81,7 @@ func Decide(observed Observed) Decision {
 	var writes Writes
 	if snap.job.DeletionTimestamp == nil { // The pods of a deleted job are left to the garbage collector.
 		snap, writes = reconcile(snap, status, clock)
+		accountForTime(snap, status, clock)
 	}
 	summarizeTable(snap.Table, status)
 	status.ReadyPods = snap.pods.ready
@@ -96,6 +97,7 @@ func reconcile(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot, 
 	recordHang(snap, status, clock)
 
 	failures := handlePodResults(snap, status, clock)
+	snap = avoidNodes(snap, status, clock)
 	if failures.replacesGang {
 		snap = replaceAndPlaceGang(snap, status, snap.Gang.Workers())
 	}
@@ -115,6 +117,7 @@ func reconcile(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot, 
 		deleteFailedPods(failures.podsToReplace, status),
 		writes.DeletePods,
 		deleteOldPods(snap, status),
+		deleteWithdrawnPods(snap, status),
 		forceDeleteStuckPods(snap, clock),
 	)
 	writes.Probe = probeAction(snap, status)

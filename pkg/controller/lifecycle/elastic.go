@@ -64,7 +64,10 @@ func shrink(snap *snapshot, status *statusBuilder, clock *clock) *plannedRestart
 	}
 
 	workers, ok := nextSmallerSize(snap.Gang, int(*status.DesiredWorkers))
-	if !ok || !clock.activeFor(shrinkAfter(snap.job), search.UnplacedSince) || !sizeDoesNotFit(snap, status, clock) {
+	if !ok || mayGiveWay(snap) { // The job uses its avoided nodes before it gives up Workers.
+		return nil
+	}
+	if !clock.activeFor(shrinkAfter(snap.job), search.UnplacedSince) || !sizeDoesNotFit(snap, status, clock) {
 		return nil
 	}
 	if snap.pods.scheduled == 0 {

@@ -34,7 +34,7 @@ func ensurePods(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot,
 	writes.BacksOff = delay.backsOff
 
 	reportBlocked(blocked, admission.Admitted(), status)
-	status.setWait(mostImportantWait(delay.Wait, blocked, snap, status))
+	status.setWait(mentionAvoidedNodes(mostImportantWait(delay.Wait, blocked, snap, status), snap, status))
 	return snap, writes
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,7 +82,7 @@ func (m *model) sync(writes int) (acted bool) {
 		writes--
 		if writes == 0 {
 			return true
-		} else if pod := m.pods[deletion.Pod.Name]; pod != nil && pod.UID == deletion.Pod.UID {
+		} else if pod := m.pods[deletion.Pod.Name]; m.allowsDeletion(pod, deletion) {
 			m.delete(pod, deletion.Force)
 		}
 	}
@@ -105,6 +106,8 @@ func (m *model) create(wanted PodToCreate, gang *layout.Gang) {
 	}}
 	if wanted.Source != "" {
 		render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
+	} else if len(status.AvoidedNodes) > 0 {
+		pod.Annotations[ascend.AnnotationAvoidedNodes] = strings.Join(status.AvoidedNodes, ",")
 	}
 	m.require(status.CompletionTime == nil && status.State != v1.JobSuspended,
 		"a pod is created for a job that is finished or suspended")

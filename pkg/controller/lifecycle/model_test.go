@@ -99,7 +99,7 @@ func TestRandomHistories(t *testing.T) {
 		}
 	}
 	for _, event := range []string{
-		"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault",
+		"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault", "a withdrawn pod",
 	} {
 		if seen[event] < int(count)/200 {
 			t.Errorf("too few histories have %s to prove anything: %v", event, seen)
@@ -122,6 +122,7 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	if m.random.IntN(2) == 0 {
 		policy.StartTimeoutSeconds = ptr.To[int32](modelStartTimeout)
 	}
+	policy.AvoidNodeAfter = modelAvoidNodeAfter(seed)
 	options := []fixture.Option{fixture.Restart(v1.RestartPolicyExitCode), fixture.Backoff(limit + 1)}
 	switch m.random.IntN(5) {
 	case 0:
@@ -321,7 +322,7 @@ func (m *model) playCluster() {
 	}
 	for _, pod := range m.sorted() {
 		switch {
-		case pod.Spec.NodeName == "" && len(m.pods) < int(m.group.Spec.MinMember):
+		case pod.Spec.NodeName == "" && (len(m.pods) < int(m.group.Spec.MinMember) || m.lacksSpareNode()):
 		case pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodPending && !m.slowKubelets:
 			m.change(pod, func(pod *corev1.Pod) {
 				pod.Spec.NodeName = "node-" + string(pod.UID)

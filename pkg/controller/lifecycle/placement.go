@@ -24,11 +24,12 @@ var awaitingPlacementReset = gate.Wait{
 
 // needsNewPlacement reports whether the next gang cannot use the super pods of this one. Ascend's Volcano plugin keeps
 // a job's super pods for as long as it sees the PodGroup. It would then put the new ranks of a larger job anywhere, and
-// give the pods of a soft job an empty super-pod-rank.
+// give the pods of a soft job an empty super-pod-rank. A gang that leaves a node may need another super pod.
 func needsNewPlacement(snap *snapshot, status *statusBuilder, workers int) bool {
 	split := status.RankTable != nil && status.RankTable.SplitSuperPod != ""
 	resized := workers != snap.Gang.Workers()
-	return snap.Schedulers.PlacedInSuperPods(snap.Gang) && (resized || split || snap.Gang.SoftSuperPods())
+	return snap.Schedulers.PlacedInSuperPods(snap.Gang) &&
+		(resized || split || snap.Gang.SoftSuperPods() || leavesAvoidedNode(snap, status))
 }
 
 // resetPlacement keeps the job without a PodGroup until Volcano has had a round without it. To learn when that is, an

@@ -12,7 +12,7 @@ import (
 type podSummary struct {
 	// replicas is in rank order.
 	replicas []replicaPods
-	// otherGangs are the pods of other generations. They belong to no replica.
+	// otherGangs are the pods of other generations, and those that are withdrawn. They belong to no replica.
 	otherGangs []*corev1.Pod
 
 	// present counts the replicas that have a pod, and scheduled those whose pod has a node.
@@ -62,7 +62,7 @@ func summarizePods(gang *layout.Gang, status *v1.AscendJobStatus, pods, deleted 
 		summary.replicas = append(summary.replicas, replicaPods{Replica: replica, done: succeeded.has(position)})
 	}
 	for _, pod := range pods {
-		if ascend.GangGeneration(pod) != status.GangGeneration {
+		if ascend.GangGeneration(pod) != status.GangGeneration || isWithdrawn(pod, status) {
 			summary.otherGangs = append(summary.otherGangs, pod)
 		} else if position, ok := gang.PositionOf(ascend.ReplicaName(pod.Name)); ok {
 			summary.replicas[position].add(pod)
@@ -70,7 +70,8 @@ func summarizePods(gang *layout.Gang, status *v1.AscendJobStatus, pods, deleted 
 	}
 	for _, pod := range deleted {
 		position, ok := gang.PositionOf(ascend.ReplicaName(pod.Name))
-		if !ok || ascend.GangGeneration(pod) != status.GangGeneration || ascend.IsBackup(pod) {
+		isCurrent := ascend.GangGeneration(pod) == status.GangGeneration && !isWithdrawn(pod, status)
+		if !ok || !isCurrent || ascend.IsBackup(pod) {
 			continue
 		}
 		if replica := &summary.replicas[position]; hasCompleted(pod) {

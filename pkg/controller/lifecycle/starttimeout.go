@@ -16,7 +16,7 @@ import (
 // again after an outage of the controller: meanwhile no pod was created, and no agent got its rank table.
 func findStartTimeout(timeout *int32, snap *snapshot, status *statusBuilder, clock *clock) (failure, bool) {
 	searchesForSize := mayShrink(snap.job, status) && snap.pods.scheduled == 0
-	if timeout == nil || !status.attempts.isActive() || searchesForSize {
+	if timeout == nil || !status.attempts.isActive() || searchesForSize || mayGiveWay(snap) {
 		return failure{}, false
 	}
 	if !slices.ContainsFunc(snap.pods.replicas, hasNotStarted) ||

@@ -40,6 +40,8 @@ func InitialStatus(now metav1.Time) v1.AscendJobStatus {
 	return v1.AscendJobStatus{
 		State:           v1.JobCreated,
 		ReplicaStatuses: map[v1.ReplicaType]v1.ReplicaStatus{},
+		NPUSeconds:      &v1.NPUSeconds{},
+		UsageInterval:   firstInterval(now.Time),
 		Conditions: []v1.JobCondition{{
 			Type: v1.JobCreated, Status: corev1.ConditionTrue, Reason: ascend.ReasonCreated, Message: createdMessage,
 			LastUpdateTime: now, LastTransitionTime: now,

@@ -113,6 +113,7 @@ func (w *world) act(d Decision) (acted bool) {
 			Version:        d.Status.Attempt,
 			GangGeneration: d.Status.GangGeneration,
 			LeaderIP:       d.Status.LeaderIP,
+			AvoidedNodes:   d.Status.AvoidedNodes,
 		})
 		if wanted.Source != "" {
 			render.MarkAsBackup(pod, wanted.BackupName, wanted.Source)
@@ -120,6 +121,7 @@ func (w *world) act(d Decision) (acted bool) {
 		require.NotContains(w.t, w.pods, pod.Name)
 		w.created++
 		pod.UID = types.UID(fmt.Sprint(w.created))
+		pod.CreationTimestamp = metav1.NewTime(w.Now)
 		pod.Status.Phase = corev1.PodPending
 		w.pods[pod.Name] = pod
 	}

@@ -57,4 +57,6 @@ type PodToAnnotate struct {
 type PodToDelete struct {
 	Pod   *corev1.Pod
 	Force bool
+	// IfUnchanged keeps the pod if it has changed since the decision saw it.
+	IfUnchanged bool
 }

@@ -3,6 +3,7 @@ package render
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +24,8 @@ type PodOptions struct {
 	LeaderIP string
 	// ClusterDIP is the cluster IP of ClusterD's Service, if there is one.
 	ClusterDIP string
+	// AvoidedNodes are the nodes that the pod keeps off.
+	AvoidedNodes []string
 	// Agent is needed for a job with spec.rankTable or spec.supervisor.
 	Agent Agent
 }
@@ -45,6 +48,10 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 	delete(pod.Annotations, ascend.AnnotationGang)
 	if options.GangGeneration > 0 {
 		pod.Annotations[ascend.AnnotationGang] = strconv.Itoa(int(options.GangGeneration))
+	}
+	delete(pod.Annotations, ascend.AnnotationAvoidedNodes)
+	if keepOff(&pod.Spec, options.AvoidedNodes) {
+		pod.Annotations[ascend.AnnotationAvoidedNodes] = strings.Join(options.AvoidedNodes, ",")
 	}
 	pod.Spec.SchedulerName = r.schedulers.Name(r.gang, role)
 	if r.schedulers.Gang && r.schedulers.IsVolcano(r.gang, role) {

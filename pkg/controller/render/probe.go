@@ -80,6 +80,7 @@ func (r Renderer) Placeholder(probe *scheduling.PodGroup, index int) *corev1.Pod
 	}}
 	spec := &pod.Spec
 	spec.SchedulerName = r.schedulers.Name(r.gang, worker)
+	keepOff(spec, r.gang.Job.Status.AvoidedNodes)
 	spec.RestartPolicy = corev1.RestartPolicyNever
 	spec.TerminationGracePeriodSeconds = ptr.To[int64](0)
 	spec.PriorityClassName = ProbePriorityClass

@@ -92,13 +92,31 @@ func (t *Tracker[T]) Delete(ctx context.Context, client Client[T], object T, gra
 	if err := kube.IgnoreStale(client.Delete(ctx, object.GetName(), options)); err != nil {
 		return false, err
 	}
+	t.noteDeleted(uid)
+	return true, nil
+}
+
+// DeleteIfUnchanged is like Delete, but keeps an object that has another resource version by now.
+func (t *Tracker[T]) DeleteIfUnchanged(ctx context.Context, client Client[T], object T) (bool, error) {
+	uid := object.GetUID()
+	if t.wasDeleted(uid) {
+		return false, nil
+	}
+	unchanged := &metav1.Preconditions{UID: &uid, ResourceVersion: new(object.GetResourceVersion())}
+	if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{Preconditions: unchanged}); err != nil {
+		return false, kube.IgnoreStale(err)
+	}
+	t.noteDeleted(uid)
+	return true, nil
+}
+
+func (t *Tracker[T]) noteDeleted(uid types.UID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.deleted == nil {
 		t.deleted = sets.New[types.UID]()
 	}
 	t.deleted.Insert(uid)
-	return true, nil
 }
 
 // DeletionObserved must be called for each deletion that the informer reports.

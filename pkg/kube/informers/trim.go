@@ -19,6 +19,7 @@ var (
 		ascend.AnnotationRequest, ascend.AnnotationBackupName, ascend.AnnotationRealDevices, ascend.AnnotationGang,
 		ascend.AnnotationDevices910, ascend.AnnotationDevicesA5, ascend.AnnotationRankIndex, ascend.AnnotationPodType,
 		ascend.AnnotationSuperPodRank, ascend.AnnotationSuperPodID, ascend.AnnotationHardwareType,
+		ascend.AnnotationAvoidedNodes,
 	}
 )
 
@@ -33,6 +34,7 @@ func TrimPod(pod *corev1.Pod) *corev1.Pod {
 			Reason:                pod.Status.Reason,
 			Message:               pod.Status.Message,
 			PodIP:                 pod.Status.PodIP,
+			StartTime:             pod.Status.StartTime,
 			InitContainerStatuses: notRunning(pod.Status.InitContainerStatuses),
 			ContainerStatuses:     notRunning(pod.Status.ContainerStatuses),
 		},
