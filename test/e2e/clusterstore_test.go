@@ -77,7 +77,7 @@ func rollingUpgrade(t *testing.T, ns *harness.Namespace) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer stop()
-	for client := range 3 {
+	for client := range 8 {
 		clients.Go(func() {
 			jobs := 0
 			wait.UntilWithContext(ctx, func(context.Context) {
