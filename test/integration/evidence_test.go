@@ -117,6 +117,51 @@ func TestEvidenceFollowsACorrectedCause(t *testing.T) {
 	awaitLog("j-worker-0")
 }
 
+func TestThePluginFollowsRestartsInPlaceAndAHang(t *testing.T) {
+	n := manual(t)
+	kubelet := startKubelet(t, n)
+	n.Admit(fixture.Job(fixture.Supervised(v1.Supervisor{}), inPlace))
+	for i, pod := range supervisedPods {
+		place := fixture.Place(n.AwaitPod(pod, nil), i)
+		place.Node = addNode(t, n, pod, kubelet.port)
+		kubelet.write(pod, "the log of "+pod+"\n")
+		n.RunPod(pod, place)
+	}
+	job := supervise(t, n)
+	waiting := n.Plugin("wait", "j")
+	waiting.Stderr.Await(t, " of 100000")
+	requireLog := func(attempt, pod string) {
+		harness.Eventually(t, func(ct *assert.CollectT) {
+			kept := n.Try("", "get", "configmaps", "-l", archive.Label, "-o", "jsonpath={.items[*].data}")
+			assert.Contains(ct, kept.Stdout, attempt+".json")
+		})
+		require.Equal(t, "["+pod+"] the log of "+pod+"\n",
+			n.Plugin("logs", "j", "--attempt", attempt).Exits(exitYes).Stdout.String())
+	}
+	started := job.requireRestartInPlace(func() {}).AttemptStartTime
+	requireLog("0", "j-worker-0")
+	assert.Contains(t, n.Plugin("why", "j").Exits(exitYes).Stdout.String(), "Restart in place: pod j-worker-0")
+
+	job.touch("freeze.j-worker-1.1")
+	n.Kubectl("patch", "ascendjob", "j", "--type=merge", "-p", `{"spec":{"supervisor":{"hangSeconds":2}}}`)
+	n.AwaitWaitingFor("j", "the suspect is pod j-worker-1")
+	waiting.Stderr.Await(t, "hung since ")
+	answer := why(n, exitUndecided, "j")
+	assert.EqualValues(t, "Hung", answer.Cause)
+	require.NotNil(t, answer.Pod)
+	assert.Equal(t, []string{"the log of j-worker-1"}, answer.Pod.Log)
+	assert.Regexp(t, `\d+/100000 +Hung\n`, n.Kubectl("get", "acjob"))
+
+	n.Plugin("restart", "j").Exits(exitYes)
+	n.AwaitPod("j-master-0", func(t *assert.CollectT, pod *corev1.Pod) { assert.NotNil(t, pod.DeletionTimestamp) })
+	requireLog("1", "j-worker-1")
+	kubelet.mu.Lock()
+	defer kubelet.mu.Unlock()
+	assert.Equal(t, started.UTC().Format(time.RFC3339), kubelet.sinceTime)
+	n.Kubectl("delete", "acjob", "j")
+	waiting.Exits(exitNo)
+}
+
 func TestNoFailureOfEvidenceBlocksARestart(t *testing.T) {
 	crash := func(n *harness.Namespace) {
 		n.Exit("j-worker-0", 137)

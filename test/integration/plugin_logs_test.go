@@ -27,9 +27,12 @@ type logKubelet struct {
 	t    *testing.T
 	n    *harness.Namespace
 	node string
+	port int
 
 	mu   sync.Mutex
 	logs map[string]*podLog
+	// sinceTime is that of the last request.
+	sinceTime string
 	// A request is answered only once together have been open at the same time.
 	together, open, mostOpen int
 	gathered                 chan struct{}
@@ -47,13 +50,15 @@ func startKubelet(t *testing.T, n *harness.Namespace) *logKubelet {
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/ascend", k.serveLog)
 	server := httptest.NewTLSServer(routes)
 	t.Cleanup(server.Close)
-	k.node = addNode(t, n, "logs", server.Listener.Addr().(*net.TCPAddr).Port)
+	k.port = server.Listener.Addr().(*net.TCPAddr).Port
+	k.node = addNode(t, n, "logs", k.port)
 	return k
 }
 
 func (k *logKubelet) serveLog(w http.ResponseWriter, request *http.Request) {
 	k.mu.Lock()
 	log := k.logs[request.PathValue("pod")]
+	k.sinceTime = request.FormValue("sinceTime")
 	if k.open++; k.open > k.mostOpen {
 		if k.mostOpen = k.open; k.open == k.together {
 			close(k.gathered)

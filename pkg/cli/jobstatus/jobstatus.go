@@ -77,6 +77,8 @@ type Summary struct {
 	Message  string       `json:"message,omitempty"`
 	Progress *v1.Progress `json:"progress,omitempty"`
 	Hung     bool         `json:"hung,omitempty"`
+
+	messageHasHang bool
 }
 
 // Summarize returns the progress of a job.
@@ -90,6 +92,8 @@ func Summarize(job *v1.AscendJob) Summary {
 		Message:   job.Status.WaitingFor,
 		Progress:  job.Status.Progress,
 		Hung:      IsHung(job),
+
+		messageHasHang: job.Status.WaitingReason == v1.WaitingHung,
 	}
 	for _, role := range job.Status.ReplicaStatuses {
 		summary.StartedPods += int(role.Active + role.Succeeded)
@@ -123,7 +127,7 @@ func (s Summary) String() string {
 	if progress != "" {
 		text += ", " + progress
 	}
-	if s.Hung {
+	if s.Hung && !s.messageHasHang {
 		text += ", hung"
 		if s.Progress != nil && s.Progress.HungSince != nil {
 			text += " since " + output.Time(*s.Progress.HungSince)

@@ -23,6 +23,7 @@ func hung(s *snapshot) *diagnosis {
 	}
 	if progress.HungSince != nil {
 		found.Summary = "has been hung since " + output.Time(*progress.HungSince)
+		found.Details = nil // status.waitingFor would only repeat the time and the suspect.
 	}
 	if step := jobstatus.DescribeStep(progress); step != "" {
 		found.Details = append(found.Details, "it last reported "+step)
