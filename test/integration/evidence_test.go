@@ -157,7 +157,9 @@ func TestThePluginFollowsRestartsInPlaceAndAHang(t *testing.T) {
 	requireLog("1", "j-worker-1")
 	kubelet.mu.Lock()
 	defer kubelet.mu.Unlock()
-	assert.Equal(t, started.UTC().Format(time.RFC3339), kubelet.sinceTime)
+	since, err := time.Parse(time.RFC3339, kubelet.sinceTime)
+	require.NoError(t, err)
+	assert.WithinRange(t, since, started.Time, started.Add(2*time.Second))
 	n.Kubectl("delete", "acjob", "j")
 	waiting.Exits(exitNo)
 }

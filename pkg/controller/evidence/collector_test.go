@@ -109,15 +109,18 @@ func TestWhoseLogIsKeptForAHang(t *testing.T) {
 
 func TestALogWithSeveralAttemptsIsReadFromTheLastStart(t *testing.T) {
 	r := newRig(t)
-	start := metav1.Unix(1000, 0)
-	started := func(attempt *v1.Attempt) { attempt.StartTime = &start }
-	r.collect(ends(v1.CausePodFailed, "j-worker-0", started, inPlace))
-	r.collect(ends(v1.CausePodFailed, "j-worker-0", started, inPlace))
-	require.Len(t, r.logRequests, 2)
+	for _, times := range [][2]int64{{1000, 2000}, {2000, 3000}, {3030, 4000}} {
+		r.collect(ends(v1.CausePodFailed, "j-worker-0", inPlace, func(attempt *v1.Attempt) {
+			attempt.StartTime = &metav1.Time{Time: time.Unix(times[0], 0)}
+			attempt.EndTime = metav1.Unix(times[1], 0)
+		}))
+	}
+	require.Len(t, r.logRequests, 3)
 	assert.Nil(t, r.logRequests[0].SinceTime)
-	assert.Equal(t, &start, r.logRequests[1].SinceTime)
+	assert.EqualValues(t, 2002, r.logRequests[1].SinceTime.Unix(), "the previous crash was in the same second")
+	assert.EqualValues(t, 3030, r.logRequests[2].SinceTime.Unix(), "after a slow barrier, a command starts at once")
 
-	r.job.Status.AttemptStartTime = &start
+	r.job.Status.AttemptStartTime = &metav1.Time{Time: time.Unix(4000, 0)}
 	assert.False(t, r.decide(blames("j-worker-1")), "that log already has the next attempt")
 }
 

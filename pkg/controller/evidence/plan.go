@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,9 +74,23 @@ func plan(observed lifecycle.Observed, decision lifecycle.Decision, handled reco
 		return nil
 	}
 	if len(records) > 1 && records[len(records)-2].InPlace {
-		r.since = cmp.Or(record.StartTime, &records[len(records)-2].EndTime)
+		r.since = logStart(record, &records[len(records)-2])
 	}
 	return r
+}
+
+// logStart returns a time between the last line of the previous attempt in the same pods, and the first of this one.
+//
+// An attempt usually starts within a second of the crash before it, and its start time is rounded down. So the lines
+// since that time would begin with the previous crash. But the supervisors let the chips settle for ten seconds before
+// they start the command, which leaves room for a margin.
+func logStart(record, previous *v1.Attempt) *metav1.Time {
+	const quickBarrier, margin = 5 * time.Second, 2 * time.Second
+	start := cmp.Or(record.StartTime, &previous.EndTime)
+	if start.Sub(previous.EndTime.Time) > quickBarrier {
+		return start // Some pods may have settled already.
+	}
+	return &metav1.Time{Time: start.Add(margin)}
 }
 
 // mayStillHaveEvidence is for an attempt that ended in an earlier sync. Either its cause has been corrected, or the
