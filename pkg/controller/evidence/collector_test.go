@@ -109,18 +109,22 @@ func TestWhoseLogIsKeptForAHang(t *testing.T) {
 
 func TestALogWithSeveralAttemptsIsReadFromTheLastStart(t *testing.T) {
 	r := newRig(t)
-	for _, times := range [][2]int64{{1000, 2000}, {2000, 3000}, {3030, 4000}} {
+	for _, times := range [][2]int64{{1000, 2000}, {2000, 3000}, {3030, 4000}, {4000, 5000}} {
+		if times[0] == 4000 {
+			r.pods[1].Spec.Containers = nil
+		}
 		r.collect(ends(v1.CausePodFailed, "j-worker-0", inPlace, func(attempt *v1.Attempt) {
 			attempt.StartTime = &metav1.Time{Time: time.Unix(times[0], 0)}
 			attempt.EndTime = metav1.Unix(times[1], 0)
 		}))
 	}
-	require.Len(t, r.logRequests, 3)
+	require.Len(t, r.logRequests, 4)
 	assert.Nil(t, r.logRequests[0].SinceTime)
 	assert.EqualValues(t, 2002, r.logRequests[1].SinceTime.Unix(), "the previous crash was in the same second")
 	assert.EqualValues(t, 3030, r.logRequests[2].SinceTime.Unix(), "after a slow barrier, a command starts at once")
+	assert.EqualValues(t, 4000, r.logRequests[3].SinceTime.Unix(), "so does one without chips")
 
-	r.job.Status.AttemptStartTime = &metav1.Time{Time: time.Unix(4000, 0)}
+	r.job.Status.AttemptStartTime = &metav1.Time{Time: time.Unix(5000, 0)}
 	assert.False(t, r.decide(blames("j-worker-1")), "that log already has the next attempt")
 }
 

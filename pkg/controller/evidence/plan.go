@@ -42,8 +42,8 @@ type request struct {
 	isNew, isCorrection bool
 	// pods are the attempt's pods that exist, and deletedPods those that have just gone.
 	pods, deletedPods []*corev1.Pod
-	// since is set if the pods' logs have earlier attempts too.
-	since *metav1.Time
+	// previousEnd is set if the attempt before this one ran in the same pods.
+	previousEnd *metav1.Time
 }
 
 // plan returns nil unless the last record needs evidence. handled is the record that was last given some.
@@ -74,21 +74,24 @@ func plan(observed lifecycle.Observed, decision lifecycle.Decision, handled reco
 		return nil
 	}
 	if len(records) > 1 && records[len(records)-2].InPlace {
-		r.since = logStart(record, &records[len(records)-2])
+		r.previousEnd = records[len(records)-2].EndTime.DeepCopy()
 	}
 	return r
 }
 
-// logStart returns a time between the last line of the previous attempt in the same pods, and the first of this one.
+// logStart returns the time at which the attempt's lines begin in a pod's log, or nil if the log has no others.
 //
 // An attempt usually starts within a second of the crash before it, and its start time is rounded down. So the lines
-// since that time would begin with the previous crash. But the supervisors let the chips settle for ten seconds before
-// they start the command, which leaves room for a margin.
-func logStart(record, previous *v1.Attempt) *metav1.Time {
+// since that time would begin with the previous crash. But a supervisor lets the chips settle for ten seconds before it
+// starts the command, which leaves room for a margin.
+func (r *request) logStart(pod *corev1.Pod) *metav1.Time {
 	const quickBarrier, margin = 5 * time.Second, 2 * time.Second
-	start := cmp.Or(record.StartTime, &previous.EndTime)
-	if start.Sub(previous.EndTime.Time) > quickBarrier {
-		return start // Some pods may have settled already.
+	if r.previousEnd == nil {
+		return nil
+	}
+	start := cmp.Or(r.record.StartTime, r.previousEnd)
+	if ascend.PodNPUs(&pod.Spec).Count == 0 || start.Sub(r.previousEnd.Time) > quickBarrier {
+		return start // The command may have started at once. A few lines too many are better than too few.
 	}
 	return &metav1.Time{Time: start.Add(margin)}
 }

@@ -50,7 +50,7 @@ func (c *Collector) readEntry(ctx context.Context, r *request) (entry archive.En
 		case !hasStarted(pod, container):
 			next.LogProblem = fmt.Sprintf("container %s of pod %s had not started", container, name)
 		default:
-			if log, readErr = c.readLog(ctx, pod, container, r.since); readErr != nil {
+			if log, readErr = c.readLog(ctx, pod, container, r.logStart(pod)); readErr != nil {
 				next.LogProblem = fmt.Sprintf("reading the log of pod %s: %s", name, describeError(readErr))
 			}
 			if readErr == nil || len(log) > 0 {

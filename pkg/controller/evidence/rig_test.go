@@ -63,6 +63,7 @@ func newRig(t *testing.T) *rig {
 		pod.UID = types.UID(pod.Name)
 		pod.Annotations = fixture.Reported(fixture.Chips(len(r.pods), 2))
 		pod.Spec.NodeName = "node-of-" + pod.Name
+		pod.Spec.Containers = replica.Role.Template.Spec.Containers
 		fixture.Start(pod, "10.0.0.1")
 		require.NoError(t, r.kube.Tracker().Add(pod))
 		r.pods = append(r.pods, pod)
