@@ -32,7 +32,8 @@ func accountForTime(snap *snapshot, status *statusBuilder, clock *clock) {
 	next := currentInterval(category, snap, status)
 	// A supervised job's status is written for its progress anyway, so its totals can follow at no cost.
 	hasProgressed := !lastProgressUpdate(before).Equal(lastProgressUpdate(&status.AscendJobStatus))
-	if status.NPUSeconds != nil && isSameUse(open, next) && !hasProgressed {
+	hasChanged := !isSameUse(open, next) || hasRestarted(before, status)
+	if status.NPUSeconds != nil && !hasChanged && !hasProgressed {
 		return
 	}
 
@@ -40,7 +41,7 @@ func accountForTime(snap *snapshot, status *statusBuilder, clock *clock) {
 	switch {
 	case status.NPUSeconds == nil:
 		totals = totalsBeforeTakeover(snap)
-	case open != nil && !isSameUse(open, next) && mayHaveChangedUnseen(open, snap):
+	case open != nil && hasChanged && mayHaveChangedUnseen(open, snap):
 		totals = totalsAfterOutage(category, next != nil && next.Queued, snap, status)
 	default:
 		totals = usage.At(&status.AscendJobStatus, snap.Now)
@@ -61,6 +62,10 @@ func accountForTime(snap *snapshot, status *statusBuilder, clock *clock) {
 
 func lastProgressUpdate(status *v1.AscendJobStatus) *metav1.Time {
 	return ptr.Deref(status.Progress, v1.Progress{}).LastUpdateTime
+}
+
+func hasRestarted(before *v1.AscendJobStatus, status *statusBuilder) bool {
+	return status.Attempt != attemptNumber(before) || status.GangGeneration != before.GangGeneration
 }
 
 func isSameUse(a, b *v1.UsageInterval) bool {

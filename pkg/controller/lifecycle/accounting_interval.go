@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
@@ -15,6 +16,11 @@ import (
 var queueReasons = []v1.WaitingReason{
 	"", v1.WaitingAdmission, v1.WaitingQueueNotOpen, v1.WaitingQueueQuota, v1.WaitingUnschedulable,
 	v1.WaitingRejected, v1.WaitingPlacementReset, v1.WaitingResourceQuota, v1.WaitingScalingRule, v1.WaitingRankTable,
+}
+
+// boundPodReasons are about a pod that has a node. They can hide that the job's other pods wait in the queue.
+var boundPodReasons = []v1.WaitingReason{
+	v1.WaitingPodStarting, v1.WaitingNodeLost, v1.WaitingDeviceFault, v1.WaitingSidecar, v1.WaitingWorkers,
 }
 
 // currentInterval returns an interval that begins now, or nil if the job's time counts for nothing.
@@ -31,9 +37,22 @@ func currentInterval(category v1.UsageCategory, snap *snapshot, status *statusBu
 	if !isActive && interval.NPUs == 0 {
 		return nil
 	}
-	interval.Queued = isActive && snap.pods.scheduled < snap.Gang.Quorum() &&
-		slices.Contains(queueReasons, status.WaitingReason)
+	interval.Queued = isActive && isQueued(snap, status)
 	return interval
+}
+
+func isQueued(snap *snapshot, status *statusBuilder) bool {
+	switch {
+	case snap.pods.scheduled >= snap.Gang.Quorum():
+		return false
+	case slices.Contains(queueReasons, status.WaitingReason):
+		return true
+	case slices.Contains(boundPodReasons, status.WaitingReason):
+		blocked := ptr.Deref(status.condition(v1.JobCreated), v1.JobCondition{}).Reason
+		return snap.pods.present >= snap.Gang.Quorum() || lacksQuota(snap, status) ||
+			blocked == ascend.ReasonPodGroupPending || blocked == ascend.ReasonPodGroupNotInitialized
+	}
+	return false
 }
 
 // chipsOf returns the chips that a pod holds or has held.

@@ -51,8 +51,7 @@ func totalsAfterOutage(later v1.UsageCategory, stillQueued bool, snap *snapshot,
 	untraced := open.NPUs
 	lastBound := since
 	for _, held := range holdings {
-		// The time of an exit is rounded down.
-		if !held.from.After(since) && held.to.Add(time.Second).After(since) {
+		if !held.from.After(since) && held.to.After(since) {
 			untraced -= held.chips
 		}
 		lastBound = latest(lastBound, held.from)
@@ -125,11 +124,11 @@ func endTimeOf(pod *corev1.Pod, now time.Time) (end time.Time, known bool) {
 // categoryChangeTime returns when the job went from one category to another, if its pods tell.
 func categoryChangeTime(from, to v1.UsageCategory, snap *snapshot, status *statusBuilder) (time.Time, bool) {
 	switch {
-	case from == to:
+	case from == to && !hasRestarted(&snap.job.Status, status):
 		return snap.Now, true
 	case from == v1.UsageRunning || from == v1.UsageHung:
 		return firstFailureTime(snap, status)
-	case to == v1.UsageRunning:
+	case to == v1.UsageRunning && !hasRestarted(&snap.job.Status, status):
 		return lastReadyTime(snap)
 	}
 	return time.Time{}, false // The job may have run in between.
