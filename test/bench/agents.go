@@ -17,10 +17,16 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 )
 
-// endpoint is a server that speaks the protocol of package tablefile.
+// endpoint is a server for agents.
 type endpoint struct {
-	url, serverName string
-	trusted         *x509.CertPool
+	address, serverName string
+	trusted             *x509.CertPool
+	// ca is what the real agent needs in place of trusted.
+	ca string
+}
+
+func (e endpoint) tlsConfig() *tls.Config {
+	return &tls.Config{RootCAs: e.trusted, ServerName: e.serverName, MinVersion: tls.VersionTLS13}
 }
 
 // agent is one pod's connection. Unlike the real agent, it does not unzip, hash or write the table.
@@ -36,8 +42,8 @@ type agent struct {
 }
 
 func (e endpoint) newAgent(token string) *agent {
-	secure := &tls.Config{RootCAs: e.trusted, ServerName: e.serverName, MinVersion: tls.VersionTLS13}
-	return &agent{transport: &http.Transport{TLSClientConfig: secure}, url: e.url, token: token}
+	transport := &http.Transport{TLSClientConfig: e.tlsConfig()}
+	return &agent{transport: transport, url: "https://" + e.address + tablefile.Path, token: token}
 }
 
 // ask sends one request, and reports whether the agent received the table.

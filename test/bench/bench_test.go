@@ -33,22 +33,10 @@ func TestEveryRowYieldsFigures(t *testing.T) {
 		found := slices.ContainsFunc(b.report.lines, hasSample)
 		assert.True(t, found, "no figure for %s in\n%s", row, b.report.markdown())
 	}
-}
-
-func TestStorageRowMeasuresBothBackEnds(t *testing.T) {
-	var b bench
-	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
-	b.addFlags(flags)
-	require.NoError(t, flags.Parse([]string{"--rows=storage", "--pods=4", "--runs=1", "--floor=protobuf:8"}))
-	require.NoError(t, b.run(t.Context()))
-	compared := 0
-	for _, l := range b.report.lines {
-		assert.Len(t, l.measured, 1, l.work)
-		if l.floorIs == embeddedName && len(l.floor) == 1 {
-			compared++
-		}
-	}
-	assert.Equal(t, 9, compared, b.report.markdown())
+	podChanges := b.report.lineOf(figure{row: "inplace", work: "Pods created or deleted"})
+	assert.Equal(t, []float64{0}, podChanges.measured)
+	reviews := b.report.lineOf(figure{row: "reporting", work: "Requests to kube-apiserver: token reviews"})
+	assert.Equal(t, []float64{float64(b.scaled(5000))}, reviews.measured)
 }
 
 func TestTargets(t *testing.T) {
@@ -67,6 +55,10 @@ func TestTargets(t *testing.T) {
 		{
 			line{figure: figure{unit: milliseconds, target: atMost(100)}, measured: []float64{0.1, 0.104}},
 			[]string{"102 ms (100 to 104)", "", "", "≤ 100 ms", "**no**"},
+		},
+		{
+			line{figure: figure{unit: megabytesPerSecond, target: atLeast(100)}, measured: []float64{99e6}},
+			[]string{"99 MB/s", "", "", "≥ 100 MB/s", "**no**"},
 		},
 		{
 			line{figure: figure{unit: items, target: never}, measured: []float64{0, 1, 0}},

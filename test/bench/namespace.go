@@ -168,6 +168,14 @@ func (ns *testNamespace) awaitCreated(ctx context.Context, count int) error {
 	return ns.await(ctx, func() bool { return ns.created >= count })
 }
 
+// podChanges counts the creations and the deletions of pods.
+func (ns *testNamespace) podChanges() int {
+	ns.mu.Lock()
+	defer ns.mu.Unlock()
+	deleted := ns.created - len(ns.pods)
+	return ns.created + deleted
+}
+
 func (ns *testNamespace) podNames() []string {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// unit is how a figure is printed. Figures are kept in seconds, bytes or items.
+// unit is how a figure is printed. Figures are kept in seconds, bytes, items, cores or bytes per second.
 type unit struct {
 	suffix string
 	size   float64
@@ -21,6 +21,9 @@ var (
 	milliseconds = unit{" ms", 1e-3}
 	kibibytes    = unit{" KiB", 1 << 10}
 	mebibytes    = unit{" MiB", 1 << 20}
+
+	percentOfCore      = unit{"% of a core", 0.01}
+	megabytesPerSecond = unit{" MB/s", 1e6}
 )
 
 // number has three significant digits, or all those before the point.
@@ -54,10 +57,13 @@ type target struct {
 	relative bool
 	// everyRun compares the limit with the worst run, and not with the median.
 	everyRun bool
+	// isMinimum is for a figure of which more is better.
+	isMinimum bool
 }
 
-// atMost takes a limit in the figure's unit.
-func atMost(limit float64) *target { return &target{limit: limit} }
+// atMost and atLeast take a limit in the figure's unit.
+func atMost(limit float64) *target  { return &target{limit: limit} }
+func atLeast(limit float64) *target { return &target{limit: limit, isMinimum: true} }
 
 // never is for a count of what must not happen.
 var never = &target{everyRun: true}
@@ -106,7 +112,12 @@ func (l *line) cells() []string {
 		if l.target.everyRun {
 			compared = slices.Max(l.measured) / l.unit.size
 		}
-		if compared <= l.target.limit {
+		isMet := compared <= l.target.limit
+		if l.target.isMinimum {
+			targetText = fmt.Sprintf("≥ %g%s", l.target.limit, l.unit.suffix)
+			isMet = compared >= l.target.limit
+		}
+		if isMet {
 			holds = "yes"
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -29,6 +30,32 @@ func (s *cluster) settledRequests(ctx context.Context) (float64, error) {
 	})
 }
 
+// serverRequests counts the server's finished requests to kube-apiserver, except its watches.
+type serverRequests struct{ tokenReviews, accessReviews, lease, other float64 }
+
+// serverRequests reads all its counts from one page. kube-apiserver's counter by resource does not tell clients apart,
+// but only the server asks for reviews.
+func (s *cluster) serverRequests(ctx context.Context) (counts serverRequests, err error) {
+	page, err := s.metricsPage(ctx)
+	if err != nil {
+		return counts, err
+	}
+	sum := func(counter string, label string) float64 {
+		value, sumErr := page.sumOf(counter, func(labels string) bool {
+			return strings.Contains(labels, label) && !driversSchema.MatchString(labels) &&
+				!strings.Contains(labels, `type="watch"`)
+		})
+		err = cmp.Or(err, sumErr)
+		return value
+	}
+	const byResource, bySchema = "apiserver_request_total", "apiserver_flowcontrol_request_execution_seconds_count"
+	counts.tokenReviews = sum(byResource, `resource="tokenreviews"`)
+	counts.accessReviews = sum(byResource, `resource="subjectaccessreviews"`)
+	counts.lease = sum(bySchema, `flow_schema="ascendjob-lease"`)
+	counts.other = sum(bySchema, "") - counts.tokenReviews - counts.accessReviews - counts.lease
+	return counts, err
+}
+
 func (s *cluster) settledWrites(ctx context.Context) (float64, error) {
 	return awaitSteady(ctx, time.Second, 0, func() (float64, error) { return s.writes(ctx) })
 }
@@ -45,12 +72,23 @@ func (s *cluster) controlPlaneCPU(ctx context.Context) (float64, error) {
 	return s.sumOf(ctx, "process_cpu_seconds_total", func(string) bool { return true })
 }
 
-// sumOf adds up some series of one of kube-apiserver's counters.
-func (s *cluster) sumOf(ctx context.Context, counter string, counts func(labels string) bool) (sum float64, err error) {
-	page, err := s.kube.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
+func (s *cluster) sumOf(ctx context.Context, counter string, counts func(labels string) bool) (float64, error) {
+	page, err := s.metricsPage(ctx)
 	if err != nil {
 		return 0, err
 	}
+	return page.sumOf(counter, counts)
+}
+
+// metricsPage has kube-apiserver's metrics.
+type metricsPage []byte
+
+func (s *cluster) metricsPage(ctx context.Context) (metricsPage, error) {
+	return s.kube.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
+}
+
+// sumOf adds up some series of one counter.
+func (page metricsPage) sumOf(counter string, counts func(labels string) bool) (sum float64, err error) {
 	found := false
 	for line := range strings.Lines(string(page)) {
 		series, ok := strings.CutPrefix(line, counter+"{")

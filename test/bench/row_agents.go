@@ -38,18 +38,13 @@ func (b *bench) waitingAgents(ctx context.Context) error {
 		job := ns.job("large", b.pods, usualChips)
 		pods := podsOf(job)
 		last := node{b.pods - 1, usualChips}
-		tokens := make([]string, len(pods))
+		var tokens []string
 		err = inOrder(
 			func() error { _, err := ns.start(ctx, job); return err },
 			func() error { return ns.runPods(ctx, pods[:last.number], usualChips) },
 			func() error { return ns.runPod(ctx, pods[last.number], last, nil) },
 			func() error { return ns.awaitActive(ctx, job) },
-			func() error {
-				return inParallel(ctx, len(pods), driverConcurrency, func(ctx context.Context, i int) (err error) {
-					tokens[i], err = ns.agentToken(ctx, pods[i])
-					return err
-				})
-			},
+			func() (err error) { tokens, err = ns.agentTokens(ctx, pods); return err },
 		)
 		if err != nil {
 			return err
@@ -93,7 +88,17 @@ func (s *cluster) agentEndpoint(ctx context.Context) (endpoint, error) {
 		return endpoint{}, fmt.Errorf("%s in the ConfigMap %s is not a certificate", tablefile.EnvCA, settings.Name)
 	}
 	address, _, _ := strings.Cut(settings.Data[tablefile.EnvServers], ",")
-	return endpoint{url: "https://" + address + tablefile.Path, serverName: tablefile.ServerName, trusted: trusted}, nil
+	server := endpoint{address: address, serverName: tablefile.ServerName, trusted: trusted}
+	server.ca = settings.Data[tablefile.EnvCA]
+	return server, nil
+}
+
+func (ns *testNamespace) agentTokens(ctx context.Context, pods []string) ([]string, error) {
+	tokens := make([]string, len(pods))
+	return tokens, inParallel(ctx, len(pods), driverConcurrency, func(ctx context.Context, i int) (err error) {
+		tokens[i], err = ns.agentToken(ctx, pods[i])
+		return err
+	})
 }
 
 func (ns *testNamespace) agentToken(ctx context.Context, pod string) (string, error) {
@@ -145,7 +150,7 @@ func floorOfDelivery(ctx context.Context, tokens []string, table delivery) (time
 		}
 	}))
 	defer server.Close()
-	bare := endpoint{url: server.URL + tablefile.Path, trusted: x509.NewCertPool()}
+	bare := endpoint{address: server.Listener.Addr().String(), trusted: x509.NewCertPool()}
 	bare.trusted.AddCert(server.Certificate())
 
 	took, _, err := bare.timeDelivery(ctx, tokens,

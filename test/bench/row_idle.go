@@ -100,6 +100,15 @@ func (s *cluster) idleWrites(ctx context.Context, window time.Duration) (float64
 		return 0, err
 	}
 	defer changes.Stop()
+	changed, err := countChanges(changes, window)
+	if err != nil {
+		return 0, err
+	}
+	after, err := s.writes(ctx)
+	return changed + after - before, err
+}
+
+func countChanges(changes watch.Interface, window time.Duration) (float64, error) {
 	for changed, over := 0.0, time.After(window); ; changed++ {
 		select {
 		case event, open := <-changes.ResultChan():
@@ -107,8 +116,7 @@ func (s *cluster) idleWrites(ctx context.Context, window time.Duration) (float64
 				return 0, fmt.Errorf("the watch of jobs ended: %v", event.Object)
 			}
 		case <-over:
-			after, err := s.writes(ctx)
-			return changed + after - before, err
+			return changed, nil
 		}
 	}
 }
