@@ -55,7 +55,7 @@ func (s *cluster) restartInPlace(ctx context.Context, size int) (results inPlace
 	}
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	all, err := job.connect(ctx)
+	all, err := job.connect(ctx, driverConcurrency)
 	if err != nil {
 		return results, err
 	}

@@ -23,12 +23,6 @@ func (b *bench) reportingSupervisors(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// The memory that the job's start has left behind would hide some of what the supervisors need.
-		if s.sandbox != nil {
-			if _, _, err := s.restartServer(ctx); err != nil {
-				return err
-			}
-		}
 		if _, err := s.settledWrites(ctx); err != nil {
 			return err
 		}
@@ -40,11 +34,9 @@ func (b *bench) reportingSupervisors(ctx context.Context) error {
 			return err
 		}
 
-		var all *fleet
-		connecting, err := s.process.usageOf(func() (err error) {
-			all, err = job.connect(ctx)
-			return err
-		})
+		connected, disconnect := context.WithCancel(ctx)
+		defer disconnect()
+		all, err := job.connect(connected, driverConcurrency)
 		if err == nil {
 			err = job.awaitStep(ctx)
 		}
@@ -60,9 +52,37 @@ func (b *bench) reportingSupervisors(ctx context.Context) error {
 		rate := float64(all.directives.Load()-answered) / time.Since(began).Seconds()
 		work := fmt.Sprintf("%d supervisors report for %s: reports each second", count, window)
 		b.report.record(figure{row: "reporting", work: work, unit: items}, rate)
-		b.recordReporting(without, with, connecting)
-		return nil
+		b.recordReporting(without, with)
+		disconnect()
+		if s.sandbox == nil {
+			return nil // Only a sandbox's server can be started again.
+		}
+		return b.reconnectAtOnce(ctx, job)
 	})
+}
+
+// reconnectAtOnce is the worst case after a failover. The new server has reviewed no token yet.
+func (b *bench) reconnectAtOnce(ctx context.Context, job *supervisedJob) error {
+	if _, _, err := job.restartServer(ctx); err != nil {
+		return err
+	}
+	if err := job.awaitIdle(ctx); err != nil {
+		return err
+	}
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	used, err := job.process.usageOf(func() error {
+		_, err := job.connect(ctx, len(job.tokens))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	cpu := figure{row: "reporting", work: "All connect to a new server at once: its CPU", unit: seconds}
+	b.report.record(cpu, used.cpuSeconds)
+	peak := figure{row: "reporting", work: "Its peak memory meanwhile", unit: mebibytes, floorIs: "before"}
+	b.report.compare(peak, used.peakBytes, used.bytesBefore)
+	return nil
 }
 
 // period is what the server did while the driver sent no requests.
@@ -105,7 +125,7 @@ func (j *supervisedJob) observe(ctx context.Context, length time.Duration) (p pe
 	return p, err
 }
 
-func (b *bench) recordReporting(without, with period, connecting usage) {
+func (b *bench) recordReporting(without, with period) {
 	record := func(work string, unit unit, target *target, value float64) {
 		b.report.record(figure{row: "reporting", work: work, unit: unit, target: target}, value)
 	}
@@ -114,11 +134,9 @@ func (b *bench) recordReporting(without, with period, connecting usage) {
 		b.report.compare(row, of(with), of(without))
 	}
 	compare("The server's CPU", percentOfCore, atMost(25), period.cores)
-	compare("The server's memory at the end", mebibytes, nil, func(p period) float64 { return p.bytesAfter })
-	record("The difference", mebibytes, atMost(100), with.bytesAfter-without.bytesAfter)
-	record("The difference at its peak, after all have connected at once", mebibytes, nil,
-		max(connecting.peakBytes, with.peakBytes)-without.bytesAfter)
-	record("The server's CPU while they connect", seconds, nil, connecting.cpuSeconds)
+	compare("The server's peak memory", mebibytes, nil, func(p period) float64 { return p.peakBytes })
+	record("Its peak, less its memory just before they connect", mebibytes, atMost(100),
+		with.peakBytes-without.bytesAfter)
 
 	// These two counts include the time in which the supervisors connect.
 	record("Requests to kube-apiserver: token reviews", items, nil, with.after.tokenReviews-without.after.tokenReviews)

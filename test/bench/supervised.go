@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,26 +61,26 @@ type fleet struct {
 	starts atomic.Int64
 }
 
-// connect connects all supervisors at once, as after a failover. It returns when each has had an answer to its first
-// report. They stay until ctx ends, and the run fails if the server drops one.
-func (j *supervisedJob) connect(ctx context.Context) (*fleet, error) {
+// connect connects the supervisors, so many at a time. It returns when each has had an answer to its first report.
+// They stay until ctx ends, and the run fails if the server drops one.
+func (j *supervisedJob) connect(ctx context.Context, concurrency int) (*fleet, error) {
 	f := &fleet{supervisors: make([]*lightSupervisor, len(j.tokens))}
-	var dialed sync.WaitGroup
-	for i, token := range j.tokens {
-		dialed.Add(1)
+	err := inParallel(ctx, len(j.tokens), concurrency, func(_ context.Context, i int) error {
+		s, err := j.server.dialSupervisor(ctx, j.tokens[i])
+		if err != nil {
+			return err
+		}
+		f.supervisors[i] = s
 		go func() {
-			s, err := j.server.dialSupervisor(ctx, token)
-			f.supervisors[i] = s
-			dialed.Done()
-			if err == nil {
-				err = s.run(ctx, f.newListener())
-			}
-			if ctx.Err() == nil {
+			if err := s.run(ctx, f.newListener()); ctx.Err() == nil {
 				j.fail(fmt.Errorf("supervisor %d: %w", i, err))
 			}
 		}()
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	dialed.Wait()
 	return f, f.awaitStart(ctx, 0)
 }
 
