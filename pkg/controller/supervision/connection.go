@@ -2,6 +2,7 @@ package supervision
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"net"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 )
 
@@ -43,16 +45,30 @@ func (c *connection) serve() {
 
 	lines := bufio.NewScanner(c.conn)
 	lines.Buffer(make([]byte, minReportBytes), heartbeat.MaxLineBytes)
+	handled := make(chan error)
 	for c.conn.SetReadDeadline(time.Now().Add(heartbeat.Timeout)) == nil && lines.Scan() {
-		report := &lifecycle.Report{Received: time.Now()}
-		if json.Unmarshal(lines.Bytes(), &report.Report) != nil {
+		// This goroutine waits nearly all the time, and would keep the stack that decoding and writing need. That would
+		// double the memory of the stacks of all connections.
+		go func() {
+			handled <- panics.Contain(context.Background(), func() error { return c.handle(lines.Bytes()) })
+		}()
+		if <-handled != nil {
 			return
 		}
-		bound(&report.Report)
-		c.job.receive(c, report)
-		c.sendDirective()
-		time.Sleep(c.pod.limiter.ReserveN(report.Received, max(len(lines.Bytes()), minReportBytes)).Delay())
 	}
+}
+
+// handle stores a report and answers it. It returns when the pod may send the next.
+func (c *connection) handle(line []byte) error {
+	report := &lifecycle.Report{Received: time.Now()}
+	if err := json.Unmarshal(line, &report.Report); err != nil {
+		return err
+	}
+	bound(&report.Report)
+	c.job.receive(c, report)
+	c.sendDirective()
+	time.Sleep(c.pod.limiter.ReserveN(report.Received, max(len(line), minReportBytes)).Delay())
+	return nil
 }
 
 func (c *connection) sendDirective() {
