@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -22,22 +21,28 @@ func directiveFor(snap *snapshot, status *statusBuilder) *heartbeat.Directive {
 		return nil
 	}
 	directive := &heartbeat.Directive{Interval: heartbeat.MillisOf(reportInterval(snap))}
-	if status.isFinished() || status.State == v1.JobSuspended || !snap.Gang.RestartsAsGang() {
+	isOver := status.isFinished() || status.State == v1.JobSuspended || snap.job.DeletionTimestamp != nil
+	if isOver || !snap.Gang.RestartsAsGang() {
 		return directive
 	}
 	directive.Attempt = status.Attempt
 	directive.Start = !status.attempts.isAtBarrier()
-	directive.Hold = canRestartInPlace(snap, status) && !allCommandsSucceeded(snap, status)
+	directive.Hold = canRestartInPlace(snap, status) && !releasesSucceededPods(snap, status)
 	return directive
 }
 
-// allCommandsSucceeded reports whether no pod can crash any more. Until then, a pod whose command has succeeded stays,
-// because a restart in place would need it.
-func allCommandsSucceeded(snap *snapshot, status *statusBuilder) bool {
-	return !slices.ContainsFunc(snap.pods.replicas, func(replica replicaPods) bool {
-		report := snap.reportOf(replica.pod, status.Attempt)
-		return report == nil || report.Exit == nil || report.Exit.Code != 0
-	})
+// releasesSucceededPods reports whether the pods whose command has succeeded may end. They stay while another pod can
+// crash, because a restart in place would need them. But a pod without a node may be waiting for their chips.
+func releasesSucceededPods(snap *snapshot, status *statusBuilder) bool {
+	succeeded := 0
+	for i := range snap.pods.replicas {
+		report := snap.reportOf(snap.pods.replicas[i].pod, status.Attempt)
+		if report != nil && report.Exit != nil && report.Exit.Code == 0 {
+			succeeded++
+		}
+	}
+	all := len(snap.pods.replicas)
+	return succeeded == all || succeeded > 0 && snap.pods.scheduled < all
 }
 
 func reportInterval(snap *snapshot) time.Duration {
