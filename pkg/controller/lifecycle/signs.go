@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"k8s.io/utils/ptr"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // steadyOutputDivisor gives the part of hangSeconds for which a job must have printed before its output counts as
@@ -69,6 +71,8 @@ func readSigns(snap *snapshot) (signs jobSigns) {
 func (s *jobSigns) findProgress(hangLimit time.Duration, expectsSteps bool) {
 	var collectives, steps, output time.Time
 	outputIsSteady := false
+	isTraining := false
+	joined := s.lastJoin()
 	for _, pod := range s.working {
 		s.quietSince = latest(s.quietSince, pod.at(pod.Age))
 		if pod.BusyAge != nil {
@@ -79,11 +83,20 @@ func (s *jobSigns) findProgress(hangLimit time.Duration, expectsSteps bool) {
 		}
 		if pod.Steps != nil {
 			steps = latest(steps, pod.at(pod.Steps.Age))
+			isTraining = isTraining || isUnderWay(pod.Steps.Step, pod.Steps.Total)
+			expectsSteps = expectsSteps && pod.Steps.Step == 0
 		}
 		if pod.Output != nil {
 			output = latest(output, pod.at(pod.Output.Age))
-			outputIsSteady = outputIsSteady || pod.Output.Span.Duration() >= hangLimit/steadyOutputDivisor
+			span := min(pod.Output.Span.Duration(), pod.at(pod.Output.Age).Sub(joined))
+			outputIsSteady = outputIsSteady || span >= hangLimit/steadyOutputDivisor
 		}
+	}
+	// An evaluation, or a count that has reached its total, promises no further step. The training itself may print
+	// its progress in a form that is not known.
+	if !isTraining {
+		s.quietSince = latest(s.quietSince, steps)
+		steps = time.Time{}
 	}
 	switch {
 	case !steps.IsZero() && collectives.IsZero():
@@ -101,11 +114,33 @@ func (s *jobSigns) findProgress(hangLimit time.Duration, expectsSteps bool) {
 		s.quietSince = latest(s.quietSince, output)
 	}
 	s.quietSince = latest(s.quietSince, s.lastProgress)
+	if s.lastProgress.Before(joined) {
+		s.lastProgress = time.Time{} // The other pods wait for the start of the new one.
+	}
 }
+
+// lastJoin returns when the last pod started that has joined older ones, after a restart of single pods or a hot
+// switch. It returns zero if there is none.
+func (s *jobSigns) lastJoin() (joined time.Time) {
+	oldest := int32(math.MaxInt32)
+	for _, pod := range s.working {
+		oldest = min(oldest, pod.Attempt)
+	}
+	for _, pod := range s.working {
+		if pod.Attempt > oldest || ascend.ReplicaName(pod.pod.Name) != pod.pod.Name {
+			joined = latest(joined, pod.at(pod.Age))
+		}
+	}
+	return joined
+}
+
+// isUnderWay reports whether a count of steps has begun, and has not reached its total. The total can be 0.
+func isUnderWay(step, total int64) bool { return step > 0 && step != total }
 
 // printsSteps reports whether a job is known to print steps. Its start then lasts until the first one.
 func printsSteps(job *v1.AscendJob) bool {
-	return job.Spec.Supervisor.StepPattern != "" || ptr.Deref(job.Status.Progress, v1.Progress{}).Step > 0
+	progress := ptr.Deref(job.Status.Progress, v1.Progress{})
+	return job.Spec.Supervisor.StepPattern != "" || isUnderWay(progress.Step, progress.TotalSteps)
 }
 
 // endOfCommand says whether a replica's command has ended, and when if that is known. The report can be nil.
