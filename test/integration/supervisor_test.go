@@ -201,7 +201,8 @@ func TestTheDevicePluginReportsAHang(t *testing.T) {
 	place := Place(pod, 0)
 	place.Node = ns.Name // The report of a node is for the whole sandbox.
 	ns.RunPod(pod.Name, place)
-	started := ns.AwaitReady("j", 1).Status.AttemptStartTime
+	ns.AwaitReady("j", 1)
+	started := metav1.Now() // A report from the time of the pod's start may be about another job.
 	harness.Eventually(t, func(t *assert.CollectT) { assert.Greater(t, metav1.Now().Unix(), started.Unix()+1) })
 
 	// This fault alone has its time in seconds.

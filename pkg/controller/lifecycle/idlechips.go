@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
@@ -31,8 +33,11 @@ func findIdleChips(snap *snapshot, status *statusBuilder, clock *clock) *hang {
 	if len(snap.IdleChips) == 0 || !status.attempts.isActive() {
 		return nil
 	}
-	// A report from before the attempt, or from before the server's start, may be about earlier processes.
-	start := status.AttemptStartTime.Time
+	start, started := lastPodStart(snap, status)
+	if !started {
+		return nil // The chips of the other pods are idle until that pod joins them.
+	}
+	// A report from before that, or from before the server's start, may be about earlier processes or another job.
 	isCurrent := func(chip IdleChip) bool {
 		return chip.FirstSeen.After(latest(start.Add(time.Second), clock.activeSince)) ||
 			clock.reached(start.Add(staleIdleReportPeriod))
@@ -60,7 +65,39 @@ func findIdleChips(snap *snapshot, status *statusBuilder, clock *clock) *hang {
 	if found == nil || supervisorsKnowBetter(snap, status, clock) {
 		return nil
 	}
+	// Each node reports in its own time, so the first to do so is a suspect only if no other has followed.
+	if len(snap.pods.replicas) > 1 && found.suspect != nil && !clock.reached(found.since.Add(staleIdleReportPeriod)) {
+		found.suspect = nil
+	}
+	if snap.signs.complete {
+		if suspect, why := findSuspect(snap.signs.working); suspect != nil {
+			found.suspect = suspect
+			found.evidence += fmt.Sprintf("; as for pod %s, %s", suspect.pod.Name, why)
+		}
+	}
 	return found
+}
+
+// lastPodStart returns when the last of the attempt's pods began to run. It returns false while a pod that has a node
+// is still starting.
+func lastPodStart(snap *snapshot, status *statusBuilder) (start time.Time, started bool) {
+	start = status.AttemptStartTime.Time
+	for i := range snap.pods.replicas {
+		pod := snap.pods.replicas[i].pod
+		if pod == nil || pod.Spec.NodeName == "" {
+			continue
+		}
+		if pod.Status.Phase == corev1.PodPending {
+			return time.Time{}, false
+		}
+		if pod.Status.StartTime != nil {
+			start = latest(start, pod.Status.StartTime.Time)
+		}
+		if ready := trueCondition(pod, corev1.PodReady); ready != nil {
+			start = latest(start, ready.LastTransitionTime.Time)
+		}
+	}
+	return start, true
 }
 
 // supervisorsKnowBetter reports whether the job is starting or active. Chips are idle during a long start or
@@ -70,12 +107,17 @@ func supervisorsKnowBetter(snap *snapshot, status *statusBuilder, clock *clock) 
 	switch {
 	case snap.job.Spec.Supervisor == nil:
 		return false
-	case !signs.complete:
-		return !supervisorsAreSilent(snap, clock)
+	case !signs.complete && !supervisorsAreSilent(snap, clock):
+		return true
+	case len(signs.working) == 0:
+		return false
 	}
+	// A silent supervisor may be the one that has seen the steps.
+	isStarting := signs.lastProgress.IsZero() &&
+		(signs.complete || status.Progress == nil || status.Progress.LastProgressTime == nil)
 	deadline := signs.quietSince.Add(idleDespiteSupervisors)
 	if status.isHung() {
 		deadline = deadline.Add(-reportJitter)
 	}
-	return signs.lastProgress.IsZero() || signs.asOf.Before(deadline)
+	return isStarting || signs.asOf.Before(deadline)
 }
