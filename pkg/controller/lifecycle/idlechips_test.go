@@ -16,7 +16,7 @@ import (
 )
 
 func TestIdleChipsFromBeforeAJobRanAreNoHang(t *testing.T) {
-	admitted := func() *world {
+	admitted := func(t *testing.T) *world {
 		w := newWorld(t, fixture.Policy(onHang(v1.ActionFailJob)))
 		w.setPhase(scheduling.PodGroupInqueue)
 		return w
@@ -28,13 +28,13 @@ func TestIdleChipsFromBeforeAJobRanAreNoHang(t *testing.T) {
 	}
 	requireTimeToWithdraw := func(w *world) {
 		w.wait(staleIdleReportPeriod - time.Second)
-		require.Equal(t, v1.JobRunning, w.job.Status.State)
+		require.Equal(w.t, v1.JobRunning, w.job.Status.State)
 		w.wait(time.Second)
-		require.Equal(t, v1.JobFailed, w.job.Status.State)
+		require.Equal(w.t, v1.JobFailed, w.job.Status.State)
 	}
 
 	t.Run("the job has waited for the chips of a hung job", func(t *testing.T) {
-		w := admitted()
+		w := admitted(t)
 		w.wait(10 * time.Minute)
 		for _, name := range []string{m0, w0, w1} {
 			start(w, name)
@@ -46,7 +46,7 @@ func TestIdleChipsFromBeforeAJobRanAreNoHang(t *testing.T) {
 		requireTimeToWithdraw(w)
 	})
 	t.Run("one pod still pulls its image", func(t *testing.T) {
-		w := admitted()
+		w := admitted(t)
 		start(w, m0)
 		start(w, w0)
 		w.change(func(pod *corev1.Pod) { pod.Spec.NodeName = "slow" }, w1)
