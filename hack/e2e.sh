@@ -60,6 +60,8 @@ if [[ $exec_mode ]]; then
   E2E_IMAGES+=:$training_image
 else
   hack/conda.sh "$E2E_TORCH" python pytorch-cpu
+  hack/e2e-image.sh "$tools/e2e-images/bash.tar" ascendjob.local/bash:dev
+  E2E_IMAGES+=:$tools/e2e-images/bash.tar
 fi
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
 

@@ -27,7 +27,8 @@ func TestOnARealKubelet(t *testing.T) {
 		}{
 			{"the table is there when the container starts", tableIsThereAtOnce},
 			{"a restricted pod reads a private table", restrictedPod},
-			{"PyTorch trains, and resumes after a kill", pytorchResumes},
+			{"PyTorch trains, and resumes after a kill or a hang", pytorchResumes},
+			{"the supervisor is invisible, and evidence is kept", supervisedPods},
 			{"the status repeats a timeout", timeoutIsReported},
 			{"Workers reach a Master that is not ready", workersReachAnUnreadyMaster},
 			{"a pod that saves when it is stopped has not succeeded", aPodThatSavesHasNotSucceeded},

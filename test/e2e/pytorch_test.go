@@ -21,8 +21,10 @@ type outcome struct {
 	weights   string
 }
 
-// train runs train.py in three pods, which must all end with the same outcome.
-func train(t *testing.T, ns *harness.Namespace, name string, more ...Option) (v1.AscendJobStatus, outcome) {
+// startTraining runs train.py in three pods. finish waits for them, and they must all end with the same outcome.
+func startTraining(
+	t *testing.T, ns *harness.Namespace, name string, more ...Option,
+) (finish func() (v1.AscendJobStatus, outcome)) {
 	out := sharedDirectory(t)
 	torch := os.Getenv("E2E_TORCH")
 	options := []Option{
@@ -39,6 +41,10 @@ func train(t *testing.T, ns *harness.Namespace, name string, more ...Option) (v1
 		}
 	}
 	ns.Create(Job(append(options, more...)...))
+	return func() (v1.AscendJobStatus, outcome) { return awaitTraining(t, ns, name, out) }
+}
+
+func awaitTraining(t *testing.T, ns *harness.Namespace, name, out string) (v1.AscendJobStatus, outcome) {
 	job := ns.AwaitJob(name, func(t *assert.CollectT, status v1.AscendJobStatus) {
 		assert.NotNil(t, status.CompletionTime, status.WaitingFor)
 	})
@@ -53,14 +59,52 @@ func train(t *testing.T, ns *harness.Namespace, name string, more ...Option) (v1
 }
 
 func pytorchResumes(t *testing.T, ns *harness.Namespace) {
-	_, undisturbed := train(t, ns, "steady")
+	_, undisturbed := startTraining(t, ns, "steady")()
 	assert.Zero(t, undisturbed.firstStep)
 
-	status, resumed := train(t, ns, "killed", Policy(v1.FailurePolicy{}), Env("KILL_AT_STEP", "5"))
-	assert.Equal(t, outcome{firstStep: 5, weights: undisturbed.weights}, resumed)
+	want := outcome{firstStep: 5, weights: undisturbed.weights}
+	// Importing PyTorch keeps the cores busy, so these would gain nothing from running side by side.
+	t.Run("kill", func(t *testing.T) { resumesAfterAKill(t, ns.NewNamespace(t), want) })
+	t.Run("hang", func(t *testing.T) { resumesInPlaceAfterAHang(t, ns.NewNamespace(t), want) })
+}
+
+func resumesAfterAKill(t *testing.T, ns *harness.Namespace, want outcome) {
+	status, resumed := startTraining(t, ns, "killed", Policy(v1.FailurePolicy{}), Env("KILL_AT_STEP", "5"))()
+	assert.Equal(t, want, resumed)
 	assert.EqualValues(t, 1, status.Restarts)
 	require.NotEmpty(t, status.Attempts)
 	cause := status.Attempts[0].Cause
 	assert.Equal(t, "killed-worker-1", cause.Pod, "and not a peer that crashed after it")
 	assert.EqualValues(t, 137, cause.ExitCode)
+}
+
+// Only the last rank prints steps, and another one is stopped. The others wait for it in an all-reduce.
+func resumesInPlaceAfterAHang(t *testing.T, ns *harness.Namespace, want outcome) {
+	// This module is torchrun. The script of that name has the path at which it was installed.
+	torchrun := shell(fmt.Sprintf(`set -o pipefail; '%s/bin/python' -m torch.distributed.run --nnodes 3 `+
+		`--node-rank $RANK --master-addr $MASTER_ADDR --master-port $MASTER_PORT /code/train.py | tee /out/log-$RANK`,
+		os.Getenv("E2E_TORCH")))
+	policy := v1.FailurePolicy{
+		InPlaceRestarts: 1,
+		Rules:           []v1.FailureRule{{Action: v1.ActionRestart, OnCauses: []v1.CauseType{v1.CauseHung}}},
+	}
+	finish := startTraining(t, ns, "stopped", torchrun, Env("STOP_AT_STEP", "5"), Policy(policy),
+		Supervised(v1.Supervisor{HangSeconds: new(int32(15))}), Clean(v1.CleanPodPolicyNone))
+	ns.AwaitPods(3)
+	pods := ns.LivePods()
+	harness.Eventually(t, func(t *assert.CollectT) {
+		assert.Regexp(t, `iteration +5/`, containerLog(ns, "stopped-*", "ascend"))
+	})
+	cause := ns.AwaitJob("stopped", func(t *assert.CollectT, status v1.AscendJobStatus) {
+		assert.NotEmpty(t, status.Attempts, "progress: %+v", status.Progress)
+	}).Status.Attempts[0].Cause
+	require.Equal(t, v1.CauseHung, cause.Type, cause.Message)
+	assert.Equal(t, "stopped-worker-0", cause.Pod)
+	assert.Equal(t, "node", cause.Node)
+
+	status, resumed := finish()
+	assert.Equal(t, want, resumed)
+	assert.Equal(t, pods, ns.LivePods())
+	assert.EqualValues(t, 1, status.Restarts)
+	assert.True(t, status.Attempts[0].InPlace)
 }

@@ -36,12 +36,18 @@ for step in range(first_step, STEPS):
     torch.manual_seed(rank * STEPS + step)
     inputs = torch.randn(16, 8)
     optimizer.zero_grad()
-    torch.nn.functional.mse_loss(model(inputs), inputs.sum(1, keepdim=True)).backward()
+    loss = torch.nn.functional.mse_loss(model(inputs), inputs.sum(1, keepdim=True))
+    if rank == 1 and first_step == 0 and str(step) == os.environ.get("STOP_AT_STEP"):
+        # This stops the rank during the backward pass, whose all-reduce the other ranks enter.
+        layer.weight.register_hook(lambda _: os.kill(os.getpid(), signal.SIGSTOP))
+    loss.backward()
     optimizer.step()
     if rank == 0:
         torch.save((step + 1, layer.state_dict()), CHECKPOINT + ".new")
         os.replace(CHECKPOINT + ".new", CHECKPOINT)
     dist.barrier()
+    if rank == dist.get_world_size() - 1:
+        print(f" iteration {step + 1:8d}/{STEPS:8d} | loss: {loss.item():.4f} |", flush=True)
 assert digest(model) != before
 
 with open(f"/out/rank-{rank}", "w") as file:
