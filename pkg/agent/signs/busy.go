@@ -3,6 +3,9 @@ package signs
 const (
 	// minBusyBytes is how much one process must read or write between two samples. It is 4 KiB per second.
 	minBusyBytes = 8 << 10
+	// A burst is averaged over the samples since the last one, but over no more than maxAveraged. Otherwise a small
+	// file that is rewritten every few seconds would hide a hang.
+	maxAveraged = 15
 	// outputCopies is how often one process can handle the same byte of output. A shell that has run `echo | tee log`
 	// has written it three times, and a prefix or a filter changes its length.
 	outputCopies = 4
@@ -14,6 +17,9 @@ const (
 	// maxDirtiedByWrite allows for the whole pages that even the shortest write makes dirty.
 	maxDirtiedByWrite = 64 << 10
 )
+
+// loggers has the programs that write files, but never a checkpoint. Ray's daemons dump their state every ten seconds.
+var loggers = map[string]bool{"tee": true, "raylet": true, "gcs_server": true}
 
 // knownWrites describes what the processes also write while they hang.
 type knownWrites struct {
@@ -35,6 +41,8 @@ type process struct {
 	startTime string
 	io        ioCounters
 	positions map[openFile]int64
+	// quiet counts the samples since the last burst.
+	quiet int64
 }
 
 type processSigns struct {
@@ -60,17 +68,27 @@ func (s *processSampler) sample(pids []int, known knownWrites) processSigns {
 			p = &process{startTime: stat.startTime}
 		}
 		s.processes[pid] = p
-		if stat.name != "tee" && s.usesFiles(pid, p, recentOutput, known.statusFile) {
+		if !loggers[stat.name] && p.isBusy(s.fileBytes(pid, p, recentOutput, known.statusFile)) {
 			signs.busy = true
 		}
 	}
 	return signs
 }
 
-func (s *processSampler) usesFiles(pid int, p *process, recentOutput, statusFile int64) bool {
+func (p *process) isBusy(bytes int64) bool {
+	samples := min(p.quiet+1, maxAveraged)
+	p.quiet++
+	if bytes >= minBusyBytes {
+		p.quiet = 0
+	}
+	return bytes >= samples*minBusyBytes
+}
+
+// fileBytes estimates how much a process has read from files or written to them since the last sample.
+func (s *processSampler) fileBytes(pid int, p *process, recentOutput, statusFile int64) int64 {
 	counters, ok := s.proc.io(pid)
 	if !ok {
-		return false
+		return 0
 	}
 	// The counters of a process include those of its children that have ended, such as dd and cp.
 	used := counters.minus(p.io)
@@ -80,19 +98,17 @@ func (s *processSampler) usesFiles(pid int, p *process, recentOutput, statusFile
 
 	// The storage layer also sees mapped files, asynchronous I/O, and one long write that has not returned yet.
 	dirtiedOtherwise := used.storageWritten - 2*used.written - maxDirtiedByWrite*used.writes
-	if max(used.storageRead, dirtiedOtherwise) >= minBusyBytes {
-		return true
-	}
+	bytes := max(used.storageRead, dirtiedOtherwise)
 	if used.read+used.written < minBusyBytes {
-		return false
+		return bytes
 	}
 
 	// A file that stays open shows its own progress, on any file system and with calls of any size.
 	files := s.proc.files(pid)
 	p.positions = files.positions
 	for file, position := range files.positions {
-		if last, found := before[file]; found && position-last-2*recentOutput >= minBusyBytes {
-			return true
+		if last, found := before[file]; found {
+			bytes = max(bytes, position-last-2*recentOutput)
 		}
 	}
 
@@ -102,5 +118,5 @@ func (s *processSampler) usesFiles(pid int, p *process, recentOutput, statusFile
 	if files.hasSocket {
 		written = min(written, max(used.storageWritten, used.written-shortBlock*used.writes))
 	}
-	return max(read, written)-outputCopies*recentOutput >= minBusyBytes
+	return max(bytes, max(read, written)-outputCopies*recentOutput)
 }

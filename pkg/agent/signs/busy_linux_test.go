@@ -109,6 +109,8 @@ func TestBusy(t *testing.T) {
 		{name: "warnings in a file", before: "exec 2>err.txt", each: warnings + " >&2"},
 		{name: "warnings in a log", before: "exec 4>train.log", each: warnings + " >&4"},
 		{name: "a polling loop", each: "for i in {1..40}; do sleep 0; grep -q Swap /proc/meminfo; done"},
+		{name: "Ray's daemon", each: "echo >&${COPROC[1]}; read -u ${COPROC[0]}", before: `cp "$BASH" raylet
+			coproc ./raylet -c 'while read; do cp data debug_state.txt; echo; done'`},
 		{name: "a heartbeat", each: `for i in {1..40}; do echo "$block" >&3; done`, socket: true},
 		{name: "status files", before: "status='" + statusOf(op("0", strings.Repeat("1 ", 1000), 7, "start")) + "'",
 			each: `for i in {1..16}; do echo -n "$status" >"$dir/torch_hccl_status-${i}_h_0_16_1_1.log"; done`},
@@ -124,7 +126,6 @@ func TestBusy(t *testing.T) {
 				s.run("dir=$PWD; " + c.before)
 				// The first run can read programs from the disk, and an open file needs two samples.
 				s.run(c.each)
-				s.run(":")
 				s.run(c.each)
 				for i := range 3 {
 					assert.Equal(t, c.busy, s.run(c.each), "sample %d", i)
@@ -133,6 +134,19 @@ func TestBusy(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestBurstsAreAveraged(t *testing.T) {
+	s := startShell(t, t.TempDir(), false)
+	afterTenSeconds := func(size string) bool {
+		for range 4 {
+			s.run(":")
+		}
+		return s.run("dd if=/dev/zero of=state count=1 status=none bs=" + size)
+	}
+	afterTenSeconds("30k")
+	assert.False(t, afterTenSeconds("30k"))
+	assert.True(t, afterTenSeconds("200k"))
 }
 
 func TestFrozen(t *testing.T) {
