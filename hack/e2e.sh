@@ -67,14 +67,15 @@ go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
 
 runs=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
 
-# containerd leaves empty cgroups behind. The script removes those that did not exist before this run.
+# containerd leaves empty cgroups behind. The script removes those that did not exist before this run, unless
+# another run uses them.
 cgroups() {
   find /sys/fs/cgroup -depth -type d \
     \( -path '*/k8s.io*' -o -path '*/kubepods*' -o -path '*/ascendjob-e2e*' \) 2>/dev/null || true
 }
 before=$(cgroups)
 clean_up() {
-  cgroups | { grep -vxFf <(echo "$before") || true; } | xargs -r rmdir || true
+  cgroups | { grep -vxFf <(echo "$before") || true; } | xargs -r rmdir 2>/dev/null || true
   rm -rf "$runs"
 }
 trap clean_up EXIT

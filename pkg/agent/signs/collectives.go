@@ -64,9 +64,13 @@ func decodeStatus(content []byte) []groupStatus {
 	}
 	var groups []groupStatus
 	for _, op := range file.Operations {
+		if op.Sequence == "" && op.Status == "" {
+			continue
+		}
 		sequence, err := op.Sequence.Int64()
 		if err != nil || op.Status != "start" && op.Status != "end" {
-			continue
+			// Without this operation, a rank that waits could look idle, and get the blame.
+			return nil
 		}
 		// PyTorch can give one name to groups with different ranks, and two groups can have the same ranks.
 		id := sha256.Sum256(slices.Concat(op.Group, []byte{0}, op.Ranks))

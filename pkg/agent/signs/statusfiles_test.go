@@ -115,7 +115,7 @@ func TestBadContentChangesNothing(t *testing.T) {
 		"binary":         "\x00\xff\x1b",
 		"another type":   `{"last_comm_op":7}`,
 		"no operations":  `{"last_comm_op":[{},null]}`,
-		"unknown status": statusOf(op("0", "all", 8, "paused")),
+		"unknown status": statusOf(op("0", "all", 8, "end"), op("1", "0 1 ", 8, "paused")),
 		"deeply nested":  strings.Repeat("[", maxStatusBytes),
 		"too large":      next + strings.Repeat(" ", maxStatusBytes),
 	} {
