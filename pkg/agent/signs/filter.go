@@ -96,7 +96,7 @@ func (f filter) candidates(text []byte) iter.Seq2[int, int] {
 				from = max(from, len(text)-overlap)
 			}
 			// The empty keyword would select each empty line.
-			for from < len(text) && isLineEnd(text[from]) {
+			for len(f.keywords[0]) == 0 && from < len(text) && isLineEnd(text[from]) {
 				from++
 			}
 			first := len(text)
