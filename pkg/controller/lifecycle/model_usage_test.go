@@ -24,6 +24,8 @@ const (
 	modelChips = 8
 	// timeInQueue is kept beside the categories. It is in seconds, and they are in NPU-seconds.
 	timeInQueue v1.UsageCategory = "queued"
+	// timeInTwoWaits is for a job that waits both for an old pod to go and in the queue. It may count as either.
+	timeInTwoWaits v1.UsageCategory = "two waits"
 )
 
 var modelContainers = []corev1.Container{{Resources: fixture.NPUs(ascend.Resource910, modelChips)}}
@@ -174,17 +176,19 @@ func (m *timedModel) rates() map[v1.UsageCategory]float64 {
 	var chips float64
 	bound := map[string]bool{}
 	working := map[string]bool{}
-	var hasFailure, hasTerminating bool
+	var hasFailure, hasTerminating, hasUnbound bool
 	for _, pod := range m.pods {
 		phase := pod.Status.Phase
 		if pod.Spec.NodeName != "" && phase != corev1.PodSucceeded && phase != corev1.PodFailed {
 			chips += modelChips
 		}
 		if pod.DeletionTimestamp != nil {
-			hasTerminating = hasTerminating || !ascend.IsBackup(pod)
+			hasTerminating = hasTerminating || !ascend.IsBackup(pod) ||
+				ascend.GangGeneration(pod) != status.GangGeneration
 			continue
 		}
 		hasFailure = hasFailure || phase == corev1.PodFailed
+		hasUnbound = hasUnbound || pod.Spec.NodeName == ""
 		if pod.Spec.NodeName != "" {
 			bound[ascend.ReplicaName(pod.Name)] = true
 		}
@@ -214,10 +218,14 @@ func (m *timedModel) rates() map[v1.UsageCategory]float64 {
 		category = v1.UsageStarting
 	}
 	rates := map[v1.UsageCategory]float64{category: chips}
-	isHeldUp := hasTerminating || hasFailure || status.WaitingReason == v1.WaitingBackOff ||
+	isHeldUp := hasFailure || status.WaitingReason == v1.WaitingBackOff ||
 		m.createErr.Quota == "" && !m.createErr.IsZero()
-	if len(bound) < size && !isHeldUp {
+	switch {
+	case len(bound) == size || isHeldUp:
+	case !hasTerminating:
 		rates[timeInQueue] = 1
+	case hasUnbound || m.createErr.Quota != "":
+		rates[timeInTwoWaits] = 1
 	}
 	return rates
 }
@@ -241,8 +249,13 @@ func (m *timedModel) checkTotals() {
 	for category, got := range reported {
 		want := m.truth[category]
 		allowed := math.Max(want/100, 2*modelChips)
+		if category == timeInQueue {
+			allowed = math.Max(want/100, 5) // Each wait is rounded to a second.
+		}
 		least, most := want-allowed, want+allowed
 		switch {
+		case !m.hadOutage && category == timeInQueue:
+			most += m.truth[timeInTwoWaits]
 		case !m.hadOutage:
 		case category == timeInQueue:
 			continue // The job may have waited for the controller, or for the queue.

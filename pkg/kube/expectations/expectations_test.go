@@ -12,7 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
 )
 
 func pod(name string) *corev1.Pod {
@@ -68,4 +71,30 @@ type getter func(name string) (*corev1.Pod, error)
 
 func (g getter) Get(_ context.Context, name string, _ metav1.GetOptions) (*corev1.Pod, error) {
 	return g(name)
+}
+
+func TestAChangedObjectIsSparedAndCanBeDeletedLater(t *testing.T) {
+	live := pod("a")
+	live.ResourceVersion = "2"
+	cluster := fake.NewClientset(live)
+	cluster.PrependReactor("delete", "pods", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		version := action.(clienttesting.DeleteAction).GetDeleteOptions().Preconditions.ResourceVersion
+		if version != nil && *version != live.ResourceVersion {
+			return true, nil, apierrors.NewConflict(corev1.Resource("pods"), "a", errors.New("changed"))
+		}
+		return false, nil, nil
+	})
+
+	var e Tracker[*corev1.Pod]
+	for _, c := range []struct {
+		version string
+		sent    bool
+	}{{"1", false}, {"2", true}, {"2", false}} {
+		cached := pod("a")
+		cached.ResourceVersion = c.version
+		sent, err := e.DeleteIfUnchanged(t.Context(), cluster.CoreV1().Pods(""), cached)
+		require.NoError(t, err)
+		assert.Equal(t, c.sent, sent)
+	}
+	assert.Len(t, cluster.Actions(), 2)
 }
