@@ -30,6 +30,13 @@ func (c *checker) checkInPlaceRestarts(policy *v1.FailurePolicy) {
 	if len(c.gang.Strategies()) > 0 {
 		forbid(hidden, annotationsPath.Key(ascend.AnnotationRecoverStrategy), "TaskD")
 	}
+	if len(c.gang.Strategies()) == 0 && c.gang.RecoveredByClusterD() {
+		forbid(hidden, labelsPath.Key(ascend.LabelProcessRecover), "TaskD")
+	}
+	if c.gang.HotSwitch() {
+		forbid("cannot be used with %s=hotSwitch: a backup pod would not wait for the other pods",
+			labelsPath.Key(ascend.LabelSubHealthy))
+	}
 	if c.gang.AsksForPodRescheduling() {
 		forbid(hidden, labelsPath.Key(ascend.LabelPodRescheduling), "Ascend's Volcano plugin")
 	}

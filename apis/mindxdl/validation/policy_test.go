@@ -44,6 +44,12 @@ func TestPoliciesRejected(t *testing.T) {
 		"inPlaceRestarts: Forbidden: cannot be used with metadata.annotations[recover-strategy]": {
 			supervised, inPlace(1), Annotation("recover-strategy", "retry"),
 		},
+		"inPlaceRestarts: Forbidden: cannot be used with metadata.labels[process-recover-enable]": {
+			supervised, inPlace(1), Label("process-recover-enable", "on"),
+		},
+		"inPlaceRestarts: Forbidden: cannot be used with metadata.labels[subHealthyStrategy]=hotSwitch": {
+			supervised, inPlace(1), Label("subHealthyStrategy", "hotSwitch"),
+		},
 		"inPlaceRestarts: Forbidden: cannot be used with metadata.labels[pod-rescheduling]": {
 			supervised, inPlace(1), Label("pod-rescheduling", "on"),
 		},

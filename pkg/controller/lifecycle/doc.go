@@ -17,10 +17,12 @@
 //	    handleFailures         ends the attempt, as the job's failure policy says
 //	      classifyFailure      says what happened to one pod
 //	      rootCause            picks the failure that explains the others
+//	  avoidNodes               counts the failure against its node
 //	  replaceAndPlaceGang
 //	    replaceGang            starts a new generation of pods
 //	  reconcileSpec
 //	    ensurePods             asks the gate, and creates the missing pods
 //	      waitBeforeCreating   delays that until the old pods are gone, and for a back-off
 //	  deleteOldPods            deletes the pods of earlier generations
+//	accountForTime             adds the time since the last change to the totals
 package lifecycle
