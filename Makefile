@@ -62,11 +62,10 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
 	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience ./test/clusterstore
 
-# The packages mostly wait, so they run side by side. Of test/bench, only the row that compares the back ends is needed.
+# The packages mostly wait, so they run side by side. test/bench runs each row of the benchmark at a tiny size.
 test-cluster-storage: build control-plane ## Repeat the integration and resilience tests with --storage cluster.
 	$(WITH_CONTROL_PLANE) ASCENDJOB_TEST_STORAGE=cluster \
-		go test -tags resilience -count=1 -timeout=30m -skip TestEveryRow $(ARGS) \
-		./test/integration ./test/resilience ./test/bench
+		go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/integration ./test/resilience ./test/bench
 
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.
