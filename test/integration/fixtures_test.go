@@ -103,7 +103,7 @@ func putRecord(t *testing.T, release string, cluster *harness.Cluster) {
 
 // assertServesWhole compares every field but the resourceVersion, in a list and in a get.
 func assertServesWhole(t *testing.T, release string, cluster *harness.Cluster) {
-	want := jobsOf(t, release)
+	want := readFixture[v1.AscendJobList](t, release, jobsFile).Items
 	require.NotEmpty(t, want)
 	asJSON := func(job v1.AscendJob) string {
 		text, err := json.Marshal(job)
@@ -125,17 +125,6 @@ func assertServesWhole(t *testing.T, release string, cluster *harness.Cluster) {
 	}
 }
 
-// jobsOf returns the jobs of a release, with the defaults of the fields that were added after it.
-func jobsOf(t *testing.T, release string) []v1.AscendJob {
-	jobs := readFixture[v1.AscendJobList](t, release, jobsFile).Items
-	for _, job := range jobs {
-		if policy := job.Spec.FailurePolicy; policy != nil && policy.AvoidNodeAfter == nil {
-			policy.AvoidNodeAfter = new(int32(v1.DefaultAvoidNodeAfter))
-		}
-	}
-	return jobs
-}
-
 func readFixture[T any](t *testing.T, release, file string) (content T) {
 	text, err := os.ReadFile(filepath.Join(release, file))
 	require.NoError(t, err)
@@ -150,9 +139,9 @@ func unpackStore(t *testing.T, release, into string) {
 }
 
 func assertHasJobsOf(t *testing.T, release string, cluster *harness.Cluster) {
-	want := jobsOf(t, release)
-	require.NotEmpty(t, want)
-	for _, was := range want {
+	want := readFixture[v1.AscendJobList](t, release, jobsFile)
+	require.NotEmpty(t, want.Items)
+	for _, was := range want.Items {
 		job, err := cluster.Ascend.MindxdlV1().AscendJobs(was.Namespace).Get(t.Context(), was.Name, metav1.GetOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, was.Spec, job.Spec)

@@ -39,7 +39,6 @@ func fillers(serializer.CodecFactory) []any {
 			c.FillNoCustom(policy)
 			policy.RestartScope = "x" + policy.RestartScope
 			policy.MaxRestarts = ptr.To(c.Int31())
-			policy.AvoidNodeAfter = ptr.To(c.Int31())
 		},
 		func(supervisor *mindxdl.Supervisor, c randfill.Continue) {
 			c.FillNoCustom(supervisor)

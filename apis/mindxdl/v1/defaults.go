@@ -40,7 +40,7 @@ func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-g
 	if policy := spec.FailurePolicy; policy != nil {
 		policy.RestartScope = cmp.Or(policy.RestartScope, RestartScopeGang)
 		policy.MaxRestarts = cmp.Or(policy.MaxRestarts, ptr.To[int32](DefaultMaxRestarts))
-		policy.AvoidNodeAfter = cmp.Or(policy.AvoidNodeAfter, ptr.To[int32](DefaultAvoidNodeAfter))
+		// AvoidNodeAfter stays unset, so that a job of an earlier release is read as it was stored.
 	}
 	if supervisor := spec.Supervisor; supervisor != nil {
 		supervisor.HangSeconds = cmp.Or(supervisor.HangSeconds, ptr.To[int32](DefaultHangSeconds))
