@@ -70,18 +70,34 @@ func logOf(ns *harness.Namespace, pod string) string {
 	return ns.Try("", "logs", pod, "--container=ascend").Stdout
 }
 
+// The commands exit only when their logs are complete. On a busy node, the log of a container that has just exited can
+// lack its end, also without a supervisor.
 func supervisorPassesOutputOn(t *testing.T, ns *harness.Namespace) {
-	const script = `seq 30000; printf 'a\0b\377\r\033[1mbar\n%100000s\n' wide; echo the last line; exit 42`
+	const script = `trap 'exit 42' USR1
+		seq 30000; printf 'a\0b\377\r\033[1mbar\n%100000s\n' wide; echo the last line
+		while :; do sleep 0.2; done`
 	createRestricted(ns, "plain", script)
 	createRestricted(ns, "supervised", script, Supervised(v1.Supervisor{}))
+	logs := map[string]string{}
+	for _, job := range []string{"plain", "supervised"} {
+		pod := job + "-master-0"
+		var log string
+		harness.Eventually(t, func(t *assert.CollectT) {
+			log = logOf(ns, pod)
+			assert.True(t, strings.HasSuffix(log, "the last line\n"), "the log has %d bytes", len(log))
+		})
+		logs[job] = log
+		// The container may end before this command does, so the pod's exit code tells whether it has worked.
+		ns.Try("", "exec", pod, "--container=ascend", "--", "bash", "-c", "kill -USR1 1")
+	}
 	assert.Empty(t, awaitExit(ns, "plain").Message)
 	exit := awaitExit(ns, "supervised")
 	assert.EqualValues(t, 42, exit.ExitCode)
 	assert.True(t, strings.HasSuffix(exit.Message, "the last line"), "the message is %q", exit.Message)
 
-	want := logOf(ns, "plain-master-0")
+	want := logs["plain"]
 	require.Contains(t, want, "\n30000\na\x00b\xff\r\x1b[1mbar\n")
-	got := logOf(ns, "supervised-master-0")
+	got := logs["supervised"]
 	assert.True(t, got == want, "the log has %d bytes instead of %d, and starts with %.200q", len(got), len(want), got)
 }
 
