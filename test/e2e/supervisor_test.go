@@ -152,10 +152,14 @@ func logsOfAnEndedAttempt(t *testing.T, ns *harness.Namespace, inPlaceRestarts i
 	plugin := t.TempDir()
 	archive := released("kubectl-acjob-linux-" + runtime.GOARCH + ".tar.gz")
 	require.NoError(t, exec.Command("tar", "-C", plugin, "-xzf", archive).Run())
-	logs := exec.CommandContext(t.Context(), filepath.Join(plugin, "kubectl-acjob"), "logs", "j", "--attempt", "0",
-		"--namespace", ns.Name, "--kubeconfig", filepath.Join(runDir, "kubeconfig"))
-	said, err := logs.CombinedOutput()
-	require.NoError(t, err, string(said))
+	var said []byte
+	harness.Eventually(t, func(ct *assert.CollectT) { // The evidence is written in the background.
+		logs := exec.CommandContext(t.Context(), filepath.Join(plugin, "kubectl-acjob"), "logs", "j", "--attempt", "0",
+			"--namespace", ns.Name, "--kubeconfig", filepath.Join(runDir, "kubeconfig"))
+		var err error
+		said, err = logs.CombinedOutput()
+		assert.NoError(ct, err, string(said))
+	})
 	assert.Regexp(t, "first try\n.*a bad batch\n", string(said))
 	assert.NotContains(t, string(said), "second try")
 }
