@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// patience is how long a test waits for something that must happen.
-const patience = time.Minute
+// waitTimeout is how long a test waits for something that must happen.
+const waitTimeout = time.Minute
 
 // asSupervisor is the first argument with which the test binary acts as the supervisor.
 const asSupervisor = "as-supervisor"
@@ -160,14 +160,14 @@ func (p *pod) read(name string) string {
 
 func await(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, condition, patience, 2*time.Millisecond, "waiting for %s", what)
+	require.Eventually(t, condition, waitTimeout, 2*time.Millisecond, "waiting for %s", what)
 }
 
 func receive[T any](t testing.TB, channel <-chan T, what string) (value T) {
 	t.Helper()
 	select {
 	case value = <-channel:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		require.FailNow(t, "timed out waiting for "+what)
 	}
 	return value

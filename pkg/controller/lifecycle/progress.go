@@ -18,8 +18,7 @@ func recordProgress(snap *snapshot, status *statusBuilder, clock *clock) {
 	if isFinished(before) {
 		return
 	}
-	attemptIsOver := status.isFinished() || status.Attempt != attemptNumber(before) ||
-		status.GangGeneration != before.GangGeneration
+	attemptIsOver := status.isFinished() || hasRestarted(before, status)
 	stored := ptr.Deref(status.Progress, v1.Progress{})
 	next := withSigns(stored, &snap.signs)
 	switch {

@@ -83,7 +83,7 @@ type statusBuilder struct {
 }
 
 func newStatusBuilder(job *v1.AscendJob, now time.Time) *statusBuilder {
-	b := &statusBuilder{AscendJobStatus: *job.Status.DeepCopy(), now: ptr.To(metav1.NewTime(now).Rfc3339Copy())}
+	b := &statusBuilder{AscendJobStatus: *job.Status.DeepCopy(), now: wholeSeconds(now)}
 	b.attempts = attemptTracker{status: &b.AscendJobStatus, now: b.now}
 	return b
 }
