@@ -12,6 +12,7 @@ type (
 	ReplicaType      string
 	RestartPolicy    string
 	SuccessPolicy    string
+	Launcher         string
 	CleanPodPolicy   string
 	JobConditionType string
 	RankTableState   string
@@ -48,6 +49,14 @@ type AscendJobSpec struct {
 	FailurePolicy *FailurePolicy
 	Elastic       *ElasticPolicy
 	Supervisor    *Supervisor
+	Launcher      Launcher
+	Workdir       *Workdir
+}
+
+type Workdir struct {
+	SecretNames []string
+	SHA256      string
+	MountPath   string
 }
 
 type Supervisor struct {

@@ -60,6 +60,8 @@ func ForKind(kind schema.GroupVersionKind) interface{} {
 		return &mindxdlv1.SupervisorApplyConfiguration{}
 	case v1.SchemeGroupVersion.WithKind("UsageInterval"):
 		return &mindxdlv1.UsageIntervalApplyConfiguration{}
+	case v1.SchemeGroupVersion.WithKind("Workdir"):
+		return &mindxdlv1.WorkdirApplyConfiguration{}
 
 	}
 	return nil

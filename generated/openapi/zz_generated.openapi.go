@@ -47,6 +47,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1.SchedulingPolicy{}.OpenAPIModelName():                            schema_ascendjob_apiserver_apis_mindxdl_v1_SchedulingPolicy(ref),
 		v1.Supervisor{}.OpenAPIModelName():                                  schema_ascendjob_apiserver_apis_mindxdl_v1_Supervisor(ref),
 		v1.UsageInterval{}.OpenAPIModelName():                               schema_ascendjob_apiserver_apis_mindxdl_v1_UsageInterval(ref),
+		v1.Workdir{}.OpenAPIModelName():                                     schema_ascendjob_apiserver_apis_mindxdl_v1_Workdir(ref),
 		autoscalingv1.ContainerResourceMetricSource{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricSource(ref),
 		autoscalingv1.ContainerResourceMetricStatus{}.OpenAPIModelName():    schema_k8sio_api_autoscaling_v1_ContainerResourceMetricStatus(ref),
 		autoscalingv1.CrossVersionObjectReference{}.OpenAPIModelName():      schema_k8sio_api_autoscaling_v1_CrossVersionObjectReference(ref),
@@ -504,7 +505,7 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 					},
 					"successPolicy": {
 						SchemaProps: spec.SchemaProps{
-							Description: "successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.",
+							Description: "successPolicy is empty, AllWorkers or Leader. With Leader, the job succeeds when the container \"ascend\" of its leader has succeeded, and the Workers are then stopped. Otherwise the job succeeds when all of its pods have succeeded. With the launcher Ray, the empty value means Leader.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -540,12 +541,25 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobSpec(ref common.Referen
 							Ref:         ref(v1.Supervisor{}.OpenAPIModelName()),
 						},
 					},
+					"launcher": {
+						SchemaProps: spec.SchemaProps{
+							Description: "launcher is Torchrun or Ray. With Torchrun, a plain \"torchrun train.py\" in each pod forms one group. With Ray, the pods form a Ray cluster, and only the leader runs its command, after all Workers have joined.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"workdir": {
+						SchemaProps: spec.SchemaProps{
+							Description: "workdir gives each pod a copy of the job's code, so that the image does not need to contain it. The container \"ascend\" must have a command.",
+							Ref:         ref(v1.Workdir{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"replicaSpecs"},
 			},
 		},
 		Dependencies: []string{
-			v1.ElasticPolicy{}.OpenAPIModelName(), v1.FailurePolicy{}.OpenAPIModelName(), v1.RankTableDelivery{}.OpenAPIModelName(), v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName(), v1.Supervisor{}.OpenAPIModelName()},
+			v1.ElasticPolicy{}.OpenAPIModelName(), v1.FailurePolicy{}.OpenAPIModelName(), v1.RankTableDelivery{}.OpenAPIModelName(), v1.ReplicaSpec{}.OpenAPIModelName(), v1.RunPolicy{}.OpenAPIModelName(), v1.Supervisor{}.OpenAPIModelName(), v1.Workdir{}.OpenAPIModelName()},
 	}
 }
 
@@ -2103,6 +2117,54 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_UsageInterval(ref common.Referen
 		},
 		Dependencies: []string{
 			metav1.MicroTime{}.OpenAPIModelName()},
+	}
+}
+
+func schema_ascendjob_apiserver_apis_mindxdl_v1_Workdir(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Workdir refers to an archive of the job's code. `kubectl acjob run --workdir` stores the archive, and sets this field.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"secretNames": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "secretNames lists the Secrets, in the job's namespace, that hold the archive. Each has one part of it under the key \"part\". The parts, in this order, form a tar file that is compressed with gzip.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"sha256": {
+						SchemaProps: spec.SchemaProps{
+							Description: "sha256 is the checksum of the whole archive, in hexadecimal. A pod fails if its archive has another checksum.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"mountPath": {
+						SchemaProps: spec.SchemaProps{
+							Description: "mountPath is the directory in the container \"ascend\" into which the archive is unpacked. The container's command starts in this directory. Defaults to /workdir.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"secretNames", "sha256"},
+			},
+		},
 	}
 }
 

@@ -45,6 +45,10 @@ func fillers(serializer.CodecFactory) []any {
 			supervisor.HangSeconds = ptr.To(c.Int31())
 			supervisor.StartSeconds = ptr.To(c.Int31())
 		},
+		func(workdir *mindxdl.Workdir, c randfill.Continue) {
+			c.FillNoCustom(workdir)
+			workdir.MountPath = "/" + workdir.MountPath
+		},
 		func(policy *mindxdl.ElasticPolicy, c randfill.Continue) {
 			policy.MinWorkers = c.Int31()
 			policy.ShrinkAfterSeconds = ptr.To(c.Int31())

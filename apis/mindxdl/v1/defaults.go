@@ -25,6 +25,9 @@ const (
 	DefaultStartSeconds = 3600
 )
 
+// DefaultWorkdirMountPath is not /workspace, because many training images keep their own code there.
+const DefaultWorkdirMountPath = "/workdir"
+
 // SetDefaults_AscendJob sets the defaults of the job's own optional fields. Pod templates are not changed, because
 // kube-apiserver sets the defaults of each pod by the rules of its own version.
 // +k8s:defaulter-gen=covers
@@ -45,6 +48,9 @@ func SetDefaults_AscendJob(job *AscendJob) { //nolint:staticcheck // defaulter-g
 	if supervisor := spec.Supervisor; supervisor != nil {
 		supervisor.HangSeconds = cmp.Or(supervisor.HangSeconds, ptr.To[int32](DefaultHangSeconds))
 		supervisor.StartSeconds = cmp.Or(supervisor.StartSeconds, ptr.To[int32](DefaultStartSeconds))
+	}
+	if workdir := spec.Workdir; workdir != nil {
+		workdir.MountPath = cmp.Or(workdir.MountPath, DefaultWorkdirMountPath)
 	}
 	if elastic := spec.Elastic; elastic != nil {
 		elastic.ShrinkAfterSeconds = cmp.Or(elastic.ShrinkAfterSeconds, ptr.To[int32](DefaultShrinkAfterSeconds))

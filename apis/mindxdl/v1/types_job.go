@@ -55,7 +55,9 @@ type AscendJobSpec struct {
 	// +optional
 	SchedulerName string `json:"schedulerName,omitempty"`
 
-	// successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.
+	// successPolicy is empty, AllWorkers or Leader. With Leader, the job succeeds when the container "ascend" of its
+	// leader has succeeded, and the Workers are then stopped. Otherwise the job succeeds when all of its pods have
+	// succeeded. With the launcher Ray, the empty value means Leader.
 	// +optional
 	SuccessPolicy SuccessPolicy `json:"successPolicy,omitempty"`
 
@@ -83,6 +85,16 @@ type AscendJobSpec struct {
 	// "ascend" must have a command. Set this field to {} to use the defaults.
 	// +optional
 	Supervisor *Supervisor `json:"supervisor,omitempty"`
+
+	// launcher is Torchrun or Ray. With Torchrun, a plain "torchrun train.py" in each pod forms one group. With Ray,
+	// the pods form a Ray cluster, and only the leader runs its command, after all Workers have joined.
+	// +optional
+	Launcher Launcher `json:"launcher,omitempty"`
+
+	// workdir gives each pod a copy of the job's code, so that the image does not need to contain it. The container
+	// "ascend" must have a command.
+	// +optional
+	Workdir *Workdir `json:"workdir,omitempty"`
 }
 
 // RankTableDelivery specifies how the rank table is delivered to a job's pods.
@@ -149,8 +161,13 @@ const (
 // SuccessPolicy specifies when a job has succeeded.
 type SuccessPolicy string
 
-// SuccessPolicyAllWorkers requires every pod to succeed. The empty policy has the same effect.
-const SuccessPolicyAllWorkers SuccessPolicy = "AllWorkers"
+// These are the success policies.
+const (
+	// SuccessPolicyAllWorkers requires every pod to succeed.
+	SuccessPolicyAllWorkers SuccessPolicy = "AllWorkers"
+	// SuccessPolicyLeader requires only the leader's container "ascend" to succeed.
+	SuccessPolicyLeader SuccessPolicy = "Leader"
+)
 
 // RunPolicy contains a job's limits, its clean-up settings and its settings for Volcano's queues.
 type RunPolicy struct {

@@ -139,3 +139,8 @@ func (in Supervisor) OpenAPIModelName() string {
 func (in UsageInterval) OpenAPIModelName() string {
 	return "com.gitee.mindxdl.v1.UsageInterval"
 }
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Workdir) OpenAPIModelName() string {
+	return "com.gitee.mindxdl.v1.Workdir"
+}

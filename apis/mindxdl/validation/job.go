@@ -71,8 +71,8 @@ func (c *checker) warn(path *field.Path, format string, args ...any) {
 
 func (c *checker) checkPolicies() {
 	spec := &c.gang.Job.Spec
-	if spec.SuccessPolicy != "" && spec.SuccessPolicy != v1.SuccessPolicyAllWorkers {
-		supported := []v1.SuccessPolicy{"", v1.SuccessPolicyAllWorkers}
+	supported := []v1.SuccessPolicy{"", v1.SuccessPolicyAllWorkers, v1.SuccessPolicyLeader}
+	if !slices.Contains(supported, spec.SuccessPolicy) {
 		c.reject(field.NotSupported(specPath.Child("successPolicy"), spec.SuccessPolicy, supported))
 	}
 	run := &spec.RunPolicy

@@ -35,23 +35,21 @@ type Agent struct {
 	RootOnlyTokens bool
 }
 
-// addAgents adds what spec.supervisor and spec.rankTable need. Their init containers come after the user's, and the
-// wait for the table comes last, so that all other work overlaps with the start of the other pods.
+// addAgents adds the agent for each field that needs it. Its init containers come after the user's, and the wait for
+// the table comes last, so that all other work overlaps with the start of the other pods.
 func (r Renderer) addAgents(pod *corev1.PodSpec, role *layout.Role, options PodOptions) {
 	delivery := r.gang.Delivery()
-	supervised := r.gang.Job.Spec.Supervisor != nil
-	if delivery == nil && !supervised {
-		return
-	}
-	training := &pod.Containers[role.Container]
-	onlyRootReadsToken := options.Agent.RootOnlyTokens && !ensureFSGroup(pod)
-	if supervised {
-		r.addSupervisor(pod, role, options)
+	needsToken := delivery != nil || r.gang.Job.Spec.Supervisor != nil
+	onlyRootReadsToken := needsToken && options.Agent.RootOnlyTokens && !ensureFSGroup(pod)
+	if r.gang.WrapsCommand() {
+		r.addCommandWrappers(pod, role, options)
 	}
 	if delivery != nil {
-		r.addDelivery(pod, training, options.Agent, onlyRootReadsToken)
+		r.addDelivery(pod, &pod.Containers[role.Container], options.Agent, onlyRootReadsToken)
 	}
-	pod.Volumes = append(pod.Volumes, tokenVolume())
+	if needsToken {
+		pod.Volumes = append(pod.Volumes, tokenVolume())
+	}
 }
 
 // ensureFSGroup gives a pod an fsGroup if that is harmless, and reports whether the pod has one.

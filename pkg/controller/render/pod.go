@@ -26,7 +26,7 @@ type PodOptions struct {
 	ClusterDIP string
 	// AvoidedNodes are the nodes that the pod keeps off.
 	AvoidedNodes []string
-	// Agent is needed for a job with spec.rankTable or spec.supervisor.
+	// Agent is needed for a job with spec.rankTable, or whose command the agent runs.
 	Agent Agent
 }
 

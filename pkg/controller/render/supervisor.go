@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,11 +13,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// The mounts of the supervisor's volume and of the token.
-const (
-	supervisorMount = ascend.SupervisorDir + "/supervisor"
-	tokenMount      = ascend.SupervisorDir + "/token"
-)
+const tokenMount = ascend.SupervisorDir + "/token"
 
 // The time from the end of an attempt's last process to the next start. Ascend's error EJ0001 advises 10 seconds, in
 // which the driver frees the chips.
@@ -28,27 +22,11 @@ const (
 	settleWithoutNPUs = time.Second
 )
 
-// addSupervisor copies the agent into the pod, and makes it run the training container's command.
-func (r Renderer) addSupervisor(pod *corev1.PodSpec, role *layout.Role, options PodOptions) {
-	training := &pod.Containers[role.Container]
-	security, _ := agentSecurity(pod, training)
-	mount := corev1.VolumeMount{Name: ascend.SupervisorVolume, MountPath: supervisorMount}
-	pod.Volumes = append(pod.Volumes, emptyDir(ascend.SupervisorVolume))
-	pod.InitContainers = append(pod.InitContainers, corev1.Container{
-		Name:            ascend.SupervisorContainer,
-		Image:           options.Agent.Image,
-		ImagePullPolicy: corev1.PullIfNotPresent,
-		Args:            []string{"--install=" + supervisorMount},
-		Resources:       keepingQoS(pod, training, nil),
-		SecurityContext: security,
-		VolumeMounts:    []corev1.VolumeMount{mount},
-	})
-
+// addSupervisor makes the supervisor run the training container's command.
+func (r Renderer) addSupervisor(training *corev1.Container, role *layout.Role, options PodOptions) {
 	token := corev1.VolumeMount{Name: ascend.AgentTokenVolume, MountPath: tokenMount, ReadOnly: true}
-	training.VolumeMounts = append(training.VolumeMounts, mount, token)
-	binary := path.Join(supervisorMount, tablefile.BinaryName)
-	flags := r.supervisorFlags(role, options)
-	training.Command = slices.Concat([]string{binary}, flags, []string{"--"}, training.Command)
+	training.VolumeMounts = append(training.VolumeMounts, token)
+	wrapCommand(training, r.supervisorFlags(role, options))
 }
 
 // supervisorFlags has all of the supervisor's settings. None is a variable, because the container's environment belongs
@@ -71,16 +49,11 @@ func (r Renderer) supervisorFlags(role *layout.Role, options PodOptions) []strin
 		flags = append(flags, "--step-pattern="+pattern)
 	}
 	message := cmp.Or(training.TerminationMessagePath, corev1.TerminationMessagePathDefault)
-	flags = append(flags,
-		"--status-dir="+path.Join(supervisorMount, "status"),
+	return append(flags,
+		"--status-dir="+path.Join(agentMount, "status"),
 		"--termination-log="+path.Join("/", message),
 		"--token-file="+path.Join(tokenMount, path.Base(tablefile.DefaultTokenFile)),
 		"--servers="+options.Agent.Servers,
 		"--ca="+options.Agent.CA,
 	)
-	// In a command, the kubelet replaces $(NAME) with a variable, and $$ with $.
-	for i, flag := range flags {
-		flags[i] = strings.ReplaceAll(flag, "$", "$$")
-	}
-	return flags
 }

@@ -20,7 +20,9 @@ type AscendJobSpecApplyConfiguration struct {
 	// schedulerName is the scheduler for each role whose pod template does not name one. If it is empty, volcano is
 	// used. Only pods that Volcano schedules get a PodGroup, and wait until it is admitted.
 	SchedulerName *string `json:"schedulerName,omitempty"`
-	// successPolicy is empty or AllWorkers. In both cases, the job succeeds when all of its pods have succeeded.
+	// successPolicy is empty, AllWorkers or Leader. With Leader, the job succeeds when the container "ascend" of its
+	// leader has succeeded, and the Workers are then stopped. Otherwise the job succeeds when all of its pods have
+	// succeeded. With the launcher Ray, the empty value means Leader.
 	SuccessPolicy *mindxdlv1.SuccessPolicy `json:"successPolicy,omitempty"`
 	// runPolicy contains the job's limits, its clean-up settings and its settings for Volcano's queues.
 	RunPolicy *RunPolicyApplyConfiguration `json:"runPolicy,omitempty"`
@@ -37,6 +39,12 @@ type AscendJobSpecApplyConfiguration struct {
 	// supervisor reports the job's progress and finds hangs, with no change to its code or image. The container
 	// "ascend" must have a command. Set this field to {} to use the defaults.
 	Supervisor *SupervisorApplyConfiguration `json:"supervisor,omitempty"`
+	// launcher is Torchrun or Ray. With Torchrun, a plain "torchrun train.py" in each pod forms one group. With Ray,
+	// the pods form a Ray cluster, and only the leader runs its command, after all Workers have joined.
+	Launcher *mindxdlv1.Launcher `json:"launcher,omitempty"`
+	// workdir gives each pod a copy of the job's code, so that the image does not need to contain it. The container
+	// "ascend" must have a command.
+	Workdir *WorkdirApplyConfiguration `json:"workdir,omitempty"`
 }
 
 // AscendJobSpecApplyConfiguration constructs a declarative configuration of the AscendJobSpec type for use with
@@ -112,5 +120,21 @@ func (b *AscendJobSpecApplyConfiguration) WithElastic(value *ElasticPolicyApplyC
 // If called multiple times, the Supervisor field is set to the value of the last call.
 func (b *AscendJobSpecApplyConfiguration) WithSupervisor(value *SupervisorApplyConfiguration) *AscendJobSpecApplyConfiguration {
 	b.Supervisor = value
+	return b
+}
+
+// WithLauncher sets the Launcher field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Launcher field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithLauncher(value mindxdlv1.Launcher) *AscendJobSpecApplyConfiguration {
+	b.Launcher = &value
+	return b
+}
+
+// WithWorkdir sets the Workdir field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Workdir field is set to the value of the last call.
+func (b *AscendJobSpecApplyConfiguration) WithWorkdir(value *WorkdirApplyConfiguration) *AscendJobSpecApplyConfiguration {
+	b.Workdir = value
 	return b
 }
