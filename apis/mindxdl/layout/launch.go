@@ -13,3 +13,8 @@ func (g *Gang) WrapsCommand() bool {
 	spec := &g.Job.Spec
 	return spec.Supervisor != nil || spec.Workdir != nil || spec.Launcher == v1.LauncherRay
 }
+
+// RunsOwnCommand reports whether a role's pods run the command in their template. Ray's Workers run only Ray.
+func (g *Gang) RunsOwnCommand(role *Role) bool {
+	return role.IsLeader() || g.Job.Spec.Launcher != v1.LauncherRay
+}

@@ -50,6 +50,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.warnOfPodGroupSettings()
 		c.warnOfNPUsInOtherContainers()
 		c.checkDelivery()
+		c.checkWrappedCommand()
 		c.checkSupervisor()
 		c.checkFailurePolicy()
 		c.checkElastic()

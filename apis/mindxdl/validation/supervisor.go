@@ -7,17 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // SupervisorPath is the path of spec.supervisor.
 var SupervisorPath = specPath.Child("supervisor")
-
-const supervisorDirDetail = "must not be in " + ascend.SupervisorDir + ", where spec.supervisor puts its files"
 
 const (
 	maxSilenceSeconds = 7 * 24 * 3600
@@ -39,13 +35,9 @@ func (c *checker) checkSupervisor() {
 	if supervisor.StepPattern != "" {
 		c.reject(validateStepPattern(SupervisorPath.Child("stepPattern"), supervisor.StepPattern)...)
 	}
-	if delivery := c.gang.Delivery(); delivery != nil && within(path.Clean(delivery.MountPath), ascend.SupervisorDir) {
-		c.reject(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath, supervisorDirDetail))
-	}
 	for _, role := range c.gang.Roles {
-		c.checkSupervisorNames(role)
-		if role.Container >= 0 {
-			c.checkSupervisedContainer(ContainerPath(role), &role.Template.Spec.Containers[role.Container])
+		if supervisor.Pipefail && role.Container >= 0 && c.gang.RunsOwnCommand(role) {
+			c.warnOfPlainShell(role)
 		}
 	}
 }
@@ -96,34 +88,13 @@ func expandedSize(node *syntax.Regexp) int {
 	return size
 }
 
-func (c *checker) checkSupervisorNames(role *layout.Role) {
-	volumes := []string{ascend.SupervisorVolume}
-	if c.gang.Delivery() == nil { // Otherwise checkDelivery reports this name.
-		volumes = append(volumes, ascend.AgentTokenVolume)
-	}
-	c.checkReservedNames(role, SupervisorPath, volumes, []string{ascend.SupervisorContainer})
-}
-
-func (c *checker) checkSupervisedContainer(at *field.Path, container *corev1.Container) {
-	if len(container.Command) == 0 {
-		c.reject(field.Required(at.Child("command"), fmt.Sprintf(
-			"%s runs this command, and cannot see the image's ENTRYPOINT", SupervisorPath)))
-	} else if c.gang.Job.Spec.Supervisor.Pipefail && path.Base(container.Command[0]) == "sh" {
-		c.warn(at.Child("command"), "some images have an sh without the option pipefail; use bash, so that %s applies",
+func (c *checker) warnOfPlainShell(role *layout.Role) {
+	command := role.Template.Spec.Containers[role.Container].Command
+	if len(command) > 0 && path.Base(command[0]) == "sh" {
+		c.warn(ContainerPath(role).Child("command"),
+			"some images have an sh without the option pipefail; use bash, so that %s applies",
 			SupervisorPath.Child("pipefail"))
 	}
-	checkPath := func(at *field.Path, mountPath string) {
-		if within(path.Join("/", mountPath), ascend.SupervisorDir) {
-			c.reject(field.Invalid(at, mountPath, supervisorDirDetail))
-		}
-	}
-	for i, mount := range container.VolumeMounts {
-		checkPath(at.Child("volumeMounts").Index(i).Child("mountPath"), mount.MountPath)
-	}
-	for i, device := range container.VolumeDevices {
-		checkPath(at.Child("volumeDevices").Index(i).Child("devicePath"), device.DevicePath)
-	}
-	checkPath(at.Child("terminationMessagePath"), container.TerminationMessagePath)
 }
 
 // changedSupervisor returns the changes to what is in the pods' commands. Only the server reads the two limits.
