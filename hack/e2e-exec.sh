@@ -6,10 +6,6 @@ binary=$1
 directory=$2
 shift 2
 
-mkdir "$E2E_DIR/bin"
-ln -s "$KUBEBUILDER_ASSETS/kubectl" "$HELM" "$E2E_DIR/bin"
-tar -C "$E2E_DIR/bin" -xzf "$E2E_RELEASE"/kubectl-acjob-linux-*.tar.gz kubectl-acjob
-
 echo "Starting the cluster (about a minute)" >&2
 export E2E_READY=$E2E_DIR/ready
 # In its own session, the cluster does not get the Ctrl-C that is meant for the command.
@@ -23,6 +19,6 @@ until [[ -e $E2E_READY ]]; do
   sleep 0.2
 done
 
-export KUBECONFIG=$E2E_DIR/kubeconfig PATH=$E2E_DIR/bin:$PATH
+export KUBECONFIG=$E2E_DIR/kubeconfig PATH=$E2E_BIN:$PATH
 cd "$directory"
 exec -- "$@"

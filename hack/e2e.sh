@@ -16,9 +16,7 @@ if [[ ${1:-} == --exec ]]; then
   # Standard input and output are kept for the command.
   exec 3<&0 4>&1 </dev/null >&2
 fi
-training_image=$tools/e2e-images/training.tar
-pytorch=$tools/e2e-torch/bin/python
-[[ -z $exec_mode ]] || pytorch=$training_image
+export E2E_TRAINING_IMAGE=$tools/e2e-images/training.tar
 
 missing=()
 [[ $(uname -s) == Linux && $(id -u) == 0 ]] || missing+=("root on Linux")
@@ -30,7 +28,7 @@ done
   missing+=("a busybox that is statically linked (Debian's busybox-static)")
 export CNI_PATH=${CNI_PATH:-/usr/lib/cni}
 [[ -x $CNI_PATH/bridge ]] || missing+=("CNI plugins in \$CNI_PATH (Debian's containernetworking-plugins)")
-[[ -x $tools/e2e-node/bin/kubelet && -e $pytorch ]] || command -v micromamba >/dev/null ||
+[[ -x $tools/e2e-node/bin/kubelet && -e $E2E_TRAINING_IMAGE ]] || command -v micromamba >/dev/null ||
   missing+=("micromamba, to fetch the kubelet and PyTorch from conda-forge")
 ((${#missing[@]})) || unshare -nmpCuf true || missing+=("permission to create namespaces")
 if ((${#missing[@]})); then
@@ -42,27 +40,26 @@ fi
 hack/conda.sh "$tools/e2e-node" kubelet 'kubernetes-server>=1.32' 'kubernetes-client>=1.32'
 HELM=$(hack/helm.sh)
 
-export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin E2E_TORCH=$tools/e2e-torch
+export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin
 export E2E_RELEASE=$tools/e2e-release E2E_REGISTRY=$tools/registry
 
 arch=$(go env GOARCH)
 hack/release.sh v0.0.1-e2e "$E2E_RELEASE" "linux/$arch"
+# E2E_BIN has the tools of a user who has installed the release.
+export E2E_BIN=$tools/e2e-bin ASCENDJOB_PLUGIN=$tools/e2e-bin/kubectl-acjob
+mkdir -p "$E2E_BIN"
+ln -sf "$KUBEBUILDER_ASSETS/kubectl" "$HELM" "$E2E_BIN"
+tar -C "$E2E_BIN" -xzf "$E2E_RELEASE/kubectl-acjob-linux-$arch.tar.gz" kubectl-acjob
 go -C hack/image build -o "$tools/" . ./registry
 # The second image plays the training image of the offline guide.
 for image in ascendjob.local/busybox:dev registry.example.com/npu/train:1; do
   "$tools/image" -quiet -out "$tools/e2e-images" -link bin/sh -args "sleep 2147483647" \
     $image "$arch=$(command -v busybox)"
 done
-export E2E_IMAGES=$tools/e2e-images/busybox-$arch.tar:$tools/e2e-images/train-$arch.tar
-if [[ $exec_mode ]]; then
-  [[ -e $training_image ]] || hack/e2e-image.sh "$training_image" ascendjob.local/training:dev \
-    pytorch-cpu numpy ray-default coreutils grep sed procps-ng
-  E2E_IMAGES+=:$training_image
-else
-  hack/conda.sh "$E2E_TORCH" python pytorch-cpu
-  hack/e2e-image.sh "$tools/e2e-images/bash.tar" ascendjob.local/bash:dev
-  E2E_IMAGES+=:$tools/e2e-images/bash.tar
-fi
+hack/e2e-image.sh "$tools/e2e-images/bash.tar" ascendjob.local/bash:dev
+export E2E_IMAGES=$tools/e2e-images/busybox-$arch.tar:$tools/e2e-images/train-$arch.tar:$tools/e2e-images/bash.tar
+[[ -e $E2E_TRAINING_IMAGE ]] || hack/e2e-image.sh "$E2E_TRAINING_IMAGE" ascendjob.local/training:dev \
+  pytorch-cpu numpy ray-default coreutils grep sed procps-ng
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
 
 runs=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)

@@ -27,7 +27,6 @@ func TestOnARealKubelet(t *testing.T) {
 		}{
 			{"the table is there when the container starts", tableIsThereAtOnce},
 			{"a restricted pod reads a private table", restrictedPod},
-			{"PyTorch trains, and resumes after a kill or a hang", pytorchResumes},
 			{"the supervisor is invisible, and evidence is kept", supervisedPods},
 			{"the status repeats a timeout", timeoutIsReported},
 			{"Workers reach a Master that is not ready", workersReachAnUnreadyMaster},

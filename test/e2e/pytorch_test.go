@@ -4,11 +4,11 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -21,24 +21,26 @@ type outcome struct {
 	weights   string
 }
 
+// trainingShell makes every pod run a script in the training image.
+func trainingShell(script string) Option {
+	return Pod(func(pod *corev1.PodSpec) {
+		pod.TerminationGracePeriodSeconds = new(int64(1))
+		pod.Containers[0].Image = trainingImage
+		pod.Containers[0].Command = []string{"bash", "-ec", script}
+	})
+}
+
 // startTraining runs train.py in three pods. finish waits for them, and they must all end with the same outcome.
 func startTraining(
 	t *testing.T, ns *harness.Namespace, name string, more ...Option,
 ) (finish func() (v1.AscendJobStatus, outcome)) {
 	out := sharedDirectory(t)
-	torch := os.Getenv("E2E_TORCH")
 	options := []Option{
 		Named(name), Size(2, 1), Delivered(v1.RankTableDelivery{}),
-		shell(fmt.Sprintf("'%s/bin/python' /code/train.py; exit", torch)), // Process 1 could not kill itself.
-		Env("USER", "trainer"), Env("TMPDIR", "/out"), Env("OMP_NUM_THREADS", "1"),
+		trainingShell("python /code/train.py; exit"), // Process 1 could not kill itself.
+		Env("OMP_NUM_THREADS", "1"),
 		hostPath(out, "/out", false),
-		hostPath(torch, torch, true),
 		hostPath(harness.Path("test", "e2e", "testdata"), "/code", true),
-	}
-	for _, libraries := range []string{"/lib", "/lib64", "/usr/lib"} { // The image has no C library.
-		if _, err := os.Stat(libraries); err == nil {
-			options = append(options, hostPath(libraries, libraries, true))
-		}
 	}
 	ns.Create(Job(append(options, more...)...))
 	return func() (v1.AscendJobStatus, outcome) { return awaitTraining(t, ns, name, out) }
@@ -63,7 +65,6 @@ func pytorchResumes(t *testing.T, ns *harness.Namespace) {
 	assert.Zero(t, undisturbed.firstStep)
 
 	want := outcome{firstStep: 5, weights: undisturbed.weights}
-	// Importing PyTorch keeps the cores busy, so these would gain nothing from running side by side.
 	t.Run("kill", func(t *testing.T) { resumesAfterAKill(t, ns.NewNamespace(t), want) })
 	t.Run("hang", func(t *testing.T) { resumesInPlaceAfterAHang(t, ns.NewNamespace(t), want) })
 }
@@ -80,10 +81,8 @@ func resumesAfterAKill(t *testing.T, ns *harness.Namespace, want outcome) {
 
 // Only the last rank prints steps, and another one is stopped. The others wait for it in an all-reduce.
 func resumesInPlaceAfterAHang(t *testing.T, ns *harness.Namespace, want outcome) {
-	// This module is torchrun. The script of that name has the path at which it was installed.
-	torchrun := shell(fmt.Sprintf(`set -o pipefail; '%s/bin/python' -m torch.distributed.run --nnodes 3 `+
-		`--node-rank $RANK --master-addr $MASTER_ADDR --master-port $MASTER_PORT /code/train.py | tee /out/log-$RANK`,
-		os.Getenv("E2E_TORCH")))
+	torchrun := trainingShell(`set -o pipefail; torchrun --nnodes 3 --node-rank $RANK --master-addr $MASTER_ADDR ` +
+		`--master-port $MASTER_PORT /code/train.py | tee /out/log-$RANK`)
 	policy := v1.FailurePolicy{
 		InPlaceRestarts: 1,
 		Rules:           []v1.FailureRule{{Action: v1.ActionRestart, OnCauses: []v1.CauseType{v1.CauseHung}}},

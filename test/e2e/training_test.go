@@ -1,0 +1,63 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	"github.com/ascendjob/ascendjob-apiserver/test/harness"
+)
+
+// trainingImage has bash, Python, PyTorch and Ray.
+const trainingImage = "ascendjob.local/training:dev"
+
+// TestTraining runs real frameworks. Each namespace has the PodTemplate "default". Importing PyTorch keeps the cores
+// busy, so the subtests would gain nothing from running side by side.
+func TestTraining(t *testing.T) {
+	cluster := startTrainingCluster(t)
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *harness.Namespace)
+	}{
+		{"PyTorch resumes after a kill or a hang", pytorchResumes},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			ns := cluster.NewNamespace(t)
+			createDefaultTemplate(ns)
+			c.test(t, ns)
+		})
+	}
+}
+
+// TestClusterForExec is the cluster of `hack/e2e.sh --exec`. It runs until that script ends its namespaces.
+func TestClusterForExec(t *testing.T) {
+	ready := os.Getenv("E2E_READY")
+	require.NotEmpty(t, ready, "only `hack/e2e.sh --exec` runs this")
+	createDefaultTemplate(startTrainingCluster(t).Namespace(t, metav1.NamespaceDefault))
+	require.False(t, t.Failed())
+	require.NoError(t, os.WriteFile(ready, nil, 0o600))
+	select {}
+}
+
+// startTrainingCluster starts a cluster that has the server and the training image.
+func startTrainingCluster(t *testing.T) *harness.Cluster {
+	cluster := startCluster(t)
+	importImages(t, released("images", names.Server+".oci.tar"), released("images", "ranktable-agent.oci.tar"),
+		os.Getenv("E2E_TRAINING_IMAGE"))
+	playPrerequisites(cluster.Namespace(t, metav1.NamespaceSystem))
+	prepareNamespace(t, cluster, names.DefaultNamespace).Helm("install", release, chart, "--wait")
+	awaitServer(t, cluster)
+	return cluster
+}
+
+func createDefaultTemplate(ns *harness.Namespace) {
+	ns.Apply(fmt.Sprintf(`{
+		"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "default"},
+		"template": {"spec": {"containers": [{"name": "ascend", "image": %q}]}}}`, trainingImage))
+}
