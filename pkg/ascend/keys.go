@@ -100,6 +100,14 @@ const (
 	SupervisorDir = "/.ascendjob"
 )
 
+// What spec.workdir adds to a pod.
+const (
+	WorkdirVolume        = "ascendjob-workdir"
+	WorkdirArchiveVolume = "ascendjob-workdir-archive"
+	// WorkdirKey is the key under which a Secret has its part of the archive.
+	WorkdirKey = "part"
+)
+
 // Annotations of a pod.
 const (
 	AnnotationRankIndex    = "hccl/rankIndex"
