@@ -13,6 +13,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/endpoint"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/supervisor"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/unpack"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
 
@@ -21,12 +22,17 @@ func main() {
 	options.AddFlags(flag.CommandLine)
 	var supervision supervisor.Options
 	supervision.AddFlags(flag.CommandLine)
+	var unpacking unpack.Options
+	unpacking.AddFlags(flag.CommandLine)
 	install := flag.String("install", "", "copy this binary into the `directory`, and exit")
 	supervise := flag.Bool("supervise", false, "run the command that follows --, and report on it to the server")
 	printVersion := flag.Bool("version", false, "print the version and exit")
 	flag.Parse()
 
 	switch {
+	case unpacking.Archive != "":
+		code, err := unpack.Run(unpacking, flag.Args())
+		exit(code, options.RecordFailure(err).Error())
 	case !*supervise && flag.NArg() > 0:
 		exit(2, fmt.Sprintf("ranktable-agent takes only flags, not %q", flag.Arg(0)))
 	case *printVersion:

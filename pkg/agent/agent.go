@@ -41,11 +41,11 @@ type agent struct {
 
 // Run waits for the completed table and writes it. With --refresh it goes on until ctx ends.
 func Run(ctx context.Context, options *Options, out io.Writer) error {
-	return options.recordFailure(run(ctx, options, out))
+	return options.RecordFailure(run(ctx, options, out))
 }
 
-// recordFailure makes an error the container's termination message, and returns it.
-func (o *Options) recordFailure(err error) error {
+// RecordFailure makes an error the container's termination message, and returns it.
+func (o *Options) RecordFailure(err error) error {
 	if err != nil {
 		// The kubelet creates the file. If it is missing, the error is still in the log.
 		if file, openErr := os.OpenFile(o.TerminationLog, os.O_WRONLY|os.O_TRUNC, 0); openErr == nil {

@@ -13,7 +13,7 @@ import (
 // Install copies the running binary into a directory, for any user to run. The agent's image has no cp.
 func Install(options *Options, dir string) error {
 	if err := copySelf(dir); err != nil {
-		return options.recordFailure(fmt.Errorf("installing the supervisor in %s: %w", dir, err))
+		return options.RecordFailure(fmt.Errorf("installing the supervisor in %s: %w", dir, err))
 	}
 	return nil
 }

@@ -41,15 +41,23 @@ func (c *checker) checkDelivery() {
 		c.warn(DeliveryPath, "every pod waits for all %d, though minAvailable is %d", c.gang.Pods(), *minimum)
 	}
 
-	directory := path.Clean(delivery.MountPath)
-	if !path.IsAbs(directory) || isSystemPath(directory) || strings.ContainsAny(directory, ":\x00") {
-		c.reject(field.Invalid(DeliveryPath.Child("mountPath"), delivery.MountPath,
-			"must be an absolute path without a colon, and not / or one that the container runtime mounts"))
+	if !c.checkMountPath(DeliveryPath.Child("mountPath"), delivery.MountPath) {
 		return
 	}
 	for _, role := range c.gang.Roles {
-		c.checkAgentConflicts(role, directory)
+		c.checkAgentConflicts(role, path.Clean(delivery.MountPath))
 	}
+}
+
+// checkMountPath reports whether a volume can be mounted at a path, and rejects the path otherwise.
+func (c *checker) checkMountPath(at *field.Path, mountPath string) bool {
+	directory := path.Clean(mountPath)
+	if !path.IsAbs(directory) || isSystemPath(directory) || strings.ContainsAny(directory, ":\x00") {
+		c.reject(field.Invalid(at, mountPath,
+			"must be an absolute path without a colon, and not / or one that the container runtime mounts"))
+		return false
+	}
+	return true
 }
 
 // warnOfUnreportedChips covers the 310 and the 310P, whose pods the device plugin mostly does not annotate.

@@ -52,6 +52,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.checkDelivery()
 		c.checkWrappedCommand()
 		c.checkSupervisor()
+		c.checkWorkdir()
 		c.checkFailurePolicy()
 		c.checkElastic()
 	}

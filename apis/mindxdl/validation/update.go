@@ -98,7 +98,7 @@ func changedSpec(gang, old *layout.Gang) (changed differences) {
 	changed.compare(specPath.Child("schedulerName"), gang.Job.Spec.SchedulerName, old.Job.Spec.SchedulerName)
 	changed.compare(DeliveryPath, gang.Job.Spec.RankTable, old.Job.Spec.RankTable)
 	changed.compare(specPath.Child("launcher"), gang.Job.Spec.Launcher, old.Job.Spec.Launcher)
-	changed.compare(specPath.Child("workdir"), gang.Job.Spec.Workdir, old.Job.Spec.Workdir)
+	changed.compare(workdirPath, gang.Job.Spec.Workdir, old.Job.Spec.Workdir)
 	changed = append(changed, changedSupervisor(gang, old)...)
 	if !sameRoles(gang, old) {
 		return append(changed, rolesPath)

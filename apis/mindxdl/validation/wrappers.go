@@ -22,7 +22,7 @@ func WrapperPath(gang *layout.Gang) *field.Path {
 	case spec.Launcher == v1.LauncherRay:
 		return specPath.Child("launcher")
 	}
-	return specPath.Child("workdir")
+	return workdirPath
 }
 
 // checkWrappedCommand checks what the agent needs in order to run the command of each container "ascend".

@@ -22,6 +22,9 @@ func (r Renderer) addCommandWrappers(pod *corev1.PodSpec, role *layout.Role, opt
 	if r.gang.Job.Spec.Supervisor != nil {
 		r.addSupervisor(training, role, options)
 	}
+	if workdir := r.gang.Job.Spec.Workdir; workdir != nil {
+		addWorkdir(pod, training, workdir)
+	}
 }
 
 func installAgent(pod *corev1.PodSpec, training *corev1.Container, agent Agent) {
