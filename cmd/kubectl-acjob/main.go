@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -17,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
 )
@@ -29,7 +28,8 @@ func run() int {
 	// The commands report errors themselves. client-go's log would repeat them, and break the progress line.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	kube.DisableStreamingLists()
-	command := cli.NewCommand(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	factory := client.NewFactory(genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	command := cli.NewCommand(factory)
 	command.Version = version.String()
 	// kubectl completes a plugin's arguments by running kubectl_complete-acjob, which is a link to this binary.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
@@ -40,13 +40,25 @@ func run() int {
 	defer stop()
 	// A second signal kills the process, in case it was blocked reading the terminal at the first.
 	context.AfterFunc(ctx, stop)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A parent cannot use a signal to stop the plugin, because after a terminal's Ctrl-C that would be the second one.
+	// The input also ends if the parent is killed.
+	command.PersistentPreRun = func(*cobra.Command, []string) {
+		if factory.Subprocess {
+			go func() {
+				_, _ = os.Stdin.Read(make([]byte, 1))
+				cancel()
+			}()
+		}
+	}
 	err := command.ExecuteContext(ctx)
 	if ctx.Err() != nil {
 		return exit.Interrupted
 	}
 	code := exit.Code(err)
 	if code == exit.Error {
-		fmt.Fprintln(os.Stderr, "error:", output.Printable(err.Error()))
+		factory.ReportError(err)
 	}
 	return code
 }

@@ -12,7 +12,6 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/control"
@@ -32,7 +31,7 @@ Exit codes:
   3  undecided: the job is still waiting, the command timed out, or something could not be read`
 
 // NewCommand returns the root command of the plugin.
-func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
+func NewCommand(factory *client.Factory) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kubectl-acjob",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl acjob"},
@@ -40,11 +39,10 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
-	root.SetErr(streams.ErrOut)
+	root.SetIn(factory.In)
+	root.SetOut(factory.Out)
+	root.SetErr(factory.ErrOut)
 
-	factory := client.NewFactory(streams)
 	factory.AddFlags(root)
 	root.AddCommand(
 		why.NewCommand(factory),

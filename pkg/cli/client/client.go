@@ -37,7 +37,8 @@ type Client struct {
 	Pods       coreclient.PodInterface
 }
 
-func (f *Factory) connect() (*Client, error) {
+// Connect returns a Client. It sends no request.
+func (f *Factory) Connect() (*Client, error) {
 	config, err := f.RESTConfig()
 	if err != nil {
 		return nil, err
@@ -71,12 +72,16 @@ func (c *Client) GetJob(ctx context.Context, name string) (*v1.AscendJob, error)
 func (c *Client) ExplainError(err error) error {
 	var status *apierrors.StatusError
 	switch {
-	case apierrors.IsServiceUnavailable(err), apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err):
+	case isNotServed(err):
 		return fmt.Errorf("the cluster does not serve this now; run `kubectl acjob doctor`: %w", err)
 	case errors.As(err, &status) && apierrors.IsNotFound(status):
 		return fmt.Errorf("%w in the namespace %s", err, c.Namespace)
 	}
 	return err
+}
+
+func isNotServed(err error) bool {
+	return apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
 }
 
 // PodSelector selects pods by the name of their job. It also matches the pods of an earlier job of that name.

@@ -46,7 +46,7 @@ func asListFunc[List runtime.Object](list func(context.Context, metav1.ListOptio
 }
 
 func (f *Factory) listNames(ctx context.Context, resource func(*Client) listFunc) (names []string, err error) {
-	c, err := f.connect()
+	c, err := f.Connect()
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ import (
 // Factory has the standard streams and kubectl's connection flags. Every command is built from it.
 type Factory struct {
 	genericiooptions.IOStreams
+	// Subprocess is set if a program runs the plugin, and reads its messages.
+	Subprocess  bool
 	configFlags *genericclioptions.ConfigFlags
 }
 
@@ -29,9 +31,11 @@ func NewFactory(streams genericiooptions.IOStreams) *Factory {
 	return &Factory{IOStreams: streams, configFlags: genericclioptions.NewConfigFlags(true)}
 }
 
-// AddFlags adds kubectl's connection flags to the root command.
+// AddFlags adds kubectl's connection flags and --subprocess to the root command.
 func (f *Factory) AddFlags(root *cobra.Command) {
 	f.configFlags.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().BoolVar(&f.Subprocess, "subprocess", false,
+		"For programs: print errors and warnings as lines of JSON, and stop when the standard input ends.")
 	flags.Complete(root, "namespace", f.completeNamespace)
 	flags.Complete(root, "context", f.completeContext)
 }
@@ -45,7 +49,7 @@ func (f *Factory) RESTConfig() (*rest.Config, error) {
 	// Each command limits its own concurrency. At the default of 5 requests a second, the logs of a large job would
 	// take an hour.
 	config.QPS = -1
-	config.WarningHandler = rest.NewWarningWriter(f.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
+	config.WarningHandler = f.warningHandler()
 	return config, nil
 }
 
@@ -60,7 +64,7 @@ func (f *Factory) NameCommand(command *cobra.Command, run func(context.Context, 
 	command.Args = flags.OneArgument("the name of a job")
 	command.ValidArgsFunction = f.completeJob
 	command.RunE = func(command *cobra.Command, args []string) error {
-		c, err := f.connect()
+		c, err := f.Connect()
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-// Package control is `kubectl acjob suspend`, `resume` and `restart`. It is not for use outside this module.
+// Package control is `kubectl acjob get`, `list`, `suspend`, `resume`, `restart`, `scale` and `delete`. It is not for
+// use outside this module.
 package control
 
 import (
@@ -25,9 +26,13 @@ type patchCommand struct {
 	printer                output.Printer
 }
 
-// NewCommands returns `suspend`, `resume` and `restart`.
+// NewCommands returns the commands of this package.
 func NewCommands(factory *client.Factory) []*cobra.Command {
 	return []*cobra.Command{
+		newGetCommand(factory),
+		newListCommand(factory),
+		newScaleCommand(factory),
+		newDeleteCommand(factory),
 		newCommand(factory, &patchCommand{
 			verb:      "suspend",
 			pastTense: "suspended",
@@ -55,10 +60,17 @@ func newCommand(factory *client.Factory, p *patchCommand) *cobra.Command {
 	return command
 }
 
-func (p *patchCommand) run(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
+func checkUnfinished(job *v1.AscendJob) error {
 	if jobstatus.IsFinished(job) {
 		state := strings.ToLower(string(jobstatus.State(job)))
 		return fmt.Errorf("%s has %s, and a finished job cannot run again; create it again", job.Name, state)
+	}
+	return nil
+}
+
+func (p *patchCommand) run(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
+	if err := checkUnfinished(job); err != nil {
+		return err
 	}
 	patch, err := p.patch(job)
 	if err != nil {
@@ -89,7 +101,7 @@ func restartPatch(job *v1.AscendJob) (string, error) {
 	return fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, v1.AnnotationRestart, lifecycle.RestartRequest(job)), nil
 }
 
-// Change is the result of suspend, resume and restart. The controller acts on it afterwards.
+// Change is the result of a command that changes a job. The controller acts on it afterwards.
 type Change struct {
 	Namespace string `json:"namespace"`
 	Job       string `json:"job"`
