@@ -108,6 +108,7 @@ $(GOLANGCI_LINT):
 generate: ## Regenerate the code from apis/, and the plain manifests from the chart.
 	@hack/update-codegen.sh
 	@hack/update-manifests.sh
+	@hack/update-kustomize.sh
 
 verify: ## Check the chart, that generated files are current, and that the Go API is compatible with the release.
 	@hack/verify-chart.sh

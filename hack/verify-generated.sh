@@ -8,10 +8,11 @@ export TOOLS=$PWD/.tools
 copy=$TOOLS/verify
 rm -rf "$copy" && mkdir -p "$copy"
 trap 'rm -rf "$copy"' EXIT
-cp -R apis generated hack go.mod go.sum "$copy"
+cp -R apis artifacts generated hack go.mod go.sum "$copy"
 "$copy/hack/update-codegen.sh"
+"$copy/hack/update-kustomize.sh"
 
-for directory in apis generated; do
+for directory in apis generated artifacts/kustomize; do
   diff -ru "$directory" "$copy/$directory" || { echo "Generated code is stale: run make generate" >&2 && exit 1; }
 done
 go mod tidy -diff

@@ -20,7 +20,7 @@ var relativeLink = regexp.MustCompile(`\]\(([^):#][^):]*)\)`)
 // keep their paths, so that the links between them work. The offline guide is also the release's README.md.
 func releaseDocs(repository fs.FS, o options) (files, error) {
 	all := files{}
-	for _, root := range []string{"docs", "artifacts/examples", "SECURITY.md"} {
+	for _, root := range []string{"docs", "artifacts/examples", "artifacts/kustomize", "SECURITY.md"} {
 		found, err := read(repository, root, hasExtension(".md", ".yaml"))
 		if err != nil {
 			return nil, err

@@ -47,12 +47,15 @@ func (t *Transcript) Await(test *testing.T, words string) {
 	Eventually(test, func(test *assert.CollectT) { assert.Contains(test, t.String(), words) })
 }
 
-// Plugin starts kubectl-acjob in the namespace, as the administrator. ASCENDJOB_PLUGIN selects another binary.
+func pluginBinary() string {
+	return cmp.Or(os.Getenv("ASCENDJOB_PLUGIN"), Path("bin", "kubectl-acjob"))
+}
+
+// Plugin starts kubectl-acjob in the namespace, as the administrator.
 func (n *Namespace) Plugin(args ...string) *Plugin {
 	n.t.Helper()
 	args = append([]string{"--namespace", n.Name}, args...)
-	binary := cmp.Or(os.Getenv("ASCENDJOB_PLUGIN"), Path("bin", "kubectl-acjob"))
-	p := &Plugin{t: n.t, process: exec.CommandContext(n.ctx, binary, args...)}
+	p := &Plugin{t: n.t, process: exec.CommandContext(n.ctx, pluginBinary(), args...)}
 	p.process.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(n.Dir, "kubeconfig"))
 	p.process.Stdout = &p.Stdout
 	p.process.Stderr = &p.Stderr

@@ -1,0 +1,70 @@
+# Written by `make generate`. These fields follow an object that kustomize renames.
+nameReference:
+- kind: ConfigMap
+  fieldSpecs:
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/volumes/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/volumes/projected/sources/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/containers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/initContainers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/volumes/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/volumes/projected/sources/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/containers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/initContainers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/volumes/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/volumes/projected/sources/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/containers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/initContainers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/volumes/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/volumes/projected/sources/configMap/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/containers/envFrom/configMapRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/initContainers/envFrom/configMapRef/name}
+- kind: Secret
+  fieldSpecs:
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/volumes/secret/secretName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/volumes/projected/sources/secret/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/imagePullSecrets/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/containers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/containers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/initContainers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/volumes/secret/secretName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/volumes/projected/sources/secret/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/imagePullSecrets/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/containers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/containers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/initContainers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/volumes/secret/secretName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/volumes/projected/sources/secret/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/imagePullSecrets/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/containers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/containers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/initContainers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/volumes/secret/secretName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/volumes/projected/sources/secret/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/imagePullSecrets/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/containers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/containers/envFrom/secretRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/initContainers/envFrom/secretRef/name}
+- kind: PersistentVolumeClaim
+  fieldSpecs:
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/volumes/persistentVolumeClaim/claimName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/volumes/persistentVolumeClaim/claimName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/volumes/persistentVolumeClaim/claimName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/volumes/persistentVolumeClaim/claimName}
+- kind: ServiceAccount
+  fieldSpecs:
+  - {kind: AscendJob, path: spec/replicaSpecs/Master/template/spec/serviceAccountName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Scheduler/template/spec/serviceAccountName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Chief/template/spec/serviceAccountName}
+  - {kind: AscendJob, path: spec/replicaSpecs/Worker/template/spec/serviceAccountName}
