@@ -131,7 +131,7 @@ func (a *applier) deletePod(ctx context.Context, deletion lifecycle.PodToDelete)
 	case deletion.IfUnchanged:
 		return a.state.pods.DeleteIfUnchanged(ctx, client, deletion.Pod)
 	}
-	return a.state.pods.Delete(ctx, client, deletion.Pod, nil)
+	return a.state.pods.Delete(ctx, client, deletion.Pod, deletion.GraceSeconds)
 }
 
 func (a *applier) deleteService(ctx context.Context, writes lifecycle.Writes) error {

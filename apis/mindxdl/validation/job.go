@@ -72,12 +72,8 @@ func (c *checker) warn(path *field.Path, format string, args ...any) {
 }
 
 func (c *checker) checkPolicies() {
-	spec := &c.gang.Job.Spec
-	supported := []v1.SuccessPolicy{"", v1.SuccessPolicyAllWorkers, v1.SuccessPolicyLeader}
-	if !slices.Contains(supported, spec.SuccessPolicy) {
-		c.reject(field.NotSupported(specPath.Child("successPolicy"), spec.SuccessPolicy, supported))
-	}
-	run := &spec.RunPolicy
+	c.checkSuccessPolicy()
+	run := &c.gang.Job.Spec.RunPolicy
 	policies := []v1.CleanPodPolicy{v1.CleanPodPolicyNone, v1.CleanPodPolicyRunning, v1.CleanPodPolicyAll}
 	if run.CleanPodPolicy != "" && !slices.Contains(policies, run.CleanPodPolicy) {
 		c.reject(field.NotSupported(runPolicyPath.Child("cleanPodPolicy"), run.CleanPodPolicy, policies))

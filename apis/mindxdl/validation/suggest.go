@@ -3,6 +3,8 @@ package validation
 import (
 	"fmt"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // maxTypos is the most edits that still leave a word recognisable.
@@ -14,6 +16,15 @@ func suggest[S ~string](value S, choices []S) string {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	return "use " + list(choices)
+}
+
+// notSupported is field.NotSupported, and also proposes the choice that was probably meant.
+func notSupported[S ~string](path *field.Path, value S, choices []S) *field.Error {
+	err := field.NotSupported(path, value, choices)
+	if meant, ok := nearest(value, choices); ok {
+		err.Detail += fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return err
 }
 
 // nearest returns the choice with the smallest edit distance from value. It ignores case and surrounding spaces.

@@ -36,6 +36,12 @@ func (c *clock) activeFor(period time.Duration, since *metav1.Time) bool {
 	return c.reached(since.Add(period))
 }
 
+// passedSinceExit reports whether a delay has passed since a time that a node has reported. It does not wait for a node
+// whose clock is far ahead.
+func (c *clock) passedSinceExit(delay time.Duration, exit time.Time) bool {
+	return exit.After(c.now.Add(delay)) || c.reached(exit.Add(delay))
+}
+
 func (c *clock) requeue(at time.Time) {
 	if c.requeueAt.IsZero() || at.Before(c.requeueAt) {
 		c.requeueAt = at

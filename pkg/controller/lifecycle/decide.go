@@ -151,8 +151,11 @@ func handlePodResults(snap *snapshot, status *statusBuilder, clock *clock) failu
 	if status.StartTime == nil || snap.invalid != nil || status.isFinished() || status.State == v1.JobSuspended {
 		return failureResult{}
 	}
-	if succeedIfComplete(snap, status) || failIfPastDeadline(snap.job, status, clock) {
+	if succeedIfDone(snap, status, clock) || failIfPastDeadline(snap.job, status, clock) {
 		return failureResult{}
+	}
+	if wait := waitForLeader(snap, status, clock); !wait.IsZero() {
+		return failureResult{pending: wait}
 	}
 	return snap.policy.handleFailures(snap, status, clock)
 }

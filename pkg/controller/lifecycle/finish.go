@@ -12,6 +12,11 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
+// succeedIfDone ends the job if its success policy is met.
+func succeedIfDone(snap *snapshot, status *statusBuilder, clock *clock) bool {
+	return succeedWithLeader(snap, status, clock) || succeedIfComplete(snap, status)
+}
+
 // succeedIfComplete ends the job if all its pods have succeeded. Under elastic training, pods that never started do
 // not hold the job back, provided that the last running pod succeeded and was not lost.
 func succeedIfComplete(snap *snapshot, status *statusBuilder) bool {
@@ -75,17 +80,25 @@ func cleanUp(snap *snapshot, status *statusBuilder, clock *clock) Writes {
 
 	writes := Writes{Reservation: deleteReservation(snap)}
 	policy := effectiveCleanPodPolicy(snap.job, &status.AscendJobStatus, clock)
+	stopsPods := succeededWithLeader(snap, status)
+	if stopsPods && policy != v1.CleanPodPolicyAll {
+		policy = v1.CleanPodPolicyRunning
+	}
 	keepsLeader := false
 	for _, pod := range snap.Pods {
 		if pod.Spec.NodeName != "" && !hasEnded(pod) {
 			status.HeldNPUs += ascend.PodNPUs(&pod.Spec).Chips(snap.Gang.SoftShare())
 		}
+		isSpared := stopsPods && policy != v1.CleanPodPolicyAll && isEndingLeader(pod, snap, status, clock)
 		switch {
 		case pod.DeletionTimestamp != nil || ascend.GangGeneration(pod) != status.GangGeneration:
-		case !keepsPod(policy, pod):
+		case isSpared || keepsPod(policy, pod):
+			keepsLeader = keepsLeader || snap.Service != nil && ascend.ReplicaName(pod.Name) == snap.Service.Name
+		case stopsPods:
+			deletion := PodToDelete{Pod: pod, GraceSeconds: stopGracePeriod(pod, snap)}
+			writes.DeletePods = append(writes.DeletePods, deletion)
+		default:
 			writes.DeletePods = append(writes.DeletePods, PodToDelete{Pod: pod})
-		case snap.Service != nil && ascend.ReplicaName(pod.Name) == snap.Service.Name:
-			keepsLeader = true
 		}
 	}
 	cleans := policy == v1.CleanPodPolicyRunning || policy == v1.CleanPodPolicyAll

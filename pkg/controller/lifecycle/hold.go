@@ -93,7 +93,7 @@ func deadChipHold(replica *replicaPods, snap *snapshot) *Hold {
 	return hold
 }
 
-func sidecarHold(replica *replicaPods, _ *snapshot) *Hold {
+func sidecarHold(replica *replicaPods, snap *snapshot) *Hold {
 	pod := replica.pod
 	if pod == nil || pod.Status.Phase != corev1.PodRunning {
 		return nil
@@ -103,20 +103,40 @@ func sidecarHold(replica *replicaPods, _ *snapshot) *Hold {
 	if exit == nil || policy == v1.RestartPolicyAlways || policy == v1.RestartPolicyOnFailure && exit.ExitCode != 0 {
 		return nil // The container runs, or the kubelet is about to start it again.
 	}
-	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
-		return status.State.Terminated == nil
-	})
-	if i < 0 {
+	sidecar := runningSidecar(pod)
+	if sidecar == "" || exit.ExitCode == 0 && snap.Gang.EndsWithLeader() {
 		return nil
 	}
-	sidecar := pod.Status.ContainerStatuses[i].Name
-	return &Hold{
+	hold := &Hold{
 		Reason: v1.WaitingSidecar, Pod: pod.Name, Node: pod.Spec.NodeName,
 		Message: fmt.Sprintf("in pod %s, container %s has exited with code %d, but container %s keeps the pod running",
 			pod.Name, ascend.ContainerName, exit.ExitCode, sidecar),
 		Remedy: "stop " + sidecar + " or delete the job; " +
 			"a sidecar that is an init container with restartPolicy Always stops by itself",
 	}
+	if exit.ExitCode == 0 {
+		hold.Remedy += leaderPolicyRemedy(snap.Gang)
+	}
+	return hold
+}
+
+// runningSidecar returns the name of a container that outlives the container "ascend", or "".
+func runningSidecar(pod *corev1.Pod) string {
+	i := slices.IndexFunc(pod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+		return status.State.Terminated == nil
+	})
+	if i < 0 || mainContainerExit(pod) == nil {
+		return ""
+	}
+	return pod.Status.ContainerStatuses[i].Name
+}
+
+// leaderPolicyRemedy is empty for a job that cannot have the success policy Leader.
+func leaderPolicyRemedy(gang *layout.Gang) string {
+	if gang.Leader() == nil || gang.MindIE() {
+		return ""
+	}
+	return "; with spec.successPolicy Leader, which you can still set, the job ends when its leader has succeeded"
 }
 
 func workersHold(snap *snapshot) *Hold {
@@ -135,6 +155,7 @@ func workersHold(snap *snapshot) *Hold {
 	return &Hold{
 		Reason: v1.WaitingWorkers, Pod: worker.Name, Node: worker.Spec.NodeName,
 		Message: fmt.Sprintf("the leader %s has succeeded, but Workers such as %s still run", leader, worker.Name),
-		Remedy:  "the job succeeds when they exit with 0; if they never will, delete the job to free their NPUs",
+		Remedy: "the job succeeds when they exit with 0; if they never will, delete the job to free their NPUs" +
+			leaderPolicyRemedy(snap.Gang),
 	}
 }

@@ -31,12 +31,16 @@ func (m *model) sync(writes int) (acted bool) {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
 	before := m.job.Status
 	groups := volcano.State{Installed: true, PodGroup: m.group, Probe: m.probe, Queue: &scheduling.Queue{}}
+	service := modelService
+	if m.serviceDeleted && before.CompletionTime != nil {
+		service = nil
+	}
 	d := Decide(Observed{
 		Gang:        layout.Current(m.job),
 		Schedulers:  layout.DefaultSchedulers(),
 		Pods:        pods,
 		DeletedPods: m.deletedPods,
-		Service:     modelService,
+		Service:     service,
 		Now:         m.now,
 		Gate:        groups,
 		Scheduler:   groups.Scheduler(),
@@ -57,6 +61,7 @@ func (m *model) sync(writes int) (acted bool) {
 
 	gang := layout.Current(m.job)
 	m.group, m.probe = actOnGroups(d, render.New(gang, layout.DefaultSchedulers()), m.group, m.probe)
+	m.serviceDeleted = m.serviceDeleted || d.DeleteService
 	m.createErr = CreateError{}
 	for _, wanted := range d.CreatePods {
 		writes--
@@ -144,6 +149,9 @@ func (m *model) checkStatus(before v1.AscendJobStatus, d Decision) {
 	}
 	if after.GangGeneration > before.GangGeneration && after.Attempt == before.Attempt {
 		m.disturbed[after.Attempt] = true // Likewise, before the news that it had been placed.
+	}
+	if after.State == v1.JobSucceeded && layout.Of(m.job).EndsWithLeader() {
+		m.disturbed[after.Attempt] = true // The leader's success excuses every Worker.
 	}
 	m.require(after.CompletionTime != nil || after.Workers == nil ||
 		*after.Workers >= 1 && *after.Workers <= *after.DesiredWorkers, "the size is out of bounds")

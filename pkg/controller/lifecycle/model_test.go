@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -36,10 +37,11 @@ type model struct {
 	random *rand.Rand
 	now    time.Time
 
-	job          *v1.AscendJob
-	pods         map[string]*corev1.Pod
-	group, probe *scheduling.PodGroup
-	capacity     int
+	job            *v1.AscendJob
+	pods           map[string]*corev1.Pod
+	group, probe   *scheduling.PodGroup
+	capacity       int
+	serviceDeleted bool
 	clusterFaults
 	deadChips DeadChips
 
@@ -90,6 +92,7 @@ func TestRandomHistories(t *testing.T) {
 		}
 		m.runUntilStable()
 		m.checkStable()
+		m.checkStopped()
 		m.checkCounts()
 		ends[m.job.Status.State]++
 	}
@@ -100,6 +103,7 @@ func TestRandomHistories(t *testing.T) {
 	}
 	for _, event := range []string{
 		"a create error", "a released quota", "a hot switch", "a start timeout", "a device fault", "a withdrawn pod",
+		"a Worker that is reported before its leader",
 	} {
 		if seen[event] < int(count)/200 {
 			t.Errorf("too few histories have %s to prove anything: %v", event, seen)
@@ -134,6 +138,9 @@ func newModel(t *testing.T, seed uint64, seen map[string]int) *model {
 	}
 	if m.random.IntN(3) == 0 {
 		options = append(options, fixture.Elastic(1, 20))
+	}
+	if seed%4 == 3 {
+		options = append(options, fixture.EndsWithLeader)
 	}
 	m.job = fixture.Job(options...)
 	m.job.UID = "uid"
@@ -207,6 +214,8 @@ func (m *model) randomEvent() {
 		m.restartController()
 	case event == 16 && m.random.IntN(4) == 0:
 		m.finish(running)
+	case event == 17 && layout.Of(m.job).EndsWithLeader():
+		m.finishLeader()
 	}
 }
 

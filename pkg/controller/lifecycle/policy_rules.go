@@ -156,8 +156,7 @@ func (p rulePolicy) awaitsLateReports(cause failure, snap *snapshot, status *sta
 	} else if snap.pods.running == 0 {
 		return false
 	}
-	nodeClockIsAhead := cause.Time.After(snap.Now.Add(delay))
-	return !nodeClockIsAhead && !clock.reached(cause.Time.Add(delay))
+	return !clock.passedSinceExit(delay, cause.Time.Time)
 }
 
 // endAttempt records the attempt's cause. It then either fails the job or starts the next attempt.

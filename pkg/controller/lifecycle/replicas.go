@@ -159,6 +159,12 @@ func replicaStatuses(snap *snapshot, status *statusBuilder) map[v1.ReplicaType]v
 		for ; len(replicas) > 0 && replicas[0].Role == role; replicas = replicas[1:] {
 			counts.count(&replicas[0])
 		}
+		if succeededWithLeader(snap, status) {
+			counts.running = 0 // These counts are the job's last, and its pods are being stopped.
+			if role.IsLeader() {
+				counts = podSummary{succeeded: 1}
+			}
+		}
 		statuses[role.Type] = v1.ReplicaStatus{
 			Active:    int32(counts.running),
 			Succeeded: int32(counts.succeeded),

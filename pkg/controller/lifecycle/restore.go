@@ -136,11 +136,11 @@ func removeTimeLimits(job *v1.AscendJob) (notes []string) {
 func endUnseen(observed Observed) v1.AscendJobStatus {
 	snap := newSnapshot(observed)
 	status := newStatusBuilder(snap.job, observed.Now)
-	status.ReplicaStatuses = replicaStatuses(snap, status)
-	if !succeedIfComplete(snap, status) {
+	if !succeedIfDone(snap, status, newClock(observed)) {
 		status.setFailed("the job ended or was deleted after the backup that it was restored from, " +
 			"and how is not known")
 	}
+	status.ReplicaStatuses = replicaStatuses(snap, status)
 	return status.AscendJobStatus
 }
 

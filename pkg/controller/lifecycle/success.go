@@ -27,9 +27,11 @@ func (s *succeededSet) add(position int)      { s.bits.SetBit(&s.bits, position,
 // wasInterrupted reports whether a pod exited with 0 because it was told to stop. A program that
 // saves a checkpoint on SIGTERM does that, and its pod's phase is Succeeded although its work is not done.
 func wasInterrupted(pod *corev1.Pod) bool {
-	if pod.Status.Phase != corev1.PodSucceeded {
-		return false
-	}
+	return pod.Status.Phase == corev1.PodSucceeded && wasToldToStop(pod)
+}
+
+// wasToldToStop reports whether a disruption may have ended the container "ascend".
+func wasToldToStop(pod *corev1.Pod) bool {
 	found, ok := findDisruption(pod)
 	if !ok {
 		return false
@@ -42,9 +44,11 @@ func wasInterrupted(pod *corev1.Pod) bool {
 
 // hasCompleted reports whether a pod succeeded by itself, before any deletion.
 func hasCompleted(pod *corev1.Pod) bool {
-	if pod == nil || pod.Status.Phase != corev1.PodSucceeded || wasInterrupted(pod) {
-		return false
-	}
+	return pod != nil && pod.Status.Phase == corev1.PodSucceeded && !wasToldToStop(pod) && endedBeforeDeletion(pod)
+}
+
+// endedBeforeDeletion reports whether it is certain that no deletion has ended the container "ascend".
+func endedBeforeDeletion(pod *corev1.Pod) bool {
 	if pod.DeletionTimestamp == nil {
 		return true
 	}

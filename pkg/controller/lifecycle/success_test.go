@@ -61,12 +61,7 @@ func TestAGangRestartRunsEveryPodAgain(t *testing.T) {
 }
 
 func TestTheStatusSaysWhatHoldsAJob(t *testing.T) {
-	withSidecar := altered(w0, func(s *corev1.PodStatus) {
-		s.Phase = corev1.PodRunning
-		s.ContainerStatuses = append(s.ContainerStatuses, corev1.ContainerStatus{
-			Name: "logger", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
-		})
-	})
+	withSidecar := keptBySidecar(w0)
 	silent := altered(w1, func(s *corev1.PodStatus) {
 		s.Conditions = []corev1.PodCondition{
 			{Type: corev1.PodReady, Status: "False"}, {Type: corev1.ContainersReady, Status: "True"},

@@ -57,6 +57,8 @@ type PodToAnnotate struct {
 type PodToDelete struct {
 	Pod   *corev1.Pod
 	Force bool
+	// GraceSeconds, if set, replaces the pod's own grace period.
+	GraceSeconds *int64
 	// IfUnchanged keeps the pod if it has changed since the decision saw it.
 	IfUnchanged bool
 }

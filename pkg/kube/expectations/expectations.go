@@ -82,10 +82,10 @@ func findEarlierCreate[T kube.Object](ctx context.Context, client Getter[T], obj
 }
 
 // Delete deletes an object, and never another one that has taken its name. It reports whether it has sent a request.
-// It sends only one for each object, unless gracePeriod is set.
+// It sends only one for each object, unless gracePeriod is 0.
 func (t *Tracker[T]) Delete(ctx context.Context, client Client[T], object T, gracePeriod *int64) (bool, error) {
 	uid := object.GetUID()
-	if gracePeriod == nil && t.wasDeleted(uid) {
+	if (gracePeriod == nil || *gracePeriod > 0) && t.wasDeleted(uid) {
 		return false, nil
 	}
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}, GracePeriodSeconds: gracePeriod}

@@ -99,6 +99,7 @@ func (m *migration) writeJob(ctx context.Context, encoded []byte) error {
 	uid := job.GetUID()
 	job.SetManagedFields(nil)
 	defaultQueue(job)
+	dropLeaderPolicy(job)
 
 	current, err := jobs.Get(ctx, job.GetName(), metav1.GetOptions{})
 	if kube.IgnoreStale(err) != nil {
@@ -128,5 +129,13 @@ func defaultQueue(job *unstructured.Unstructured) {
 	field, _, _ := unstructured.NestedFieldNoCopy(job.Object, "spec", "runPolicy", "schedulingPolicy")
 	if policy, ok := field.(map[string]any); ok && policy["queue"] == nil {
 		policy["queue"] = ascend.DefaultQueue
+	}
+}
+
+// dropLeaderPolicy removes a value that the CRD would keep, and for which Ascend Operator would fail the job.
+func dropLeaderPolicy(job *unstructured.Unstructured) {
+	policy, _, _ := unstructured.NestedString(job.Object, "spec", "successPolicy")
+	if v1.SuccessPolicy(policy) == v1.SuccessPolicyLeader {
+		unstructured.RemoveNestedField(job.Object, "spec", "successPolicy")
 	}
 }

@@ -115,6 +115,16 @@ func (m *migration) reportBack(ctx context.Context, jobs []*v1.AscendJob) {
 		if job.Spec.Elastic != nil {
 			m.printJobNote(job, "loses spec.elastic; if it has shrunk, scale it to its present size first")
 		}
+		if launcher := job.Spec.Launcher; launcher != "" {
+			m.printJobNote(job, "loses spec.launcher: new pods are not set up for %s, and will not join the others",
+				launcher)
+		}
+		if job.Spec.Workdir != nil {
+			m.printJobNote(job, "loses spec.workdir: its pods keep the code that they have, and new ones get none")
+		}
+		if layout.Of(job).EndsWithLeader() {
+			m.printJobNote(job, "loses the successPolicy Leader: it will succeed only when all its pods have")
+		}
 		if layout.WantsSuspension(job) {
 			m.printJobNote(job, "is suspended, and will start")
 		}
