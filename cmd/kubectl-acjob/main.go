@@ -56,9 +56,8 @@ func run() int {
 	if ctx.Err() != nil {
 		return exit.Interrupted
 	}
-	code := exit.Code(err)
-	if code == exit.Error {
+	if err != nil && !exit.IsAnswer(err) {
 		factory.ReportError(err)
 	}
-	return code
+	return exit.Code(err)
 }

@@ -7,6 +7,8 @@ import (
 
 // Values of AnnotationSchedulePolicy that mean more than a row of the hardware table.
 const (
+	PolicyNode8        = "chip8-node8"
+	PolicyA5SuperPod   = "chip8-node8-sp"
 	PolicyA3SuperPod16 = "chip2-node16-sp"
 	PolicyA3SuperPod8  = "chip2-node8-sp"
 	PolicyA5Rack       = "chip8-node8-ra64-sp"
@@ -24,6 +26,9 @@ const (
 	// acceleratorCard stands for every type that has this word in it.
 	acceleratorCard = "card"
 )
+
+// MaxSuperPodNodes is the plugin's default for the size of a super pod.
+const MaxSuperPodNodes = 48
 
 // Hardware is a kind of node, with the NPU counts that Ascend's Volcano plugin schedules on it.
 type Hardware struct {
@@ -83,7 +88,7 @@ var HardwareTable = []Hardware{
 	},
 	{
 		Name:             "A2 with 8 NPUs",
-		Policies:         []string{"chip8-node8"},
+		Policies:         []string{PolicyNode8},
 		AcceleratorTypes: []string{"module-910b-8", "850-Atlas-8p-8"},
 		Counts:           upTo(8),
 	},
@@ -121,7 +126,7 @@ var HardwareTable = []Hardware{
 	},
 	{
 		Name:            "A5 super pod",
-		Policies:        []string{"chip8-node8-sp", PolicyA5Rack},
+		Policies:        []string{PolicyA5SuperPod, PolicyA5Rack},
 		Counts:          []int64{8},
 		SoleCounts:      upTo(8),
 		SuperPodNode:    8,

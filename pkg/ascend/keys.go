@@ -125,6 +125,12 @@ const (
 // LabelAcceleratorType is the node label that names a node's hardware.
 const LabelAcceleratorType = "accelerator-type"
 
+// LabelAccelerator is the node label that names a node's family of chips, such as huawei-Ascend910.
+const LabelAccelerator = "accelerator"
+
+// AnnotationNodeSuperPod is the number of a node's physical super pod. It is negative outside a super pod.
+const AnnotationNodeSuperPod = "superPodID"
+
 // The device plugin gives a node with Atlas 300I Duo cards the label LabelInferCardType=InferCardDuo.
 const (
 	LabelInferCardType = "infer-card-type"

@@ -1,6 +1,6 @@
 // Package cli assembles `kubectl acjob`. It is not for use outside this module.
 //
-// The commands are in the packages why, wait, logs, table, doctor and control. They share these packages:
+// The commands are in the packages run, follow, why, wait, logs, table, doctor and control. They share these packages:
 //
 //	client     connects to the cluster, and reads and watches one job
 //	inspect    reads the whole cluster
@@ -16,19 +16,23 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/control"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/doctor"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/follow"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/logs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/table"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/wait"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 )
 
-const description = `Explains, follows and controls AscendJobs, and checks the cluster that runs them.
+const description = `Runs, explains, follows and controls AscendJobs, and checks the cluster that runs them.
 
 Exit codes:
   0  yes: the job runs or has succeeded, the file is valid, the cluster is ready
   1  no: the job has failed, the file is invalid, the cluster has an error
   2  the command could not do its work
-  3  undecided: the job is still waiting, the command timed out, or something could not be read`
+  3  undecided: the job is still waiting, the command timed out, or something could not be read
+
+run and attach exit with the code of the container that failed the job, if it has one.`
 
 // NewCommand returns the root command of the plugin.
 func NewCommand(factory *client.Factory) *cobra.Command {
@@ -45,6 +49,8 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 
 	factory.AddFlags(root)
 	root.AddCommand(
+		run.NewCommand(factory),
+		follow.NewCommand(factory),
 		why.NewCommand(factory),
 		wait.NewCommand(factory),
 		logs.NewCommand(factory),

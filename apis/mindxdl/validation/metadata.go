@@ -25,6 +25,15 @@ var pluginLabels = []string{
 	ascend.LabelSubHealthy, ascend.LabelSuperPodAffinity, ascend.LabelTorAffinity,
 }
 
+// JobKeys returns the keys of the labels and annotations that belong on a job, and not only on its pod templates.
+func JobKeys() (labels, annotations []string) {
+	labels = slices.Concat(jobOnlyLabels, pluginLabels, []string{
+		ascend.LabelFramework, ascend.LabelRingController, ascend.LabelDuo, ascend.LabelDistributed,
+		ascend.Label310Strategy, ascend.LabelSoftShareCores, ascend.LabelSoftShareMemory, ascend.LabelSoftSharePolicy,
+	})
+	return labels, slices.Concat(jobOnlyAnnotations, inheritedAnnotations)
+}
+
 func templateMetadataPath(role *layout.Role) *field.Path {
 	return RolePath(role).Child("template", "metadata")
 }

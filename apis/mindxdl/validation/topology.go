@@ -9,9 +9,7 @@ import (
 )
 
 const (
-	// maxSuperPodNodes is the plugin's default for the size of a super pod.
-	maxSuperPodNodes = 48
-	maxRackNPUs      = 64
+	maxRackNPUs = 64
 	// maxMultilevelNPUs is the size of the largest node that the policy multilevel uses.
 	maxMultilevelNPUs = 16
 )
@@ -27,17 +25,17 @@ func (c *checker) warnOfBlocks(view pluginView, node int64) {
 	switch {
 	case block == 0:
 		block = view.npus
-		if block > node*maxSuperPodNodes {
+		if block > node*ascend.MaxSuperPodNodes {
 			c.warn(path, "is the job's %d NPUs by default, which is more than a super pod of %d nodes holds; "+
-				"set a smaller block that divides them", block, maxSuperPodNodes)
+				"set a smaller block that divides them", block, ascend.MaxSuperPodNodes)
 		}
 	case view.pods == 1 && block != view.npus:
 		c.warn(path, "%d does not fit: for a single pod it must equal its %d NPUs%s", block, view.npus, source)
 	case view.pods > 1 && (view.npus%block != 0 || block%node != 0):
 		c.warn(path, "%d does not fit: it must divide the job's %d NPUs and be a multiple of a node's %d%s",
 			block, view.npus, node, source)
-	case block > node*maxSuperPodNodes:
-		c.warn(path, "%d is more than a super pod of %d nodes holds", block, maxSuperPodNodes)
+	case block > node*ascend.MaxSuperPodNodes:
+		c.warn(path, "%d is more than a super pod of %d nodes holds", block, ascend.MaxSuperPodNodes)
 	}
 
 	rack := positive(view.Annotations[ascend.AnnotationRackBlock])

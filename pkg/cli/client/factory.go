@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,6 +60,34 @@ func (f *Factory) Noticef(format string, args ...any) {
 	_, _ = fmt.Fprintln(f.ErrOut, output.Printable(fmt.Sprintf(format, args...)))
 }
 
+// Warnf reports something doubtful in the same way as a warning of the server.
+func (f *Factory) Warnf(format string, args ...any) {
+	const miscellaneous = 299
+	f.warningHandler().HandleWarningHeader(miscellaneous, "", output.Printable(fmt.Sprintf(format, args...)))
+}
+
+// HasExplicitNamespace reports whether the user has given --namespace.
+func (f *Factory) HasExplicitNamespace() bool { return *f.configFlags.Namespace != "" }
+
+// CommandLine returns a command for the user to type, with the flags that select the same cluster and namespace.
+func (f *Factory) CommandLine(command string) string {
+	for _, flag := range []struct{ name, value string }{
+		{"-n", *f.configFlags.Namespace},
+		{"--context", *f.configFlags.Context},
+		{"--kubeconfig", *f.configFlags.KubeConfig},
+	} {
+		if needsQuotes.MatchString(flag.value) {
+			flag.value = "'" + strings.ReplaceAll(flag.value, "'", `'\''`) + "'"
+		}
+		if flag.value != "" {
+			command += " " + flag.name + " " + flag.value
+		}
+	}
+	return command
+}
+
+var needsQuotes = regexp.MustCompile(`[^\w@:./-]`)
+
 // NameCommand completes a command whose only argument is the name of a job.
 func (f *Factory) NameCommand(command *cobra.Command, run func(context.Context, *Client, string) error) *cobra.Command {
 	command.Args = flags.OneArgument("the name of a job")
@@ -68,7 +97,7 @@ func (f *Factory) NameCommand(command *cobra.Command, run func(context.Context, 
 		if err != nil {
 			return err
 		}
-		return run(command.Context(), c, trimKind(args[0]))
+		return run(command.Context(), c, TrimKind(args[0]))
 	}
 	return command
 }
@@ -86,8 +115,8 @@ func (f *Factory) JobCommand(
 	})
 }
 
-// trimKind accepts KIND/NAME, as `kubectl get -o name` prints it and as people type it for kubectl.
-func trimKind(argument string) string {
+// TrimKind accepts KIND/NAME, as `kubectl get -o name` prints it and as people type it for kubectl.
+func TrimKind(argument string) string {
 	kind, name, qualified := strings.Cut(argument, "/")
 	kind = strings.TrimSuffix(strings.ToLower(kind), "."+v1.GroupName)
 	if qualified && slices.Contains([]string{"acjob", "ascendjob", "ascendjobs"}, kind) {

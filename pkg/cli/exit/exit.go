@@ -1,7 +1,10 @@
 // Package exit defines the exit codes of `kubectl acjob`. It is not for use outside this module.
 package exit
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The exit codes. Users' scripts depend on their values.
 const (
@@ -20,11 +23,26 @@ var (
 	ErrUndecided = errors.New("there is no answer yet")
 )
 
+// JobError is the exit code of a job's container, which becomes that of the command. It is not printed.
+type JobError int
+
+func (e JobError) Error() string {
+	return fmt.Sprintf("the job has failed with the exit code %d", int(e))
+}
+
+// IsAnswer reports whether an error is an answer that the command has already printed.
+func IsAnswer(err error) bool {
+	return errors.Is(err, ErrNo) || errors.Is(err, ErrUndecided) || errors.As(err, new(JobError))
+}
+
 // Code returns the exit code for the error that a command has returned.
 func Code(err error) int {
+	var job JobError
 	switch {
 	case err == nil:
 		return Yes
+	case errors.As(err, &job):
+		return int(job)
 	case errors.Is(err, ErrNo):
 		return No
 	case errors.Is(err, ErrUndecided):

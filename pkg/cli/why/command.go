@@ -36,24 +36,30 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 	return command
 }
 
-// run needs only the job to answer. It lists everything else that it cannot read as unknown.
 func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
 	if o.tail < 0 {
 		return errors.New("--tail must not be negative")
 	}
+	answer := Explain(ctx, c, job, o.tail)
+	return cmp.Or(context.Cause(ctx), o.printer.Print(c.Out, answer), answer.exitError())
+}
+
+// Explain needs only the job to answer. It lists everything else that it cannot read as unknown. tail is the number of
+// lines to take from the failing container's log.
+func Explain(ctx context.Context, c *client.Client, job *v1.AscendJob, tail int64) Explanation {
 	r := &reader{client: c}
 	snap := r.readSnapshot(ctx, job)
 	answer := snap.explain()
 	if answer.Cause == CauseStarting {
 		answer.Details = append(answer.Details, r.readLatestWarning(ctx, snap.pods)...)
 	}
-	if pod := answer.Pod; pod != nil && pod.hasLog && o.tail > 0 {
-		pod.Log = r.readLog(ctx, pod, o.tail)
+	if pod := answer.Pod; pod != nil && pod.hasLog && tail > 0 {
+		pod.Log = r.readLog(ctx, pod, tail)
 	}
-	if pod := answer.Pod; pod != nil && pod.keptLog != nil && o.tail > 0 {
-		pod.Log = r.readKeptLog(ctx, job, pod, o.tail)
+	if pod := answer.Pod; pod != nil && pod.keptLog != nil && tail > 0 {
+		pod.Log = r.readKeptLog(ctx, job, pod, tail)
 	}
 	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.health)
 	answer.Unknown = r.unknown
-	return cmp.Or(context.Cause(ctx), o.printer.Print(c.Out, answer), answer.exitError())
+	return answer
 }

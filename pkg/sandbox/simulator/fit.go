@@ -18,7 +18,7 @@ import (
 // hardwareLabels are the node labels by which manifests ask for Ascend hardware. A node that
 // lacks one is assumed to have the right value, so that such manifests run as they are.
 var hardwareLabels = []string{
-	"host-arch", labelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable,
+	"host-arch", ascend.LabelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable,
 }
 
 // resources holds resources in thousandths.
@@ -160,7 +160,7 @@ func (h *host) fit(pod *corev1.Pod, requests resources, softShare bool) (chips [
 		}
 	}
 	if h.machine.Model != nil {
-		delete(selector, labelAccelerator) // One model stands for several chips, and the request says which.
+		delete(selector, ascend.LabelAccelerator) // One model stands for several chips, and the request says which.
 	}
 	if matches, _ := nodeaffinity.NewRequiredNodeAffinity(selector, pod.Spec.Affinity).Match(h.node); !matches {
 		return nil, "node(s) did not match the pod's node selector or affinity"

@@ -30,9 +30,7 @@ const (
 	labelNumber   = "sandbox.mindxdl.gitee.com/number"
 
 	// What the device plugin writes on its node.
-	labelAccelerator      = "accelerator"
 	annotationBaseDevices = "baseDeviceInfos"
-	annotationSuperPodID  = "superPodID"
 
 	// noKubelet is not a valid host name, so a request for logs fails at once and never leaves the machine.
 	noKubelet = "(simulated)"
@@ -87,16 +85,16 @@ func (m machine) node() *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{
 			Name: m.nodeName(),
 			Labels: map[string]string{
-				corev1.LabelHostname: m.nodeName(),
-				corev1.LabelOSStable: "linux",
-				LabelHardware:        m.name,
-				LabelSuperPod:        strconv.Itoa(m.superPod),
-				labelNumber:          strconv.Itoa(m.number),
-				labelAccelerator:     "huawei-" + m.family(),
+				corev1.LabelHostname:    m.nodeName(),
+				corev1.LabelOSStable:    "linux",
+				LabelHardware:           m.name,
+				LabelSuperPod:           strconv.Itoa(m.superPod),
+				labelNumber:             strconv.Itoa(m.number),
+				ascend.LabelAccelerator: "huawei-" + m.family(),
 			},
 			Annotations: map[string]string{
-				annotationBaseDevices: m.baseDevices(),
-				annotationSuperPodID:  strconv.Itoa(m.reportedSuperPod()),
+				annotationBaseDevices:         m.baseDevices(),
+				ascend.AnnotationNodeSuperPod: strconv.Itoa(m.reportedSuperPod()),
 			},
 		},
 		Status: corev1.NodeStatus{
