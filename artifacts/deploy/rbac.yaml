@@ -111,6 +111,10 @@ rules:
 - apiGroups: [mindxdl.gitee.com]
   resources: [ascendjobs/status, ascendjobs/scale, ascendjobs/ranktable, ascendjobs/hccl, ranktables/hccl]
   verbs: [get]
+# `kubectl acjob run` reads a site's defaults from a PodTemplate, which the built-in roles do not cover.
+- apiGroups: [""]
+  resources: [podtemplates]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
