@@ -84,6 +84,13 @@ func isNotServed(err error) bool {
 	return apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
 }
 
+// ForPrinting changes a job to what `kubectl get -o json` prints. A typed client leaves the kind empty.
+func ForPrinting(job *v1.AscendJob) *v1.AscendJob {
+	job.SetGroupVersionKind(v1.SchemeGroupVersion.WithKind("AscendJob"))
+	job.ManagedFields = nil
+	return job
+}
+
 // PodSelector selects pods by the name of their job. It also matches the pods of an earlier job of that name.
 func PodSelector(job *v1.AscendJob) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: labels.Set{ascend.LabelJobName: job.Name}.String()}

@@ -22,7 +22,7 @@ func newGetCommand(factory *client.Factory) *cobra.Command {
 		if printer.IsText() {
 			return printer.Print(c.Out, jobstatus.Summarize(job))
 		}
-		return printer.Encode(c.Out, forPrinting(job))
+		return printer.Encode(c.Out, client.ForPrinting(job))
 	})
 	printer.AddFlag(command)
 	return command
@@ -63,7 +63,7 @@ func (o *listOptions) run(ctx context.Context, c *client.Client) error {
 	list := jobList{AscendJobList: v1.AscendJobList{Items: []v1.AscendJob{}}, withNamespaces: o.allNamespaces}
 	list.SetGroupVersionKind(v1.SchemeGroupVersion.WithKind("AscendJobList"))
 	err := inspect.Each(ctx, source.List, metav1.ListOptions{LabelSelector: o.selector}, func(job *v1.AscendJob) {
-		list.Items = append(list.Items, *forPrinting(job))
+		list.Items = append(list.Items, *client.ForPrinting(job))
 	})
 	if err != nil {
 		return c.ExplainError(err)
@@ -85,11 +85,4 @@ func (l jobList) Describe(p *output.Page) {
 		}
 		summary.Describe(p)
 	}
-}
-
-// forPrinting changes a job to what `kubectl get -o json` prints. A typed client leaves the kind empty.
-func forPrinting(job *v1.AscendJob) *v1.AscendJob {
-	job.SetGroupVersionKind(v1.SchemeGroupVersion.WithKind("AscendJob"))
-	job.ManagedFields = nil
-	return job
 }

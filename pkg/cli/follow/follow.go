@@ -56,8 +56,7 @@ func Job(ctx context.Context, c *client.Client, job *v1.AscendJob, printer *outp
 	}
 	result := report(ctx, c, job)
 	if !printer.IsText() {
-		job.SetGroupVersionKind(v1.SchemeGroupVersion.WithKind("AscendJob"))
-		if err := printer.Encode(c.Out, job); err != nil {
+		if err := printer.Encode(c.Out, client.ForPrinting(job.DeepCopy())); err != nil {
 			return err
 		}
 	}

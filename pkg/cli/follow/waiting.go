@@ -88,7 +88,8 @@ func (e *explainer) run(ctx context.Context, c *client.Client) {
 
 // describeWait leaves out the job's history, which the user has just watched.
 func describeWait(answer why.Explanation) string {
-	if answer.Cause == why.CauseNone {
+	// A pod's failure is announced as a restart, or ends the job.
+	if answer.Cause == why.CauseNone || answer.Cause == why.CausePodFailed {
 		return ""
 	}
 	var page output.Page

@@ -114,6 +114,7 @@ func (o *options) complete(command *cobra.Command, args []string) (err error) {
 	if err := o.checkFlags(command.Flags()); err != nil {
 		return err
 	}
+	o.from = client.TrimKind(o.from)
 	for _, text := range slices.Concat(o.changes.command, o.env) {
 		if !utf8.ValidString(text) {
 			return fmt.Errorf("%.64q is not UTF-8, so Kubernetes cannot pass it on unchanged", text)

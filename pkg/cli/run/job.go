@@ -14,6 +14,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
 // jobFromJob returns what a user would submit to run a job again.
@@ -30,6 +31,20 @@ func jobFromJob(source *v1.AscendJob) (*v1.AscendJob, error) {
 		return key == corev1.LastAppliedConfigAnnotation || strings.HasPrefix(key, v1.GroupName+"/")
 	})
 	return job, nil
+}
+
+// warnOfOldTable returns a warning if a job that is run again would mount the rank table of the job that it came from.
+func warnOfOldTable(gang *layout.Gang, source string) (warnings []string) {
+	for _, volume := range gang.Roles[0].Template.Spec.Volumes {
+		inConfigMap := volume.ConfigMap != nil && volume.ConfigMap.Name == ascend.TableConfigMapPrefix+source
+		onStorage := volume.Name == ascend.TableVolume && volume.HostPath != nil &&
+			strings.HasSuffix(path.Clean(volume.HostPath.Path), "."+source)
+		if inConfigMap || onStorage {
+			warnings = append(warnings, fmt.Sprintf("the volume %s still has the rank table of %s; "+
+				"print the manifest with --dry-run -o yaml, and change that volume", volume.Name, source))
+		}
+	}
+	return warnings
 }
 
 // changes are what the user sets in a job, apart from its size. Empty fields change nothing.
@@ -60,9 +75,11 @@ func (c changes) apply(job *v1.AscendJob) error {
 	for role, replica := range spec.ReplicaSpecs {
 		c.applyToPod(&replica.Template)
 		spec.ReplicaSpecs[role] = replica
-		if spec.Supervisor != nil && len(trainingContainer(&replica.Template.Spec).Command) == 0 {
-			return errors.New("there is no command; give it after --, as in `-- torchrun train.py`")
-		}
+	}
+	// The agent cannot see the image's ENTRYPOINT.
+	gang := layout.Of(job)
+	if gang.WrapsCommand() && len(trainingContainer(&gang.Roles[0].Template.Spec).Command) == 0 {
+		return errors.New("there is no command; give it after --, as in `-- torchrun train.py`")
 	}
 	return nil
 }

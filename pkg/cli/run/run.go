@@ -48,7 +48,7 @@ func (o *options) run(ctx context.Context, c *client.Client, name string) error 
 		c.Warnf("%s", warning)
 	}
 	if o.detach {
-		return o.print(c, job, p.describe("created"))
+		return o.print(c, client.ForPrinting(job), p.describe("created"))
 	}
 	c.Noticef("%s", p.describe("created"))
 	return follow.Job(ctx, c, job, &o.printer)
@@ -105,13 +105,16 @@ func (o *options) plan(ctx context.Context, c *client.Client, name string) (p pl
 		p.warnings = append(p.warnings, p.archive.Warnings...)
 	}
 	p.warnings = append(p.warnings, warnOfPlainPython(layout.Of(p.job))...)
+	if o.from != "" {
+		p.warnings = append(p.warnings, warnOfOldTable(layout.Of(p.job), o.from)...)
+	}
 	return p, nil
 }
 
 // readSource returns the job that --from, --template or --image gives, before any change.
 func (o *options) readSource(ctx context.Context, c *client.Client) (*v1.AscendJob, error) {
 	if o.from != "" {
-		source, err := c.GetJob(ctx, client.TrimKind(o.from))
+		source, err := c.GetJob(ctx, o.from)
 		if err != nil {
 			return nil, err
 		}

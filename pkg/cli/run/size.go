@@ -69,6 +69,7 @@ func resize(job *v1.AscendJob, s shape.Shape) {
 	specs := map[v1.ReplicaType]v1.ReplicaSpec{}
 	if gang.Framework == layout.MindSpore && s.Pods == 1 && s.NPUs.Chips(gang.SoftShare()) <= 1 {
 		workers = 1 // As a Scheduler, MindSpore would not train but wait for Workers.
+		job.Spec.SuccessPolicy = ""
 	} else {
 		leader.Replicas = ptr.To[int32](1)
 		specs[leaderKey] = leader

@@ -49,7 +49,6 @@ func submit(ctx context.Context, c *client.Client, p plan) (*v1.AscendJob, error
 	if err != nil || ctx.Err() != nil {
 		return nil, withdraw(ctx, c, created, err)
 	}
-	job.TypeMeta = p.job.TypeMeta
 	return job, nil
 }
 

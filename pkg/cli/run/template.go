@@ -51,6 +51,9 @@ func jobFromTemplate(source *corev1.PodTemplate, framework layout.Framework) (*v
 		// The pod that failed holds no chips. It stays, with its log.
 		RunPolicy: v1.RunPolicy{CleanPodPolicy: v1.CleanPodPolicyRunning},
 	}}
+	if len(pod.Containers) > 1 {
+		job.Spec.SuccessPolicy = v1.SuccessPolicyLeader // Otherwise a sidecar would keep the job from ending.
+	}
 	takeJobSettings(job, &source.ObjectMeta, &template)
 	framework = cmp.Or(framework, layout.Framework(job.Labels[ascend.LabelFramework]), layout.PyTorch)
 	leader, isKnown := layout.Leaders[framework]
