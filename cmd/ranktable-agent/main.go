@@ -12,6 +12,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/endpoint"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/ray"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/supervisor"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/unpack"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/version"
@@ -24,6 +25,8 @@ func main() {
 	supervision.AddFlags(flag.CommandLine)
 	var unpacking unpack.Options
 	unpacking.AddFlags(flag.CommandLine)
+	var rayNode ray.Options
+	rayNode.AddFlags(flag.CommandLine)
 	install := flag.String("install", "", "copy this binary into the `directory`, and exit")
 	supervise := flag.Bool("supervise", false, "run the command that follows --, and report on it to the server")
 	printVersion := flag.Bool("version", false, "print the version and exit")
@@ -33,6 +36,12 @@ func main() {
 	case unpacking.Archive != "":
 		code, err := unpack.Run(unpacking, flag.Args())
 		exit(code, options.RecordFailure(err).Error())
+	case rayNode.Enabled:
+		code, err := ray.Run(rayNode, flag.Args())
+		if err != nil {
+			exit(code, options.RecordFailure(err).Error())
+		}
+		os.Exit(code)
 	case !*supervise && flag.NArg() > 0:
 		exit(2, fmt.Sprintf("ranktable-agent takes only flags, not %q", flag.Arg(0)))
 	case *printVersion:

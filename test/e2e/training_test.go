@@ -26,6 +26,8 @@ func TestTraining(t *testing.T) {
 		test func(*testing.T, *harness.Namespace)
 	}{
 		{"PyTorch resumes after a kill or a hang", pytorchResumes},
+		{"Ray runs its example", rayExampleRuns},
+		{"Ray restarts in place and fails with its driver", rayDriverFails},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			ns := cluster.NewNamespace(t)

@@ -18,3 +18,18 @@ func (g *Gang) WrapsCommand() bool {
 func (g *Gang) RunsOwnCommand(role *Role) bool {
 	return role.IsLeader() || g.Job.Spec.Launcher != v1.LauncherRay
 }
+
+// RayDashboardPortName is the name of the leader's port that opens Ray's dashboard to other pods.
+const RayDashboardPortName = "dashboard"
+
+// RayDashboardPort returns the number of that port, or 0.
+func (g *Gang) RayDashboardPort() int32 {
+	if leader := g.Leader(); leader != nil && leader.Container >= 0 {
+		for _, port := range leader.Template.Spec.Containers[leader.Container].Ports {
+			if port.Name == RayDashboardPortName {
+				return port.ContainerPort
+			}
+		}
+	}
+	return 0
+}

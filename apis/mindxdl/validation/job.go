@@ -51,6 +51,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.warnOfNPUsInOtherContainers()
 		c.checkDelivery()
 		c.checkWrappedCommand()
+		c.checkRay()
 		c.checkSupervisor()
 		c.checkWorkdir()
 		c.checkFailurePolicy()

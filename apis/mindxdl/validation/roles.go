@@ -76,7 +76,8 @@ func (c *checker) checkRoleTypes() {
 
 	_, hasLeader := seen[leader]
 	leaderPath := rolesPath.Key(string(leader))
-	isPyTorchTraining := c.gang.Framework == layout.PyTorch && !c.gang.MindIE()
+	isPyTorchTraining := c.gang.Framework == layout.PyTorch && !c.gang.MindIE() &&
+		c.gang.Job.Spec.Launcher != v1.LauncherRay
 	switch {
 	case !known:
 	case !hasLeader && c.gang.Framework != layout.MindSpore:

@@ -12,8 +12,6 @@ import (
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-func withRay(job *v1.AscendJob) { job.Spec.Launcher = v1.LauncherRay }
-
 func TestEveryWrapperReservesNamesAndNeedsACommand(t *testing.T) {
 	for name, wrapper := range map[string]Option{
 		"spec.supervisor": Supervised(v1.Supervisor{}),
@@ -36,5 +34,5 @@ func TestEveryWrapperReservesNamesAndNeedsACommand(t *testing.T) {
 
 func TestRayWorkersNeedNoCommand(t *testing.T) {
 	none := Container(func(c *corev1.Container) { c.Command = nil }, "Worker")
-	assert.Empty(t, check(options{withRay, none, Supervised(v1.Supervisor{Pipefail: true})}).Errors)
+	assert.Empty(t, check(options{withRay, Supervised(v1.Supervisor{Pipefail: true}), none}).Errors)
 }

@@ -14,7 +14,12 @@ const (
 	// chunkBytes bounds a stream's buffer, whatever the size of a write.
 	chunkBytes = 32 << 10
 	escape     = 0x1b
+	// launchBytes is more than a pod prints before its Ray cluster is complete.
+	launchBytes = 1 << 20
 )
+
+// RayPrefix starts each line that the agent prints while it forms a Ray cluster.
+const RayPrefix = "ascendjob-ray: "
 
 // Stream returns a writer for one stream of output. Its writes never fail, and wait for no I/O. They only look for
 // keywords, and queue the lines that have them. The writer must not be used by two goroutines at once.
@@ -44,7 +49,8 @@ func (s *stream) scan(carried, written int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := w.now()
-	if w.outputBytes == 0 {
+	// The wait for Ray's nodes can print for minutes. That is not the steady output of a command at work.
+	if w.outputBytes == 0 || w.outputBytes < launchBytes && bytes.Contains(s.text, []byte(RayPrefix)) {
 		w.firstOutput = now
 	}
 	w.outputBytes += int64(written)

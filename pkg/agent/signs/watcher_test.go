@@ -47,6 +47,11 @@ func TestThereAreNoSignsAtFirst(t *testing.T) {
 	assert.Equal(t, heartbeat.Signs{}, newFixture("").print(""))
 }
 
+func TestTheWaitForRayIsNoSteadyOutput(t *testing.T) {
+	signs := newFixture("").print("Ray runtime started.\n", RayPrefix+"waiting\n", RayPrefix+"starting\n", "loading\n")
+	assert.Equal(t, &heartbeat.Output{Span: 1000}, signs.Output)
+}
+
 func TestOutputOfBothStreamsCounts(t *testing.T) {
 	f := newFixture("")
 	f.print("starting")

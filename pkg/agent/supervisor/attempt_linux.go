@@ -1,21 +1,13 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os/exec"
 	"syscall"
 	"time"
 
-	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
-)
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/process"
 
-// The exit codes that shells use.
-const (
-	codeNotExecutable = 126
-	codeNotFound      = 127
-	signalBase        = 128
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
 )
 
 const (
@@ -50,10 +42,7 @@ func startAttempt(number int32, command *command, output *output) *attempt {
 	var err error
 	if a.pid, err = command.start(number, output.stdout, output.stderr); err != nil {
 		a.exited = true
-		a.code = codeNotExecutable
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			a.code = codeNotFound
-		}
+		a.code = process.StartFailureCode(err)
 		_, _ = fmt.Fprintf(output.stderr, "%scannot run %.256q: %v\n", prefix, command.args[0], err)
 	}
 	output.closeWriters()
@@ -67,25 +56,15 @@ func (a *attempt) signal(signal syscall.Signal) {
 	}
 }
 
-// reap collects the children that have ended, and reports whether none is left. Every orphan becomes a child of the
-// supervisor, so it then has no descendant either. Unlike a search of /proc, this cannot miss a process that forks.
+// reap collects the children that have ended, and reports whether none is left.
 func (a *attempt) reap() (noneLeft bool) {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
-		switch {
-		case errors.Is(err, syscall.EINTR):
-		case err != nil || pid == 0:
-			return errors.Is(err, syscall.ECHILD)
-		case pid == a.pid && !a.exited && !status.Stopped():
+	return process.Reap(func(pid int, status syscall.WaitStatus) {
+		if pid == a.pid && !a.exited {
 			a.exited = true
 			a.signaled = status.Signaled()
-			a.code = status.ExitStatus()
-			if a.signaled {
-				a.code = signalBase + int(status.Signal())
-			}
+			a.code = process.ExitCode(status)
 		}
-	}
+	})
 }
 
 // kill sends the signals that are due to every descendant, and returns when the next ones are.
@@ -96,10 +75,10 @@ func (a *attempt) kill() time.Time {
 		a.termSent = true
 		a.nextKill = a.killAt
 		// A stopped process handles no signal until it continues.
-		signalDescendants(syscall.SIGTERM, syscall.SIGCONT)
+		process.SignalDescendants(syscall.SIGTERM, syscall.SIGCONT)
 	case !a.killAt.IsZero() && !now.Before(a.nextKill):
 		a.signal(syscall.SIGKILL)
-		killDescendants()
+		process.KillDescendants()
 		a.nextKill = time.Now().Add(min(max(now.Sub(a.killAt)/4, minKillInterval), maxKillInterval))
 	}
 	return a.nextKill

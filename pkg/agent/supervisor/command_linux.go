@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/process"
+
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/signs"
 )
 
@@ -27,7 +29,7 @@ type command struct {
 }
 
 func newCommand(options Options) *command {
-	c := &command{args: options.Command, env: os.Environ(), signs: signs.Config{Processes: descendantIDs}}
+	c := &command{args: options.Command, env: os.Environ(), signs: signs.Config{Processes: process.DescendantIDs}}
 	if options.stepPattern != "" {
 		pattern, err := regexp.Compile(options.stepPattern)
 		if err == nil && pattern.SubexpIndex("step") < 0 {

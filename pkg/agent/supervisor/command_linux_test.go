@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/process"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,11 +131,11 @@ func TestOrphansAreReaped(t *testing.T) {
 	p.awaitOutput("ready")
 	pid, err := strconv.Atoi(strings.TrimSpace(p.read("orphan")))
 	require.NoError(t, err)
-	orphan, _ := readProcess(pid)
-	require.Equal(t, p.Process.Pid, orphan.parent)
+	parent, _ := process.Parent(pid)
+	require.Equal(t, p.Process.Pid, parent)
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 	await(t, "the zombie's end", func() bool {
-		_, exists := readProcess(pid)
+		_, exists := process.Parent(pid)
 		return !exists
 	})
 	p.proceed()
@@ -157,6 +160,18 @@ func TestAsPID1ChildrenKeepTheGracePeriod(t *testing.T) {
 	p.proceed()
 	assert.Equal(t, 143, p.exitCode())
 	assert.Equal(t, "ready\nsaving\nsaved\n", p.stdout.String())
+}
+
+func TestPipefailFindsTheShellBehindRay(t *testing.T) {
+	t.Parallel()
+	bash, err := exec.LookPath("bash")
+	require.NoError(t, err)
+	sh := filepath.Join(t.TempDir(), "sh")
+	require.NoError(t, os.Symlink(bash, sh))
+	leader, _ := withPipefail([]string{os.Args[0], "--ray", "--", sh, "-c", "--"}, nil, "")
+	assert.Equal(t, []string{os.Args[0], "--ray", "--", sh, "-o", "pipefail", "-c", "--"}, leader)
+	worker, _ := withPipefail([]string{os.Args[0], "--ray", "--"}, nil, "")
+	assert.Equal(t, []string{os.Args[0], "--ray", "--"}, worker)
 }
 
 func TestPipefail(t *testing.T) {

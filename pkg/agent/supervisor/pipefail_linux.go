@@ -32,10 +32,18 @@ func withPipefail(args, env []string, dir string) (newArgs, newEnv []string) {
 		env = withVariable(env, "SHELLOPTS", strings.TrimPrefix(os.Getenv("SHELLOPTS")+":pipefail", ":"))
 	}
 	// Under the name sh, bash does not read BASH_ENV.
-	if filepath.Base(args[0]) == "sh" && knowsPipefail(args[0]) {
-		args = slices.Concat(args[:1], []string{"-o", "pipefail"}, args[1:])
+	if i := usersCommand(args); i < len(args) && filepath.Base(args[i]) == "sh" && knowsPipefail(args[i]) {
+		args = slices.Concat(args[:i+1], []string{"-o", "pipefail"}, args[i+1:])
 	}
 	return args, env
+}
+
+// usersCommand returns where the user's own words begin. With Ray, this binary and its flags come before them.
+func usersCommand(args []string) int {
+	if args[0] != os.Args[0] {
+		return 0
+	}
+	return slices.Index(args, "--") + 1
 }
 
 func knowsPipefail(shell string) bool {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/process"
+
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
 )
 
@@ -52,9 +54,9 @@ func Run(options Options) int { return run(options, defaultTimeouts) }
 func run(options Options, timeouts timeouts) int {
 	// Training nodes have hundreds of cores, and the runtime would keep threads and caches for each.
 	runtime.GOMAXPROCS(2)
-	becomeSubreaper()
+	process.BecomeSubreaper()
 	signals := make(chan os.Signal, 64)
-	signal.Notify(signals, forwardedSignals()...)
+	signal.Notify(signals, process.ForwardedSignals()...)
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	// Without a handler, a write to a closed stdout would end the supervisor.
@@ -201,7 +203,7 @@ func (s *supervisor) finish() int {
 	code := a.code
 	if a.interrupted && code == 0 {
 		// The command did not finish its work, even if it has handled SIGTERM politely.
-		code = signalBase + int(syscall.SIGTERM)
+		code = process.SignalCode(syscall.SIGTERM)
 	}
 	if code != 0 && readMessage(s.options.TerminationLog) == "" {
 		writeMessage(s.options.TerminationLog, a.output.tail.lastLines())

@@ -37,15 +37,15 @@ type Agent struct {
 
 // addAgents adds the agent for each field that needs it. Its init containers come after the user's, and the wait for
 // the table comes last, so that all other work overlaps with the start of the other pods.
-func (r Renderer) addAgents(pod *corev1.PodSpec, role *layout.Role, options PodOptions) {
+func (r Renderer) addAgents(pod *corev1.PodSpec, replica layout.Replica, options PodOptions) {
 	delivery := r.gang.Delivery()
 	needsToken := delivery != nil || r.gang.Job.Spec.Supervisor != nil
 	onlyRootReadsToken := needsToken && options.Agent.RootOnlyTokens && !ensureFSGroup(pod)
 	if r.gang.WrapsCommand() {
-		r.addCommandWrappers(pod, role, options)
+		r.addCommandWrappers(pod, replica, options)
 	}
 	if delivery != nil {
-		r.addDelivery(pod, &pod.Containers[role.Container], options.Agent, onlyRootReadsToken)
+		r.addDelivery(pod, &pod.Containers[replica.Role.Container], options.Agent, onlyRootReadsToken)
 	}
 	if needsToken {
 		pod.Volumes = append(pod.Volumes, tokenVolume())

@@ -1,12 +1,14 @@
 package render
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -16,9 +18,13 @@ const agentMount = ascend.SupervisorDir + "/supervisor"
 
 // addCommandWrappers copies the agent into the pod, and makes it run the training container's command. Each wrapper
 // goes in front of those before it.
-func (r Renderer) addCommandWrappers(pod *corev1.PodSpec, role *layout.Role, options PodOptions) {
+func (r Renderer) addCommandWrappers(pod *corev1.PodSpec, replica layout.Replica, options PodOptions) {
+	role := replica.Role
 	training := &pod.Containers[role.Container]
 	installAgent(pod, training, options.Agent)
+	if r.gang.Job.Spec.Launcher == v1.LauncherRay {
+		r.addRay(pod, replica, options)
+	}
 	if r.gang.Job.Spec.Supervisor != nil {
 		r.addSupervisor(training, role, options)
 	}
@@ -51,4 +57,9 @@ func wrapCommand(training *corev1.Container, flags []string) {
 		command = append(command, strings.ReplaceAll(flag, "$", "$$"))
 	}
 	training.Command = append(append(command, "--"), training.Command...)
+}
+
+func terminationLogFlag(training *corev1.Container) string {
+	file := cmp.Or(training.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+	return "--termination-log=" + path.Join("/", file)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/tablefile"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
@@ -40,7 +41,9 @@ func (r Renderer) Env(replica layout.Replica, options PodOptions) []corev1.EnvVa
 		mindieEnv(env, r.gang.Settings, options)
 	case r.gang.Leader() != nil:
 		r.commonEnv(env, replica, options)
-		if r.gang.FirstNPUs().Count > 0 {
+		if r.gang.Job.Spec.Launcher == v1.LauncherRay {
+			r.rayEnv(env)
+		} else if r.gang.FirstNPUs().Count > 0 {
 			frameworks[r.gang.Framework](env, r.replicaInfo(replica, options))
 		}
 	}

@@ -61,7 +61,7 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 
 	container := &pod.Spec.Containers[role.Container]
 	container.Env = mergeEnv(container.Env, r.Env(replica, options))
-	r.addAgents(&pod.Spec, role, options)
+	r.addAgents(&pod.Spec, replica, options)
 	return pod
 }
 

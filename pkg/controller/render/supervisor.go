@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"time"
@@ -48,10 +47,9 @@ func (r Renderer) supervisorFlags(role *layout.Role, options PodOptions) []strin
 	if pattern := spec.Supervisor.StepPattern; pattern != "" {
 		flags = append(flags, "--step-pattern="+pattern)
 	}
-	message := cmp.Or(training.TerminationMessagePath, corev1.TerminationMessagePathDefault)
 	return append(flags,
 		"--status-dir="+path.Join(agentMount, "status"),
-		"--termination-log="+path.Join("/", message),
+		terminationLogFlag(training),
 		"--token-file="+path.Join(tokenMount, path.Base(tablefile.DefaultTokenFile)),
 		"--servers="+options.Agent.Servers,
 		"--ca="+options.Agent.CA,

@@ -1,4 +1,4 @@
-package supervisor
+package process
 
 import (
 	"bytes"
@@ -9,14 +9,14 @@ import (
 	"syscall"
 )
 
-// becomeSubreaper makes orphans the supervisor's children, even where it is not PID 1.
-func becomeSubreaper() {
+// BecomeSubreaper makes orphans this process's children, even where it is not PID 1.
+func BecomeSubreaper() {
 	const setChildSubreaper = 36
 	_, _, _ = syscall.RawSyscall(syscall.SYS_PRCTL, setChildSubreaper, 1, 0) // Linux has had it since 3.4.
 }
 
-// forwardedSignals returns the signals that are meant for the command.
-func forwardedSignals() []os.Signal {
+// ForwardedSignals returns the signals that are meant for the command.
+func ForwardedSignals() []os.Signal {
 	own := []syscall.Signal{
 		syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGCHLD, syscall.SIGPIPE, syscall.SIGTTIN, syscall.SIGTTOU,
 		syscall.SIGURG, syscall.SIGPROF, // Go's runtime uses these.
@@ -32,18 +32,19 @@ func forwardedSignals() []os.Signal {
 	return forwarded
 }
 
-// process is a line of /proc/PID/stat.
-type process struct {
+// stat is a line of /proc/PID/stat.
+type stat struct {
+	name                        string
 	pid, parent, group, session int
 	// birth tells apart the processes that have had the same ID.
 	birth string
 }
 
-func readProcess(pid int) (process, bool) {
+func readStat(pid int) (stat, bool) {
 	// This runs for every process every few seconds, and os.ReadFile would need twice as many system calls.
 	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/stat", syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return process{}, false
+		return stat{}, false
 	}
 	var buffer [1024]byte
 	n, _ := syscall.Read(fd, buffer[:])
@@ -52,9 +53,13 @@ func readProcess(pid int) (process, bool) {
 
 	// The name comes before these fields, and can have any character.
 	const parentField, groupField, sessionField, birthField = 1, 2, 3, 19
-	p := process{pid: pid}
+	end := bytes.LastIndexByte(line, ')')
+	if end < 0 {
+		return stat{}, false
+	}
+	p := stat{pid: pid, name: string(line[bytes.IndexByte(line, '(')+1 : end])}
 	i := 0
-	for field := range bytes.FieldsSeq(line[bytes.LastIndexByte(line, ')')+1:]) {
+	for field := range bytes.FieldsSeq(line[end+1:]) {
 		switch i {
 		case parentField:
 			p.parent, _ = strconv.Atoi(string(field))
@@ -68,12 +73,12 @@ func readProcess(pid int) (process, bool) {
 		}
 		i++
 	}
-	return process{}, false
+	return stat{}, false
 }
 
-// descendants returns the supervisor's descendants, parents first. With hostPID or shareProcessNamespace, /proc has
+// descendants returns this process's descendants, parents first. With hostPID or shareProcessNamespace, /proc has
 // other processes too.
-func descendants() []process {
+func descendants() []stat {
 	self := os.Getpid()
 	if link, _ := os.Readlink("/proc/self"); link != strconv.Itoa(self) {
 		return nil // This /proc belongs to another PID namespace, so its IDs mean other processes.
@@ -85,13 +90,13 @@ func descendants() []process {
 	names, _ := dir.Readdirnames(-1) // A later search finds what this one misses.
 	_ = dir.Close()
 
-	children := map[int][]process{}
+	children := map[int][]stat{}
 	for _, name := range names {
 		if name[0] > '9' {
 			continue
 		}
 		if pid, err := strconv.Atoi(name); err == nil && pid != self {
-			if p, ok := readProcess(pid); ok {
+			if p, ok := readStat(pid); ok {
 				children[p.parent] = append(children[p.parent], p)
 			}
 		}
@@ -103,7 +108,24 @@ func descendants() []process {
 	return found
 }
 
-func descendantIDs() []int {
+// Parent returns the ID of a process's parent. It reports false if the process does not exist.
+func Parent(pid int) (int, bool) {
+	p, ok := readStat(pid)
+	return p.parent, ok
+}
+
+// FindChild returns the ID of a child that runs the named program.
+func FindChild(name string) (pid int, found bool) {
+	for _, p := range descendants() {
+		if p.name == name && p.parent == os.Getpid() {
+			return p.pid, true
+		}
+	}
+	return 0, false
+}
+
+// DescendantIDs lists the descendants, parents first.
+func DescendantIDs() []int {
 	var ids []int
 	for _, p := range descendants() {
 		ids = append(ids, p.pid)
@@ -112,32 +134,33 @@ func descendantIDs() []int {
 }
 
 // signal reports whether the process still existed. Its ID may have gone to another process since the search.
-func (p process) signal(signals ...syscall.Signal) bool {
+func (p stat) signal(signals ...syscall.Signal) bool {
 	// Where Linux has pidfds, the handle stays with the process that is checked here.
 	handle, err := os.FindProcess(p.pid)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = handle.Release() }()
-	if current, ok := readProcess(p.pid); !ok || current.birth != p.birth {
+	if current, ok := readStat(p.pid); !ok || current.birth != p.birth {
 		return false
 	}
 	for _, signal := range signals {
-		_ = handle.Signal(signal) // If the process stays, the attempt does not reach the phase Stopped.
+		_ = handle.Signal(signal) // If the process stays, Reap shows that.
 	}
 	return true
 }
 
-func signalDescendants(signals ...syscall.Signal) {
+// SignalDescendants sends the signals to every descendant.
+func SignalDescendants(signals ...syscall.Signal) {
 	for _, p := range descendants() {
 		p.signal(signals...)
 	}
 }
 
-// killDescendants also kills whole process groups, because no fork can escape from that. A group in another session
-// than the supervisor's can have only descendants.
-func killDescendants() {
-	self, ok := readProcess(os.Getpid())
+// KillDescendants also kills whole process groups, because no fork can escape from that. A group in another session
+// than this process's can have only descendants.
+func KillDescendants() {
+	self, ok := readStat(os.Getpid())
 	for _, p := range descendants() {
 		if p.signal(syscall.SIGKILL) && ok && p.session != self.session && p.group > 1 {
 			_ = syscall.Kill(-p.group, syscall.SIGKILL)
