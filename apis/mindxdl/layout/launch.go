@@ -33,3 +33,12 @@ func (g *Gang) RayDashboardPort() int32 {
 	}
 	return 0
 }
+
+// Workdir returns spec.workdir with its default. It is nil if the job has none.
+func (g *Gang) Workdir() *v1.Workdir {
+	workdir := g.Job.Spec.Workdir.DeepCopy()
+	if workdir != nil && workdir.MountPath == "" {
+		workdir.MountPath = v1.DefaultWorkdirMountPath
+	}
+	return workdir
+}

@@ -21,7 +21,7 @@ const maxWorkdirSecrets = 16
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func (c *checker) checkWorkdir() {
-	workdir := c.gang.Job.Spec.Workdir
+	workdir := c.gang.Workdir()
 	if workdir == nil {
 		return
 	}

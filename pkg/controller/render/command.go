@@ -28,7 +28,7 @@ func (r Renderer) addCommandWrappers(pod *corev1.PodSpec, replica layout.Replica
 	if r.gang.Job.Spec.Supervisor != nil {
 		r.addSupervisor(training, role, options)
 	}
-	if workdir := r.gang.Job.Spec.Workdir; workdir != nil {
+	if workdir := r.gang.Workdir(); workdir != nil {
 		addWorkdir(pod, training, workdir)
 	}
 }

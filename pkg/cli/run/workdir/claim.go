@@ -3,6 +3,7 @@ package workdir
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,20 +16,27 @@ import (
 )
 
 const (
-	// collectorTimeout is far longer than the garbage collector takes from reading an object to deleting it.
-	collectorTimeout = 10 * time.Second
-	pollInterval     = 50 * time.Millisecond
+	// peerTimeout limits the wait for the garbage collector, or for another job's upload. It is far longer than the
+	// collector takes from reading an object to deleting it.
+	peerTimeout  = 10 * time.Second
+	pollInterval = 50 * time.Millisecond
 )
 
 // claim asks for a Secret to exist, and to have a certain owner among others.
 type claim struct {
 	// secret has that one owner.
 	secret *corev1.Secret
-	// create is false if the content is not at hand.
-	create bool
-	// isAlive reports whether another owner keeps the Secret from the garbage collector.
+	// mustExist is true if the content is not at hand.
+	mustExist bool
+	// awaitUpload is true if another job is probably creating the Secret. A create that loses to it would still send
+	// the content, and would still be charged to a quota.
+	awaitUpload bool
+	// isAlive reports whether another owner keeps the Secret from the garbage collector. If it is nil, none does.
 	isAlive func(context.Context, metav1.OwnerReference) (bool, error)
 }
+
+// transientError is an error that another client or the garbage collector is likely to resolve.
+type transientError struct{ error }
 
 // ensure creates a Secret or adds an owner to it, and returns once the garbage collector will keep it.
 //
@@ -38,34 +46,26 @@ type claim struct {
 // neither in time, it had not read the Secret yet, and will see the new owner.
 func (s *storage) ensure(ctx context.Context, c claim) (metav1.Object, error) {
 	var secret metav1.Object
-	deadline := time.Now().Add(s.collectorTimeout)
+	deadline := time.Now().Add(peerTimeout)
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (done bool, err error) {
 		late := time.Now().After(deadline)
+		c.awaitUpload = c.awaitUpload && !late
 		secret, err = s.createOrJoin(ctx, c)
-		switch {
-		case isRace(err) && !late:
+		if _, transient := errors.AsType[transientError](err); transient && time.Since(deadline) < peerTimeout {
 			return false, nil
-		case err != nil:
+		} else if err != nil {
 			return false, err
-		case secret.GetDeletionTimestamp() != nil && late:
-			return false, fmt.Errorf("the Secret %q is still being deleted; try again when it is gone", c.secret.Name)
-		case secret.GetDeletionTimestamp() != nil:
-			return false, nil
 		}
 		first := secret.GetOwnerReferences()[0]
-		if late || first.UID == c.secret.OwnerReferences[0].UID {
+		switch {
+		case late || first.UID == c.secret.OwnerReferences[0].UID:
 			return true, nil
+		case c.isAlive == nil:
+			return false, nil
 		}
 		return c.isAlive(ctx, first)
 	})
 	return secret, err
-}
-
-// isRace reports whether another client or the garbage collector changed a Secret after it was read. A JSON patch that
-// no longer applies is reported as invalid.
-func isRace(err error) bool {
-	return apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) ||
-		apierrors.IsInvalid(err)
 }
 
 func (s *storage) createOrJoin(ctx context.Context, c claim) (metav1.Object, error) {
@@ -74,22 +74,46 @@ func (s *storage) createOrJoin(ctx context.Context, c claim) (metav1.Object, err
 	isOwner := func(other metav1.OwnerReference) bool { return other.UID == owner.UID }
 	found, err := s.metadata.Get(ctx, name, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err) && c.create:
-		return s.secrets.Create(ctx, c.secret, metav1.CreateOptions{})
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err) && c.awaitUpload:
+		return nil, transientError{err}
+	case apierrors.IsNotFound(err) && c.mustExist:
 		return nil, fmt.Errorf("the Secret %q is gone; send the directory again with --workdir", name)
+	case apierrors.IsNotFound(err):
+		return s.create(ctx, c.secret)
 	case err != nil:
 		return nil, err
 	case found.Annotations[keyChecksum] != c.secret.Annotations[keyChecksum]:
 		return nil, fmt.Errorf("the Secret %q exists, but has other content; delete it, or change any file", name)
-	case found.DeletionTimestamp != nil || slices.ContainsFunc(found.OwnerReferences, isOwner):
+	case found.DeletionTimestamp != nil:
+		return nil, transientError{fmt.Errorf("the Secret %q is being deleted; try again when it is gone", name)}
+	case slices.ContainsFunc(found.OwnerReferences, isOwner):
 		return found, nil
 	}
-	patch, err := appendOwnerPatch(found, owner)
+	return s.appendOwner(ctx, found, owner)
+}
+
+func (s *storage) create(ctx context.Context, secret *corev1.Secret) (metav1.Object, error) {
+	created, err := s.secrets.Create(ctx, secret, metav1.CreateOptions{})
+	// Concurrent creates can conflict over the status of a ResourceQuota.
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+		return nil, transientError{err}
+	}
+	return created, err
+}
+
+func (s *storage) appendOwner(
+	ctx context.Context, secret metav1.Object, owner metav1.OwnerReference,
+) (metav1.Object, error) {
+	patch, err := appendOwnerPatch(secret, owner)
 	if err != nil {
 		return nil, err
 	}
-	return s.metadata.Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	patched, err := s.metadata.Patch(ctx, secret.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
+	// A JSON patch that no longer applies is reported as invalid.
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
+		return nil, transientError{err}
+	}
+	return patched, err
 }
 
 // appendOwnerPatch returns a patch that does not conflict with those of concurrent jobs.

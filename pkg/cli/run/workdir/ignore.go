@@ -1,21 +1,24 @@
 package workdir
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/git-pkgs/gitignore"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // rules are the ignore patterns that apply in one directory.
 type rules struct {
 	// matcher has the patterns of one repository, or of a directory that is in none.
 	matcher *gitignore.Matcher
+	// tracked has paths to which the patterns do not apply.
+	tracked sets.Set[string]
 	// dir is the directory's path in that repository, with slashes. It is empty at the top.
 	dir string
 }
@@ -23,18 +26,21 @@ type rules struct {
 func noRules() rules { return rules{matcher: gitignore.New("")} }
 
 func (r rules) excludes(name string, isDir bool) bool {
-	return r.matcher.MatchPath(path.Join(r.dir, name), isDir)
+	name = path.Join(r.dir, name)
+	return !r.tracked.Has(name) && r.matcher.MatchPath(name, isDir)
 }
 
 // below returns what a subdirectory inherits.
 func (r rules) below(name string) rules {
-	return rules{matcher: r.matcher, dir: path.Join(r.dir, name)}
+	r.dir = path.Join(r.dir, name)
+	return r
 }
 
 // enter adds a directory's own patterns. As in git, a nested repository, such as a submodule, inherits none.
 func (r rules) enter(dir string) (rules, error) {
 	if repository := commonGitDir(dir); repository != "" {
 		r = noRules()
+		r.tracked = trackedPaths(dir)
 		if err := r.load(filepath.Join(repository, "info", "exclude"), os.Stat); err != nil {
 			return r, err
 		}
@@ -52,6 +58,10 @@ func (r rules) load(file string, stat func(string) (fs.FileInfo, error)) error {
 	patterns, err := os.ReadFile(file)
 	if err != nil {
 		return fmt.Errorf("reading %q: %w", file, withoutPath(err))
+	}
+	// Windows PowerShell writes UTF-16 for `echo .env > .gitignore`, and no pattern would match.
+	if bytes.HasPrefix(patterns, []byte("\xff\xfe")) || bytes.HasPrefix(patterns, []byte("\xfe\xff")) {
+		return fmt.Errorf("%q is in UTF-16, which git cannot read either; save it as UTF-8", file)
 	}
 	r.matcher.AddPatterns(patterns, r.dir)
 	return nil
@@ -74,44 +84,12 @@ func inheritedRules(dir string) (rules, error) {
 		if err != nil {
 			return own, err
 		}
-		if own.excludes(step, true) {
+		inherited = own.below(step)
+		if inherited.matcher.MatchPath(inherited.dir, true) {
 			// The user asked for a directory that is not part of the repository, so its patterns say nothing about it.
 			return noRules(), nil
 		}
-		inherited = own.below(step)
 		dir = filepath.Join(dir, step)
 	}
 	return inherited, nil
-}
-
-// commonGitDir returns the git directory of the repository whose top is dir, or "" if there is none.
-func commonGitDir(dir string) string {
-	gitDir := filepath.Join(dir, ".git")
-	// In a submodule or a linked worktree, .git is a file that names the directory.
-	if named := readPath(gitDir, "gitdir: "); named != "" {
-		gitDir = named
-	}
-	if _, err := os.Stat(filepath.Join(gitDir, "HEAD")); err != nil {
-		return ""
-	}
-	if common := readPath(filepath.Join(gitDir, "commondir"), ""); common != "" {
-		gitDir = common
-	}
-	if _, err := os.Stat(filepath.Join(gitDir, "objects")); err != nil {
-		return ""
-	}
-	return gitDir
-}
-
-// readPath returns the path that follows a prefix in a file, or "" if there is none.
-func readPath(file, prefix string) string {
-	content, _ := os.ReadFile(file) // The file is usually missing, or a directory.
-	named, found := strings.CutPrefix(strings.TrimRight(string(content), "\r\n"), prefix)
-	switch {
-	case !found || named == "":
-		return ""
-	case filepath.IsAbs(named):
-		return named
-	}
-	return filepath.Join(filepath.Dir(file), named)
 }

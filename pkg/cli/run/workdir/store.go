@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -74,8 +73,6 @@ type storage struct {
 	// metadata reads and patches Secrets without downloading their content.
 	metadata metadata.ResourceInterface
 	jobs     jobclient.AscendJobInterface
-	// collectorTimeout limits the wait for the garbage collector.
-	collectorTimeout time.Duration
 }
 
 func newStorage(c *client.Client) (*storage, error) {
@@ -89,10 +86,9 @@ func newStorage(c *client.Client) (*storage, error) {
 	}
 	resource := corev1.SchemeGroupVersion.WithResource("secrets")
 	return &storage{
-		secrets:          c.Core.Secrets(c.Namespace),
-		metadata:         metadataClient.Resource(resource).Namespace(c.Namespace),
-		jobs:             c.Jobs,
-		collectorTimeout: collectorTimeout,
+		secrets:  c.Core.Secrets(c.Namespace),
+		metadata: metadataClient.Resource(resource).Namespace(c.Namespace),
+		jobs:     c.Jobs,
 	}, nil
 }
 
@@ -117,24 +113,20 @@ func (s *storage) share(ctx context.Context, job *v1.AscendJob) error {
 func (s *storage) store(ctx context.Context, job *v1.AscendJob, parts [][]byte) error {
 	checksum := job.Spec.Workdir.SHA256
 	jobOwner := ownerReference(v1.SchemeGroupVersion.String(), "AscendJob", job.Name, job.UID)
-	index, err := s.ensure(ctx, claim{
-		secret:  newSecret(indexName(checksum), checksum, jobOwner),
-		create:  true,
-		isAlive: s.isLiveJob,
-	})
+	index, err := s.ensure(ctx, claim{secret: newSecret(indexName(checksum), checksum, jobOwner), isAlive: s.isLiveJob})
 	if err != nil {
 		return err
 	}
 
 	indexOwner := ownerReference("v1", "Secret", index.GetName(), index.GetUID())
+	isFirst := index.GetOwnerReferences()[0].UID == job.UID
 	group, ctx := errgroup.WithContext(ctx)
 	for i, name := range partNames(checksum, len(parts)) {
-		secret := newSecret(name, checksum, indexOwner)
-		secret.Data = map[string][]byte{ascend.WorkdirKey: parts[i]}
+		// Any other owner of a part is an earlier index, which is gone.
+		part := claim{secret: newSecret(name, checksum, indexOwner), mustExist: parts[i] == nil, awaitUpload: !isFirst}
+		part.secret.Data = map[string][]byte{ascend.WorkdirKey: parts[i]}
 		group.Go(func() error {
-			// Any other owner of a part is an earlier index, which is gone.
-			never := func(context.Context, metav1.OwnerReference) (bool, error) { return false, nil }
-			_, err := s.ensure(ctx, claim{secret: secret, create: parts[i] != nil, isAlive: never})
+			_, err := s.ensure(ctx, part)
 			return err
 		})
 	}
