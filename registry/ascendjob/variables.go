@@ -44,12 +44,16 @@ func valueOf(variable corev1.EnvVar) string {
 func (r Rules) unexpandedVariables(gang *layout.Gang) []string {
 	var warnings []string
 	for _, role := range gang.Roles {
-		injected := render.New(gang, r.Schedulers).Env(layout.Replica{Role: role}, render.PodOptions{})
+		renderer := render.New(gang, r.Schedulers)
+		replica := layout.Replica{Role: role}
+		injected := renderer.Env(replica, render.PodOptions{})
 		pod := &role.Template.Spec
 		path := validation.RolePath(role).Child("template", "spec")
 		for i := range pod.InitContainers {
 			at := path.Child("initContainers").Index(i)
-			warnings = append(warnings, unexpandedIn(at, &pod.InitContainers[i], injected)...)
+			given := renderer.InitEnv(replica, &pod.InitContainers[i], render.PodOptions{})
+			lacking := without(slices.Clone(injected), given, func(v corev1.EnvVar) string { return v.Name })
+			warnings = append(warnings, unexpandedIn(at, &pod.InitContainers[i], lacking)...)
 		}
 		for i := range pod.Containers {
 			if i != role.Container {

@@ -26,3 +26,11 @@ func TestReferenceFromAnotherContainerIsWarnedOf(t *testing.T) {
 	assert.Empty(t, warnings(corev1.EnvVar{Name: "MASTER_ADDR", Value: "j-master-0"}, reference))
 	assert.Empty(t, warnings(corev1.EnvVar{Name: "TEXT", Value: "$$(MASTER_ADDR)"}))
 }
+
+func TestTheLaunchersVariablesGetNoWarning(t *testing.T) {
+	job := Job(Torchrun, Env("NPUS_PER_NODE", "1"), Pod(func(pod *corev1.PodSpec) {
+		env := []corev1.EnvVar{{Name: "SHARD", Value: "$(NODE_RANK) of $(WORLD_SIZE)"}}
+		pod.InitContainers = []corev1.Container{{Name: "fetch", Env: env}}
+	}))
+	assert.Empty(t, Rules{Schedulers: layout.DefaultSchedulers()}.check(layout.Of(job)).Warnings)
+}

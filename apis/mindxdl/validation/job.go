@@ -54,6 +54,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.checkRay()
 		c.checkSupervisor()
 		c.checkWorkdir()
+		c.checkLauncher()
 		c.checkFailurePolicy()
 		c.checkElastic()
 	}

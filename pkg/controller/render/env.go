@@ -46,6 +46,7 @@ func (r Renderer) Env(replica layout.Replica, options PodOptions) []corev1.EnvVa
 		} else if r.gang.FirstNPUs().Count > 0 {
 			frameworks[r.gang.Framework](env, r.replicaInfo(replica, options))
 		}
+		r.torchrunEnv(env, replica, options)
 	}
 	if delivery := r.gang.Delivery(); delivery != nil {
 		env.set("RANK_TABLE_FILE", path.Join(delivery.MountPath, tablefile.TableName))
@@ -106,6 +107,13 @@ func (e *environment) put(variable corev1.EnvVar) {
 		e.injected[i] = variable
 	} else {
 		e.injected = append(e.injected, variable)
+	}
+}
+
+// setDefault leaves a variable alone if it is the user's, or has been set already.
+func (e *environment) setDefault(variable corev1.EnvVar) {
+	if _, isSet := e.lookup(variable.Name); !isSet {
+		e.put(variable)
 	}
 }
 

@@ -61,6 +61,12 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 
 	container := &pod.Spec.Containers[role.Container]
 	container.Env = mergeEnv(container.Env, r.Env(replica, options))
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if injected := r.InitEnv(replica, container, options); len(injected) > 0 {
+			container.Env = mergeEnv(container.Env, injected)
+		}
+	}
 	r.addAgents(&pod.Spec, replica, options)
 	return pod
 }
