@@ -36,6 +36,26 @@ func TestASucceededPodThatIsDeletedDoesNotRunAgain(t *testing.T) {
 	assert.EqualValues(t, 2, status.ReplicaStatuses["Worker"].Succeeded)
 }
 
+func TestAJobEndsWithItsLeader(t *testing.T) {
+	ns := manual(t)
+	ns.Admit(Job(Policy(v1.FailurePolicy{})))
+	ns.RunPods(3)
+	ns.AwaitReady("j", 3)
+	ns.Exit("j-master-0", 0)
+	ns.AwaitWaitingFor("j", "the leader j-master-0 has succeeded")
+	assert.Contains(t, why(ns, exitUndecided, "j").Advice, "spec.successPolicy Leader")
+
+	ns.Kubectl("patch", "acjob", "j", "--type=merge", "-p", `{"spec":{"successPolicy":"Leader"}}`)
+	assert.Zero(t, ns.AwaitState("j", v1.JobSucceeded).Status.Attempt)
+	harness.Eventually(t, func(t *assert.CollectT) {
+		gracePeriods := map[string]int64{}
+		for _, pod := range ns.ListPods(t) {
+			gracePeriods[pod.Name] = ptr.Deref(pod.DeletionGracePeriodSeconds, -1)
+		}
+		assert.Equal(t, map[string]int64{"j-master-0": -1, "j-worker-0": 5, "j-worker-1": 5}, gracePeriods)
+	})
+}
+
 func TestAFalseConditionIsNoState(t *testing.T) {
 	ns := manual(t)
 	ns.Admit(Job())

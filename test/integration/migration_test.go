@@ -265,7 +265,7 @@ func TestMigration(t *testing.T) {
 	ns.AwaitState("short", v1.JobSucceeded)
 	require.NoError(t, ns.Jobs.Delete(t.Context(), "dropped", metav1.DeleteOptions{}))
 	ns.AwaitPods(4)
-	young := ns.Admit(Job(Named("young"), Size(1, 1), Pod(func(pod *corev1.PodSpec) {
+	young := ns.Admit(Job(Named("young"), Size(1, 1), EndsWithLeader, Torchrun, Pod(func(pod *corev1.PodSpec) {
 		pod.InitContainers = []corev1.Container{{Name: "prepare", Image: "tools", WorkingDir: "/data"}}
 	}, "Worker")))
 	ns.AwaitPods(6)
@@ -279,6 +279,8 @@ func TestMigration(t *testing.T) {
 	plan = migrate("--back", "--dry-run").Succeeded(t)
 	assert.Contains(t, plan, "default/young: loses what the CRD's schema lacks, so its new pods will differ: "+
 		"spec.replicaSpecs.Worker.template.spec.initContainers[0].workingDir\n")
+	assert.Contains(t, plan, "default/young: loses spec.launcher")
+	assert.Contains(t, plan, "default/young: loses the successPolicy Leader")
 	assert.NotContains(t, plan, "default/training")
 	assert.Equal(t, 13, migrateWithKills(t, ns, func(string) { podsLive() }, "--back"))
 	operator.AwaitPods(1)
@@ -292,6 +294,7 @@ func TestMigration(t *testing.T) {
 	require.Len(t, byName, 5)
 	assert.Equal(t, training.UID, byName["training"].UID)
 	assert.NotEqual(t, young.UID, byName["young"].UID)
+	assert.Empty(t, byName["young"].Spec.SuccessPolicy, "Ascend Operator would fail the job")
 	assert.Equal(t, []corev1.Container{{Name: "prepare", Image: "tools"}},
 		byName["young"].Spec.ReplicaSpecs["Worker"].Template.Spec.InitContainers)
 	assert.Equal(t, v1.JobSucceeded, byName["short"].Status.Conditions[len(byName["short"].Status.Conditions)-1].Type)
