@@ -9,6 +9,7 @@ metadata:
     huawei.com/schedule_policy: chip8-node8
     recover-strategy: retry,recover,dump
 spec:
+  launcher: Torchrun
   replicaSpecs:
     Master:
       template: &pod
@@ -18,10 +19,16 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [python, train.py]
+            command: [torchrun, train.py, --checkpoint-dir=/checkpoints]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits:
                 huawei.com/Ascend910: 8
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 1
       template: *pod

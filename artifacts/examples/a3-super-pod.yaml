@@ -9,6 +9,7 @@ metadata:
     huawei.com/schedule_policy: chip2-node16-sp
     sp-block: "32"
 spec:
+  launcher: Torchrun
   replicaSpecs:
     Master:
       template: &pod
@@ -16,10 +17,16 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [python, train.py]
+            command: [torchrun, train.py, --checkpoint-dir=/checkpoints]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits:
                 huawei.com/Ascend910: 16
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 3
       template: *pod

@@ -10,6 +10,7 @@ metadata:
     huawei.com/schedule_policy: chip8-node8-sp
     sp-block: "16"
 spec:
+  launcher: Torchrun
   replicaSpecs:
     Master:
       template: &pod
@@ -17,10 +18,16 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [python, train.py]
+            command: [torchrun, train.py, --checkpoint-dir=/checkpoints]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits:
                 huawei.com/npu: 8
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 1
       template: *pod

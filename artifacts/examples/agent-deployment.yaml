@@ -40,7 +40,7 @@ spec:
       containers:
       - name: ascend
         image: example.com/train:1
-        command: [python, train.py]
+        command: [python, serve.py]
         env:
         - {name: RANK_TABLE_FILE, value: /user/serverid/devindex/config/hccl.json}
         volumeMounts:

@@ -5,6 +5,7 @@ metadata:
   name: gang-restart
   labels: {framework: pytorch}
 spec:
+  launcher: Torchrun
   rankTable: {}
   runPolicy:
     cleanPodPolicy: Running
@@ -12,8 +13,7 @@ spec:
     maxRestarts: 5
     startTimeoutSeconds: 900
     rules:
-    - {action: FailJob, onExitCodes: [42]}           # train.py exits with 42 if its configuration is wrong.
-    - {action: RestartUncounted, onExitCodes: [75]}  # It exits with 75 to ask for a restart.
+    - {action: FailJob, onExitCodes: [42]}   # No restart would repair a wrong configuration.
   replicaSpecs:
     Master:
       template: &pod
@@ -21,10 +21,19 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [python, train.py, --resume]
+            command: [sh, -c]
+            args:
+            # torchrun exits with 1 after any crash, so the rule's exit code must come from outside it.
+            - python check_config.py || exit 42; exec torchrun train.py --checkpoint-dir=/checkpoints
             terminationMessagePolicy: FallbackToLogsOnError
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits: {huawei.com/Ascend910: 8}
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 1
       template: *pod

@@ -1,4 +1,5 @@
-# PyTorch on two nodes of 8 NPUs. Each pod finds its peers through MASTER_ADDR, MASTER_PORT and RANK.
+# PyTorch on two nodes of 8 NPUs. The launcher makes the two torchrun commands one group of 16 processes.
+# Like the other training examples, it needs a PersistentVolumeClaim "checkpoints" that all its nodes can mount.
 apiVersion: mindxdl.gitee.com/v1
 kind: AscendJob
 metadata:
@@ -6,6 +7,7 @@ metadata:
   labels:
     framework: pytorch
 spec:
+  launcher: Torchrun
   replicaSpecs:
     Master:
       template: &pod
@@ -13,14 +15,16 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [sh, -c]
-            args:
-            - >-
-              torchrun --nnodes $((WORLD_SIZE / LOCAL_WORLD_SIZE)) --nproc-per-node $LOCAL_WORLD_SIZE
-              --node-rank $RANK --master-addr $MASTER_ADDR --master-port $MASTER_PORT train.py
+            command: [torchrun, train.py, --checkpoint-dir=/checkpoints]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits:
                 huawei.com/Ascend910: 8
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}   # Data loaders need more than the default of 64 MiB.
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 1
       template: *pod

@@ -6,6 +6,7 @@ metadata:
   labels:
     framework: pytorch
 spec:
+  launcher: Torchrun
   replicaSpecs:
     Master:
       template:
@@ -13,7 +14,13 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [python, train.py]
+            command: [torchrun, train.py, --checkpoint-dir=/checkpoints]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits:
                 huawei.com/Ascend910-4c: 1
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}

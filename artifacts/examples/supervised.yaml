@@ -5,6 +5,7 @@ metadata:
   name: supervised
   labels: {framework: pytorch}
 spec:
+  launcher: Torchrun
   rankTable: {}
   supervisor:
     stepPattern: 'step (?P<step>\d+)/(?P<total>\d+)'   # Leave this out for Megatron, tqdm and MindSpore.
@@ -20,9 +21,16 @@ spec:
           containers:
           - name: ascend
             image: example.com/train:1
-            command: [bash, -c, "python train.py --resume | tee train.log"]
+            command: [bash, -c]
+            args: [torchrun train.py --checkpoint-dir=/checkpoints | tee -a /checkpoints/log-$NODE_RANK]
+            volumeMounts:
+            - {name: shm, mountPath: /dev/shm}
+            - {name: checkpoints, mountPath: /checkpoints}
             resources:
               limits: {huawei.com/Ascend910: 8}
+          volumes:
+          - {name: shm, emptyDir: {medium: Memory}}
+          - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
     Worker:
       replicas: 1
       template: *pod

@@ -15,6 +15,8 @@ metadata:
 spec:
   schedulerName: volcano
   minAvailable: 2
+  # These give each pod VC_TASK_INDEX, VC_WORKER_NUM and a name in the cluster's DNS.
+  plugins: {env: [], svc: []}
   tasks:
   - name: worker
     replicas: 2
@@ -22,16 +24,21 @@ spec:
       spec:
         restartPolicy: Never
         volumes:
+        - {name: shm, emptyDir: {medium: Memory}}
+        - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
         - name: table
           configMap: {name: rings-config-volcano-job}
         containers:
         - name: ascend
           image: example.com/train:1
-          command: [python, train.py]
+          command: [torchrun, --nnodes=$(VC_WORKER_NUM), --node-rank=$(VC_TASK_INDEX), --nproc-per-node=8,
+                    --master-addr=volcano-job-worker-0.volcano-job, train.py, --checkpoint-dir=/checkpoints]
           env:
           - {name: RANK_TABLE_FILE, value: /user/serverid/devindex/config/hccl.json}
           volumeMounts:
           - {name: table, mountPath: /user/serverid/devindex/config}
+          - {name: shm, mountPath: /dev/shm}
+          - {name: checkpoints, mountPath: /checkpoints}
           resources:
             limits:
               huawei.com/Ascend910: 8

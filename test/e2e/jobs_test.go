@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -81,13 +82,15 @@ func timeoutIsReported(t *testing.T, ns *harness.Namespace) {
 
 func agentByHand(t *testing.T, ns *harness.Namespace) {
 	ns.CopyAgentSettings()
+	command := regexp.MustCompile(`command: \[[^]]*\]`)
 	for _, kind := range []string{"deployment", "statefulset", "volcano-job"} {
 		manifest := strings.NewReplacer(
 			"example.com/train:1", busybox,
 			"huawei.com/Ascend910: 8", "huawei.com/Ascend910: 1",
-			"[python, train.py]", `[/busybox, sh, -c, 'cat "$RANK_TABLE_FILE"; echo; sleep 3600']`,
+			"persistentVolumeClaim: {claimName: checkpoints}", "emptyDir: {}",
 		).Replace(read(t, released("artifacts", "examples"), "agent-"+kind+".yaml"))
-		ns.Apply(manifest)
+		ns.Apply(command.ReplaceAllLiteralString(manifest,
+			`command: [/busybox, sh, -c, 'cat "$RANK_TABLE_FILE"; echo; sleep 3600']`))
 		table := ns.AwaitTable(strings.Replace(kind, "volcano-job", "vcjob", 1)+":"+kind, "").HCCL.Raw
 		harness.Eventually(t, func(t *assert.CollectT) {
 			assert.Equal(t, 2, strings.Count(containerLog(ns, kind+"-*", "ascend"), string(table)))
