@@ -56,7 +56,7 @@ func Explain(ctx context.Context, c *client.Client, job *v1.AscendJob, tail int6
 	if pod := answer.Pod; pod != nil && pod.hasLog && tail > 0 {
 		pod.Log = r.readLog(ctx, pod, tail)
 	}
-	if pod := answer.Pod; pod != nil && pod.keptLog != nil && tail > 0 {
+	if pod := answer.Pod; pod != nil && pod.keptLog != nil && len(pod.Log) == 0 && tail > 0 {
 		pod.Log = r.readKeptLog(ctx, job, pod, tail)
 	}
 	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.health)

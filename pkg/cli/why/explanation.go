@@ -81,7 +81,7 @@ type Pod struct {
 	hasLog bool
 	// previousLog is set if the log to read is that of the container's previous run.
 	previousLog bool
-	// keptLog is set if the log to read is the one that the server has kept of this attempt.
+	// keptLog is the attempt whose kept log is read if the pod itself gives none.
 	keptLog *v1.Attempt
 }
 

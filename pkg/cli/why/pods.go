@@ -60,14 +60,15 @@ func addFailedPod(found *diagnosis, pod *lifecycle.FailedPod, s *snapshot) {
 	if pod.DeviceFault {
 		found.Advice = "Have the chip on " + pod.Node + " repaired. The training process did not cause the failure."
 	}
+	last := s.lastAttempt()
+	if pod.Exit != nil {
+		found.Pod.keptLog = last // Even a pod that exists now may be deleted before its log is read.
+	}
 	if !pod.Gone && !pod.RestartedInPlace {
 		found.Pod.hasLog = pod.Exit != nil
 		return
 	}
-	last := s.lastAttempt() // Only a record can name a pod that is gone or restarted.
-	if pod.Exit != nil {
-		found.Pod.keptLog = last
-	}
+	// Only a record can name a pod that is gone or restarted, so last is not nil.
 	hint := "; for the end of its log, try " + s.attemptLogCommand(last)
 	if !pod.Gone {
 		found.Details = append(found.Details, "that pod has been restarted in place"+hint)
