@@ -22,7 +22,7 @@ KUBERNETES := 1.17 1.25 newest
 
 .DEFAULT_GOAL := build
 .PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
-.PHONY: test-cluster-storage release lint generate verify clean
+.PHONY: test-cluster-storage test-python release lint lint-python generate verify clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +67,9 @@ test-cluster-storage: build control-plane ## Repeat the integration and resilien
 	$(WITH_CONTROL_PLANE) ASCENDJOB_TEST_STORAGE=cluster \
 		go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/integration ./test/resilience ./test/bench
 
+test-python: build control-plane ## Test clients/python on a sandbox. Needs micromamba, or pytest.
+	$(WITH_CONTROL_PLANE) hack/python.sh pytest $(ARGS) clients/python
+
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.
 	@test -n "$(NEIGHBOURS)" -a -x "$(NEIGHBOURS)/vc-scheduler" -a -x "$(NEIGHBOURS)/clusterd" || { \
@@ -100,6 +103,11 @@ lint: $(GOLANGCI_LINT) ## Run the linters, which also check line lengths and the
 	"$(GOLANGCI_LINT)" run ./...
 	cd hack/image && "$(GOLANGCI_LINT)" run ./...
 	cd hack/release && "$(GOLANGCI_LINT)" run ./...
+
+lint-python: ## Lint all Python files, and check the package's types. Needs micromamba, or ruff and mypy.
+	hack/python.sh ruff check
+	hack/python.sh ruff format --diff
+	hack/python.sh mypy --strict clients/python/ascendjob
 
 $(GOLANGCI_LINT):
 	@echo "Building golangci-lint (about 2 minutes, once)"

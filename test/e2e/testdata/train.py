@@ -1,4 +1,5 @@
 """Trains a small model with DDP, finding its peers from the job's variables alone, and resumes from its checkpoint."""
+
 import hashlib
 import json
 import os
