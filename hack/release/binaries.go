@@ -5,6 +5,7 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"strings"
 )
@@ -47,7 +48,7 @@ func readBinaries(directory string) (binaries []binary, err error) {
 	return binaries, nil
 }
 
-// releaseBinaries returns the server's binaries, the plugin's archives, and what describes their contents.
+// releaseBinaries returns the server's binaries, the plugin's archives, the wheels, and what describes them.
 func releaseBinaries(repository fs.FS, o options) (files, error) {
 	binaries, err := readBinaries(o.binaries)
 	if err != nil {
@@ -66,9 +67,12 @@ func releaseBinaries(repository fs.FS, o options) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, f := range legal {
-		all[name] = f
+	wheels, err := packageWheels(repository, o.version, binaries, legal)
+	if err != nil {
+		return nil, err
 	}
+	maps.Copy(all, wheels)
+	maps.Copy(all, legal)
 	for _, b := range binaries {
 		if b.name == server {
 			all[b.id()] = file{content: b.content, executable: true}
