@@ -28,6 +28,7 @@ func TestTraining(t *testing.T) {
 		{"PyTorch resumes after a kill or a hang", pytorchResumes},
 		{"Ray runs its example", rayExampleRuns},
 		{"Ray restarts in place and fails with its driver", rayDriverFails},
+		{"the tutorial", followTutorial},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			ns := cluster.NewNamespace(t)
@@ -41,7 +42,9 @@ func TestTraining(t *testing.T) {
 func TestClusterForExec(t *testing.T) {
 	ready := os.Getenv("E2E_READY")
 	require.NotEmpty(t, ready, "only `hack/e2e.sh --exec` runs this")
-	createDefaultTemplate(startTrainingCluster(t).Namespace(t, metav1.NamespaceDefault))
+	ns := startTrainingCluster(t).Namespace(t, metav1.NamespaceDefault)
+	createDefaultTemplate(ns)
+	createCheckpointClaim(t, ns)
 	require.False(t, t.Failed())
 	require.NoError(t, os.WriteFile(ready, nil, 0o600))
 	select {}
@@ -62,4 +65,15 @@ func createDefaultTemplate(ns *harness.Namespace) {
 	ns.Apply(fmt.Sprintf(`{
 		"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "default"},
 		"template": {"spec": {"containers": [{"name": "ascend", "image": %q}]}}}`, trainingImage))
+}
+
+// createCheckpointClaim creates the PersistentVolumeClaim that the tutorial expects.
+func createCheckpointClaim(t *testing.T, ns *harness.Namespace) {
+	volume := "checkpoints-" + ns.Name
+	ns.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": %q},
+		"spec": {"accessModes": ["ReadWriteMany"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": %q}}}`,
+		volume, sharedDirectory(t)))
+	ns.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "checkpoints"},
+		"spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": %q}}`,
+		volume))
 }
