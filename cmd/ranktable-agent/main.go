@@ -1,5 +1,5 @@
 // Command ranktable-agent runs in a training pod. It waits for the pod's rank table and writes hccl.json, or it
-// supervises the training command.
+// prepares and supervises the training command.
 package main
 
 import (

@@ -109,9 +109,6 @@ func (m *migration) reportBack(ctx context.Context, jobs []*v1.AscendJob) {
 		if job.Spec.Supervisor != nil {
 			m.printJobNote(job, "loses spec.supervisor: nothing will watch its progress, or restart it in place")
 		}
-		if job.Spec.Workdir != nil {
-			m.printJobNote(job, "loses spec.workdir: its pods keep the code that they have, and new ones get none")
-		}
 		if job.Spec.FailurePolicy != nil {
 			m.printJobNote(job, "loses spec.failurePolicy: the first pod to fail will fail it")
 		}

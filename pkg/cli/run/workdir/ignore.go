@@ -63,6 +63,9 @@ func (r rules) load(file string, stat func(string) (fs.FileInfo, error)) error {
 	if bytes.HasPrefix(patterns, []byte("\xff\xfe")) || bytes.HasPrefix(patterns, []byte("\xfe\xff")) {
 		return fmt.Errorf("%q is in UTF-16, which git cannot read either; save it as UTF-8", file)
 	}
+	if !bytes.ContainsRune(patterns, '\n') && bytes.ContainsRune(bytes.TrimSpace(patterns), '\r') {
+		return fmt.Errorf("%q ends its lines with CR, which git cannot read either; use LF or CRLF", file)
+	}
 	r.matcher.AddPatterns(patterns, r.dir)
 	return nil
 }

@@ -65,9 +65,11 @@ func TestOnlyARepositoryPassesOnItsPatterns(t *testing.T) {
 	assert.Equal(t, []string{"b", "module/a.log"}, sent(t, dir+"/code"))
 }
 
-func TestPatternsInUTF16(t *testing.T) {
+func TestPatternsThatCouldNeverMatch(t *testing.T) {
 	dir := files{".gitignore": "\xff\xfe.\x00e\x00n\x00v\x00\r\x00\n\x00", ".env": "key"}.create(t)
 	assert.Contains(t, packError(t, dir), `.gitignore" is in UTF-16, which git cannot read either; save it as UTF-8`)
+	files{".gitignore": "*.log\r.env\r"}.createIn(t, dir)
+	assert.Contains(t, packError(t, dir), `.gitignore" ends its lines with CR`)
 }
 
 func TestPackAgreesWithGit(t *testing.T) {
