@@ -64,6 +64,13 @@ func (n *Namespace) Plugin(args ...string) *Plugin {
 	return p
 }
 
+// Interrupt does what Ctrl-C does.
+func (p *Plugin) Interrupt() *Plugin {
+	p.t.Helper()
+	require.NoError(p.t, p.process.Process.Signal(os.Interrupt))
+	return p
+}
+
 // Exits waits for the plugin to end, which it must with this code.
 func (p *Plugin) Exits(code int) *Plugin {
 	p.t.Helper()

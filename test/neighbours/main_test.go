@@ -84,6 +84,16 @@ var scenarios = []scenario{
 		hardware: "module-a3-16", superPods: 1, needsReal: needsValidator,
 	},
 
+	runScenario("Unlabelled", "generic", 1, 1, 4, 16),
+	runScenario("Atlas800", "atlas800", 1, 2, 8, 24),
+	runScenario("A2", "a2", 1, 3, 16),
+	runScenario("A2With16", "module-910b-16", 1, 7, 10, 32),
+	runScenario("A3", "module-a3-16", 1, 1, 6, 32),
+	runScenario("A3SuperPod", "a3", 2, 1, 6, 48, 96),
+	runScenario("A5SuperPod", "a5", 2, 1, 3, 24, 48),
+	{name: "RunOnA5", run: testRunOutsideSuperPods, hardware: "a5", superPods: 1, needsReal: needsValidator},
+	runScenario("310P", "310p", 1, 3, 16),
+
 	{name: "Summary", run: testSummary, hardware: "a2", superPods: 1, needsReal: needsClusterD},
 	{
 		name: "SummaryAfterResize", run: testSummaryAfterResize,
