@@ -36,6 +36,7 @@ var scenarios = []scenario{
 	{rows: []string{"inplace"}, measure: (*bench).inPlaceRestart},
 	{rows: []string{"reporting"}, measure: (*bench).reportingSupervisors},
 	{rows: []string{"supervisor"}, measure: (*bench).supervisorAlone},
+	{rows: []string{"run"}, measure: (*bench).runCommand},
 	{rows: []string{"scale"}, measure: (*bench).largestJob},
 	{rows: []string{"stored"}, measure: (*bench).storedJobs},
 	{rows: []string{"unrelated"}, measure: (*bench).unrelatedPods},
