@@ -25,7 +25,7 @@ func TestTheCommandRunsOnceAllHaveJoined(t *testing.T) {
 
 	assert.Subset(t, p.startArgs(), []string{
 		"--head", "--port=2222", "--node-ip-address=127.0.0.1", `--resources={"NPU":0,"ascendjob-leader":1}`,
-		"--dashboard-host=127.0.0.1",
+		"--include-dashboard=false", "--dashboard-host=127.0.0.1",
 	})
 	assert.Equal(t, "0\n", p.read("stats"))
 }

@@ -61,8 +61,8 @@ func (n *node) startArgs(agentPort int) []string {
 func (n *node) headFlags() []string {
 	flags := []string{"--head", fmt.Sprintf("--port=%d", n.port)}
 	if n.dashboardPort == 0 {
-		// Ray's state API needs the dashboard, so it still runs if the image has it.
-		return append(flags, "--dashboard-host=127.0.0.1")
+		// Loopback alone would not do, because pods on the host network share it. The user can still choose it.
+		return append(flags, "--include-dashboard=false", "--dashboard-host=127.0.0.1")
 	}
 	everyInterface := "0.0.0.0"
 	if netip.MustParseAddr(n.podIP).Is6() {
