@@ -90,13 +90,14 @@ func (s *stream) copy(ctx context.Context) {
 		if now == phaseGone || ctx.Err() != nil {
 			return
 		}
-		if now != before {
+		isFinished := isClosed(s.finished)
+		if now != before || isFinished && !isLast {
 			continue
 		}
-		if isClosed(s.finished) && isLast {
+		if isFinished {
 			retries++
 		}
-		isHopeless := apierrors.IsForbidden(err) || retries > lastRetries || retries > 0 && s.cursor.lines == 0
+		isHopeless := apierrors.IsForbidden(err) || retries > lastRetries || isFinished && s.cursor.lines == 0
 		// One broken connection is normal, and loses nothing.
 		if err != nil && !errors.Is(err, errReplaced) && (isHopeless || delay >= time.Second) {
 			s.report(err)
@@ -104,7 +105,7 @@ func (s *stream) copy(ctx context.Context) {
 		if isHopeless {
 			return
 		}
-		s.pause(ctx, delay, retries > 0)
+		s.pause(ctx, delay, isFinished)
 		delay = min(2*delay, maxRetryDelay)
 	}
 }

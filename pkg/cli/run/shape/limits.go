@@ -47,13 +47,20 @@ func limitsOf(r Request, k *kind, shape *Shape) limits {
 		l.hardware, l.isNamed = hardware, isNamed && hardware.Counts != nil
 		l.preferred = cmp.Or(l.preferred, hardware.WholeNode)
 		if k.size() == 0 && hardware.Counts != nil {
-			l.largest = slices.Max(hardware.Counts)
+			l.largest = cmp.Or(nodeSizeIn(r.policy()), slices.Max(hardware.Counts))
 		}
 		if hardware.SuperPodNode > 0 {
 			l.block = r.SuperPodBlock(request)
 		}
 	}
 	return l
+}
+
+// nodeSizeIn returns the size of a node that a policy such as chip2-node8 names, or 0. The plugin has the same rules
+// for some policies whose nodes differ.
+func nodeSizeIn(policy string) (npus int64) {
+	_, _ = fmt.Sscanf(policy, "chip%d-node%d", new(int), &npus) // Another form leaves it 0.
+	return npus
 }
 
 // nameHardware returns the hardware by which the plugin will validate the job, or nil if the plugin does not know it.

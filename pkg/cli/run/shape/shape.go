@@ -4,6 +4,7 @@ package shape
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -90,7 +91,7 @@ func findShares(r Request, k *kind) (Shape, error) {
 	case r.Template.Count == 0:
 		return Shape{}, fmt.Errorf("these nodes share their chips; give a PodTemplate that asks for %s", k.resource)
 	case r.NPUsPerPod > 1:
-		return Shape{}, fmt.Errorf("--npus-per-pod must be 1, because the template asks for a part of one chip")
+		return Shape{}, errors.New("--npus-per-pod must be 1, because the template asks for a part of one chip")
 	}
 	limits := limits{hardware: &ascend.Hardware{Name: "shared chips", Counts: []int64{1}}, largest: 1}
 	_, pods, err := limits.divide(Request{NPUs: r.NPUs})

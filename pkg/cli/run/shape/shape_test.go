@@ -157,6 +157,10 @@ func TestLegalShapes(t *testing.T) {
 		},
 		"no nodes, but a count": {cluster(), Request{NPUs: 8, Template: four910}, "2×4 Ascend910"},
 		"no nodes, but a type":  {cluster(), Request{NPUs: 32, AcceleratorType: "module-910b-16"}, "2×16 Ascend910"},
+		"no nodes, but their size": {
+			cluster(), Request{NPUs: 16, Settings: annotated(ascend.AnnotationSchedulePolicy, "chip2-node8")},
+			"2×8 Ascend910",
+		},
 		"no nodes, but a policy": {
 			cluster(), Request{NPUs: 16, Settings: annotated(ascend.AnnotationSchedulePolicy, "chip8-node8-sp")},
 			"2×8 npu sp-block=16",
