@@ -100,13 +100,16 @@ func startCluster(t *testing.T) *harness.Cluster {
 	return cluster
 }
 
+// importImages has no timeout for an import, because a busy machine needs minutes for the training image.
 func importImages(t *testing.T, images ...string) {
+	ctr := func(args ...string) harness.Output {
+		args = append([]string{"--address=" + containerdSocket, "--namespace=k8s.io"}, args...)
+		return harness.Run(exec.CommandContext(t.Context(), "ctr", args...), "")
+	}
+	harness.Eventually(t, func(t *assert.CollectT) { assert.NoError(t, ctr("version").Err) })
 	for _, image := range images {
-		harness.Eventually(t, func(t *assert.CollectT) {
-			ctr := exec.Command("ctr", "--address="+containerdSocket, "--namespace=k8s.io", "images", "import", image)
-			output, err := ctr.CombinedOutput()
-			assert.NoError(t, err, string(output))
-		})
+		imported := ctr("images", "import", image)
+		require.NoError(t, imported.Err, imported.Stderr)
 	}
 }
 
