@@ -29,6 +29,7 @@ func TestTraining(t *testing.T) {
 		{"Ray runs its example", rayExampleRuns},
 		{"Ray restarts in place and fails with its driver", rayDriverFails},
 		{"the tutorial", followTutorial},
+		{"workdir arrives unchanged", workdirArrives},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			ns := cluster.NewNamespace(t)
