@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -122,6 +123,8 @@ func FuzzPatterns(f *testing.F) {
 	}
 	names := []string{"a", "b", "ab", "a b", "a ", "中"}
 	pieces := append([]string{"/", "/", "/", "*", "*", "**/", "/**", "?", "[ab]", "[!a]", " ", `\ `, `\a`}, names...)
+	// In "a**/b", git 2.39 lets the stars match a slash, although its manual says that they do not.
+	starsAfterText := regexp.MustCompile(`([^/*])\*{2,}`)
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
@@ -132,6 +135,7 @@ func FuzzPatterns(f *testing.F) {
 		for _, file := range []string{".gitignore", "a/.gitignore", "b/a/.gitignore"} {
 			for range 3 {
 				pattern := pick(pieces...) + pick(pieces...) + pick("", pick(pieces...))
+				pattern = starsAfterText.ReplaceAllString(pattern, "$1*")
 				content[file] += pick("", "", "!") + pattern + "\n"
 			}
 		}
