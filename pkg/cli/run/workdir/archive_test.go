@@ -111,6 +111,16 @@ func TestPermissionsOnWindows(t *testing.T) {
 	assert.EqualValues(t, 0o755, permissions("windows", fs.ModeDir|0o555, nil))
 }
 
+type irregular struct{ fs.FileInfo }
+
+func (irregular) Mode() fs.FileMode { return fs.ModeIrregular | 0o666 }
+
+func TestReparsePointsOnWindows(t *testing.T) {
+	dir := files{"in the cloud": "", "junction": "-> /"}.create(t)
+	assert.True(t, portableMode(dir+"/in the cloud", irregular{}).IsRegular())
+	assert.Equal(t, fs.ModeSymlink, portableMode(dir+"/junction", irregular{}))
+}
+
 func TestChecksumDependsOnlyOnTheContent(t *testing.T) {
 	content := files{"a": "1", "b/c": "2", "b/d": "-> c"}
 	want := mustPack(t, content.create(t)).Spec()

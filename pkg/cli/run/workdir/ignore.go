@@ -52,7 +52,7 @@ func (r rules) enter(dir string) (rules, error) {
 // load fails for a file that it cannot read. Git would only warn, but here that would send what the user has excluded.
 func (r rules) load(file string, stat func(string) (fs.FileInfo, error)) error {
 	info, err := stat(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !portableMode(file, info).IsRegular() {
 		return nil
 	}
 	patterns, err := os.ReadFile(file)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -55,16 +56,16 @@ func resolveRoot(dir string) (string, error) {
 	case !info.IsDir():
 		return "", errors.New("it is not a directory")
 	}
-	if !filepath.IsAbs(dir) {
-		// filepath.Abs would remove ".." before the links in the current directory's path are resolved.
-		current, err := os.Getwd()
-		if err == nil {
-			current, err = filepath.EvalSymlinks(current)
-		}
-		if err != nil {
-			return "", err
-		}
-		dir = filepath.Join(current, dir)
+	// Outside Windows, ".." is the parent of a link's target, so filepath.Abs must not remove it.
+	if runtime.GOOS == "windows" {
+		dir, err = filepath.Abs(dir)
+	} else if !filepath.IsAbs(dir) {
+		var current string
+		current, err = os.Getwd()
+		dir = current + "/" + dir
+	}
+	if err != nil {
+		return "", err
 	}
 	root, err := filepath.EvalSymlinks(dir)
 	if err == nil && isGit(filepath.Base(root)) {
@@ -108,13 +109,12 @@ func (t *tree) add(name string, child fs.DirEntry) error {
 	if err != nil {
 		return unreadable(name, err)
 	}
-	added := entry{name: name, mode: info.Mode()}
-	switch {
-	case info.Mode().IsRegular():
+	added := entry{name: name, mode: portableMode(filepath.Join(t.root, name), info)}
+	switch added.mode.Type() {
+	case 0:
 		added.size = info.Size()
-	case info.IsDir():
-		added.mode = fs.ModeDir | info.Mode().Perm()
-	case info.Mode().Type() == fs.ModeSymlink:
+	case fs.ModeDir:
+	case fs.ModeSymlink:
 		if added.target, err = readLink(t.root, name); err != nil {
 			return err
 		}
@@ -127,6 +127,17 @@ func (t *tree) add(name string, child fs.DirEntry) error {
 	}
 	t.entries = append(t.entries, added)
 	return nil
+}
+
+// portableMode resolves what Windows reports as irregular. That is a junction, or a file in a directory such as
+// OneDrive's, which can be read like any other.
+func portableMode(file string, info fs.FileInfo) fs.FileMode {
+	if info.Mode()&fs.ModeIrregular != 0 {
+		if _, err := os.Readlink(file); err == nil {
+			return fs.ModeSymlink
+		}
+	}
+	return info.Mode() &^ fs.ModeIrregular
 }
 
 func (t *tree) warnings() []string {
