@@ -85,10 +85,12 @@ func rayDriverFails(t *testing.T, ns *harness.Namespace) {
 	checkpoints := sharedDirectory(t)
 	ns.Create(rayExample(t, checkpoints,
 		Supervised(v1.Supervisor{}), Policy(v1.FailurePolicy{MaxRestarts: new(int32(1)), InPlaceRestarts: 1}),
+		Env("RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "120"), // For a busy machine.
 		Container(func(c *corev1.Container) {
 			c.Command = []string{"bash", "-ec", driver, "driver"}
 			c.Ports = []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 8265}}
 		})))
+	ns.AwaitJob("grpo", func(t *assert.CollectT, status v1.AscendJobStatus) { assert.NotEmpty(t, status.Attempts) })
 
 	attempts := awaitRayJob(t, ns, v1.JobFailed).Attempts
 	require.Len(t, attempts, 2)

@@ -111,5 +111,5 @@ func someOf(names []string) string {
 
 // rayletError passes on the raylet's exit code, because 137 shows the controller that this pod failed first.
 func rayletError(raylet *child) error {
-	return exitError{fmt.Errorf("this pod's raylet exited with %d; %s", raylet.code, logsAdvice), max(raylet.code, 1)}
+	return exitError{fmt.Errorf("this pod's raylet exited with %d", raylet.code), max(raylet.code, 1)}
 }

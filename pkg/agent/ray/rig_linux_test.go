@@ -76,7 +76,7 @@ func newPod(t *testing.T, args ...string) *pod {
 	require.NoError(t, err)
 	p := &pod{t: t, Cmd: exec.Command(self, append([]string{asAgent}, args...)...), ended: make(chan struct{})}
 	p.Dir = t.TempDir()
-	p.Env = []string{"PATH=" + p.Dir + ":" + os.Getenv("PATH"), EnvPodIP + "=127.0.0.1"}
+	p.Env = []string{"PATH=" + p.Dir + ":" + os.Getenv("PATH"), EnvPodIP + "=127.0.0.1", "RAY_TMPDIR=tmp"}
 	p.write("ray", "#!"+bash+fakeRay)
 	p.write("raylet", "#!"+bash+fakeRaylet)
 	p.write("before-start", "")

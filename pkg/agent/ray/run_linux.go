@@ -76,9 +76,14 @@ func (n *node) run(command []string) (code int, err error) {
 		return 0, err
 	}
 	if n.isLeader() {
-		return n.lead(command)
+		code, err = n.lead(command)
+	} else {
+		err = n.work()
 	}
-	return 0, n.work()
+	if err != nil && !errors.Is(err, errTerminated) {
+		showDaemonErrors()
+	}
+	return code, err
 }
 
 // setVariables changes this process's own variables, which Ray and the command inherit.

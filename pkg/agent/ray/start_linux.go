@@ -33,12 +33,10 @@ func (n *node) start() (raylet *child, err error) {
 	}
 	pid, found := process.FindChild("raylet")
 	if !found {
-		return nil, errors.New("`ray start` has succeeded, but no raylet runs; " + logsAdvice)
+		return nil, errors.New("`ray start` has succeeded, but no raylet runs")
 	}
 	return n.children.watch(pid), nil
 }
-
-const logsAdvice = "Ray's logs are in ray/session_latest/logs, under /tmp or RAY_TMPDIR"
 
 func (n *node) startArgs(agentPort int) []string {
 	own := leaderResource

@@ -42,10 +42,12 @@ func TestAWorkerCleansUpAndTriesAgain(t *testing.T) {
 func TestAWorkerThatCannotJoinSaysWhy(t *testing.T) {
 	p, listen := newWorker(t)
 	listen()
-	p.write("before-start", "echo RuntimeError: Version mismatch >&2; exit 1")
+	p.write("before-start", `mkdir -p tmp/ray/session_latest/logs && seq 5000 >$_/raylet.err
+		echo RuntimeError: Version mismatch >&2; exit 1`)
 	assert.Equal(t, 1, p.start().exitCode())
 	assert.Contains(t, p.read("message"), "Version mismatch")
 	assert.Len(t, p.read("starts"), tries)
+	assert.Regexp(t, `raylet.err ends with:\n\d+\n3\d{3}\n[\d\n]+\n5000\n`, p.read("log"))
 }
 
 func TestTheEndOfAWorkersRaylet(t *testing.T) {

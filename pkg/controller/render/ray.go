@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -22,13 +23,9 @@ func (r Renderer) rayEnv(env *environment) {
 			nodes += role.Replicas
 		}
 	}
-	setDefault := func(name string, value int64) {
-		if _, isSet := env.lookup(name); !isSet {
-			env.setInt(name, value)
-		}
-	}
-	setDefault("NNODES", int64(nodes))
-	setDefault("NPUS_PER_NODE", r.gang.FirstNPUs().Chips(r.gang.SoftShare()))
+	npus := r.gang.FirstNPUs().Chips(r.gang.SoftShare())
+	env.setDefault(corev1.EnvVar{Name: "NNODES", Value: strconv.Itoa(nodes)})
+	env.setDefault(corev1.EnvVar{Name: "NPUS_PER_NODE", Value: strconv.FormatInt(npus, 10)})
 }
 
 // addRay makes the agent start Ray in the training container. Only the leader keeps its command.
