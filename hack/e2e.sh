@@ -30,6 +30,8 @@ export CNI_PATH=${CNI_PATH:-/usr/lib/cni}
 [[ -x $CNI_PATH/bridge ]] || missing+=("CNI plugins in \$CNI_PATH (Debian's containernetworking-plugins)")
 [[ -x $tools/e2e-node/bin/kubelet && -e $E2E_TRAINING_IMAGE ]] || command -v micromamba >/dev/null ||
   missing+=("micromamba, to fetch the kubelet and PyTorch from conda-forge")
+command -v micromamba >/dev/null || python3 -c 'import ensurepip' &>/dev/null ||
+  missing+=("Python with venv, to install the wheel (Debian's python3-venv)")
 ((${#missing[@]})) || unshare -nmpCuf true || missing+=("permission to create namespaces")
 if ((${#missing[@]})); then
   printf 'The end-to-end tests cannot run here. They need:\n' >&2
@@ -39,8 +41,9 @@ fi
 
 hack/conda.sh "$tools/e2e-node" kubelet 'kubernetes-server>=1.32' 'kubernetes-client>=1.32'
 HELM=$(hack/helm.sh)
+E2E_PYTHON=$(hack/python.sh python3 -c 'import sys; print(sys.executable)')
 
-export HELM KUBEBUILDER_ASSETS=$tools/e2e-node/bin
+export HELM E2E_PYTHON KUBEBUILDER_ASSETS=$tools/e2e-node/bin
 export E2E_RELEASE=$tools/e2e-release E2E_REGISTRY=$tools/registry
 
 arch=$(go env GOARCH)

@@ -30,6 +30,7 @@ func TestTraining(t *testing.T) {
 		{"Ray restarts in place and fails with its driver", rayDriverFails},
 		{"the tutorial", followTutorial},
 		{"workdir arrives unchanged", workdirArrives},
+		{"Python runs jobs with the wheel", pythonRunsJobs},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			ns := cluster.NewNamespace(t)

@@ -1,0 +1,2 @@
+def contribution(rank):
+    return 10 + rank
