@@ -5,13 +5,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
@@ -39,20 +37,8 @@ func readRayFindings(t *testing.T, checkpoints, directory string) (found rayFind
 	return found
 }
 
-// rayExample returns the example in the training image, with a directory in place of its claim.
 func rayExample(t *testing.T, checkpoints string, more ...Option) *v1.AscendJob {
-	job := &v1.AscendJob{}
-	require.NoError(t, yaml.UnmarshalStrict([]byte(read(t, released("artifacts", "examples"), "ray.yaml")), job))
-	local := Pod(func(pod *corev1.PodSpec) {
-		pod.Containers[0].Image = trainingImage
-		claim := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-		pod.Volumes[claim].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: checkpoints}}
-	})
-	code := hostPath(harness.Path("test", "e2e", "testdata"), "/code", true)
-	for _, option := range append([]Option{local, code, Env("PYTHONPATH", "/code")}, more...) {
-		option(job)
-	}
-	return job
+	return exampleJob(t, "ray.yaml", checkpoints, append([]Option{Env("PYTHONPATH", "/code")}, more...)...)
 }
 
 // awaitRayJob waits until the job has ended, and only the leader's pod is left.

@@ -5,12 +5,17 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
+	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
 
@@ -26,6 +31,8 @@ func TestTraining(t *testing.T) {
 		test func(*testing.T, *harness.Namespace)
 	}{
 		{"PyTorch resumes after a kill or a hang", pytorchResumes},
+		{"PyTorch runs its example", pytorchExampleRuns},
+		{"The leader ends the job", leaderEndsTheJob},
 		{"Ray runs its example", rayExampleRuns},
 		{"Ray restarts in place and fails with its driver", rayDriverFails},
 		{"the tutorial", followTutorial},
@@ -78,4 +85,20 @@ func createCheckpointClaim(t *testing.T, ns *harness.Namespace) {
 	ns.Apply(fmt.Sprintf(`{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "checkpoints"},
 		"spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": %q}}`,
 		volume))
+}
+
+// exampleJob returns an example in the training image, with a directory in place of its claim, and testdata as /code.
+func exampleJob(t *testing.T, file, checkpoints string, more ...Option) *v1.AscendJob {
+	job := &v1.AscendJob{}
+	require.NoError(t, yaml.UnmarshalStrict([]byte(read(t, released("artifacts", "examples"), file)), job))
+	local := Pod(func(pod *corev1.PodSpec) {
+		pod.Containers[0].Image = trainingImage
+		claim := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+		pod.Volumes[claim].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: checkpoints}}
+	})
+	code := hostPath(harness.Path("test", "e2e", "testdata"), "/code", true)
+	for _, option := range append([]Option{local, code}, more...) {
+		option(job)
+	}
+	return job
 }
