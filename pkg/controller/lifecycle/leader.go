@@ -86,7 +86,10 @@ func waitForLeader(snap *snapshot, status *statusBuilder, clock *clock) gate.Wai
 	}
 	isEnding := commandHasSucceeded(leader.pod)
 	report := snap.reportOf(leader.pod, status.Attempt)
-	if !isEnding && (!commandRuns(leader.pod) || report != nil && report.Exit != nil) {
+	// The phase can still be Pending, because a kubelet reports later than a supervisor.
+	isOpen := leader.pod != nil && !hasEnded(leader.pod) && mainContainerExit(leader.pod) == nil &&
+		(report == nil || report.Exit == nil)
+	if !isEnding && !isOpen {
 		return gate.Wait{}
 	}
 	crash, ok := findOnlyCrashes(snap, status)

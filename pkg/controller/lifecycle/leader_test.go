@@ -61,6 +61,9 @@ func TestTheLeaderEndsTheJob(t *testing.T) {
 		"a Worker is deleted":   {[]step{done, vanished(w0)}, onlyLeader},
 		"a crash at once":       {[]step{crashed(w0, 137, 60), done}, leaderAndWorker},
 		"a crash is told first": {[]step{crashed(w0, 137, 0), then, later(4 * time.Second), done}, leaderAndWorker},
+		"the start is late": {
+			[]step{inPhase(m0, corev1.PodPending), crashed(w0, 137, 0), then, done}, leaderAndWorker,
+		},
 		"the phase is late": {
 			[]step{crashed(w0, 137, 60), done, inPhase(m0, corev1.PodRunning), then, later(3 * time.Second)},
 			leaderAndWorker,
