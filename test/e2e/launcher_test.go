@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,10 +24,14 @@ func pytorchExampleRuns(t *testing.T, ns *harness.Namespace) {
 		Resource("huawei.com/Ascend910", 2),
 		// A user's image would have train.py in its working directory.
 		Container(func(c *corev1.Container) { c.WorkingDir = "/code/example" })))
+	log := func() string { return containerLog(ns, "demo-*", ascend.ContainerName) }
+	for _, stage := range []string{"has started", "has joined"} {
+		harness.Eventually(t, func(t *assert.CollectT) { assert.Equal(t, 4, strings.Count(log(), stage), log()) })
+	}
 	status := ns.AwaitJob("demo", func(t *assert.CollectT, status v1.AscendJobStatus) {
-		assert.NotNil(t, status.CompletionTime, status.WaitingFor)
+		assert.NotNil(t, status.CompletionTime, log())
 	}).Status
-	require.Equal(t, v1.JobSucceeded, status.State, containerLog(ns, "demo-*", ascend.ContainerName))
+	require.Equal(t, v1.JobSucceeded, status.State, log())
 	for rank := range 4 {
 		want := fmt.Sprintf("node=%d world=4 gradient=1.5 shm=large", rank/2)
 		assert.Equal(t, want, read(t, checkpoints, fmt.Sprint("rank-", rank)))

@@ -2,6 +2,8 @@
 import argparse
 import os
 
+print("has started")  # The import of PyTorch is slow on a busy machine.
+
 import torch
 import torch.distributed as dist
 
@@ -11,6 +13,7 @@ directory = parser.parse_args().checkpoint_dir
 
 dist.init_process_group("gloo")
 rank = dist.get_rank()
+print("has joined")
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1, bias=False))
 # Each rank's own gradient is its rank, and DDP replaces it with the mean of all.
 model(torch.tensor([float(rank)])).backward()
