@@ -38,6 +38,9 @@ func TestTraining(t *testing.T) {
 		{"the tutorial", followTutorial},
 		{"workdir arrives unchanged", workdirArrives},
 		{"Python runs jobs with the wheel", pythonRunsJobs},
+		{"run starts a program of several files as one group", runFormsOneGroup},
+		{"run fails when the program crashes", runFailsWithTheProgram},
+		{"run follows the logs across restarts", runFollowsRestarts},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			ns := cluster.NewNamespace(t)
