@@ -55,7 +55,7 @@ func WatchUntil[List runtime.Object](
 			return err
 		}
 		wasFailing := failing.Swap(err != nil)
-		if err != nil && !wasFailing && ctx.Err() == nil {
+		if err != nil && !wasFailing && ctx.Err() == nil && !errors.Is(err, context.Canceled) {
 			c.Noticef("trying again after: %v", err)
 		}
 		return err
