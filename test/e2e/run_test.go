@@ -40,6 +40,7 @@ func runFailsWithTheProgram(t *testing.T, ns *harness.Namespace) {
 	assert.Contains(t, run.Stdout.String(), "RuntimeError: the loss is not a number")
 	assert.Contains(t, run.Stderr.String(), "j has failed, and the first pod to fail was")
 	assert.Contains(t, run.Stderr.String(), "exited with code 1")
+	assert.Contains(t, ns.Plugin("why", "j").Exits(1).Stdout.String(), "RuntimeError: the loss is not a number")
 	harness.Eventually(t, func(t *assert.CollectT) {
 		assert.Empty(t, ns.Try("", "get", "pods", "--field-selector=status.phase=Running", "-o", "name").Stdout)
 	})

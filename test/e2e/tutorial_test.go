@@ -22,6 +22,7 @@ func followTutorial(t *testing.T, ns *harness.Namespace) {
 	const crash = `RuntimeError: a crash for the tutorial`
 	assert.Regexp(t, `(?s)step 20/50.*`+crash+`.*rank 1 continues after 20 steps.*step 50/50`, said.Stdout, "run")
 	assert.Regexp(t, `(?s)step 50/50.*first-master-0.*`+crash, said.Stdout, "why, and the log of the first attempt")
+	assert.Regexp(t, `first restarts after attempt 0: .*`+crash, said.Stdout, "the status names the error")
 	assert.Contains(t, said.Stdout, "y = 3.00x")
 	assert.Contains(t, said.Stdout, "replicas: 3", "32 NPUs are a Master and three Workers")
 	harness.Eventually(t, func(t *assert.CollectT) {

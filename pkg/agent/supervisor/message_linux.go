@@ -11,10 +11,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/heartbeat"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/torchrun"
 )
 
-// tailBytes is more than a message needs, because progress bars and colours are removed from it.
-const tailBytes = 16 << 10
+// tailBytes is more than a message needs, because progress bars, colours and torchrun's report are removed from it.
+const tailBytes = 64 << 10
 
 // terminalCodes matches the sequences that set colours and move the cursor.
 var terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
@@ -45,7 +46,7 @@ func (t *tail) lastLines() string {
 		line = strings.TrimRight(line, "\r\n")
 		lines = append(lines, strings.Map(dropControl, line[strings.LastIndexByte(line, '\r')+1:]))
 	}
-	whole := strings.TrimSpace(strings.Join(lines, "\n"))
+	whole := strings.TrimSpace(strings.Join(torchrun.WithoutReport(lines), "\n"))
 	message := lastBytes(whole)
 	if cut := len(whole) - len(message); cut > 0 && whole[cut-1] != '\n' {
 		if _, rest, found := strings.Cut(message, "\n"); found {

@@ -3,15 +3,13 @@ package follow
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/attempts"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 )
 
@@ -72,9 +70,8 @@ func (r *restarts) printKeptLog(ctx context.Context, job *v1.AscendJob, record v
 	if err != nil {
 		return
 	}
-	lines := slices.Collect(strings.Lines(output.PrintableLines(string(log))))
 	r.client.Noticef("Last lines of %s in attempt %d, as the server has kept them:", entry.Pod, record.Number)
-	for _, line := range lines[max(len(lines)-lastLines, 0):] {
-		r.client.Noticef("  %s", strings.TrimSuffix(line, "\n"))
+	for _, line := range why.LastLines(log, lastLines) {
+		r.client.Noticef("  %s", line)
 	}
 }

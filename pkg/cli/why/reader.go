@@ -17,6 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/agent/torchrun"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/attempts"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
@@ -102,27 +103,34 @@ func (r *reader) readLatestWarning(ctx context.Context, pods []*corev1.Pod) []st
 	return []string{fmt.Sprintf("the latest warning of pod %s: %s: %s", pod.Name, latest.Reason, latest.Message)}
 }
 
-func (r *reader) readLog(ctx context.Context, pod *Pod, tail int64) (lines []string) {
+func (r *reader) readLog(ctx context.Context, pod *Pod, tail int64) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	response := r.client.Pods.GetLogs(pod.Name, &corev1.PodLogOptions{
-		Container:  pod.Container,
-		Previous:   pod.previousLog,
-		TailLines:  &tail,
-		LimitBytes: ptr.To[int64](maxLogBytes),
-	}).Do(ctx)
-	if !r.succeeded("the log of "+pod.Name, response.Error()) {
+	read := func(lines int64) ([]byte, error) {
+		response := r.client.Pods.GetLogs(pod.Name, &corev1.PodLogOptions{
+			Container:  pod.Container,
+			Previous:   pod.previousLog,
+			TailLines:  &lines,
+			LimitBytes: ptr.To[int64](maxLogBytes),
+		}).Do(ctx)
+		log, _ := response.Raw()
+		return log, response.Error()
+	}
+	log, err := read(tail)
+	if !r.succeeded("the log of "+pod.Name, err) {
 		return nil
 	}
-	log, _ := response.Raw()
-	for line := range strings.Lines(string(log)) {
-		lines = append(lines, shortenLogLine(line))
+	if torchrun.MayEndWithReport(strings.Split(string(log), "\n")) {
+		// A log that reaches the limit has lost its end, and not its start.
+		if longer, err := read(tail + torchrun.MaxReportLines); err == nil && len(longer) < maxLogBytes {
+			log = longer
+		}
 	}
-	return lines
+	return LastLines(log, tail)
 }
 
 // readKeptLog returns nothing if the server has not kept this pod's log. `logs --attempt` then says why.
-func (r *reader) readKeptLog(ctx context.Context, job *v1.AscendJob, pod *Pod, tail int64) (lines []string) {
+func (r *reader) readKeptLog(ctx context.Context, job *v1.AscendJob, pod *Pod, tail int64) []string {
 	what := fmt.Sprint("the log of attempt ", pod.keptLog.Number)
 	entry, err := attempts.Find(ctx, r.client, job, int(pod.keptLog.Number))
 	if !r.succeeded(what, err) || entry == nil || entry.Log == nil || entry.Pod != pod.Name {
@@ -132,10 +140,16 @@ func (r *reader) readKeptLog(ctx context.Context, job *v1.AscendJob, pod *Pod, t
 	if !r.succeeded(what, err) {
 		return nil
 	}
+	return LastLines(log, tail)
+}
+
+// LastLines returns the lines of a failed container's log that are most likely to name the error.
+func LastLines(log []byte, count int64) (lines []string) {
 	for line := range strings.Lines(string(log)) {
 		lines = append(lines, shortenLogLine(line))
 	}
-	return lines[max(int64(len(lines))-tail, 0):]
+	lines = torchrun.WithoutReport(lines)
+	return lines[max(int64(len(lines))-count, 0):]
 }
 
 // shortenLogLine truncates a long line. A progress bar overwrites its line many times, so only the text after the last
