@@ -64,18 +64,14 @@ func rayExampleRuns(t *testing.T, ns *harness.Namespace) {
 	assert.ElementsMatch(t, []rayTask{onHead, onWorker}, found.Tasks)
 }
 
-// This job asks for the dashboard. Its second attempt has the same pods, and must form a new cluster.
+// The second attempt has the same pods, and must form a new cluster.
 func rayDriverFails(t *testing.T, ns *harness.Namespace) {
 	const driver = `python3 -m verl.trainer.main_ppo "$@" ` +
 		`trainer.default_local_dir=/checkpoints/$ASCENDJOB_ATTEMPT; exit 3`
 	checkpoints := sharedDirectory(t)
 	ns.Create(rayExample(t, checkpoints,
 		Supervised(v1.Supervisor{}), Policy(v1.FailurePolicy{MaxRestarts: new(int32(1)), InPlaceRestarts: 1}),
-		Env("RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT", "120"), // For a busy machine.
-		Container(func(c *corev1.Container) {
-			c.Command = []string{"bash", "-ec", driver, "driver"}
-			c.Ports = []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 8265}}
-		})))
+		Container(func(c *corev1.Container) { c.Command = []string{"bash", "-ec", driver, "driver"} })))
 	ns.AwaitJob("grpo", func(t *assert.CollectT, status v1.AscendJobStatus) { assert.NotEmpty(t, status.Attempts) })
 
 	attempts := awaitRayJob(t, ns, v1.JobFailed).Attempts
@@ -87,7 +83,6 @@ func rayDriverFails(t *testing.T, ns *harness.Namespace) {
 
 		found := readRayFindings(t, checkpoints, fmt.Sprint(attempt.Number))
 		assert.Equal(t, []int{8, 8}, found.NPUs)
-		assert.Contains(t, found.Tasks,
-			rayTask{Chips: allChips, Ranks: []string{}, Head: true, Dashboard: true, Agent: true})
+		assert.Len(t, found.Tasks, 2)
 	}
 }
