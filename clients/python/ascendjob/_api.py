@@ -7,7 +7,7 @@ import os
 from typing import Mapping, Sequence
 
 from . import _plugin
-from ._arguments import Path, Value, command_words, flags, pair_flags, switches, text
+from ._arguments import Path, Value, command_words, flags, label_flags, pair_flags, switches, text
 from ._job import Job
 
 
@@ -62,7 +62,7 @@ def run(
         namespace=namespace,
         **{"from": from_job},
     )
-    options += pair_flags("env", env) + pair_flags("label", labels) + pair_flags("node-selector", node_selector)
+    options += pair_flags("env", env) + label_flags("label", labels) + label_flags("node-selector", node_selector)
     arguments = [name, "--detach", "--output=json", *connection, *options, "--", *command_words(command)]
     return Job(_plugin.call("run", arguments).json(), connection)
 

@@ -56,6 +56,15 @@ def pair_flags(flag: str, pairs: Mapping[str, Value] | None) -> list[str]:
     return [f"--{flag}={key}={text(f'{flag}[{key!r}]', value)}" for key, value in pairs.items()]
 
 
+def label_flags(flag: str, labels: Mapping[str, Value] | None) -> list[str]:
+    """Rejects a comma, which no label may have, because the plugin would read the rest as another label."""
+    options = pair_flags(flag, labels)
+    for option in options:
+        if "," in option:
+            raise ValueError(f"a {flag} must not contain a comma, as {option.partition('=')[2]!r} does")
+    return options
+
+
 def duration(timeout: Timeout) -> str | None:
     """For the plugin, 0 means no limit. In Python it means not to wait, and so does a time that has passed."""
     if timeout is None:

@@ -81,6 +81,13 @@ def test_errors_have_their_own_classes(namespace):
     assert [job.name for job in ascendjob.list()] == ["taken"]
 
 
+def test_a_comma_does_not_start_another_label(namespace):
+    for argument in ["labels", "node_selector"]:
+        with pytest.raises(ValueError, match="comma, as 'team=a,queue=b' does"):
+            ascendjob.run("a", ["true"], image=IMAGE, **{argument: {"team": "a,queue=b"}})
+    assert ascendjob.list() == []
+
+
 def test_text_stays_text_in_an_ascii_locale(namespace, tmp_path):
     words = ["echo", "训练 é", "--dry-run", "--", "", "a 'b' \"c\"", "x\ny"]
     value = "-n=值, two"
