@@ -91,6 +91,7 @@ func TestRunFromAJobKeepsItsCodeAndArguments(t *testing.T) {
 	first := harness.Result[v1.AscendJob](n.Plugin("run", "first", "--image=train:1", "--workdir", codeDirectory(t),
 		"--env=A=$(B),c", "--detach", "-o", "json", "--", "train", "$$", "--npus", "").Exits(exitYes))
 	assert.False(t, layout.WantsSuspension(&first))
+	assert.Equal(t, v1.JobCreated, first.Status.State)
 	plugin(n, "suspend first").Exits(exitYes)
 
 	second := harness.Result[v1.AscendJob](
@@ -114,6 +115,7 @@ func TestRunNamesBadInputAndLeavesNothing(t *testing.T) {
 		"j --image= -- train":                 "--image is empty",
 		"j --image x":                         "there is no command",
 		"j --image x train":                   "its command after --",
+		"j --image x train --lr 1":            "put -- before the command",
 		"--image x -- train":                  "give the job's name",
 		"j --image x --npus 12 -- train":      "1, 2, 4 or a multiple of 8; the nearest is 8 or 16",
 		"j --image x --npus -1 -- train":      "a whole number from 0",
@@ -124,6 +126,7 @@ func TestRunNamesBadInputAndLeavesNothing(t *testing.T) {
 		"j --image x --as stranger -- train":  "is forbidden",
 
 		"j --image x --workdir " + code + "/none -- train":      "it does not exist",
+		"j --image x --as stranger --workdir " + code + " -- t": "no permission to create, patch ascendjobs",
 		"j --image x --workdir " + linked + " -- train":         `"out"`,
 		"taken --image x --workdir " + code + " -- train":       "already exists",
 		strings.Repeat("j", 60) + " --image x -- train":         "at most 54",

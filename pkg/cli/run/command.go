@@ -70,6 +70,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 	}, o.run)
 	command.Args = o.complete
 	command.ValidArgsFunction = cobra.NoFileCompletions
+	command.SetFlagErrorFunc(explainFlagError)
 	o.addFlags(command)
 	return command
 }
@@ -100,6 +101,14 @@ func (o *options) addFlags(command *cobra.Command) {
 	flags.Complete(command, "launcher",
 		cobra.FixedCompletions(slices.Sorted(maps.Keys(launchers)), cobra.ShellCompDirectiveNoFileComp))
 	flags.Complete(command, "workdir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+}
+
+// explainFlagError helps a user who has left out the --, so that the program's flags are taken for those of `run`.
+func explainFlagError(_ *cobra.Command, err error) error {
+	if _, isUnknown := errors.AsType[*pflag.NotExistError](err); isUnknown {
+		return fmt.Errorf("%w; if it is your program's, put -- before the command", err)
+	}
+	return err
 }
 
 // complete checks the arguments and the flags, without the cluster.

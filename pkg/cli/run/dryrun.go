@@ -47,7 +47,7 @@ func (o *options) runDry(ctx context.Context, c *client.Client, p plan) (err err
 
 func checkOnServer(ctx context.Context, c *client.Client, job *v1.AscendJob) error {
 	if job.Spec.Workdir != nil {
-		if err := workdir.CheckAccess(ctx, c); err != nil {
+		if err := workdir.CheckAccess(ctx, c, job.Name); err != nil {
 			return err
 		}
 	}

@@ -18,15 +18,19 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run/workdir"
 )
 
-// writeTimeout limits the requests that Ctrl-C does not end. It is longer than a webhook may take.
-const writeTimeout = 45 * time.Second
+const (
+	// writeTimeout limits the requests that Ctrl-C does not end. It is longer than a webhook may take.
+	writeTimeout = 45 * time.Second
+	// resumeTimeout limits the wait for the controller, which normally takes milliseconds.
+	resumeTimeout = 10 * time.Second
+)
 
 // submit creates the job and stores its code. If it fails or is interrupted, it leaves nothing.
 func submit(ctx context.Context, c *client.Client, p plan) (*v1.AscendJob, error) {
 	job := p.job.DeepCopy()
 	hasCode := job.Spec.Workdir != nil
 	if hasCode {
-		if err := workdir.CheckAccess(ctx, c); err != nil {
+		if err := workdir.CheckAccess(ctx, c, job.Name); err != nil {
 			return nil, err
 		}
 		// The Secrets need the job as their owner, and its pods need the Secrets.
@@ -85,7 +89,22 @@ func storeCodeAndResume(
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"runPolicy":{"suspend":null}}}`, job.UID)
 	resumed, err = c.Jobs.Patch(ctx, job.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return resumed, c.ExplainError(err)
+	if err != nil {
+		return nil, c.ExplainError(err)
+	}
+	return awaitResumption(ctx, c, resumed), nil
+}
+
+// awaitResumption returns the job once its status no longer says that it is suspended, which the user has not asked
+// for. The job is complete either way, so an error only leaves the older status.
+func awaitResumption(ctx context.Context, c *client.Client, job *v1.AscendJob) *v1.AscendJob {
+	ctx, cancel := context.WithTimeout(ctx, resumeTimeout)
+	defer cancel()
+	_ = client.WaitFor(ctx, c, c.Jobs, job, func(now *v1.AscendJob) bool {
+		job = now
+		return now.Status.ObservedGeneration >= now.Generation
+	})
+	return job
 }
 
 // withdraw deletes a job whose submission has not been completed, and returns the error to report.
