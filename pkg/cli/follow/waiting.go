@@ -73,8 +73,7 @@ func (e *explainer) run(ctx context.Context, c *client.Client) {
 			shown = ""
 			continue
 		}
-		// A job that `run` has just resumed still has the status of a suspended one.
-		if jobstatus.State(job) == v1.JobSuspended && job.Status.ObservedGeneration < job.Generation {
+		if isAboutToChange(job) {
 			continue
 		}
 		answer := why.Explain(ctx, c, job, 0)
@@ -84,6 +83,15 @@ func (e *explainer) run(ctx context.Context, c *client.Client) {
 			_, _ = fmt.Fprint(c.ErrOut, text) // If this write fails, there is nowhere left to report that.
 		}
 	}
+}
+
+// isAboutToChange reports whether a job waits only for the controller, so that the user has nothing to do. The job has
+// just been resumed, or a pod has crashed, which is announced as a restart or ends the job.
+func isAboutToChange(job *v1.AscendJob) bool {
+	if jobstatus.State(job) == v1.JobSuspended {
+		return job.Status.ObservedGeneration < job.Generation
+	}
+	return jobstatus.State(job) != v1.JobRestarting && job.Status.WaitingReason == v1.WaitingPodFailed
 }
 
 // describeWait leaves out the job's history, which the user has just watched.

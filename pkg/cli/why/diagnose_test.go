@@ -47,6 +47,19 @@ func TestSucceededPodsDoNotCountAsRunning(t *testing.T) {
 	assert.Equal(t, []string{"1 of its 3 pods succeeded"}, answer.Details)
 }
 
+func TestPodsThatAreCleanedUpAreNotCalledLeftRunning(t *testing.T) {
+	for policy, want := range map[v1.CleanPodPolicy]string{
+		v1.CleanPodPolicyNone:    "pods that it has left running still hold 8 NPUs",
+		v1.CleanPodPolicyRunning: "pods that are being stopped still hold 8 NPUs",
+	} {
+		s := snapshot{job: fixture.Job(), podsKnown: true}
+		s.job.Spec.RunPolicy.CleanPodPolicy = policy
+		s.job.Status.Conditions = []v1.JobCondition{{Type: v1.JobFailed, Status: corev1.ConditionTrue}}
+		s.job.Status.HeldNPUs = 8
+		assert.Contains(t, s.explain().Details, want)
+	}
+}
+
 func TestExplain(t *testing.T) {
 	blockedBy := func(reason, message string, capacity *capacity) func(*snapshot) {
 		return func(s *snapshot) {

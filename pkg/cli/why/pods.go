@@ -26,7 +26,12 @@ func failed(s *snapshot) *diagnosis {
 		return nil
 	}
 	if npus := s.job.Status.HeldNPUs; npus > 0 {
-		found.Details = append(found.Details, "pods that it has left running still hold "+output.Count(npus, "NPU"))
+		pods := "pods that it has left running"
+		policy := s.job.Spec.RunPolicy.CleanPodPolicy
+		if policy == v1.CleanPodPolicyRunning || policy == v1.CleanPodPolicyAll {
+			pods = "pods that are being stopped"
+		}
+		found.Details = append(found.Details, pods+" still hold "+output.Count(npus, "NPU"))
 	}
 	if last := s.lastAttempt(); last != nil && last.Cause.Type == v1.CauseHung {
 		addHang(found, last, s)

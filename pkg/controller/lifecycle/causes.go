@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -14,6 +15,13 @@ import (
 
 // disruptionLead is how long a pod may have been unreachable before Kubernetes reports its disruption.
 const disruptionLead = 15 * time.Second
+
+// peerLossLag is how much later a crash ranks if it only reports the loss of a peer. That peer closes its connections
+// before its container exits, so it can finish in the same second, or even later.
+const peerLossLag = 5 * time.Second
+
+// peerLoss matches that report by Gloo, which fails at once. HCCL waits for a timeout, so its order is clear.
+var peerLoss = regexp.MustCompile(`gloo/transport/tcp/pair\.cc:\d+\] (Connection closed by peer|Read error|writev)`)
 
 // causeTraits is what follows from a type of cause.
 type causeTraits struct {
@@ -123,6 +131,8 @@ func startOf(cause v1.Cause) int64 {
 		return math.MaxInt64
 	case cause.Time == nil:
 		return math.MinInt64 + 1 // The pod went without an exit. Its peers fail only after that.
+	case cause.Type == v1.CausePodFailed && peerLoss.MatchString(cause.Message):
+		return cause.Time.Add(peerLossLag).Unix()
 	}
 	return cause.Time.Add(-traits.lead).Unix()
 }
@@ -140,8 +150,10 @@ func Describe(cause v1.Cause) string {
 	if cause.Node != "" {
 		text += " on " + cause.Node
 	}
+	const maxDetailRunes = 400
 	detail := cause.Message
 	if cause.Container != "" {
+		detail = truncateMiddle(detail, maxDetailRunes)
 		text += fmt.Sprintf(": container %s exited with code %d", cause.Container, cause.ExitCode)
 		if cause.Reason != "" && cause.Reason != "Error" {
 			text += " (" + cause.Reason + ")"
@@ -150,7 +162,7 @@ func Describe(cause v1.Cause) string {
 		detail = cmp.Or(detail, cause.Reason)
 	}
 	if detail != "" {
-		text += fmt.Sprintf(": %.400s", detail)
+		text += fmt.Sprintf(": %.*s", maxDetailRunes, detail)
 	}
 	return text
 }

@@ -131,6 +131,26 @@ func TestCausesFollowWhatTheClusterReports(t *testing.T) {
 	}
 }
 
+func TestAPodThatOnlyLostItsPeerIsNotTheCause(t *testing.T) {
+	const lostPeer = "[rank0]: RuntimeError: [/third_party/gloo/gloo/transport/tcp/pair.cc:534] " +
+		"Connection closed by peer [10.244.0.19]:15232"
+	causes := map[time.Duration]string{0: "j-worker-0", time.Second: "j-worker-0", time.Minute: "j-master-0"}
+	for later, want := range causes {
+		w := running(t, noRestarts)
+		w.wait(time.Hour)
+		began := w.Now.Add(-later)
+		for _, exit := range []struct {
+			pod, message string
+			at           time.Time
+		}{{"j-master-0", lostPeer, began}, {"j-worker-0", "ValueError: boom", w.Now}} {
+			ExitAt(w.pods[exit.pod], 1, exit.at)
+			w.pods[exit.pod].Status.ContainerStatuses[0].State.Terminated.Message = exit.message
+		}
+		w.wait(time.Minute)
+		assert.Equal(t, want, w.job.Status.Attempts[0].Cause.Pod, later)
+	}
+}
+
 func TestVolcanosDetailedMessageIsPreferredToItsFixedText(t *testing.T) {
 	w := running(t, noRestarts)
 	w.play(evictedByVolcano(w0, "reclaim"), targeted(w0, "PreemptionByScheduler", 0), deleted(w0, 0))

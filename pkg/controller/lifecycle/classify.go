@@ -52,7 +52,7 @@ func classifyFailure(pod *corev1.Pod) failure {
 		f.Cause = v1.Cause{Type: v1.CausePodDeleted, Time: deleted, Pod: f.Pod, Node: f.Node, Reason: "Deleted"}
 	}
 	f.Reason = printable(f.Reason)
-	f.Message = printable(truncateMiddle(f.Message))
+	f.Message = printable(truncateMiddle(f.Message, maxMessageRunes))
 	return f
 }
 

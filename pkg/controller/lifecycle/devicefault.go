@@ -56,7 +56,7 @@ func (d DeadChips) faultOf(pod *corev1.Pod) (failure, bool) {
 			fault.Message += "; " + crash.Message
 		}
 	}
-	fault.Message = printable(truncateMiddle(fault.Message))
+	fault.Message = printable(truncateMiddle(fault.Message, maxMessageRunes))
 	return fault, true
 }
 

@@ -74,7 +74,7 @@ func findReportedCrash(snap *snapshot, attempt int32) (crash failure, found bool
 			}
 		}
 	}
-	crash.Message = printable(truncateMiddle(crash.Message))
+	crash.Message = printable(truncateMiddle(crash.Message, maxMessageRunes))
 	return crash, found
 }
 

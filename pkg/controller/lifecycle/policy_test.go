@@ -360,6 +360,7 @@ func TestTheRecordHasTheDetails(t *testing.T) {
 	now := metav1.NewTime(w.Now)
 	assert.Regexp(t, "^firstx+…x+ last$", attempt.Cause.Message)
 	assert.Len(t, []rune(attempt.Cause.Message), maxMessageRunes)
+	assert.Regexp(t, ": firstx+…x+ last$", Describe(attempt.Cause), "a program's error is at the end")
 	attempt.Cause.Message = ""
 	assert.Equal(t, v1.Attempt{StartTime: &began, EndTime: now, Action: v1.ActionRestart, Cause: v1.Cause{
 		Type:      v1.CausePodFailed,

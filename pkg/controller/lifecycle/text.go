@@ -24,10 +24,10 @@ func printable(text string) string {
 
 // truncateMiddle keeps both ends of a long message. The end of a program's output matters most, and the start of a
 // tool's error.
-func truncateMiddle(message string) string {
-	const head = maxMessageRunes / 4
-	if runes := []rune(message); len(runes) > maxMessageRunes {
-		return string(runes[:head]) + "…" + string(runes[len(runes)-(maxMessageRunes-head-1):])
+func truncateMiddle(message string, maxRunes int) string {
+	head := maxRunes / 4
+	if runes := []rune(message); len(runes) > maxRunes {
+		return string(runes[:head]) + "…" + string(runes[len(runes)-(maxRunes-head-1):])
 	}
 	return message
 }
