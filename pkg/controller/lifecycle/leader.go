@@ -21,6 +21,9 @@ const (
 	stopGraceSeconds = 5
 	// leaderEndTimeout is how long the leader's pod may take to end by itself after the job has succeeded.
 	leaderEndTimeout = time.Minute
+	// leaderLogPeriod is how long a sidecar may keep the leader's pod. The kubelet removes the log of an exited
+	// container as soon as its pod is deleted, so a client would otherwise miss all output of a short command.
+	leaderLogPeriod = 5 * time.Second
 )
 
 // decidingLeader returns the leader of a job that ends with it, or else nil.
@@ -127,11 +130,15 @@ func succeededWithLeader(snap *snapshot, status *statusBuilder) bool {
 	return status.State == v1.JobSucceeded && decidingLeader(snap) != nil
 }
 
-// isEndingLeader reports whether a pod is the leader, and is about to end by itself. Its deletion would gain nothing,
-// and would take the job's log with it.
+// isEndingLeader reports whether a pod is the leader, and is still given time to end. Its deletion would take the job's
+// log with it.
 func isEndingLeader(pod *corev1.Pod, snap *snapshot, status *statusBuilder, clock *clock) bool {
-	return pod == decidingLeader(snap).pod && !hasEnded(pod) && runningSidecar(pod) == "" &&
-		status.CompletionTime != nil && !clock.reached(status.CompletionTime.Add(leaderEndTimeout))
+	period := leaderEndTimeout
+	if runningSidecar(pod) != "" {
+		period = leaderLogPeriod
+	}
+	return pod == decidingLeader(snap).pod && !hasEnded(pod) &&
+		status.CompletionTime != nil && !clock.reached(status.CompletionTime.Add(period))
 }
 
 // stopGracePeriod returns nil if the pod's role has chosen its own period. kube-apiserver writes the default into every

@@ -55,7 +55,7 @@ func TestTheLeaderEndsTheJob(t *testing.T) {
 		left   string
 	}{
 		"alone":                 {[]step{done}, onlyLeader},
-		"a sidecar runs":        {[]step{done, keptBySidecar(m0)}, ""},
+		"a sidecar runs":        {[]step{done, keptBySidecar(m0), then, later(leaderLogPeriod)}, ""},
 		"a sidecar has failed":  {[]step{done, addSidecar(m0, corev1.PodFailed, brokenSidecar)}, onlyLeader},
 		"deleted afterwards":    {[]step{crashed(m0, 0, 9), keptBySidecar(m0), deletedAndReported(m0)}, ""},
 		"a Worker is deleted":   {[]step{done, vanished(w0)}, onlyLeader},
@@ -97,6 +97,14 @@ func TestALeaderThatWasToldToStopHasNotSucceeded(t *testing.T) {
 			assert.NotEqual(t, v1.JobSucceeded, w.job.Status.State)
 		})
 	}
+}
+
+func TestALeaderWithASidecarStaysUntilItsLogCanBeRead(t *testing.T) {
+	w := running(t, EndsWithLeader)
+	w.play(crashed(m0, 0, 0), keptBySidecar(m0))
+	assert.Equal(t, v1.JobSucceeded, w.job.Status.State)
+	assert.Equal(t, "master-0:0 Service", w.objects(), "the Workers do not wait")
+	assert.Equal(t, w.Now.Add(leaderLogPeriod), w.last.RequeueAt)
 }
 
 func TestACrashWaitsOnlyBrieflyForTheLeader(t *testing.T) {
