@@ -1,11 +1,12 @@
 """Stands in for the train.py of the examples. It takes one step with DDP, and saves what each rank has seen."""
+
 import argparse
 import os
 
 print("has started")  # The import of PyTorch is slow on a busy machine.
 
-import torch
-import torch.distributed as dist
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--checkpoint-dir", required=True)

@@ -5,7 +5,6 @@ import os
 import sys
 
 import torch.distributed as dist
-
 from lib.ranks import sum_of_ranks
 
 dist.init_process_group("gloo")
