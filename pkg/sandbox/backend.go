@@ -44,8 +44,8 @@ func (s *sandbox) movedTo() store.Kind {
 	return store.Kind(strings.TrimSpace(string(text)))
 }
 
-func (s *sandbox) hasExternalEtcd() bool {
-	return slices.ContainsFunc(s.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") })
+func (o *Options) hasExternalEtcd() bool {
+	return slices.ContainsFunc(o.serverArgs, func(arg string) bool { return strings.HasPrefix(arg, "--etcd-servers") })
 }
 
 // backEndArgs returns the server's arguments for its back end, followed by those of --server-arg.
@@ -54,7 +54,7 @@ func (s *sandbox) backEndArgs() []string {
 	if kind == store.External {
 		return s.serverArgs
 	}
-	args := []string{"--data-dir=" + s.path("server-data")}
+	args := []string{"--data-dir=" + s.path(serverDataDir)}
 	if kind == store.Cluster {
 		args = []string{"--storage=" + string(kind)}
 	}

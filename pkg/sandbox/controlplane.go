@@ -62,7 +62,7 @@ func (s *sandbox) startControlPlane(ctx context.Context) error {
 		return err
 	}
 	// etcd starts first, because its lock keeps a second sandbox from using the same files.
-	embedded, err := etcd.StartEmbedded(ctx, s.path("cluster-data"), etcd.WithoutFsync)
+	embedded, err := etcd.StartEmbedded(ctx, s.path(clusterDataDir), etcd.WithoutFsync)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/day"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/location"
 )
@@ -23,6 +24,9 @@ type Options struct {
 	storage      string
 	serverPath   string
 	serverArgs   []string
+	fill         bool
+	// isGiven reports whether a flag is on the command line.
+	isGiven func(flag string) bool
 }
 
 // AddFlags binds the options to flags, with their defaults.
@@ -44,6 +48,9 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"Path of the ascendjob-apiserver binary. Defaults to the one beside this binary, or on PATH.")
 	flags.StringArrayVar(&o.serverArgs, "server-arg", nil,
 		"An extra argument for ascendjob-apiserver. May be repeated.")
+	flags.BoolVar(&o.fill, "fill", false,
+		"Fill a new sandbox with "+day.Describe()+". It brings its own nodes.")
+	o.isGiven = flags.Changed
 }
 
 // simulation validates the options, and returns the part that concerns the simulator.

@@ -27,6 +27,12 @@ import (
 // stepTimeout is long because a loaded machine is slow. A process that exits is noticed without it.
 const stepTimeout = 3 * time.Minute
 
+// The directories of the cluster's etcd, and of the server's.
+const (
+	clusterDataDir = "cluster-data"
+	serverDataDir  = "server-data"
+)
+
 type sandbox struct {
 	*Options
 	out      io.Writer
@@ -40,6 +46,7 @@ type sandbox struct {
 	dynamic dynamic.Interface
 
 	serverPort   int
+	agentAddress string
 	serverHasRun atomic.Bool
 
 	// fail ends the sandbox with an error.
@@ -50,6 +57,9 @@ type sandbox struct {
 
 // Run starts a sandbox and runs it until ctx ends. It writes its progress to out.
 func Run(ctx context.Context, options *Options, out io.Writer) error {
+	if err := options.completeForDay(); err != nil {
+		return err
+	}
 	simulation, err := options.simulation()
 	if err != nil {
 		return err
@@ -97,6 +107,9 @@ func (s *sandbox) start(ctx context.Context, simulation simulator.Config) error 
 	}
 	if err := s.startSimulator(ctx, simulation); err != nil {
 		return fmt.Errorf("starting the simulator: %w", err)
+	}
+	if err := s.startDay(ctx); err != nil {
+		return fmt.Errorf("filling the sandbox: %w", err)
 	}
 
 	if err := writeKubeconfig(s.path("kubeconfig"), s.admin); err != nil {

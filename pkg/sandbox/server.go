@@ -82,10 +82,11 @@ func (s *sandbox) startServer(ctx context.Context) (err error) {
 	if err := os.MkdirAll(tables, 0o755); err != nil {
 		return err
 	}
+	s.agentAddress = address(agentPort)
 	args := []string{
 		"--ranktable-dir=" + tables,
 		"--agent-port=" + strconv.Itoa(agentPort),
-		"--agent-address=" + address(agentPort),
+		"--agent-address=" + s.agentAddress,
 		"--kubeconfig=" + kubeconfig,
 		"--bind-address=" + loopback,
 		"--secure-port=" + strconv.Itoa(s.serverPort),

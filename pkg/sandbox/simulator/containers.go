@@ -100,6 +100,7 @@ func advance(pod *corev1.Pod, now time.Time) (status corev1.PodStatus, next time
 	policy := pod.Spec.RestartPolicy
 	if policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure && plan.code == 0 {
 		end(&status, plan.code)
+		status.ContainerStatuses[0].State.Terminated.Message = pod.Annotations[AnnotationExitMessage]
 		return status, time.Time{}
 	}
 	for i := range status.ContainerStatuses {

@@ -30,6 +30,8 @@ import (
 const (
 	// AnnotationExitCode on a pod makes it exit with that code, by default at once.
 	AnnotationExitCode = "sandbox.mindxdl.gitee.com/exit-code"
+	// AnnotationExitMessage on a pod is the termination message of its first container.
+	AnnotationExitMessage = "sandbox.mindxdl.gitee.com/exit-message"
 	// AnnotationExitAfter on a pod makes it exit after that many seconds, by default with 0.
 	AnnotationExitAfter = "sandbox.mindxdl.gitee.com/exit-after-seconds"
 	// AnnotationFault on a node fails it, until the annotation is removed. With the value
