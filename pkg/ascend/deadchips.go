@@ -35,7 +35,10 @@ func ParseDeadChips(text string) ([]DeadChip, error) {
 	if err != nil {
 		return nil, err
 	}
-	var dead []DeadChip
+	return deadChips(lists), nil
+}
+
+func deadChips(lists map[string]string) (dead []DeadChip) {
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		resource, ok := strings.CutSuffix(key, "-Unhealthy")
 		if !ok {
@@ -48,7 +51,7 @@ func ParseDeadChips(text string) ([]DeadChip, error) {
 			}
 		}
 	}
-	return dead, nil
+	return dead
 }
 
 // faultTimes returns when each chip had its first fatal fault. Older device plugins give no times.

@@ -45,6 +45,11 @@ func (f Fault) Harmless() bool { return strings.HasPrefix(f.Level, "NotHandle") 
 // sign of a hung job, not of a broken chip.
 func (f Fault) Idle() bool { return slices.Contains(f.Codes, codeIdleChip) }
 
+// ClosesNode is true of a fault for which Ascend's Volcano plugin puts no new pod on the node.
+func (f Fault) ClosesNode() bool {
+	return (f.Device == "" || f.Device == DeviceSwitch) && (f.Kind == "UnHealthy" || f.Kind == "PreSeparate")
+}
+
 // Negligible is true of a fault that tells a user nothing about their job or its hardware.
 func (f Fault) Negligible() bool { return f.Harmless() && !f.Idle() }
 

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	priorityclient "k8s.io/client-go/kubernetes/typed/scheduling/v1"
 	schedulingclient "volcano.sh/apis/pkg/client/clientset/versioned/typed/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
@@ -30,6 +31,8 @@ type Client struct {
 	Core       coreclient.CoreV1Interface
 	Scheduling schedulingclient.SchedulingV1beta1Interface
 	Mindxdl    jobclient.MindxdlV1Interface
+
+	PriorityClasses priorityclient.PriorityClassInterface
 
 	// These are bound to Namespace.
 	Jobs       jobclient.AscendJobInterface
@@ -56,6 +59,11 @@ func (f *Factory) Connect() (*Client, error) {
 	if c.Mindxdl, err = jobclient.NewForConfig(config); err != nil {
 		return nil, err
 	}
+	priorities, err := priorityclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c.PriorityClasses = priorities.PriorityClasses()
 	c.Jobs = c.Mindxdl.AscendJobs(c.Namespace)
 	c.RankTables = c.Mindxdl.RankTables(c.Namespace)
 	c.Pods = c.Core.Pods(c.Namespace)

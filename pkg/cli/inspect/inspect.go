@@ -25,6 +25,7 @@ func Each[Item, List runtime.Object](
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})
+	pages.PageBufferSize = 1 // The default would hold ten pages of whole objects.
 	return pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
 		visit(item.(Item))
 		return nil

@@ -25,12 +25,21 @@ const (
 // nodeFailures is status.nodeAvoidance.failures. Its methods return changed copies.
 type nodeFailures []v1.NodeFailures
 
-// blameFor says what a cause tells about its node. It returns "" for a cause that tells nothing.
+// blameFor is like BlameFor, but returns "" for a pod that cannot avoid its node.
 func blameFor(cause v1.Cause, gang *layout.Gang) v1.Blame {
 	role := gang.RoleOf(cause.Pod)
 	isPinned := func(r *layout.Role) bool { return r.Type == role && render.IsPinned(&r.Template.Spec) }
+	if slices.ContainsFunc(gang.Roles, isPinned) {
+		return ""
+	}
+	return BlameFor(cause, gang)
+}
+
+// BlameFor says what a cause tells about its node. It returns "" for a cause that tells nothing.
+func BlameFor(cause v1.Cause, gang *layout.Gang) v1.Blame {
+	role := gang.RoleOf(cause.Pod)
 	// The name can come from another program's report, and no pod can be created with an invalid one.
-	if len(validation.IsDNS1123Subdomain(cause.Node)) > 0 || slices.ContainsFunc(gang.Roles, isPinned) {
+	if len(validation.IsDNS1123Subdomain(cause.Node)) > 0 {
 		return ""
 	}
 	switch cause.Type {
@@ -55,7 +64,7 @@ func blameFor(cause v1.Cause, gang *layout.Gang) v1.Blame {
 // ruleNamesExitCode reports whether the program chose its exit code, and the user knows what that code means.
 func ruleNamesExitCode(f failure, policy *v1.FailurePolicy) bool {
 	f.hasOwnExitCode = f.ExitCode < firstSignalCode
-	return slices.ContainsFunc(policy.Rules, func(rule v1.FailureRule) bool {
+	return policy != nil && slices.ContainsFunc(policy.Rules, func(rule v1.FailureRule) bool {
 		return len(rule.OnExitCodes) > 0 && f.matches(rule)
 	})
 }
