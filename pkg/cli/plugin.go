@@ -20,6 +20,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/logs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/table"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/usage"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/wait"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 )
@@ -56,6 +57,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		logs.NewCommand(factory),
 		table.NewCommand(factory),
 		doctor.NewCommand(factory),
+		usage.NewCommand(factory),
 	)
 	root.AddCommand(control.NewCommands(factory)...)
 	return root

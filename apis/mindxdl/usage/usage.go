@@ -32,6 +32,15 @@ func At(status *v1.AscendJobStatus, now time.Time) Totals {
 	return totals
 }
 
+// OfJob is At for a job that may be being deleted. The controller no longer updates the interval of such a job, and a
+// finalizer can keep the job long after its pods have gone. So its time ends with its deletion.
+func OfJob(job *v1.AscendJob, now time.Time) Totals {
+	if deleted := job.DeletionTimestamp; deleted != nil && deleted.Time.Before(now) {
+		now = deleted.Time
+	}
+	return At(&job.Status, now)
+}
+
 // Add adds NPU-seconds to a category. A category from a later release counts as unknown.
 func (t *Totals) Add(category v1.UsageCategory, npuSeconds int64) {
 	switch category {

@@ -21,6 +21,7 @@ const (
 	formatText format = ""
 	formatJSON format = "json"
 	formatYAML format = "yaml"
+	formatCSV  format = "csv"
 )
 
 // Result is the answer of a command. It is printed as JSON or YAML, or as the text that Describe writes.
@@ -30,9 +31,19 @@ type Result interface{ Describe(*Page) }
 type Printer struct{ format flags.Choice[format] }
 
 // AddFlag adds --output to a command.
-func (p *Printer) AddFlag(command *cobra.Command) {
-	p.format.AddTo(command, "output", "o", "Print the result in a machine-readable format.", formatJSON, formatYAML)
+func (p *Printer) AddFlag(command *cobra.Command) { p.addFlag(command, formatJSON, formatYAML) }
+
+// AddFlagWithCSV is AddFlag for a command that writes CSV by itself if IsCSV is true.
+func (p *Printer) AddFlagWithCSV(command *cobra.Command) {
+	p.addFlag(command, formatJSON, formatYAML, formatCSV)
 }
+
+func (p *Printer) addFlag(command *cobra.Command, formats ...format) {
+	p.format.AddTo(command, "output", "o", "Print the result in a machine-readable format.", formats...)
+}
+
+// IsCSV reports whether the user has asked for CSV.
+func (p *Printer) IsCSV() bool { return p.format.Value == formatCSV }
 
 // IsText reports whether the output is for people.
 func (p *Printer) IsText() bool { return p.format.Value == formatText }

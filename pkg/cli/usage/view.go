@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 )
 
 // Grouping says what a row of a View stands for.
@@ -18,14 +19,22 @@ const (
 	ByJob       Grouping = "job"
 )
 
-// CauseEarlier stands for the restarts that a job's status has no record of. It keeps only the last ten.
-const CauseEarlier v1.CauseType = "Earlier"
+const (
+	// CauseEarlier stands for the restarts that a job's status has no record of. It keeps only the last ten.
+	CauseEarlier v1.CauseType = "Earlier"
+	// CauseUnknown stands for the restarting time of a job that has not restarted. A job with minAvailable has such
+	// time while a late pod starts.
+	CauseUnknown v1.CauseType = "Unknown"
+)
 
 // View is the result of `usage`.
 type View struct {
 	// Time is when the jobs were read. Their time is counted up to then.
 	Time metav1.Time `json:"time"`
-	By   Grouping    `json:"by"`
+	// Namespace and Selector are empty unless they limit which jobs are counted.
+	Namespace string   `json:"namespace,omitempty"`
+	Selector  string   `json:"selector,omitempty"`
+	By        Grouping `json:"by"`
 	// Rows has the largest user first.
 	Rows  []Row  `json:"rows"`
 	Total Totals `json:"total"`
@@ -33,6 +42,8 @@ type View struct {
 	Lost []Loss `json:"lost"`
 	// Uncounted has the jobs whose time is in no row.
 	Uncounted []UncountedJob `json:"uncounted"`
+	// Gaps is set if some jobs could not be listed.
+	Gaps []inventory.Gap `json:"gaps,omitempty"`
 	// Notes say in sentences what the figures cover, and what they lack.
 	Notes []string `json:"notes"`
 }
