@@ -25,10 +25,12 @@ const etcdSubdir = "etcd"
 // etcd's defaults suit small values, and members that must catch up. With jobs of 1 MiB they would keep gigabytes of
 // the raft log in memory and on the volume, and read them again at each start.
 const (
-	raftEntriesKept  = 24
-	walSegmentBytes  = 4 << 20
-	walPurgeInterval = time.Second
+	raftEntriesKept = 24
+	walSegmentBytes = 4 << 20
 )
+
+// walPurgeInterval is a variable for the sake of tests.
+var walPurgeInterval = time.Second
 
 func init() { wal.SegmentSizeBytes = walSegmentBytes }
 
@@ -123,7 +125,7 @@ func (e *Embedded) start(ctx context.Context, options []Option) error {
 	if err != nil {
 		return err
 	}
-	go e.purgeWAL(logger)
+	e.server.Server.GoAttach(func() { e.purgeWAL(logger) })
 	select {
 	case <-e.server.Server.ReadyNotify():
 		return nil
@@ -149,14 +151,15 @@ func newEtcdConfig(dir string, logger *zap.Logger) *embed.Config {
 }
 
 // purgeWAL removes the segments that etcd has released. etcd would do so only every 30 seconds, which is time enough to
-// fill a small volume.
+// fill a small volume. It must be attached to the server, which then waits for it before it unlocks the other segments.
 func (e *Embedded) purgeWAL(logger *zap.Logger) {
-	dir := e.server.Server.Cfg.WALDir()
-	done, failed := fileutil.PurgeFileWithDoneNotify(logger, dir, "wal", 1, walPurgeInterval, e.Stopped())
+	server := e.server.Server
+	dir := server.Cfg.WALDir()
+	done, failed := fileutil.PurgeFileWithDoneNotify(logger, dir, "wal", 1, walPurgeInterval, server.StoppingNotify())
 	<-done
 	if len(failed) > 0 {
 		logger.Error("Stopping, because the WAL cannot be purged", zap.Error(<-failed))
-		e.server.Server.Stop()
+		go server.Stop() // It waits for this function.
 	}
 }
 

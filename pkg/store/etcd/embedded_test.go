@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,6 +35,30 @@ func TestDataOutlastsARestartInAnyDirectory(t *testing.T) {
 			}
 		})
 	}
+}
+
+// etcd unlocks all segments of its WAL as it stops. A purge after that would remove some that the next start needs.
+func TestStoppingPurgesNoSegment(t *testing.T) {
+	defer func(usual time.Duration) { walPurgeInterval = usual }(walPurgeInterval)
+	walPurgeInterval = time.Microsecond
+	dir := t.TempDir()
+	etcd, err := StartEmbedded(t.Context(), dir)
+	require.NoError(t, err)
+	client, err := clientv3.NewFromURL(etcd.Endpoint)
+	require.NoError(t, err)
+	for range 12 {
+		_, err := client.Put(t.Context(), "key", strings.Repeat("x", walSegmentBytes/4))
+		require.NoError(t, err)
+	}
+	require.NoError(t, client.Close())
+	etcd.Close()
+
+	// There has been no snapshot, so a start reads the log from its beginning.
+	wal := filepath.Join(dir, etcdSubdir, "member", "wal")
+	assert.FileExists(t, filepath.Join(wal, "0000000000000000-0000000000000000.wal"))
+	segments, err := filepath.Glob(filepath.Join(wal, "*.wal"))
+	require.NoError(t, err)
+	assert.Greater(t, len(segments), 2)
 }
 
 func TestADirectoryServesOneEtcd(t *testing.T) {
