@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,11 +21,10 @@ const softShareUnits = 100
 // Ascend910-4c-100-0, ends with its own number and that of its chip.
 func (c Chip) Resource() corev1.ResourceName {
 	words := strings.Split(c.Name, "-")
-	numbers := 1
-	if len(words) > 3 {
-		numbers = 2
+	if i := slices.IndexFunc(words, isNumber); i >= 0 {
+		words = words[:i]
 	}
-	return corev1.ResourceName(ResourcePrefix + strings.Join(words[:len(words)-numbers], "-"))
+	return corev1.ResourceName(ResourcePrefix + strings.Join(words, "-"))
 }
 
 // ChipsBehind returns the number of devices behind a node's capacity, and whether pods share them. listed is the number
@@ -40,6 +38,24 @@ func ChipsBehind(resource corev1.ResourceName, capacity int64, listed int) (coun
 		return capacity / softShareUnits, true
 	}
 	return max(capacity, known), false
+}
+
+// FitsOn reports whether the plugin finds chips for a pod among a node's free ones. A pod gets as few groups as
+// possible, and the same number of chips from each.
+func (h *Hardware) FitsOn(free []int, count int64) bool {
+	if h.Group == 0 {
+		return int64(len(free)) >= count
+	}
+	needed := (count + h.Group - 1) / h.Group
+	share := count / needed
+	byGroup := map[int64]int64{}
+	for _, id := range free {
+		group := int64(id) / h.Group
+		if byGroup[group]++; byGroup[group] == share {
+			needed--
+		}
+	}
+	return needed <= 0
 }
 
 func parseChips(names []string) ([]Chip, error) {
@@ -114,8 +130,7 @@ func ParsePodDevices(annotations map[string]string, resource corev1.ResourceName
 }
 
 func isNumber(text string) bool {
-	_, err := strconv.Atoi(text)
-	return err == nil
+	return text != "" && strings.Trim(text, "0123456789") == ""
 }
 
 // ChipReport is the state of each chip in a report of the device plugin.

@@ -104,9 +104,13 @@ func ParseIdleChips(text string) ([]Chip, error) {
 }
 
 // chipID reads the physical number in a name such as Ascend910-3. The name of a virtual NPU, such as
-// Ascend310P-1c-400-3_0, has it in the same place.
+// Ascend310P-1c-400-3_0, has it in the same place. A share of a 310P, such as Ascend310P-3-0, has it first.
 func chipID(name string) (int, bool) {
-	digits, _, _ := strings.Cut(name[strings.LastIndex(name, "-")+1:], "_")
+	words := strings.Split(name, "-")
+	if len(words) == 3 && isNumber(words[1]) {
+		words = words[:2]
+	}
+	digits, _, _ := strings.Cut(words[len(words)-1], "_")
 	id, err := strconv.Atoi(digits)
 	return id, err == nil
 }

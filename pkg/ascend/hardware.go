@@ -44,6 +44,8 @@ type Hardware struct {
 	WholeNode int64
 	// SuperPodNode, if set, is the size of a node in a super pod. Such a job's sp-block must fit.
 	SuperPodNode int64
+	// Group, if set, is the number of neighbouring chips that share a ring or a card. See FitsOn.
+	Group int64
 	// PodsWithoutNPUs says when the plugin rejects a job for having such a pod.
 	PodsWithoutNPUs EmptyPodRule
 }
@@ -71,7 +73,13 @@ var (
 
 // HardwareTable lists the hardware behind the resources Ascend910 and npu.
 var HardwareTable = []Hardware{
-	{Name: "Atlas 800", AcceleratorTypes: []string{AcceleratorAtlas800}, Counts: []int64{1, 2, 4, 8}, WholeNode: 8},
+	{
+		Name:             "Atlas 800",
+		AcceleratorTypes: []string{AcceleratorAtlas800},
+		Counts:           []int64{1, 2, 4, 8},
+		WholeNode:        8,
+		Group:            4,
+	},
 	{
 		Name:             "half-configured Atlas 800",
 		Policies:         []string{"chip4-node4"},
@@ -97,6 +105,7 @@ var HardwareTable = []Hardware{
 		Policies:         []string{"chip8-node16"},
 		AcceleratorTypes: []string{"module-910b-16"},
 		Counts:           append(upTo(8), 10, 12, 14, 16),
+		Group:            8,
 	},
 	{
 		Name:             "A3",
@@ -104,6 +113,7 @@ var HardwareTable = []Hardware{
 		AcceleratorTypes: []string{AcceleratorA3},
 		Counts:           evenTo16,
 		SoleCounts:       oneOrEven,
+		Group:            2,
 		PodsWithoutNPUs:  EmptyPodRule{FromNPUs: 2},
 	},
 	{
@@ -113,6 +123,7 @@ var HardwareTable = []Hardware{
 		Counts:           []int64{16},
 		SoleCounts:       oneOrEven,
 		SuperPodNode:     16,
+		Group:            2,
 		PodsWithoutNPUs:  EmptyPodRule{FromPods: 2},
 	},
 	{
@@ -122,6 +133,7 @@ var HardwareTable = []Hardware{
 		Counts:           []int64{8},
 		SoleCounts:       oneOrEvenTo8,
 		SuperPodNode:     8,
+		Group:            2,
 		PodsWithoutNPUs:  EmptyPodRule{FromPods: 2},
 	},
 	{

@@ -59,6 +59,11 @@ func (f Fault) String() string {
 	if f.Device != "" {
 		text = f.Device + " on " + f.Node
 	}
+	return text + ": " + f.Details()
+}
+
+// Details is String without the place.
+func (f Fault) Details() string {
 	details := []string{f.Kind, f.Level}
 	if len(f.Codes) > 0 {
 		details = append(details, "code "+strings.Join(f.Codes, " "))
@@ -67,7 +72,7 @@ func (f Fault) String() string {
 		details = append(details, "the chip is idle under a job that may be hung")
 	}
 	details = slices.DeleteFunc(details, func(detail string) bool { return detail == "" })
-	return text + ": " + cmp.Or(strings.Join(details, ", "), "faulty")
+	return cmp.Or(strings.Join(details, ", "), "faulty")
 }
 
 // HealthNode returns the node on which a ConfigMap reports. It is empty for any other ConfigMap.

@@ -18,6 +18,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/doctor"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/follow"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/logs"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/nodes"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/table"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/usage"
@@ -57,6 +58,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		logs.NewCommand(factory),
 		table.NewCommand(factory),
 		doctor.NewCommand(factory),
+		nodes.NewCommand(factory),
 		usage.NewCommand(factory),
 	)
 	root.AddCommand(control.NewCommands(factory)...)

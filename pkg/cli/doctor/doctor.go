@@ -81,7 +81,7 @@ var checks = slices.Concat(
 		{"component-versions", checkReleases},
 		{"npu-operator", checkPolicies},
 		{"control-plane", nodeCheck(checkControlPlane)},
-		{"nodes", nodeCheck(checkNodeConditions)},
+		{"nodes", checkNodes},
 		{"platforms", nodeCheck(checkPlatforms)},
 		{"chips", checkChips},
 	},

@@ -272,6 +272,7 @@ func TestFindings(t *testing.T) {
 		{"nodes", Warning, "disk pressure: b", func(s *snapshot) {
 			s.nodes.value[1].Status.Conditions[0].Type = corev1.NodeDiskPressure
 		}},
+		{"nodes", Unknown, "keeps failing: forbidden", func(s *snapshot) { s.suspects.err = errors.New("forbidden") }},
 		{"platforms", Warning, "amd64 (b); arm64 (a)", func(s *snapshot) {
 			s.nodes.value[1].Status.NodeInfo.Architecture = "amd64"
 		}},

@@ -25,6 +25,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	jobclient "github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned/typed/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/state"
@@ -74,6 +75,8 @@ type snapshot struct {
 	record                            readResult[state.Record]
 	apiSecret, tlsSecret, agentSecret readResult[*corev1.Secret]
 	unreadableJobs                    readResult[[]v1.AscendJob]
+	// suspects is empty unless an APIService leads to the server, because only the server records failures.
+	suspects readResult[[]*inventory.Suspect]
 	// controllerOff is whether the server says that it runs without its controller.
 	controllerOff bool
 	// ownedPods is read only if no CRD, store or APIService could account for the jobs that own them.
@@ -149,6 +152,12 @@ func readSnapshot(ctx context.Context, config *rest.Config, namespace string, no
 	wg.Go(func() { s.health = read(inspect.ReadHealth(ctx, c.core)) })
 	wg.Go(func() { s.readInstallation(ctx, c) })
 	wg.Wait()
+	if s.serverAPIService() != nil && s.nodes.err == nil {
+		s.suspects.err = s.servingErr
+		if s.servingErr == nil {
+			s.suspects = read(readSuspects(ctx, c, s.nodes.value, now))
+		}
+	}
 	s.readStorage(ctx, c)
 	return s, context.Cause(ctx)
 }

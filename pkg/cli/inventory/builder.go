@@ -116,8 +116,12 @@ func CompareNames(a, b string) int {
 	for start < min(len(a), len(b)) && a[start] == b[start] {
 		start++
 	}
+	isDigit := func(b byte) bool { return '0' <= b && b <= '9' }
+	for start > 0 && isDigit(a[start-1]) {
+		start--
+	}
 	digits := func(name string) (count int) {
-		for start+count < len(name) && '0' <= name[start+count] && name[start+count] <= '9' {
+		for start+count < len(name) && isDigit(name[start+count]) {
 			count++
 		}
 		return count

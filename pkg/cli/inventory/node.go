@@ -109,7 +109,7 @@ func (n *Node) complete(r *report, hasAllReports, isComplete bool) {
 	for _, resource := range n.resources() {
 		n.Chips = append(n.Chips, n.layOut(resource, chips)...)
 	}
-	if len(n.Chips) > 0 && hasAllReports && r.chips == nil && len(r.garbled) == 0 {
+	if n.HasNPUs() && hasAllReports && r.chips == nil && len(r.garbled) == 0 {
 		n.unknownf("the device plugin has written no health report")
 	}
 	for i, chip := range n.Chips {
@@ -118,6 +118,9 @@ func (n *Node) complete(r *report, hasAllReports, isComplete bool) {
 		}
 	}
 }
+
+// HasNPUs is also true of a node whose chips could not be listed, or whose device plugin is down.
+func (n *Node) HasNPUs() bool { return len(n.resources()) > 0 }
 
 // Requested is how much of an NPU resource the node's pods ask for, in the scheduler's units.
 func (n *Node) Requested(resource corev1.ResourceName) (count int64) {

@@ -30,7 +30,7 @@ func (n *Node) placePods(chips []Chip, resource corev1.ResourceName) {
 func (n *Node) placeAnnotated(chips []Chip, pod *Pod) (unplaced int64) {
 	unplaced = pod.npus
 	if len(chips) > 0 && chips[0].Shared {
-		unplaced = max(int64(len(pod.devices)), 1)
+		unplaced = max(int64(len(pod.devices)), 1) // The request counts parts of a chip.
 	}
 	name := pod.Holder.Namespace + "/" + pod.Name
 	switch {
