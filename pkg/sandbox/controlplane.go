@@ -67,6 +67,7 @@ func (s *sandbox) startControlPlane(ctx context.Context) error {
 		return err
 	}
 	s.onStop(embedded.Close)
+	s.etcdEndpoint = embedded.Endpoint
 	s.removeFile("kubeconfig")
 	if s.credentials, err = newCredentials(s.path("pki"), cmp.Or(s.realNodeIP, loopback)); err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/day"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/cluster"
@@ -76,7 +78,7 @@ func (s *sandbox) startDay(ctx context.Context) error {
 		return err
 	}
 	if !isFilled {
-		s.printf("Playing %s (about 20 seconds)", day.Describe())
+		s.printf("Playing %s (about 15 seconds)", day.Describe())
 		if err := s.fillWith(ctx, today); err != nil {
 			return err
 		}
@@ -89,18 +91,23 @@ func (s *sandbox) startDay(ctx context.Context) error {
 	return nil
 }
 
-func (s *sandbox) fillWith(ctx context.Context, today *day.Day) error {
+func (s *sandbox) fillWith(ctx context.Context, today *day.Day) (err error) {
+	clusterEtcd, err := clientv3.NewFromURL(s.etcdEndpoint)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, clusterEtcd.Close()) }()
 	if s.backEnd() == store.Cluster {
 		jobs, err := cluster.New(today.Clients, serverNamespace)
 		if err != nil {
 			return err
 		}
-		return today.Fill(ctx, jobs)
+		return today.Fill(ctx, day.Stores{Jobs: jobs, Cluster: clusterEtcd})
 	}
 	jobs, err := etcd.Location{DataDir: s.path(serverDataDir), Prefix: etcd.DefaultPrefix}.Join(ctx, false)
 	if err != nil {
 		return err
 	}
 	defer jobs.Close()
-	return today.Fill(ctx, jobs)
+	return today.Fill(ctx, day.Stores{Jobs: jobs, Cluster: clusterEtcd})
 }

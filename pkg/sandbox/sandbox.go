@@ -45,6 +45,7 @@ type sandbox struct {
 	kube    kubernetes.Interface
 	dynamic dynamic.Interface
 
+	etcdEndpoint string
 	serverPort   int
 	agentAddress string
 	serverHasRun atomic.Bool

@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 const (
@@ -51,9 +50,8 @@ func Describe() string {
 	return fmt.Sprintf("a simulated day of %d jobs and their faults", len(stories))
 }
 
-// Fill plays the day in an empty cluster, and moves it into the past. It needs the server's store, because no request
-// can change a job's creationTimestamp.
-func (d *Day) Fill(ctx context.Context, jobs store.Interface) error {
+// Fill plays the day in an empty cluster, and moves it into the past.
+func (d *Day) Fill(ctx context.Context, stores Stores) error {
 	if err := d.createSite(ctx); err != nil {
 		return err
 	}
@@ -65,7 +63,7 @@ func (d *Day) Fill(ctx context.Context, jobs store.Interface) error {
 			return fmt.Errorf("writing the past of job %s/%s: %w", s.team, s.name, err)
 		}
 	}
-	return errors.Join(d.backdateCreation(ctx, jobs), d.deleteEvidenceEvents(ctx))
+	return errors.Join(d.backdateCreation(ctx, stores), d.deleteEvidenceEvents(ctx))
 }
 
 // await polls until check passes. On a timeout, it returns the last error of check.

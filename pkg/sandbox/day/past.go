@@ -2,17 +2,13 @@ package day
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/stored"
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/usage"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/store"
 )
 
 // backdate gives a job whose story has been played the times of that story.
@@ -135,29 +131,4 @@ func (s *story) totals() (totals usage.Totals, lastChange ago) {
 	}
 	add(v1.UsageUnknown, s.heldNPUs(), s.end(), 0)
 	return totals, lastChange
-}
-
-// backdateCreation can undo a status that the controller has just written. The controller then writes it again.
-func (d *Day) backdateCreation(ctx context.Context, jobs store.Interface) error {
-	_, entries, err := jobs.ReadAll(ctx)
-	if err != nil {
-		return err
-	}
-	var changed []store.Entry
-	for _, s := range stories {
-		i := slices.IndexFunc(entries, func(entry store.Entry) bool { return entry.Key == s.team+"/"+s.name })
-		if i < 0 {
-			return fmt.Errorf("job %s/%s is not in the store", s.team, s.name)
-		}
-		job, err := stored.Decode(entries[i].Data)
-		if err != nil {
-			return err
-		}
-		job.CreationTimestamp = metav1.NewTime(s.submitted().before(d.end))
-		if entries[i].Data, err = json.Marshal(job); err != nil {
-			return err
-		}
-		changed = append(changed, entries[i])
-	}
-	return jobs.Write(ctx, changed, nil)
 }

@@ -88,7 +88,7 @@ var stories = []*story{
 	{team: "llm", name: "reward-model", queue: finetune, priority: normal, pods: 4, npusPerPod: 8,
 		start: hours(2.6), restarts: []incident{crash(2.4, 0, 1, linkError), crash(2.1, 0, 1, linkError)}},
 
-	// PodGroups keep their real creation times, which can be equal. Names then decide, so they are in the order of age.
+	// Two nodes are free for these nine. asr-large also needs the three that asr-stream still holds.
 	{team: "llm", name: "pretrain-long-context", queue: pretrain, priority: normal, pods: 16, npusPerPod: 8,
 		start: hours(1.9), waits: true},
 	{team: "research", name: "sweep-a", queue: research, priority: low, pods: 2, npusPerPod: 8,
