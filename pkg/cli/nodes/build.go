@@ -75,6 +75,7 @@ func (v View) only(names []string) (View, error) {
 
 func (s *Summary) addNode(node Node) {
 	s.Nodes++
+	s.UnknownNodes += min(len(node.Unknown), 1)
 	s.Chips.add(node.Chips)
 	if len(node.Closed) > 0 {
 		s.FreeOnClosedNodes += node.Chips.Free

@@ -115,6 +115,10 @@ func TestWhatWasNotReadIsSaid(t *testing.T) {
 	assert.Contains(t, printed, "huawei.com/Ascend910: not known")
 	assert.Contains(t, printed, "Could not read:\n  pods: forbidden")
 
+	printed = text(Build(it.Cluster(it.Node("n", 1), it.BarePod("a", "p", "n", 0), it.ReportWith("n", nil))))
+	assert.Contains(t, printed, "> unknown: the ConfigMap kube-system/mindx-dl-deviceinfo-n is not a health report")
+	assert.Contains(t, printed, "1 node unknown")
+
 	printed = text(Build(it.ClusterWithGaps([]inventory.Part{inventory.Nodes})))
 	assert.Equal(t, "No node with NPUs could be read.\n\nCould not read:\n  nodes: forbidden\n", printed)
 }
@@ -126,7 +130,7 @@ func TestReportsStayText(t *testing.T) {
 }
 
 func TestALargeClusterFoldsOnlyPlainNodes(t *testing.T) {
-	failed := it.Job("a", "old", v1.JobFailed, 1, 8)
+	failed := it.Crash(it.Job("a", "old", v1.JobFailed, 1, 8), "master-0", "node-5", 1, time.Hour)
 	all := objects{failed, it.Pod(failed, "master-0", "node-77", 0), it.Report("node-88", 1)}
 	for i := range 200 {
 		all = append(all, nodeIn(i/100, i, 8, ""))
@@ -147,4 +151,5 @@ func TestALargeClusterFoldsOnlyPlainNodes(t *testing.T) {
 
 	view.showsAll = true
 	assert.Equal(t, 200, strings.Count(text(view), "\n  node-"))
+	assert.Contains(t, text(view), "> 1 failure of a/old began here")
 }

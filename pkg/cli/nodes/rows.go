@@ -37,6 +37,9 @@ func (v View) rows(nodes []Node, folds bool) (rows []row) {
 	keys := make([]likeness, len(nodes))
 	alike := map[likeness][]Node{}
 	for i, node := range nodes {
+		if folds && len(failedJobs(node)) == 1 {
+			node.Failures = nil // A large cluster has hundreds of these, and they say little about the node.
+		}
 		own[i] = row{name: node.Name, chipMap: node.Map, text: describeHoldings(node.Holders), notes: v.notes(node)}
 		keys[i] = likeness{
 			hasFree: node.Chips.Free > 0, hasHeld: node.Chips.Held > 0, hasUnknown: node.Chips.Unknown > 0,
@@ -126,16 +129,25 @@ func (v View) notes(node Node) (notes []string) {
 	return notes
 }
 
-func summarizeFailures(node Node) string {
-	jobs, elsewhere := sets.New[inventory.Workload](), 0
+func failedJobs(node Node) sets.Set[inventory.Workload] {
+	jobs := sets.New[inventory.Workload]()
 	for _, failure := range node.Failures {
 		jobs.Insert(failure.Workload())
+	}
+	return jobs
+}
+
+func summarizeFailures(node Node) string {
+	jobs, elsewhere := node.Failures[0].Workload().String(), 0
+	if count := len(failedJobs(node)); count > 1 {
+		jobs = output.Count(count, "job")
+	}
+	for _, failure := range node.Failures {
 		if failure.Blame == v1.BlamePod {
 			elsewhere++
 		}
 	}
-	text := fmt.Sprintf("%s of %s began here",
-		output.Count(len(node.Failures), "failure"), output.Count(len(jobs), "job"))
+	text := fmt.Sprintf("%s of %s began here", output.Count(len(node.Failures), "failure"), jobs)
 	if elsewhere > 0 {
 		text += fmt.Sprintf("; %d also happened on other nodes", elsewhere)
 	}

@@ -134,6 +134,9 @@ func (s Summary) lines() []string {
 	add(int64(s.FreeOnClosedNodes), "free on nodes that are cordoned, tainted, not ready or unhealthy")
 	add(s.HeldByFinishedJobs, "held by finished jobs; delete such a job to free them")
 	add(s.HeldByHungJobs, "held by hung jobs")
+	if s.UnknownNodes > 0 {
+		lines = append(lines, output.Count(s.UnknownNodes, "node")+" unknown, for a garbled or missing report")
+	}
 	return lines
 }
 

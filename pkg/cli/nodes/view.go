@@ -45,6 +45,8 @@ type Counts struct {
 type Summary struct {
 	Nodes int    `json:"nodes"`
 	Chips Counts `json:"chips"`
+	// UnknownNodes counts the nodes of which something is garbled or missing.
+	UnknownNodes int `json:"unknownNodes"`
 	// FreeOnClosedNodes is the part of Chips.Free that a pod without tolerations cannot get.
 	FreeOnClosedNodes  int   `json:"freeOnClosedNodes"`
 	HeldByFinishedJobs int64 `json:"heldByFinishedJobs"`
