@@ -1,9 +1,11 @@
 // Package cli assembles `kubectl acjob`. It is not for use outside this module.
 //
-// The commands are in the packages run, follow, why, wait, logs, table, doctor and control. They share these packages:
+// The commands are in the packages run, follow, why, wait, logs, table, doctor and control. The views of
+// the whole cluster are in nodes, queue, usage and report. They share these packages:
 //
 //	client     connects to the cluster, and reads and watches one job
-//	inspect    reads the whole cluster
+//	inspect    lists in pages
+//	inventory  reads who holds which chips, and where failures began
 //	jobstatus  summarizes a job's status
 //	flags      has flag types and argument checks
 //	output     prints results and progress

@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 )
@@ -62,6 +63,16 @@ func drawMap(chips []inventory.Chip, scope inventory.Scope) (string, []Holding) 
 		symbols[i] = symbolOf(chip, letter)
 	}
 	return string(symbols), holdings
+}
+
+// withoutLetters is for a line of several nodes, where a letter would mean another holder on each.
+func withoutLetters(chipMap string) string {
+	return strings.Map(func(symbol rune) rune {
+		if strings.ContainsRune(letters, symbol) {
+			return symbolOtherHolder
+		}
+		return symbol
+	}, chipMap)
 }
 
 func letterAt(index int) string {

@@ -72,11 +72,9 @@ func foldedRow(nodes []Node, notes []string) row {
 		}
 	}
 	folded := row{name: fmt.Sprintf("%s and %d more", nodes[0].Name, len(nodes)-1), text: chips.String(), notes: notes}
-	if !slices.ContainsFunc(nodes, func(node Node) bool { return node.Map != nodes[0].Map }) {
-		folded.chipMap = strings.ReplaceAll(nodes[0].Map, letters[:1], string(symbolOtherHolder))
-		if len(nodes[0].Holders) > 1 {
-			folded.chipMap = "" // Its letters would mean other holders on each node.
-		}
+	chipMap := withoutLetters(nodes[0].Map)
+	if !slices.ContainsFunc(nodes, func(node Node) bool { return withoutLetters(node.Map) != chipMap }) {
+		folded.chipMap = chipMap
 	}
 	if holders.Len() > 2 {
 		folded.text += fmt.Sprintf("; %d holders", holders.Len())

@@ -10,7 +10,6 @@ import (
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/flags"
 )
@@ -63,7 +62,7 @@ func (p *Printer) Print(out io.Writer, result Result) error {
 func (p *Printer) Encode(out io.Writer, value any) error {
 	text, err := marshalJSON(value)
 	if err == nil && p.format.Value == formatYAML {
-		text, err = yaml.JSONToYAML(text)
+		text, err = toYAML(text)
 	}
 	if err != nil {
 		return err
@@ -76,7 +75,7 @@ func (p *Printer) Encode(out io.Writer, value any) error {
 // to YAML would reject them.
 func marshalJSON(value any) ([]byte, error) {
 	text, err := json.MarshalIndent(value, "", "    ")
-	var escaped []byte
+	escaped := make([]byte, 0, len(text)+1)
 	for _, r := range string(text) {
 		if r == '\n' || unicode.IsGraphic(r) || utf16.RuneLen(r) > 1 {
 			escaped = append(escaped, string(r)...)
