@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/meter"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/supervision"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
@@ -73,6 +75,7 @@ type Controller struct {
 	supervisors *supervision.Hub
 	uptime      uptime
 	evidence    *evidence.Collector
+	meter       *meter.Meter
 }
 
 // New returns a Controller. It must be called before the caches start.
@@ -101,6 +104,7 @@ func New(config Config) *Controller {
 	})
 	c.addEventHandlers()
 	c.exportJobCounts()
+	c.meter = newMeter(config.Caches)
 	return c
 }
 
@@ -109,6 +113,9 @@ func (c *Controller) Run(ctx context.Context) {
 	stopLeading := c.supervisors.Lead()
 	defer stopLeading()
 	go wait.Until(func() { c.uptime.beat(time.Now()) }, heartbeatPeriod, ctx.Done())
+	var metering sync.WaitGroup
+	defer metering.Wait()
+	metering.Go(func() { c.meter.Run(ctx) })
 	c.queue.Serve(ctx, workers, c.allJobs, c.syncAndReportPanic)
 	// Another replica leads now. The event handlers would keep adding deleted pods to the state of each job.
 	c.states.clear()

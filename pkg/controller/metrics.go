@@ -4,9 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/meter"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/metrics"
 )
 
@@ -32,6 +37,19 @@ func (c *Controller) exportJobCounts() {
 		count(old, -1)
 		count(now, 1)
 	})
+}
+
+func newMeter(caches *informers.Caches) *meter.Meter {
+	m := meter.New(meter.Config{
+		QueueExists: func(name string) bool { return caches.Queues.Get("", name) != nil },
+		HasDeviceReport: func(node string) bool {
+			return caches.DeviceReports.Get(ascend.DeviceHealthNamespace, ascend.DeviceHealthPrefix+node) != nil
+		},
+		Clock: clock.RealClock{},
+	})
+	caches.Jobs.OnChange(m.JobChanged)
+	caches.Pods.OnChange(m.PodChanged)
+	return m
 }
 
 // observeMetrics counts what a stored decision has changed.

@@ -1,5 +1,5 @@
-// Package metrics declares what the server exports beyond the metrics of every API server. No label
-// has a value that comes from a job. It is not for use outside this module.
+// Package metrics declares what the server exports beyond the metrics of every API server. No label names a job, and
+// no tenant can add values to a label. It is not for use outside this module.
 package metrics
 
 import (

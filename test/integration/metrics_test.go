@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -64,5 +65,6 @@ func TestMetricsFollowAJob(t *testing.T) {
 
 	all, err := server.Get(t.Context(), "/metrics")
 	require.NoError(t, err)
-	assert.NotRegexp(t, "secret-project|"+ns.Name, all, "no label comes from a job")
+	all = strings.ReplaceAll(all, `job_namespace="`+ns.Name+`"`, "")
+	assert.NotRegexp(t, "secret-project|"+ns.Name, all, "no label names a job, and only one names its namespace")
 }

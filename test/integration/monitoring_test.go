@@ -16,10 +16,24 @@ import (
 
 var metricName = regexp.MustCompile(`\b(ascendjob|workqueue|apiserver)_\w+`)
 
+func TestTheRunbookHasEveryAlert(t *testing.T) {
+	rules, err := os.ReadFile(filepath.Join(harness.Chart, "monitoring", "alerts.yaml"))
+	require.NoError(t, err)
+	runbook, err := os.ReadFile(harness.Path("docs", "guides", "on-call.md"))
+	require.NoError(t, err)
+	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(string(rules), -1)
+	require.NotEmpty(t, alerts)
+	for _, alert := range alerts {
+		assert.Contains(t, string(runbook), "`"+alert[1]+"`")
+	}
+}
+
 func TestAlertsAndDashboardUseMetricsThatExist(t *testing.T) {
 	ns := simulated(t)
 	ns.Create(Job())
 	ns.AwaitTable("j", "")
+	ns.AwaitReady("j", 3)
+	ns.Exit("j-worker-0", 1) // A node has series only after a failure.
 	server := ns.Server(t)
 
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {

@@ -160,6 +160,13 @@ func (s *site) handOver(t *testing.T) {
 		})
 		s.AwaitServing(t)
 	}
+	harness.Eventually(t, func(ct *assert.CollectT) {
+		for replica, leads := range map[*harness.Replica]bool{s.first: false, s.second: true} {
+			exported, err := replica.Get(t.Context(), "/metrics")
+			require.NoError(ct, err)
+			assert.Equal(ct, leads, strings.Contains(exported, "ascendjob_npu_seconds_total{"), "only one counts")
+		}
+	})
 }
 
 func (s *site) failOver(t *testing.T) {

@@ -60,7 +60,30 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: An AscendJob holds chips, but makes no progress.
-      description: Find it with kubectl get acjob --all-namespaces, and run kubectl acjob why for it.
+      description: Find it with kubectl get acjob --all-namespaces, and run kubectl acjob why for it. See docs/guides/on-call.md.
+  # Only the leader has the series of the next rules. The range keeps an alert firing while another replica takes over.
+  - record: node:ascendjob_node_failed_jobs:max5m
+    expr: max by (node) (max_over_time(ascendjob_node_failed_jobs[5m])) > 0
+  - alert: AscendJobNodeKeepsFailing
+    # A bug that many jobs share fails wherever they run. So the node must also have over twice the average of the
+    # other nodes with failures.
+    expr: |
+      node:ascendjob_node_failed_jobs:max5m >= 3
+        and node:ascendjob_node_failed_jobs:max5m > 2
+          * (scalar(sum(node:ascendjob_node_failed_jobs:max5m)) - node:ascendjob_node_failed_jobs:max5m)
+          / scalar(clamp_min(count(node:ascendjob_node_failed_jobs:max5m) - 1, 1))
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The failures of several AscendJobs began on one node.
+      description: The failures of {{ $value }} different jobs began on {{ $labels.node }} in the last 24 hours. Run kubectl acjob nodes. See docs/guides/on-call.md.
+  - alert: AscendJobIdleNPUs
+    expr: sum by (job_namespace) (max by (job_namespace, queue) (max_over_time(ascendjob_finished_job_npus[5m]))) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: Finished AscendJobs still hold NPUs.
+      description: Finished jobs in the namespace {{ $labels.job_namespace }} hold {{ $value }} NPUs. Find them with kubectl acjob nodes. See docs/guides/on-call.md.
   - alert: AscendJobStoreNearlyFull
     expr: max(ascendjob_store_size_bytes / (ascendjob_store_quota_bytes > 0)) > 0.8 or max(ascendjob_store_used_ratio) > 0.8
     for: 15m
