@@ -51,6 +51,9 @@ const (
 	AnnotationRecoverStrategy = "recover-strategy"
 )
 
+// AnnotationDequeues on a PodGroup is how often Ascend's Volcano plugin has sent it back to wait for admission.
+const AnnotationDequeues = "huawei.com/schedule_dequeue_frequency"
+
 // Labels of a job's pods and Service. Other components read both the prefixed and the bare ones.
 const (
 	LabelOperatorName     = "training.kubeflow.org/operator-name"

@@ -21,6 +21,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/follow"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/logs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/nodes"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/queue"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/table"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/usage"
@@ -59,6 +60,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		wait.NewCommand(factory),
 		logs.NewCommand(factory),
 		table.NewCommand(factory),
+		queue.NewCommand(factory),
 		doctor.NewCommand(factory),
 		nodes.NewCommand(factory),
 		usage.NewCommand(factory),

@@ -37,6 +37,7 @@ const (
 	needsClusterD   = "ClusterD"
 	needsValidator  = "the plugin's validation"
 	needsPreemption = "preemption"
+	needsJobOrder   = "the plugin's rules for admission and order"
 )
 
 var scenarios = []scenario{
@@ -104,6 +105,7 @@ var scenarios = []scenario{
 		name: "ProbeEvictsNobody", run: testProbeEvictsNobody,
 		hardware: "a2", superPods: 2, needsReal: needsPreemption, alone: true,
 	},
+	{name: "QueueOrder", run: testQueueOrder, hardware: "a2", superPods: 1, needsReal: needsJobOrder, alone: true},
 }
 
 func TestMain(m *testing.M) {

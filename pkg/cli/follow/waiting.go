@@ -76,7 +76,7 @@ func (e *explainer) run(ctx context.Context, c *client.Client) {
 		if isAboutToChange(job) {
 			continue
 		}
-		answer := why.Explain(ctx, c, job, 0)
+		answer := why.ExplainWait(ctx, c, job)
 		isCurrent := ctx.Err() == nil && stageOf(e.latest.Load()) == stageOf(job)
 		if text := describeWait(answer); isCurrent && text != "" && text != shown {
 			shown = text

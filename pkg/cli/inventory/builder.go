@@ -68,6 +68,7 @@ func (b *Builder) Build(now time.Time, scope Scope) *Cluster {
 	c := b.cluster
 	c.Time = now
 	c.Scope = scope
+	c.reports = b.reports
 	slices.SortFunc(c.Gaps, func(x, y Gap) int {
 		return slices.Index(AllParts, x.Part) - slices.Index(AllParts, y.Part)
 	})

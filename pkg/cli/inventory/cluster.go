@@ -82,6 +82,7 @@ type Cluster struct {
 	parts   []Part
 	nodes   map[string]*Node
 	holders map[*v1.AscendJob]*Holder
+	reports map[string]*report
 }
 
 // Has reports whether all these parts were asked for, and read in full.

@@ -18,6 +18,8 @@ import (
 // KindJob is the Kind of a Workload that is an AscendJob.
 const KindJob = "AscendJob"
 
+const kindVolcanoJob = "VolcanoJob"
+
 // Workload names what controls a pod. A pod without a controller is its own workload, of the kind Pod.
 type Workload struct {
 	Kind      string `json:"kind"`
@@ -113,20 +115,26 @@ func newPod(pod *corev1.Pod) *Pod {
 	return trimmed
 }
 
+// WorkloadOf returns the workload that an owner reference names.
+func WorkloadOf(namespace string, ref *metav1.OwnerReference) Workload {
+	if ref.Kind == "Job" && strings.HasPrefix(ref.APIVersion, "batch.volcano.sh/") {
+		return Workload{kindVolcanoJob, namespace, ref.Name}
+	}
+	return Workload{ref.Kind, namespace, ref.Name}
+}
+
 func ownerOf(pod *corev1.Pod) owner {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref == nil {
 		return owner{Workload: Workload{"Pod", pod.Namespace, pod.Name}}
 	}
-	found := owner{Workload: Workload{ref.Kind, pod.Namespace, ref.Name}}
+	found := owner{Workload: WorkloadOf(pod.Namespace, ref)}
 	deployment, hasHash := strings.CutSuffix(ref.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 	switch {
 	case ref.Kind == KindJob:
 		found.uid = ref.UID
 	case ref.Kind == "ReplicaSet" && hasHash:
 		found.Workload = Workload{"Deployment", pod.Namespace, deployment}
-	case ref.Kind == "Job" && strings.HasPrefix(ref.APIVersion, "batch.volcano.sh/"):
-		found.Kind = "VolcanoJob"
 	}
 	return found
 }

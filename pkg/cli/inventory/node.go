@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -90,6 +91,24 @@ func (r *report) add(configMap *corev1.ConfigMap) {
 	if err != nil {
 		r.garbled = append(r.garbled, err)
 	}
+}
+
+// NodeHealth is what the reports say about a node. Garbled is set if one of them could not be parsed.
+type NodeHealth struct {
+	Faults    []ascend.Fault
+	DeadChips []ascend.DeadChip
+	Garbled   error
+}
+
+// HealthOf also works if the Node object has not been read.
+func (c *Cluster) HealthOf(node string) (health NodeHealth) {
+	if r := c.reports[node]; r != nil {
+		health = NodeHealth{Faults: r.faults, Garbled: errors.Join(r.garbled...)}
+		if r.chips != nil {
+			health.DeadChips = r.chips.Dead
+		}
+	}
+	return health
 }
 
 // complete adds a node's health, and lays out its chips. isComplete is false if pods or reports may be missing.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence/archive"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
@@ -32,6 +33,11 @@ func IsHung(job *v1.AscendJob) bool {
 	progress := job.Status.Progress
 	isReported := job.Status.WaitingReason == v1.WaitingHung || progress != nil && progress.HungSince != nil
 	return isReported && State(job) == v1.JobRunning
+}
+
+// AwaitsAdmission reports whether a condition says that Volcano has not admitted the job.
+func AwaitsAdmission(condition v1.JobCondition) bool {
+	return condition.Reason == ascend.ReasonPodGroupPending || condition.Reason == ascend.ReasonPodGroupNotInitialized
 }
 
 // LastFailure returns the record of the last attempt of which the server keeps evidence, or nil.

@@ -28,6 +28,8 @@ const (
 	StateMissing = "Missing"
 	// StateUnknown is a queue that could not be read, or that Volcano has given no state yet.
 	StateUnknown = "Unknown"
+
+	stateOpen = "Open"
 )
 
 // Queue is one of Volcano's queues.

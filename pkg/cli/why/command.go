@@ -47,11 +47,25 @@ func (o *options) run(ctx context.Context, c *client.Client, job *v1.AscendJob) 
 // Explain needs only the job to answer. It lists everything else that it cannot read as unknown. tail is the number of
 // lines to take from the failing container's log.
 func Explain(ctx context.Context, c *client.Client, job *v1.AscendJob, tail int64) Explanation {
+	r := &reader{client: c, findsSuspects: true}
+	return r.explain(ctx, job, tail)
+}
+
+// ExplainWait is for a caller that asks repeatedly. It reads no log, and reads the whole cluster only for a job that
+// waits for nodes or quota.
+func ExplainWait(ctx context.Context, c *client.Client, job *v1.AscendJob) Explanation {
 	r := &reader{client: c}
+	return r.explain(ctx, job, 0)
+}
+
+func (r *reader) explain(ctx context.Context, job *v1.AscendJob, tail int64) Explanation {
 	snap := r.readSnapshot(ctx, job)
 	answer := snap.explain()
 	if answer.Cause == CauseStarting {
-		answer.Details = append(answer.Details, r.readLatestWarning(ctx, snap.pods)...)
+		if warning := r.readLatestWarning(ctx, snap.pods); len(warning) > 0 {
+			answer.Details = append(answer.Details, warning...)
+			answer.Advice = "Fix the problem that the warning names, unless it is over. " + ifNothingChanges
+		}
 	}
 	if pod := answer.Pod; pod != nil && pod.hasLog && tail > 0 {
 		pod.Log = r.readLog(ctx, pod, tail)
@@ -59,7 +73,7 @@ func Explain(ctx context.Context, c *client.Client, job *v1.AscendJob, tail int6
 	if pod := answer.Pod; pod != nil && pod.keptLog != nil && len(pod.Log) == 0 && tail > 0 {
 		pod.Log = r.readKeptLog(ctx, job, pod, tail)
 	}
-	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.health)
+	answer.Faults = r.faultsOn(nodesOf(answer.Pod, snap.pods), snap.cluster)
 	answer.Unknown = r.unknown
 	return answer
 }

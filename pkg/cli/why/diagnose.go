@@ -20,15 +20,17 @@ var diagnoses = []func(*snapshot) *diagnosis{
 	hung,
 	held,
 	rejected,
-	overQueueCapability,
-	queued,
-	unscheduled,
+	notScheduled,
 	stuckContainer,
 	incompleteTable,
 	splitSuperPod,
 	heldByStatus,
 	running,
+	serverError,
 }
+
+const ifNothingChanges = "If nothing changes, " +
+	"run `kubectl describe` on the job and its pods, and `kubectl acjob doctor`."
 
 func diagnose(s *snapshot) diagnosis {
 	for _, try := range diagnoses {
@@ -40,8 +42,7 @@ func diagnose(s *snapshot) diagnosis {
 		Cause:   CauseStarting,
 		Summary: "is not running yet",
 		Details: s.waitingFor(),
-		Advice: "Wait. " +
-			"If nothing changes, run `kubectl describe` on the job and its pods, and `kubectl acjob doctor`.",
+		Advice:  "Wait. " + ifNothingChanges,
 	}
 }
 
@@ -58,7 +59,9 @@ func (s *snapshot) explain() Explanation {
 		Attempts:       job.Status.Attempts,
 		RecurringNodes: recurringNodes(job.Status.Attempts),
 		AvoidedNodes:   job.Status.AvoidedNodes,
+		SuspectNodes:   s.suspectNodes(),
 	}
+	answer.blameSuspect()
 	current := layout.Current(job).Workers()
 	desired := layout.Of(job).Workers()
 	if current < desired && job.Spec.Elastic != nil {

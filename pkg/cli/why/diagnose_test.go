@@ -1,41 +1,25 @@
 package why
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory/inventorytest"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
 	"github.com/ascendjob/ascendjob-apiserver/test/fixture"
 )
 
-// nodesWithFree has a node of 8 NPUs for each number of free ones.
-func nodesWithFree(free ...int64) *capacity {
-	r := &capacity{requested: map[nodeResource]int64{}}
-	for i, count := range free {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}, Status: corev1.NodeStatus{
-			Capacity:    fixture.NPUs(ascend.Resource910, 8).Requests,
-			Allocatable: fixture.NPUs(ascend.Resource910, 8).Requests,
-			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-		}}
-		r.nodes = append(r.nodes, node)
-		containers := []corev1.Container{{Resources: fixture.NPUs(ascend.Resource910, 8-count)}}
-		r.addPod(&corev1.Pod{Spec: corev1.PodSpec{NodeName: node.Name, Containers: containers}})
-	}
-	return r
-}
-
 func TestSucceededPodsDoNotCountAsRunning(t *testing.T) {
-	s := snapshot{job: fixture.Job(fixture.Size(2, 8)), podsKnown: true}
+	s := newScene(fixture.Job(fixture.Size(2, 8)))
 	s.job.Status.Conditions = []v1.JobCondition{{Type: v1.JobRunning, Status: corev1.ConditionTrue}}
 	s.job.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{
 		"Master": {Active: 1},
@@ -52,7 +36,7 @@ func TestPodsThatAreCleanedUpAreNotCalledLeftRunning(t *testing.T) {
 		v1.CleanPodPolicyNone:    "pods that it has left running still hold 8 NPUs",
 		v1.CleanPodPolicyRunning: "pods that are being stopped still hold 8 NPUs",
 	} {
-		s := snapshot{job: fixture.Job(), podsKnown: true}
+		s := newScene(fixture.Job())
 		s.job.Spec.RunPolicy.CleanPodPolicy = policy
 		s.job.Status.Conditions = []v1.JobCondition{{Type: v1.JobFailed, Status: corev1.ConditionTrue}}
 		s.job.Status.HeldNPUs = 8
@@ -61,23 +45,23 @@ func TestPodsThatAreCleanedUpAreNotCalledLeftRunning(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	blockedBy := func(reason, message string, capacity *capacity) func(*snapshot) {
-		return func(s *snapshot) {
+	blockedBy := func(reason, message string, capacity []runtime.Object) func(*scene) {
+		return func(s *scene) {
 			s.job.Status.Conditions = []v1.JobCondition{{Type: v1.JobCreated, Reason: reason, Message: message}}
-			s.capacity = capacity
+			s.objects = capacity
 		}
 	}
-	withUnscheduledPod := func(capacity *capacity, more ...func(*snapshot)) func(*snapshot) {
-		return func(s *snapshot) {
+	withUnscheduledPod := func(capacity []runtime.Object, more ...func(*scene)) func(*scene) {
+		return func(s *scene) {
 			s.pods = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "j-master-0"}}}
-			s.capacity = capacity
+			s.objects = capacity
 			for _, change := range more {
 				change(s)
 			}
 		}
 	}
-	stuck := func(container, reason string, last *corev1.ContainerStateTerminated) func(*snapshot) {
-		return func(s *snapshot) {
+	stuck := func(container, reason string, last *corev1.ContainerStateTerminated) func(*scene) {
+		return func(s *scene) {
 			s.table = &v1.RankTableStatus{
 				WaitingFor: []v1.AwaitedPod{{
 					Pod:     "j-master-0",
@@ -96,24 +80,24 @@ func TestExplain(t *testing.T) {
 			}}
 		}
 	}
-	ended := func(state v1.JobConditionType, message string) func(*snapshot) {
-		return func(s *snapshot) {
+	ended := func(state v1.JobConditionType, message string) func(*scene) {
+		return func(s *scene) {
 			s.job.Status.Conditions = []v1.JobCondition{{Type: state, Status: corev1.ConditionTrue, Message: message}}
 		}
 	}
-	withDeadChip := func(s *snapshot) {
-		s.capacity.nodes[0].Status.Allocatable = fixture.NPUs(ascend.Resource910, 7).Requests
-		s.health.DeadChips = lifecycle.DeadChips{"node-0": {{Name: "Ascend910-3", ID: 3}}}
+	withDeadChip := func(s *scene) {
+		s.node(0).Status.Allocatable = fixture.NPUs(ascend.Resource910, 7).Requests
+		s.add(inventorytest.Report("node-0", 3))
 	}
-	inQueue := func(capability, allocated int64) func(*snapshot) {
-		return func(s *snapshot) {
+	inQueue := func(capability, allocated int64) func(*scene) {
+		return func(s *scene) {
 			s.queue = &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 			s.queue.Spec.Capability = fixture.NPUs(ascend.Resource910, capability).Requests
 			s.queue.Status.Allocated = fixture.NPUs(ascend.Resource910, allocated).Requests
 		}
 	}
-	restarting := func(reason, message string) func(*snapshot) {
-		return func(s *snapshot) {
+	restarting := func(reason, message string) func(*scene) {
+		return func(s *scene) {
 			s.job.Status.WaitingFor = message
 			s.job.Status.Conditions = []v1.JobCondition{
 				{Type: v1.JobCreated, Reason: reason, Message: message},
@@ -121,11 +105,11 @@ func TestExplain(t *testing.T) {
 			}
 		}
 	}
-	waitingFor := func(message string) func(*snapshot) {
-		return func(s *snapshot) { s.job.Status.WaitingFor = message }
+	waitingFor := func(message string) func(*scene) {
+		return func(s *scene) { s.job.Status.WaitingFor = message }
 	}
-	runs := func(change func(*snapshot)) func(*snapshot) {
-		return func(s *snapshot) {
+	runs := func(change func(*scene)) func(*scene) {
+		return func(s *scene) {
 			ended(v1.JobRunning, "")(s)
 			s.job.Status.ReplicaStatuses = map[v1.ReplicaType]v1.ReplicaStatus{
 				"Master": {Active: 1},
@@ -142,8 +126,8 @@ func TestExplain(t *testing.T) {
 			change(s)
 		}
 	}
-	because := func(reason v1.WaitingReason, arrange func(*snapshot)) func(*snapshot) {
-		return func(s *snapshot) {
+	because := func(reason v1.WaitingReason, arrange func(*scene)) func(*scene) {
+		return func(s *scene) {
 			arrange(s)
 			s.job.Status.WaitingReason = reason
 		}
@@ -151,7 +135,7 @@ func TestExplain(t *testing.T) {
 	const pending = ascend.ReasonPodGroupPending
 
 	for name, test := range map[string]struct {
-		arrange  func(*snapshot)
+		arrange  func(*scene)
 		cause    Cause
 		fragment string
 	}{
@@ -182,18 +166,18 @@ func TestExplain(t *testing.T) {
 			withUnscheduledPod(nodesWithFree(8, 6, 6)), CauseFragmentation, "only 1 of its 2 waiting pods fit",
 		},
 		"cordoned node": {
-			withUnscheduledPod(nodesWithFree(8, 8), func(s *snapshot) {
-				s.capacity.nodes[0].Spec.Unschedulable = true
+			withUnscheduledPod(nodesWithFree(8, 8), func(s *scene) {
+				s.node(0).Spec.Unschedulable = true
 			}),
 			CauseCapacity, "8 free, of 8",
 		},
-		"tainted node": {withUnscheduledPod(nodesWithFree(8, 8), func(s *snapshot) {
-			s.capacity.nodes[0].Spec.Taints = []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}}
+		"tainted node": {withUnscheduledPod(nodesWithFree(8, 8), func(s *scene) {
+			s.node(0).Spec.Taints = []corev1.Taint{{Key: "theirs", Effect: corev1.TaintEffectNoSchedule}}
 		}), CauseCapacity, "8 free, of 8"},
 		"enough NPUs":      {withUnscheduledPod(nodesWithFree(8, 8)), CauseUnschedulable, "given no node"},
 		"nodes unreadable": {withUnscheduledPod(nil), CauseUnschedulable, "given no node"},
 		"wrong selector": {
-			withUnscheduledPod(nodesWithFree(8, 8), func(s *snapshot) { fixture.Accelerator("half")(s.job) }),
+			withUnscheduledPod(nodesWithFree(8, 8), func(s *scene) { fixture.Accelerator("half")(s.job) }),
 			CauseUnschedulable, "{accelerator-type=half}",
 		},
 		"image":          {stuck("ascend", "ImagePullBackOff", nil), CauseImagePull, "cannot pull the image train:1"},
@@ -207,7 +191,7 @@ func TestExplain(t *testing.T) {
 			CauseRankTable, "the address -1",
 		},
 		"deadline": {ended(v1.JobFailed, "longer than its deadline"), CauseJobFailed, "its deadline"},
-		"cleaned up": {func(s *snapshot) {
+		"cleaned up": {func(s *scene) {
 			ended(v1.JobFailed, "pod j-worker-0 failed")(s)
 			s.job.Status.Attempts = []v1.Attempt{{
 				Cause: v1.Cause{
@@ -252,57 +236,57 @@ func TestExplain(t *testing.T) {
 				because(v1.WaitingRejected, waitingFor("Volcano: JobValidateFailed: bad sp-block"))),
 			CauseInvalid, "JobValidateFailed: bad sp-block",
 		},
-		"runs on a dead chip": {runs(func(s *snapshot) {
-			s.health.DeadChips = lifecycle.DeadChips{"node-1": {{Name: "Ascend910-3", ID: 3}}}
+		"runs on a dead chip": {runs(func(s *scene) {
+			s.add(inventorytest.Report("node-1", 3))
 		}), CauseDeviceFault, "j-worker-0 lost a chip on node-1"},
 		"the same, to a user who may not read reports": {
 			runs(waitingFor("pod j-worker-0 lost a chip")), CauseHeld, "lost a chip",
 		},
 		"the leader has finished": {
-			runs(func(s *snapshot) { fixture.Exit(s.pods[0], 0) }), CauseHeld, "delete the job",
+			runs(func(s *scene) { fixture.Exit(s.pods[0], 0) }), CauseHeld, "delete the job",
 		},
 		"a lost node": {
-			runs(func(s *snapshot) { fixture.Disrupt(s.pods[1], "DeletionByTaintManager", time.Time{}) }),
+			runs(func(s *scene) { fixture.Disrupt(s.pods[1], "DeletionByTaintManager", time.Time{}) }),
 			CauseNodeLost, "--force",
 		},
-		"a split super pod": {runs(func(s *snapshot) {
+		"a split super pod": {runs(func(s *scene) {
 			s.job.Status.RankTable = &v1.RankTableSummary{
 				State:         v1.RankTableCompleted,
 				SplitSuperPod: "super pod 1 spans two",
 			}
 		}), CauseSuperPodSplit, "super pod 1 spans two"},
-		"failed for a chip": {func(s *snapshot) {
+		"failed for a chip": {func(s *scene) {
 			ended(v1.JobFailed, "pod j-worker-0 lost a chip")(s)
 			s.job.Status.Attempts = []v1.Attempt{{
 				Cause: v1.Cause{Type: v1.CauseDeviceFault, Pod: "j-worker-0", Node: "node-1"},
 			}}
 		}, CausePodFailed, "chip on node-1 repaired"},
-		"a back-off while the PodGroup is pending": {func(s *snapshot) {
+		"a back-off while the PodGroup is pending": {func(s *scene) {
 			because(v1.WaitingBackOff, restarting(ascend.ReasonPodGroupPending, "waiting"))(s)
 			s.job.Status.WaitingFor = "a back-off of 1m0s"
 		}, CauseRestarting, "a back-off of 1m0s"},
-		"an older server, and a missing queue": {func(s *snapshot) {
+		"an older server, and a missing queue": {func(s *scene) {
 			blockedBy(pending, "in other words", nodesWithFree(0))(s)
 			s.queueMissing = true
 		}, CauseQueue, "has no open queue"},
-		"an older server, and a closed queue": {func(s *snapshot) {
+		"an older server, and a closed queue": {func(s *scene) {
 			blockedBy(pending, "in other words", nodesWithFree(0))(s)
 			s.queue = &scheduling.Queue{Status: scheduling.QueueStatus{State: scheduling.QueueStateClosed}}
 		}, CauseQueue, "has no open queue"},
 		"an older server, and a restart that waits for quota": {
 			restarting(ascend.ReasonPodFailed, "exceeded quota: q"), CauseQuota, "exceeded quota: q",
 		},
-		"an older server, and a restart that waits for an old pod": {func(s *snapshot) {
+		"an older server, and a restart that waits for an old pod": {func(s *scene) {
 			restarting(pending, "pod j-master-0 is terminating")(s)
 			s.pods = []*corev1.Pod{{
 				ObjectMeta: metav1.ObjectMeta{Name: "j-master-0", DeletionTimestamp: &metav1.Time{}},
 			}}
 		}, CauseRestarting, "j-master-0 is terminating"},
-		"just submitted": {func(*snapshot) {}, CauseStarting, "is not running yet"},
+		"just submitted": {func(*scene) {}, CauseStarting, "is not running yet"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := snapshot{job: fixture.Job(fixture.Size(1, 8)), podsKnown: true}
-			test.arrange(&s)
+			s := newScene(fixture.Job(fixture.Size(1, 8)))
+			test.arrange(s)
 			answer := s.explain()
 			var text output.Page
 			answer.Describe(&text)

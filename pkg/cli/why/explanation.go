@@ -6,6 +6,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/exit"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 )
 
@@ -51,6 +52,8 @@ type Explanation struct {
 	RecurringNodes []RecurringNode `json:"recurringNodes,omitempty"`
 	// AvoidedNodes are the nodes that the job's new pods keep off.
 	AvoidedNodes []string `json:"avoidedNodes,omitempty"`
+	// SuspectNodes are those of the job's nodes, present or past, that keep failing for different jobs.
+	SuspectNodes []*inventory.Suspect `json:"suspectNodes,omitempty"`
 	// Faults are those that the job's nodes report now, which may differ from those at the time of a failure.
 	Faults []ascend.Fault `json:"faults,omitempty"`
 	// Unknown lists what could not be read, and so is missing from the answer.
@@ -67,6 +70,11 @@ type diagnosis struct {
 	Details []string `json:"details,omitempty"`
 	Advice  string   `json:"advice,omitempty"`
 	Pod     *Pod     `json:"pod,omitempty"`
+	// Holders hold what the job needs. The finished and hung ones come first.
+	Holders []Holder `json:"holders,omitempty"`
+
+	// isFutile is set if the end of other running jobs would not let the job start.
+	isFutile bool
 }
 
 // Pod is the pod that causes the problem.
@@ -97,7 +105,6 @@ func (e Explanation) exitError() error {
 
 // Describe implements output.Result.
 func (e Explanation) Describe(p *output.Page) {
-	const maxFaults = 10
 	p.Linef("%s %s.", e.Job, e.Summary)
 	for _, detail := range e.Details {
 		p.Linef("  %s", detail)
@@ -105,17 +112,23 @@ func (e Explanation) Describe(p *output.Page) {
 	if e.Pod != nil {
 		p.Section(fmt.Sprintf("Last lines of %s, container %s", e.Pod.Name, e.Pod.Container), e.Pod.Log)
 	}
+	p.Section("Who holds what it needs", firstLines(e.Holders))
 	e.describeHistory(p)
-	var faults []string
-	for _, fault := range e.Faults[:min(len(e.Faults), maxFaults)] {
-		faults = append(faults, fault.String())
-	}
-	if more := len(e.Faults) - maxFaults; more > 0 {
-		faults = append(faults, fmt.Sprintf("and %d more, which -o yaml lists", more))
-	}
-	p.Section("Faults that its nodes report now", faults)
+	e.describeSuspects(p)
+	p.Section("Faults that its nodes report now", firstLines(e.Faults))
 	p.Section("Could not be read", e.Unknown)
 	if e.Advice != "" {
 		p.Section("What to do", []string{e.Advice})
 	}
+}
+
+func firstLines[T fmt.Stringer](items []T) (lines []string) {
+	const shown = 10
+	for _, item := range items[:min(len(items), shown)] {
+		lines = append(lines, item.String())
+	}
+	if more := len(items) - shown; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more, which -o yaml lists", more))
+	}
+	return lines
 }

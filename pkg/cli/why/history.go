@@ -51,6 +51,9 @@ func (e Explanation) describeHistory(p *output.Page) {
 		}
 	}
 	for _, node := range e.RecurringNodes {
+		if e.isSuspect(node.Node) {
+			continue // That finding has more evidence, and its own advice.
+		}
 		const format = "%d of the last %d attempts ended with a failure that began on %s. " +
 			"Unless the training process caused those failures, try `kubectl cordon %[3]s`."
 		lines = append(lines, fmt.Sprintf(format, node.Attempts, len(e.Attempts), node.Node))

@@ -18,7 +18,11 @@ var holdDiagnoses = map[v1.WaitingReason]diagnosis{
 
 // held applies to a job that makes no progress although its pods seem to run.
 func held(s *snapshot) *diagnosis {
-	hold := lifecycle.FindHold(s.job, s.pods, s.health.DeadChips)
+	dead := lifecycle.DeadChips{}
+	for _, node := range nodesOf(nil, s.pods) {
+		dead[node] = s.cluster.HealthOf(node).DeadChips
+	}
+	hold := lifecycle.FindHold(s.job, s.pods, dead)
 	if hold == nil {
 		return nil
 	}

@@ -2,14 +2,16 @@ package why
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/queue"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
 )
 
@@ -22,7 +24,7 @@ func rejected(s *snapshot) *diagnosis {
 		Cause:   CauseInvalid,
 		Summary: "is rejected as invalid by Ascend's Volcano plugin",
 		Details: s.waitingFor(),
-		Advice: "Waiting will not help. Correct the NPU counts, sp-block or schedule policy that the plugin names, " +
+		Advice: waitingIsFutile + "Correct the NPU counts, sp-block or schedule policy that the plugin names, " +
 			"and create the job again.",
 	}
 }
@@ -31,82 +33,62 @@ func rejected(s *snapshot) *diagnosis {
 // job: not when the job is resized later, and not when Ascend's plugin forces the admission.
 func overQueueCapability(s *snapshot) *diagnosis {
 	gang := layout.Current(s.job)
-	if s.queue == nil || !s.waitsForScheduler() || gang.Validate() != nil {
-		return nil
+	name := gang.Queue()
+	raise := fmt.Sprintf("raise the capability that `kubectl get queue %s -o yaml` shows.", name)
+	full := &diagnosis{
+		Cause:   CauseQuota,
+		Summary: fmt.Sprintf("does not fit in what is left of the queue %q", name),
+		Advice:  raise,
 	}
-	minResources := ptr.Deref(render.New(gang, layout.DefaultSchedulers()).PodGroup().Spec.MinResources, nil)
-	partlyScheduled := slices.ContainsFunc(s.pods, hasNode)
-	var full *diagnosis
-	for _, name := range slices.Sorted(maps.Keys(s.queue.Spec.Capability)) {
-		limit := s.queue.Spec.Capability[name]
-		needed := minResources[name]
-		used := s.queue.Status.Allocated[name]
-		const format = "it needs %s %s; the queue's capability is %s, of which %s is in use"
-		details := append(s.waitingFor(), fmt.Sprintf(format, &needed, name, &limit, &used))
-		if needed.Cmp(limit) > 0 {
-			return &diagnosis{
-				Cause:   CauseQuota,
-				Summary: fmt.Sprintf("is larger than the capability of the queue %q", s.queue.Name),
-				Details: details,
-				Advice:  "Waiting will not help. Make the job smaller, or " + raiseCapability(s.queue.Name),
+	pods := queue.PodsByQueue(s.cluster)[name]
+	var found []*diagnosis
+	if s.queue != nil && gang.Validate() == nil {
+		minResources := ptr.Deref(render.New(gang, layout.DefaultSchedulers()).PodGroup().Spec.MinResources, nil)
+		for _, use := range queue.UseOf(s.cluster, s.queue, pods) {
+			if use.Capability == nil {
+				continue
+			}
+			b := budget{use.Resource, minResources[use.Resource], use.Used, *use.Capability}
+			details := []string{b.describe("the queue's capability")}
+			if b.isTooSmall() {
+				return s.tooLarge(CauseQuota, fmt.Sprintf("is larger than the capability of the queue %q", name),
+					details, "make the job smaller, or "+raise)
+			}
+			if b.isSpent() && !slices.ContainsFunc(s.pods, hasNode) {
+				spent := *full
+				spent.Details = details
+				s.adviseOnBudget(&spent, b, pods)
+				found = append(found, &spent)
 			}
 		}
-		used.Add(needed)
-		if !partlyScheduled && !needed.IsZero() && used.Cmp(limit) > 0 {
-			full = queueFull(s.queue.Name, details)
-		}
 	}
-	return full
+	if len(found) == 0 && s.waitsForAdmission() && s.job.Status.WaitingReason == v1.WaitingQueueQuota {
+		s.adviseOnHolders(full, s.holdersOf(pods, ""), nil)
+		return full
+	}
+	return mostSerious(found...)
 }
 
-func queueFull(queue string, details []string) *diagnosis {
-	return &diagnosis{
-		Cause:   CauseQuota,
-		Summary: fmt.Sprintf("does not fit in what is left of the queue %q", queue),
-		Details: details,
-		Advice:  "Wait for other jobs, or " + raiseCapability(queue),
+// queueNotOpen also applies to an admitted job, because Volcano gives no nodes to the pods of a closed queue.
+func queueNotOpen(s *snapshot) *diagnosis {
+	isInGroup := func(pod *corev1.Pod) bool {
+		return isUnscheduled(pod) && pod.Annotations[ascend.AnnotationPodGroup] != ""
 	}
-}
-
-func raiseCapability(queue string) string {
-	return fmt.Sprintf("raise the capability that `kubectl get queue %s -o yaml` shows.", queue)
-}
-
-func queued(s *snapshot) *diagnosis {
-	if !s.waitsForAdmission() {
-		return nil
-	}
-	queue := layout.Current(s.job).Queue()
-	details := []string{s.createdCondition().Message}
-	if s.job.Status.WaitingReason == v1.WaitingQueueQuota {
-		return queueFull(queue, details)
-	}
-	if s.queueIsNotOpen() {
-		return &diagnosis{
-			Cause:   CauseQueue,
-			Summary: "has no open queue",
-			Details: details,
-			Advice:  "Create or open the queue, or name another in spec.runPolicy.schedulingPolicy.queue.",
-		}
-	}
-	if found := npuShortage(s, details); found != nil {
-		return found
-	}
-	return &diagnosis{
-		Cause:   CauseQueue,
-		Summary: fmt.Sprintf("waits in the queue %q", queue),
-		Details: details,
-		Advice:  "Wait for the jobs ahead of it. If there are none, `kubectl acjob doctor` says whether Volcano runs.",
-	}
-}
-
-func (s *snapshot) queueIsNotOpen() bool {
-	if reason := s.job.Status.WaitingReason; reason != "" {
-		return reason == v1.WaitingQueueNotOpen
-	}
-	if s.queue == nil {
-		return s.queueMissing
+	found := &diagnosis{
+		Cause:    CauseQueue,
+		Summary:  "has no open queue",
+		Advice:   "Create or open the queue, or name another in spec.runPolicy.schedulingPolicy.queue.",
+		isFutile: true,
 	}
 	// A queue has no state until Volcano's controller has seen it.
-	return s.queue.Status.State != "" && s.queue.Status.State != scheduling.QueueStateOpen
+	isClosed := s.queue != nil && s.queue.Status.State != "" && s.queue.Status.State != scheduling.QueueStateOpen
+	switch reason := s.job.Status.WaitingReason; {
+	case s.waitsForAdmission() && reason != "":
+		if reason == v1.WaitingQueueNotOpen {
+			return found
+		}
+	case (isClosed || s.queueMissing) && (s.waitsForAdmission() || slices.ContainsFunc(s.pods, isInGroup)):
+		return found
+	}
+	return nil
 }

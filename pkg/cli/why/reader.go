@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,7 +21,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/attempts"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/client"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
 )
 
@@ -33,8 +34,10 @@ const (
 
 // reader does all the I/O of `why`. A read that fails is recorded in unknown, and does not stop the command.
 type reader struct {
-	client  *client.Client
-	unknown []string
+	client *client.Client
+	// findsSuspects makes it read all nodes and jobs for any job that has had a node.
+	findsSuspects bool
+	unknown       []string
 }
 
 // succeeded reports whether a read succeeded, and records it as unknown if not.
@@ -56,32 +59,62 @@ func (r *reader) readSnapshot(ctx context.Context, job *v1.AscendJob) *snapshot 
 		}
 	}
 	if snap.waitsForScheduler() {
-		snap.capacity = r.readCapacity(ctx)
 		queue, err := r.client.Scheduling.Queues().Get(ctx, layout.Current(job).Queue(), metav1.GetOptions{})
 		snap.queueMissing = apierrors.IsNotFound(err)
 		if !snap.queueMissing && r.succeeded("the queue", err) {
 			snap.queue = queue
 		}
 	}
-	involvesNodes := snap.capacity != nil || len(job.Status.Attempts) > 0 || slices.ContainsFunc(pods, hasNode)
-	if involvesNodes && jobstatus.State(job) != v1.JobSucceeded {
-		snap.health, err = inspect.ReadHealth(ctx, r.client.Core)
-		r.succeeded("the faults of chips and nodes", err)
+	if snap.waitsForAdmission() || snap.waitsForQuota() {
+		quotas, err := r.client.Core.ResourceQuotas(job.Namespace).List(ctx, metav1.ListOptions{})
+		if r.succeeded("the ResourceQuotas", err) {
+			snap.quotas = quotas.Items
+		}
+	}
+	snap.cluster = inventory.NewBuilder().Build(time.Now(), inventory.Scope{})
+	hasHadNodes := len(job.Status.Attempts) > 0 || slices.ContainsFunc(pods, hasNode)
+	if snap.waitsForScheduler() || snap.waitsForQuota() {
+		snap.cluster = cmp.Or(r.readHolders(ctx, snap), snap.cluster)
+	} else if hasHadNodes && jobstatus.State(job) != v1.JobSucceeded {
+		snap.cluster = cmp.Or(r.readFaults(ctx), snap.cluster)
 	}
 	return snap
 }
 
-func (r *reader) readCapacity(ctx context.Context) *capacity {
-	nodes, err := inspect.Nodes(ctx, r.client.Core)
-	result := &capacity{nodes: nodes, requested: map[nodeResource]int64{}}
-	if err == nil {
-		active := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
-		err = inspect.Each(ctx, r.client.Core.Pods(metav1.NamespaceAll).List, active, result.addPod)
+// readHolders returns nil if it can read nothing. PodGroups only say who holds a queue's capability.
+func (r *reader) readHolders(ctx context.Context, s *snapshot) *inventory.Cluster {
+	parts := slices.Clone(inventory.ChipParts)
+	if s.queue != nil && len(s.queue.Spec.Capability) > 0 || s.job.Status.WaitingReason == v1.WaitingQueueQuota {
+		parts = append(parts, inventory.PodGroups)
 	}
-	if !r.succeeded("the free NPUs", err) {
-		return nil
+	cluster, err := inventory.Read(ctx, r.client, inventory.Request{Parts: parts})
+	if r.succeeded("the free NPUs", err) {
+		for _, gap := range cluster.Gaps {
+			r.unknown = append(r.unknown, gap.String())
+		}
 	}
-	return result
+	return cluster
+}
+
+// readFaults returns nil if it can read nothing. A tenant can read none of it, so all gaps share one line.
+func (r *reader) readFaults(ctx context.Context) *inventory.Cluster {
+	const what = "the faults of chips and nodes"
+	parts := []inventory.Part{inventory.Health}
+	if r.findsSuspects {
+		parts = append(parts, inventory.Nodes, inventory.Jobs)
+	}
+	cluster, err := inventory.Read(ctx, r.client, inventory.Request{Parts: parts})
+	if !r.succeeded(what, err) || len(cluster.Gaps) == 0 {
+		return cluster
+	}
+	var errs []string
+	for _, part := range parts {
+		if i := slices.IndexFunc(cluster.Gaps, func(gap inventory.Gap) bool { return gap.Part == part }); i >= 0 {
+			errs = append(errs, cluster.Gaps[i].Error)
+		}
+	}
+	r.unknown = append(r.unknown, what+": "+strings.Join(errs, "; "))
+	return cluster
 }
 
 // readLatestWarning returns at most one line, about the first pending pod. A kubelet that cannot set up a volume or a
@@ -163,10 +196,11 @@ func shortenLogLine(line string) string {
 	return string(runes)
 }
 
-func (r *reader) faultsOn(nodes []string, health inspect.Health) (faults []ascend.Fault) {
+func (r *reader) faultsOn(nodes []string, cluster *inventory.Cluster) (faults []ascend.Fault) {
 	for _, node := range nodes {
-		faults = append(faults, slices.DeleteFunc(health.Faults[node], ascend.Fault.Negligible)...)
-		r.succeeded("the faults of "+node, health.Unreadable[node])
+		health := cluster.HealthOf(node)
+		faults = append(faults, health.Faults...)
+		r.succeeded("the faults of "+node, health.Garbled)
 	}
 	return faults
 }

@@ -4,126 +4,74 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 )
 
-const maxDeadChipsShown = 8
-
-func unscheduled(s *snapshot) *diagnosis {
-	i := slices.IndexFunc(s.pods, isUnscheduled)
-	if i < 0 {
+// notScheduled applies to a job that waits for admission or for nodes. Several things can block it at once, and one
+// that waiting cannot end comes first.
+func notScheduled(s *snapshot) *diagnosis {
+	if !s.waitsForScheduler() {
 		return nil
 	}
-	if found := npuShortage(s, s.waitingFor()); found != nil {
-		return found
-	}
-	return &diagnosis{
-		Cause:   CauseUnschedulable,
-		Summary: "has pods that the scheduler has given no node",
-		Details: append(s.waitingFor(), s.capacity.unmatchedSelectors(layout.Current(s.job))...),
-		Pod:     &Pod{Name: s.pods[i].Name},
-		Advice: "Compare the pods' requests, selectors and tolerations with the nodes. " +
-			"The free chips may also be in different areas of a node, or in different super pods.",
-	}
-}
-
-// npuShortage returns nil unless the number of free NPUs alone keeps the job from running.
-func npuShortage(s *snapshot, details []string) *diagnosis {
 	demands := s.demands()
-	if s.capacity == nil || !s.podsKnown || len(demands) == 0 {
-		return nil
+	found := mostSerious(queueNotOpen(s), overQueueCapability(s), overHardLimit(s), nodeShortage(s, demands))
+	found = cmp.Or(found, unexplainedWait(s, demands))
+	quoted := s.waitingFor()
+	if s.waitsForAdmission() {
+		quoted = []string{s.createdCondition().Message}
 	}
-	if len(s.capacity.unmatchedSelectors(layout.Current(s.job))) > 0 {
-		return nil
+	found.Details = append(quoted, found.Details...)
+	if i := slices.IndexFunc(s.pods, isUnscheduled); i >= 0 && found.Cause == CauseUnschedulable {
+		found.Pod = &Pod{Name: s.pods[i].Name}
 	}
-	now := s.capacity.fit(demands, nil)
-	if now.allPodsFit() {
-		return nil
-	}
-	repaired := s.capacity.fit(demands, s.health.DeadChips)
-	if dead := repaired.deadChips; len(dead) > 0 {
-		names := strings.Join(dead[:min(len(dead), maxDeadChipsShown)], ", ")
-		details = append(details, fmt.Sprintf("those nodes have %s: %s", output.Count(len(dead), "dead chip"), names))
-	}
-	largest := demands[0].npus
-	details = append(details, fmt.Sprintf("it needs %d more %s; the nodes that it can use have %d free, of %d",
-		now.needed, largest.Resource, now.free, now.total))
-
-	found := classifyShortage(now, repaired)
-	if found.Cause == CauseFragmentation {
-		details = append(details, fmt.Sprintf(
-			"only %d of its %d waiting pods fit: the largest needs %d on one node, and the emptiest node has %d free",
-			now.fittingPods, now.pods, largest.Count, now.mostFree))
-	}
-	found.Details = details
 	return found
 }
 
-// classifyShortage compares how the job fits now with how it would fit if the dead chips were repaired.
-func classifyShortage(now, repaired fitResult) *diagnosis {
-	const repair = "Repair those chips, add nodes, or make the job smaller."
-	switch {
-	case repaired.allPodsFit():
-		return &diagnosis{
-			Cause:   CauseDeviceFault,
-			Summary: "does not fit, only because of dead chips",
-			Advice:  repair + " `kubectl acjob doctor` gives their fault codes.",
-		}
-	case repaired.total >= now.needed && now.total < now.needed:
-		return &diagnosis{
-			Cause:   CauseDeviceFault,
-			Summary: "needs more NPUs than are healthy, because some are dead",
-			Advice:  "Waiting for other jobs will not help. " + repair,
-		}
-	case now.total < now.needed:
-		return &diagnosis{
-			Cause:   CauseCapacity,
-			Summary: "needs more NPUs than its nodes have",
-			Advice: "Waiting will not help. Make the job smaller, or add nodes. " +
-				"`kubectl acjob doctor` lists the nodes that are down.",
-		}
-	case now.free < now.needed:
-		return &diagnosis{
-			Cause:   CauseCapacity,
-			Summary: "needs more NPUs than are free",
-			Advice: "Wait for other jobs, or make this one smaller. " +
-				"Finished jobs can hold NPUs too: see status.heldNPUs.",
-		}
+// mostSerious returns the first diagnosis that waiting cannot end, or else the first that is not nil.
+func mostSerious(candidates ...*diagnosis) *diagnosis {
+	if i := slices.IndexFunc(candidates, func(d *diagnosis) bool { return d != nil && d.isFutile }); i >= 0 {
+		return candidates[i]
 	}
-	return &diagnosis{
-		Cause:   CauseFragmentation,
-		Summary: "does not fit, because the free NPUs are scattered over too many nodes",
-		Advice: "Wait for the small jobs that fragment the nodes, pack them onto fewer nodes, " +
-			"or request fewer NPUs for each pod.",
-	}
+	return cmp.Or(candidates...)
 }
 
-// demands lists the unscheduled pods by role, the largest first. It is empty unless all of them request the same kind
-// of whole chip.
-func (s *snapshot) demands() (demands []demand) {
-	gang := layout.Current(s.job)
-	scheduled := map[string]int{}
-	for _, pod := range s.pods {
-		if hasNode(pod) && !ascend.IsBackup(pod) {
-			scheduled[pod.Labels[ascend.LabelReplicaType]]++
-		}
+// unexplainedWait does not say to wait, because nothing is known that would end the wait.
+func unexplainedWait(s *snapshot, demands []demand) *diagnosis {
+	found := &diagnosis{
+		Cause:   CauseUnschedulable,
+		Summary: "has pods that the scheduler has given no node",
+		Advice: "Compare the pods' requests, selectors and tolerations with the nodes. " +
+			"The free chips may also be in different areas of a node, or in different super pods.",
 	}
-	for _, role := range gang.Roles {
-		spec := &role.Template.Spec
-		next := demand{spec: spec, npus: ascend.PodNPUs(spec), pods: int64(role.Replicas - scheduled[role.Label()])}
-		if next.npus.Count == 0 || next.pods <= 0 {
-			continue
-		}
-		sharesChips := gang.SoftShare() || next.npus.Kind() == ascend.DynamicVNPU
-		if sharesChips || len(demands) > 0 && next.npus.Resource != demands[0].npus.Resource {
-			return nil
-		}
-		demands = append(demands, next)
+	if s.waitsForAdmission() {
+		found.Cause = CauseQueue
+		found.Summary = fmt.Sprintf("waits in the queue %q", layout.Current(s.job).Queue())
+		found.Advice = "`kubectl acjob queue` shows the jobs ahead of it. " +
+			"If there are none, `kubectl acjob doctor` says whether Volcano runs."
 	}
-	slices.SortStableFunc(demands, func(a, b demand) int { return cmp.Compare(b.npus.Count, a.npus.Count) })
-	return demands
+	name := s.wholeNPUResource(demands)
+	if name == "" {
+		return found
+	}
+	pods := s.podsIn(metav1.NamespaceAll)
+	if s.cluster.Has(inventory.Nodes) {
+		pods = podsOn(fit(demands, name, func(*inventory.Node) int64 { return 0 }).nodes)
+	}
+	found.Holders = slices.DeleteFunc(s.holdersOf(pods, name), func(h Holder) bool { return !isIdle(h.source) })
+	if len(found.Holders) > 0 {
+		found.Advice = "Finished or hung jobs hold NPUs that it may need. " +
+			freeThem(found.Holders) + " " + found.Advice
+	}
+	return found
+}
+
+func nodeShortage(s *snapshot, demands []demand) *diagnosis {
+	if !s.cluster.Has(inventory.Nodes) {
+		return nil
+	}
+	return cmp.Or(neverFits(s, demands), npuShortage(s, demands))
 }

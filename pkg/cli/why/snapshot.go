@@ -10,7 +10,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inspect"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/jobstatus"
 )
 
@@ -19,13 +19,14 @@ type snapshot struct {
 	job       *v1.AscendJob
 	pods      []*corev1.Pod
 	podsKnown bool
+	// cluster has only the parts that matter in the job's state.
+	cluster *inventory.Cluster
 
 	// These are unset if they do not matter in the job's state, or could not be read.
 	table        *v1.RankTableStatus
-	capacity     *capacity
 	queue        *scheduling.Queue
 	queueMissing bool
-	health       inspect.Health
+	quotas       []corev1.ResourceQuota
 }
 
 // waitingFor returns status.waitingFor as a list of details.
@@ -63,10 +64,7 @@ func (s *snapshot) hasCreateError() bool {
 	return slices.Contains(reasons, s.createdCondition().Reason)
 }
 
-func (s *snapshot) waitsForAdmission() bool {
-	reason := s.createdCondition().Reason
-	return reason == ascend.ReasonPodGroupPending || reason == ascend.ReasonPodGroupNotInitialized
-}
+func (s *snapshot) waitsForAdmission() bool { return jobstatus.AwaitsAdmission(s.createdCondition()) }
 
 func (s *snapshot) waitsForScheduler() bool {
 	return s.waitsForAdmission() || !jobstatus.IsFinished(s.job) && slices.ContainsFunc(s.pods, isUnscheduled)

@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -74,8 +73,41 @@ func betweenAttempts(s *snapshot) *diagnosis {
 		Cause:   CauseRestarting,
 		Summary: "is between two attempts",
 		Details: s.waitingFor(),
-		Advice: "Wait. A pod on a lost node is removed only when the node comes back or is deleted, " +
-			"or after spec.failurePolicy.terminationTimeoutSeconds.",
+		Advice:  s.adviceForOldPods(),
+	}
+}
+
+// adviceForOldPods says to wait only if no old pod needs someone's help to go away.
+func (s *snapshot) adviceForOldPods() string {
+	policy := s.job.Spec.FailurePolicy
+	hasTimeout := policy != nil && policy.TerminationTimeoutSeconds != nil
+	for _, pod := range s.pods {
+		switch {
+		case !isTerminating(pod):
+		case lifecycle.IsForceDeleted(pod) && len(pod.Finalizers) > 0:
+			return fmt.Sprintf("Check the controller that must remove the finalizer %s from pod %s.",
+				pod.Finalizers[0], pod.Name)
+		case lifecycle.IsOnLostNode(pod) && !hasTimeout:
+			const format = "Waiting will not help while %s is lost. Make sure that the node is off, and run " +
+				"`kubectl -n %s delete pod %s --force`. spec.failurePolicy.terminationTimeoutSeconds automates that."
+			return fmt.Sprintf(format, pod.Spec.NodeName, pod.Namespace, pod.Name)
+		}
+	}
+	if !s.podsKnown && s.job.Status.WaitingReason == v1.WaitingPodTerminating {
+		return "The next attempt starts when the old pods are gone. Check that their nodes are not lost."
+	}
+	return "Wait. The next attempt starts by itself."
+}
+
+func serverError(s *snapshot) *diagnosis {
+	if s.job.Status.WaitingReason != v1.WaitingServerError {
+		return nil
+	}
+	return &diagnosis{
+		Cause:   CauseStarting,
+		Summary: "is not running yet",
+		Details: s.waitingFor(),
+		Advice:  "Run `kubectl acjob doctor`, and read the server's log.",
 	}
 }
 
@@ -93,22 +125,13 @@ func createFailed(s *snapshot) *diagnosis {
 	if !s.hasCreateError() {
 		return nil
 	}
-	details := []string{s.createdCondition().Message}
-	// An older server has no waitingReason. It quotes kube-apiserver's error in the condition.
-	fromMessage := lifecycle.NewCreateError("", s.createdCondition().Message).Reason
-	if cmp.Or(s.job.Status.WaitingReason, fromMessage) == v1.WaitingResourceQuota {
-		return &diagnosis{
-			Cause:   CauseQuota,
-			Summary: "is blocked by a ResourceQuota of its namespace",
-			Details: details,
-			Advice: "See `kubectl -n " + s.job.Namespace + " describe resourcequota`. " +
-				"The job continues automatically once it fits.",
-		}
+	if s.waitsForQuota() {
+		return blockedByQuota(s)
 	}
 	return &diagnosis{
 		Cause:   CauseRefused,
 		Summary: "is blocked, because one of its objects cannot be created",
-		Details: details,
+		Details: []string{s.createdCondition().Message},
 		Advice:  "Fix the problem that the message names. The controller retries automatically.",
 	}
 }

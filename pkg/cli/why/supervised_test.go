@@ -96,7 +96,7 @@ func TestExplainSupervised(t *testing.T) {
 			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "j-master-0"}}
 			fixture.Run(pod, 0)
 
-			answer := (&snapshot{job: job, pods: []*corev1.Pod{pod}, podsKnown: true}).explain()
+			answer := newScene(job, pod).explain()
 			var text output.Page
 			answer.Describe(&text)
 			assert.Equal(t, test.cause, answer.Cause)

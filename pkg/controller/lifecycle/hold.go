@@ -45,7 +45,7 @@ func lostNodeHold(replica *replicaPods, _ *snapshot) *Hold {
 	if replica.lacksPod() {
 		pod = replica.terminating
 	}
-	if pod == nil || !isOnLostNode(pod) {
+	if pod == nil || !IsOnLostNode(pod) {
 		return nil
 	}
 	hold := &Hold{Reason: v1.WaitingNodeLost, Pod: pod.Name, Node: pod.Spec.NodeName, Remedy: lostPodRemedy(pod)}
@@ -59,7 +59,8 @@ func lostNodeHold(replica *replicaPods, _ *snapshot) *Hold {
 	return hold
 }
 
-func isOnLostNode(pod *corev1.Pod) bool {
+// IsOnLostNode reports whether a pod that has not ended is on a node that is lost.
+func IsOnLostNode(pod *corev1.Pod) bool {
 	_, lost := readNodeLoss(pod)
 	return lost && !hasEnded(pod)
 }

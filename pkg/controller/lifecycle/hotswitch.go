@@ -30,7 +30,7 @@ func backupName(replica *replicaPods) string {
 // hotSwitchDeletions deletes the pods that ClusterD asks for, and the backups that have no work left to take over.
 func hotSwitchDeletions(snap *snapshot) (deletions []PodToDelete) {
 	for _, pod := range snap.Pods {
-		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !isForceDeleted(pod) {
+		if pod.Annotations[ascend.AnnotationRequest] == ascend.RequestDelete && !IsForceDeleted(pod) {
 			deletions = append(deletions, PodToDelete{Pod: pod, Force: true})
 		}
 	}

@@ -80,6 +80,15 @@ func lacksQuotaForWorkers(snap *snapshot, count int) bool {
 	return !snap.Quotas.ofPriorityClass(worker.Template.Spec.PriorityClassName).check(pods).IsZero()
 }
 
+// QuotaUsage is what the pods that a gang needs to start count for in a quota.
+func QuotaUsage(gang *layout.Gang) corev1.ResourceList {
+	var pods []PodToCreate
+	for replica := range gang.Replicas() {
+		pods = append(pods, PodToCreate{Replica: replica})
+	}
+	return usageOf(pods[:max(gang.Quorum(), 0)])
+}
+
 const countPods corev1.ResourceName = "count/pods"
 
 func countsPodsOrNPUs(name corev1.ResourceName) bool {

@@ -118,7 +118,7 @@ func terminationTimeout(pod *corev1.Pod, policy *v1.FailurePolicy) (timeout time
 	switch {
 	case pod.DeletionTimestamp == nil:
 		return 0, false
-	case isForceDeleted(pod):
+	case IsForceDeleted(pod):
 		// kube-apiserver first marks the pod and then removes it. If the caller dies in between, the pod stays.
 		return 3 * time.Second, len(pod.Finalizers) == 0
 	case policy != nil && policy.TerminationTimeoutSeconds != nil:
@@ -127,8 +127,8 @@ func terminationTimeout(pod *corev1.Pod, policy *v1.FailurePolicy) (timeout time
 	return 0, false
 }
 
-// isForceDeleted reports whether a pod was deleted without a grace period, so that it waits for no kubelet.
-func isForceDeleted(pod *corev1.Pod) bool {
+// IsForceDeleted reports whether a pod was deleted without a grace period, so that it waits for no kubelet.
+func IsForceDeleted(pod *corev1.Pod) bool {
 	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
 }
 
@@ -147,9 +147,9 @@ func waitForTermination(pod *corev1.Pod) gate.Wait {
 	if pod.Spec.NodeName != "" {
 		message += " on " + pod.Spec.NodeName
 	}
-	if isForceDeleted(pod) && len(pod.Finalizers) > 0 {
+	if IsForceDeleted(pod) && len(pod.Finalizers) > 0 {
 		message += fmt.Sprintf(", and is kept by the finalizer %s", pod.Finalizers[0])
-	} else if isOnLostNode(pod) {
+	} else if IsOnLostNode(pod) {
 		message += ", which is lost; " + lostPodRemedy(pod)
 	}
 	return gate.Wait{Reason: v1.WaitingPodTerminating, Message: message}

@@ -15,12 +15,6 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 )
 
-// hardwareLabels are the node labels by which manifests ask for Ascend hardware. A node that
-// lacks one is assumed to have the right value, so that such manifests run as they are.
-var hardwareLabels = []string{
-	"host-arch", ascend.LabelAccelerator, ascend.LabelAcceleratorType, "servertype", corev1.LabelArchStable,
-}
-
 // resources holds resources in thousandths.
 type resources map[corev1.ResourceName]int64
 
@@ -153,16 +147,8 @@ func (h *host) fit(pod *corev1.Pod, requests resources, softShare bool) (chips [
 	if short := requests.exceeds(h.free); short != "" {
 		return nil, "Insufficient " + string(short)
 	}
-	selector := maps.Clone(pod.Spec.NodeSelector)
-	for _, key := range hardwareLabels {
-		if _, ok := h.node.Labels[key]; !ok {
-			delete(selector, key)
-		}
-	}
-	if h.machine.Model != nil {
-		delete(selector, ascend.LabelAccelerator) // One model stands for several chips, and the request says which.
-	}
-	if matches, _ := nodeaffinity.NewRequiredNodeAffinity(selector, pod.Spec.Affinity).Match(h.node); !matches {
+	matches, _ := nodeaffinity.NewRequiredNodeAffinity(nil, pod.Spec.Affinity).Match(h.node)
+	if !matches || !ascend.SelectsNode(pod.Spec.NodeSelector, h.node.Labels) {
 		return nil, "node(s) did not match the pod's node selector or affinity"
 	}
 	for _, taint := range h.node.Spec.Taints {

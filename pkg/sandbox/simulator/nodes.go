@@ -24,7 +24,7 @@ const (
 	MaxNodes = 16384
 
 	// LabelHardware on a node is the name of its model.
-	LabelHardware = "sandbox.mindxdl.gitee.com/hardware"
+	LabelHardware = ascend.LabelSimulatedHardware
 	// LabelSuperPod on a node is the number of its physical super pod.
 	LabelSuperPod = "sandbox.mindxdl.gitee.com/super-pod"
 	labelNumber   = "sandbox.mindxdl.gitee.com/number"

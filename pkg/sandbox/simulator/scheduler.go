@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	prioritylisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -34,6 +35,8 @@ type scheduler struct {
 	groups schedulinglisters.PodGroupLister
 	queues schedulinglisters.QueueLister
 	cycles workQueue
+
+	priorityClasses prioritylisters.PriorityClassLister
 	// reports holds the device plugin's ConfigMaps.
 	reports *reportedChips
 
@@ -61,6 +64,7 @@ func newScheduler(c *cluster) *scheduler {
 		cycles:  newWorkQueue(),
 	}
 	s.lastNodes = lastNodes{}
+	s.priorityClasses = c.core.Scheduling().V1().PriorityClasses().Lister()
 	s.reports = watchReportedChips(c, func() { s.cycleAfter(cycleDelay) })
 	addHandler(gangs.PodGroups().Informer(), cache.ResourceEventHandlerFuncs{
 		AddFunc:    checkOwners,
@@ -101,7 +105,7 @@ func (s *scheduler) cycle(ctx context.Context) error {
 	pods, _ := s.pods.List(labels.Everything())
 	groups, _ := s.groups.List(labels.Everything())
 	slices.SortFunc(pods, byAge)
-	slices.SortFunc(groups, byAge)
+	s.sortGroups(groups)
 
 	hosts := newHostList(nodes)
 	byName := make(map[string]*host, len(hosts))
