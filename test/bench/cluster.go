@@ -113,6 +113,13 @@ func (b *bench) launch(extraArgs []string) (*harness.Cluster, error) {
 	return sandbox, nil
 }
 
+func (b *bench) kubeconfigOf(s *cluster) string {
+	if s.sandbox == nil {
+		return b.kubeconfig
+	}
+	return filepath.Join(s.sandbox.Dir, "kubeconfig")
+}
+
 func (b *bench) discard(dir string) error {
 	if b.keepDir != "" {
 		return nil

@@ -32,9 +32,14 @@ func (n node) address(network int) string {
 
 // annotations are the device plugin's. A node of 16 chips is in a super pod.
 func (n node) annotations(pod types.UID) map[string]string {
+	return n.annotationsOfChips(pod, 0, n.chips)
+}
+
+// annotationsOfChips is for a pod that gets only some of the node's chips.
+func (n node) annotationsOfChips(pod types.UID, first, count int) map[string]string {
 	report := ascend.DeviceReport{ServerID: string(pod), HostIP: n.address(17), SuperPodID: -1}
 	var names []string
-	for chip := range n.chips {
+	for chip := first; chip < first+count; chip++ {
 		device := ascend.Device{ID: strconv.Itoa(chip), IP: n.chipAddress(chip), SuperDeviceID: "-1"}
 		if n.chips == superPodChips {
 			report.SuperPodID = int64(n.number / nodesPerSuperPod)

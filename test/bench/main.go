@@ -40,6 +40,7 @@ var scenarios = []scenario{
 	{rows: []string{"scale"}, measure: (*bench).largestJob},
 	{rows: []string{"stored"}, measure: (*bench).storedJobs},
 	{rows: []string{"unrelated"}, measure: (*bench).unrelatedPods},
+	{rows: []string{"views"}, measure: (*bench).clusterViews},
 	{rows: []string{"storage"}, measure: (*bench).compareStorage, needsFloor: true},
 }
 

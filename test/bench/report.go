@@ -21,6 +21,7 @@ var (
 	milliseconds = unit{" ms", 1e-3}
 	kibibytes    = unit{" KiB", 1 << 10}
 	mebibytes    = unit{" MiB", 1 << 20}
+	megabytes    = unit{" MB", 1e6}
 
 	percentOfCore      = unit{"% of a core", 0.01}
 	megabytesPerSecond = unit{" MB/s", 1e6}

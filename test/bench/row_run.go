@@ -38,10 +38,7 @@ func (b *bench) runCommand(ctx context.Context) (err error) {
 	}
 
 	return b.eachRun(ctx, func(ctx context.Context, s *cluster, run int) error {
-		kubeconfig := b.kubeconfig
-		if s.sandbox != nil {
-			kubeconfig = filepath.Join(s.sandbox.Dir, "kubeconfig")
-		}
+		kubeconfig := b.kubeconfigOf(s)
 		for _, c := range []struct {
 			work  string
 			flags []string

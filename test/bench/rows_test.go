@@ -20,15 +20,7 @@ import (
 // One sandbox serves all rows, because starting one for each would take most of a minute.
 func TestEveryRowYieldsFigures(t *testing.T) {
 	sandbox := harness.Start(t, harness.OnEmbedded, "--simulate=none")
-	var b bench
-	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
-	b.addFlags(flags)
-	require.NoError(t, flags.Parse([]string{
-		"--kubeconfig=" + filepath.Join(sandbox.Dir, "kubeconfig"), "--pid=" + strconv.Itoa(sandbox.ServerPID(t)),
-		"--pods=4", "--runs=1", "--floor=protobuf:8", "--timeout=" + harness.Timeout.String(),
-	}))
-	require.NoError(t, b.validate(flags.Args()))
-	require.NoError(t, b.run(t.Context()))
+	b := runOn(t, sandbox, "--pods=4")
 	for _, row := range rowNames() {
 		if row == "storage" {
 			continue // It starts its own sandboxes, and has its own test.
@@ -41,6 +33,27 @@ func TestEveryRowYieldsFigures(t *testing.T) {
 	assert.Equal(t, []float64{0}, podChanges.measured)
 	reviews := b.report.lineOf(figure{row: "reporting", work: "Requests to kube-apiserver: token reviews"})
 	assert.Equal(t, []float64{float64(b.scaled(5000))}, reviews.measured)
+
+	larger := runOn(t, sandbox, "--pods=12", "--rows=views")
+	for _, view := range []string{"nodes", "queue", "usage", "report"} {
+		requests := figure{row: "views", work: "`" + view + "`: " + requestsOfView}
+		require.NotEmpty(t, b.report.lineOf(requests).measured, view)
+		assert.Equal(t, b.report.lineOf(requests).measured, larger.report.lineOf(requests).measured,
+			"the requests of %s must not grow with the nodes or the jobs", view)
+	}
+}
+
+func runOn(t *testing.T, sandbox *harness.Cluster, args ...string) *bench {
+	t.Helper()
+	var b bench
+	flags := pflag.NewFlagSet("bench", pflag.ContinueOnError)
+	b.addFlags(flags)
+	require.NoError(t, flags.Parse(append(args,
+		"--kubeconfig="+filepath.Join(sandbox.Dir, "kubeconfig"), "--pid="+strconv.Itoa(sandbox.ServerPID(t)),
+		"--runs=1", "--floor=protobuf:8", "--timeout="+harness.Timeout.String())))
+	require.NoError(t, b.validate(flags.Args()))
+	require.NoError(t, b.run(t.Context()))
+	return &b
 }
 
 func TestStorageRowMeasuresBothBackEnds(t *testing.T) {
