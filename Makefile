@@ -22,7 +22,7 @@ KUBERNETES := 1.17 1.25 newest
 
 .DEFAULT_GOAL := build
 .PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
-.PHONY: test-cluster-storage test-python release lint lint-python generate verify clean
+.PHONY: test-cluster-storage test-python test-browser release lint lint-python generate verify clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -69,6 +69,10 @@ test-cluster-storage: build control-plane ## Repeat the integration and resilien
 
 test-python: build control-plane ## Test clients/python on a sandbox. Needs micromamba, or pytest.
 	$(WITH_CONTROL_PLANE) hack/python.sh pytest $(ARGS) clients/python
+
+# For pictures: make test-browser ARGS="-screenshots /tmp"
+test-browser: ## Test the pages of `kubectl acjob report` in Chromium. Needs no cluster.
+	go test -tags browser -count=1 ./test/browser $(ARGS)
 
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.

@@ -22,6 +22,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/logs"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/nodes"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/queue"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/report"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/run"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/table"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/usage"
@@ -64,6 +65,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		doctor.NewCommand(factory),
 		nodes.NewCommand(factory),
 		usage.NewCommand(factory),
+		report.NewCommand(factory),
 	)
 	root.AddCommand(control.NewCommands(factory)...)
 	return root

@@ -33,10 +33,15 @@ func Record(job *v1.AscendJob, number int) *v1.Attempt {
 
 // Find returns the evidence of an attempt, or nil if none is kept.
 func Find(ctx context.Context, c *client.Client, job *v1.AscendJob, number int) (*archive.Entry, error) {
-	record := Record(job, number)
-	if record == nil && number >= int(job.Status.Attempt) {
+	if Record(job, number) == nil && number >= int(job.Status.Attempt) {
 		return nil, nil
 	}
+	entries, err := Read(ctx, c, job)
+	return EntryOf(entries, job, number), err
+}
+
+// Read returns the evidence of all attempts, with one request.
+func Read(ctx context.Context, c *client.Client, job *v1.AscendJob) (archive.Archive, error) {
 	configMap, err := c.Core.ConfigMaps(job.Namespace).Get(ctx, archive.Name(job), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -44,15 +49,16 @@ func Find(ctx context.Context, c *client.Client, job *v1.AscendJob, number int) 
 	if err != nil {
 		return nil, fmt.Errorf("reading the job's evidence: %w", err)
 	}
-	entries, err := archive.Read(job, configMap)
-	if err != nil {
-		return nil, err
-	}
+	return archive.Read(job, configMap)
+}
+
+// EntryOf returns the evidence of an attempt among a job's entries, or nil.
+func EntryOf(entries archive.Archive, job *v1.AscendJob, number int) *archive.Entry {
 	entry := entries.Find(int32(number))
-	if entry != nil && record != nil && entry.EndTime.Unix() != record.EndTime.Unix() {
-		return nil, nil // It is of an earlier attempt with this number.
+	if record := Record(job, number); entry != nil && record != nil && entry.EndTime.Unix() != record.EndTime.Unix() {
+		return nil // It is of an earlier attempt with this number.
 	}
-	return entry, nil
+	return entry
 }
 
 // Require is like Find. If no evidence is kept, it prints the reason, and returns exit.ErrUndecided.

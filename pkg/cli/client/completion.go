@@ -17,7 +17,8 @@ import (
 // completionTimeout limits how long a cluster that is down can block the shell.
 const completionTimeout = 5 * time.Second
 
-func (f *Factory) completeJob(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+// CompleteJob completes a first argument that is the name of a job.
+func (f *Factory) CompleteJob(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

@@ -3,6 +3,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -69,6 +70,15 @@ func (f *Factory) Warnf(format string, args ...any) {
 // HasExplicitNamespace reports whether the user has given --namespace.
 func (f *Factory) HasExplicitNamespace() bool { return *f.configFlags.Namespace != "" }
 
+// ContextName returns the kubeconfig's context, or "" if there is none, or if a flag selects another cluster.
+func (f *Factory) ContextName() string {
+	config, err := f.configFlags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil || *f.configFlags.APIServer != "" || *f.configFlags.ClusterName != "" {
+		return ""
+	}
+	return cmp.Or(*f.configFlags.Context, config.CurrentContext)
+}
+
 // CommandLine returns a command for the user to type, with the flags that select the same cluster and namespace.
 func (f *Factory) CommandLine(command string) string {
 	for _, flag := range []struct{ name, value string }{
@@ -91,7 +101,7 @@ var needsQuotes = regexp.MustCompile(`[^\w@:./-]`)
 // NameCommand completes a command whose only argument is the name of a job.
 func (f *Factory) NameCommand(command *cobra.Command, run func(context.Context, *Client, string) error) *cobra.Command {
 	command.Args = flags.OneArgument("the name of a job")
-	command.ValidArgsFunction = f.completeJob
+	command.ValidArgsFunction = f.CompleteJob
 	command.RunE = func(command *cobra.Command, args []string) error {
 		c, err := f.Connect()
 		if err != nil {
