@@ -16,7 +16,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/nodes"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/queue"
-	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
+	explanation "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -229,7 +229,7 @@ func (c troubledCluster) checkGarbledReport(t *testing.T) {
 func (c troubledCluster) checkHolder(t *testing.T) {
 	answer := harness.Result[struct {
 		Advice  string
-		Holders []why.Holder
+		Holders []explanation.Holder
 	}](plugin(c.a, "why needy -o json").Exits(exitUndecided))
 	require.Len(t, answer.Holders, 2)
 	first := answer.Holders[0]
