@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory/inventorytest"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ranktable"
@@ -91,6 +92,8 @@ func TestExplain(t *testing.T) {
 	}
 	inQueue := func(capability, allocated int64) func(*scene) {
 		return func(s *scene) {
+			fixture.Scheduling(v1.SchedulingPolicy{Queue: "team"})(s.job)
+			s.forbidden = []inventory.Part{inventory.PodGroups} // So the use comes from the queue's status.
 			s.queue = &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
 			s.queue.Spec.Capability = fixture.NPUs(ascend.Resource910, capability).Requests
 			s.queue.Status.Allocated = fixture.NPUs(ascend.Resource910, allocated).Requests
