@@ -16,7 +16,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/nodes"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/queue"
-	explanation "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
+	whycmd "github.com/ascendjob/ascendjob-apiserver/pkg/cli/why"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
@@ -131,8 +131,9 @@ func (c troubledCluster) checkBadNode(t *testing.T) {
 	require.Len(t, view.LargestJobs, 1)
 	assert.EqualValues(t, 24, view.LargestJobs[0].NPUs)
 
+	// In a sandbox, doctor cannot tell whether the container runtime is installed.
 	const finding, command = "4 different jobs began on node-7", "kubectl drain node-7"
-	for line, code := range map[string]int{"nodes": exitYes, "why crash-0": exitNo, "doctor": exitYes} {
+	for line, code := range map[string]int{"nodes": exitYes, "why crash-0": exitNo, "doctor": exitUndecided} {
 		said := plugin(c.a, line).Exits(code).Stdout.String()
 		assert.Contains(t, said, finding, line)
 		assert.Contains(t, said, command, line)
@@ -229,7 +230,7 @@ func (c troubledCluster) checkGarbledReport(t *testing.T) {
 func (c troubledCluster) checkHolder(t *testing.T) {
 	answer := harness.Result[struct {
 		Advice  string
-		Holders []explanation.Holder
+		Holders []whycmd.Holder
 	}](plugin(c.a, "why needy -o json").Exits(exitUndecided))
 	require.Len(t, answer.Holders, 2)
 	first := answer.Holders[0]

@@ -18,7 +18,7 @@ func notScheduled(s *snapshot) *diagnosis {
 		return nil
 	}
 	demands := s.demands()
-	found := mostSerious(queueNotOpen(s), overQueueCapability(s), overHardLimit(s), nodeShortage(s, demands))
+	found := mostSerious(queueNotOpen(s), overQueueCapability(s), nodeShortage(s, demands), overHardLimit(s))
 	found = cmp.Or(found, unexplainedWait(s, demands))
 	quoted := s.waitingFor()
 	if s.waitsForAdmission() {
