@@ -49,7 +49,7 @@ func NewCommand(factory *client.Factory) *cobra.Command {
 		Short: "Write one HTML page about the cluster, or about a job",
 		Long: "Writes one HTML page about the cluster, or about a job. The page needs no server, script or network.\n" +
 			"The exit code is 3 if something could not be read. The page is still written, and says what it lacks.",
-		Example: "  kubectl acjob report --file cluster.html\n  kubectl acjob report llama --file llama.html",
+		Example:           "  kubectl acjob report --file cluster.html\n  kubectl acjob report llama --file llama.html",
 		ValidArgsFunction: factory.CompleteJob,
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := o.validate(command, args); err != nil {

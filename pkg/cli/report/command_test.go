@@ -80,16 +80,16 @@ func TestBadArgumentsAreErrorsBeforeAnyRequest(t *testing.T) {
 	s := newSite(t, "")
 	require.NoError(t, os.WriteFile("plain", nil, 0o600))
 	for line, want := range map[string]string{
-		"":                           "say where the page goes",
-		"a b --file r.html":          "one job",
-		"j -A --file r.html":         "leave out the job's name",
-		"j -l a=b --file r.html":     "leave out the job's name",
-		"-l a=(b --file r.html":      "is not a label selector",
-		"--file - -o json":           "both write to the standard output",
-		"--file .":                   "cannot write the report to .: it is a directory",
-		"--file nowhere/r.html":      "the directory nowhere: no such file or directory",
-		"--file nowhere/":            "the directory nowhere: no such file or directory",
-		"--file plain/r.html":        "not a directory",
+		"":                                   "say where the page goes",
+		"a b --file r.html":                  "one job",
+		"j -A --file r.html":                 "leave out the job's name",
+		"j -l a=b --file r.html":             "leave out the job's name",
+		"-l a=(b --file r.html":              "is not a label selector",
+		"--file - -o json":                   "both write to the standard output",
+		"--file .":                           "cannot write the report to .: it is a directory",
+		"--file nowhere/r.html":              "the directory nowhere: no such file or directory",
+		"--file nowhere/":                    "the directory nowhere: no such file or directory",
+		"--file plain/r.html":                "not a directory",
 		"--file " + strings.Repeat("x", 300): "file name too long",
 	} {
 		_, err := s.report(t, line)
