@@ -19,6 +19,12 @@ func TestFreeCommand(t *testing.T) {
 		{"VolcanoJob", "a", Holder{}, "kubectl -n team delete vcjob a"},
 		{"PyTorchJob", "a", Holder{}, "kubectl -n team delete pytorchjob a"},
 		{"Pod", "a", Holder{}, "kubectl -n team delete pod a"},
+		{"DaemonSet", "a", Holder{}, "kubectl -n team delete daemonset a"},
+		{KindStaticPod, "a", Holder{}, ""},
+		{"Node", "a", Holder{}, "kubectl -n team delete pod p q"},
+		{"Namespace", "kube-system", Holder{}, "kubectl -n team delete pod p q"},
+		{"PersistentVolumeClaim", "a", Holder{}, "kubectl -n team delete pod p q"},
+		{"not a Job", "a", Holder{}, "kubectl -n team delete pod p q"},
 		{KindJob, "not a name", Holder{}, "kubectl -n team delete pod p q"},
 		{"not a kind", "a", Holder{}, "kubectl -n team delete pod p q"},
 	} {

@@ -18,6 +18,9 @@ import (
 // KindJob is the Kind of a Workload that is an AscendJob.
 const KindJob = "AscendJob"
 
+// KindStaticPod is the Kind of a pod that a kubelet runs from a file. Its node owns it.
+const KindStaticPod = "StaticPod"
+
 const kindVolcanoJob = "VolcanoJob"
 
 // Workload names what controls a pod. A pod without a controller is its own workload, of the kind Pod.
@@ -133,6 +136,8 @@ func ownerOf(pod *corev1.Pod) owner {
 	switch {
 	case ref.Kind == KindJob:
 		found.uid = ref.UID
+	case ref.Kind == "Node":
+		found.Workload = Workload{KindStaticPod, pod.Namespace, pod.Name}
 	case ref.Kind == "ReplicaSet" && hasHash:
 		found.Workload = Workload{"Deployment", pod.Namespace, deployment}
 	}

@@ -34,13 +34,14 @@ func TestHolders(t *testing.T) {
 	c := it.Cluster(it.Node("n", 8), failed, hung, replaced, leftover,
 		it.Pod(failed, "master-0", "n", 0), it.Pod(failed, "worker-0", "n", 1), it.Pod(hung, "master-0", "n", 2),
 		owned("apps/v1", "ReplicaSet", "d-abc", 4), owned("batch.volcano.sh/v1alpha1", "Job", "e", 5),
-		it.BarePod("ns", "f", "n", 6))
+		it.BarePod("ns", "f", "n", 6), owned("v1", "Node", "n", 7))
 	var got []string
 	for _, holder := range c.Holders {
 		got = append(got, fmt.Sprint(holder.Workload, " ", holder.NPUs, " ", holder.Mark()))
 	}
 	assert.Equal(t, []string{
 		"ns/a 2 failed", "ns/b 1 hung", "ns/c 1 terminating", "Deployment ns/d 1 ", "VolcanoJob ns/e 1 ", "Pod ns/f 1 ",
+		"StaticPod ns/n-0 1 ",
 	}, got)
 	assert.Same(t, c.Holders[0], c.HolderOf(c.Jobs[0]))
 	assert.Nil(t, c.HolderOf(c.Jobs[2]), "a new job does not hold the pods of an old one with its name")

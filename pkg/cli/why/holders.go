@@ -20,7 +20,7 @@ type Holder struct {
 	NPUs int64 `json:"npus"`
 	// Mark is failed, succeeded, hung or terminating for a holder that does no useful work.
 	Mark string `json:"mark,omitempty"`
-	// Command frees the NPUs. It is empty for a holder that is terminating already.
+	// Command frees the NPUs. It is empty for a static pod, and for a holder that is terminating already.
 	Command string `json:"command,omitempty"`
 
 	source *inventory.Holder
@@ -46,7 +46,7 @@ func isWorking(h *inventory.Holder) bool { return !isIdle(h) }
 
 // neverEnds is also true of a service, which runs until someone stops it.
 func neverEnds(h *inventory.Holder) bool {
-	services := []string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"}
+	services := []string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", inventory.KindStaticPod}
 	return isIdle(h) || !h.Terminating && slices.Contains(services, h.Kind)
 }
 

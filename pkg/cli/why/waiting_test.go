@@ -192,6 +192,7 @@ func TestItDoesNotSayToWaitForHoldersThatStay(t *testing.T) {
 	const remove, suspend = "Run `kubectl acjob delete -n team old`.", "Run `kubectl acjob suspend -n team stuck`."
 	failed, busy := holds("old", v1.JobFailed, 0, 1), holds("busy", v1.JobRunning, 2)
 	service := lastPod(func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "StatefulSet" })
+	static := lastPod(func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Node" })
 	checkWaiting(t, false, map[string]waitingCase{
 		"finished": {[]step{failed, busy}, CauseCapacity, "finished or hung jobs hold what it needs. " + remove + "\n"},
 		"hung":     {[]step{holds("stuck", hungState, 0, 1)}, CauseCapacity, suspend},
@@ -204,6 +205,10 @@ func TestItDoesNotSayToWaitForHoldersThatStay(t *testing.T) {
 		"services": {
 			[]step{holds("a", v1.JobRunning, 0), service, holds("b", v1.JobRunning, 1), service}, CauseCapacity,
 			"`kubectl -n team scale statefulset a --replicas=0`",
+		},
+		"static pods": {
+			[]step{holds("a", v1.JobRunning, 0), static, holds("b", v1.JobRunning, 1), static}, CauseCapacity,
+			"StaticPod team/a-worker-0 holds 8 NPUs\n",
 		},
 		"in its queue": {[]step{holds("stuck", hungState, 0), capability(16)}, CauseQuota, suspend},
 		"in its quota": {
