@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/inventory"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
@@ -110,12 +112,12 @@ func (s *snapshot) adviseOnHolders(found *diagnosis, holders []Holder, fits fits
 	switch {
 	case found.isFutile && !fits(isIdle):
 		found.Advice = "Waiting for running jobs will not help, because finished or hung jobs hold what it needs. " +
-			freeThem(idle)
+			freeThem(enoughOf(idle, fits))
 		if !fits(isWorking) {
 			found.Advice += " It also needs a part of what other workloads hold."
 		}
 	case len(idle) > 0 && isComplete && fits(isWorking):
-		found.Advice = "It fits as soon as the finished or hung jobs are gone. " + freeThem(idle)
+		found.Advice = "It fits as soon as the finished or hung jobs are gone. " + freeThem(enoughOf(idle, fits))
 	case found.isFutile:
 		found.Advice = "Waiting for running jobs will not help, " +
 			"because services, which do not end, hold what it needs. Scale one of them down." + otherwise
@@ -126,6 +128,18 @@ func (s *snapshot) adviseOnHolders(found *diagnosis, holders []Holder, fits fits
 	default:
 		found.Advice = "It is not known whether other jobs will free what it needs. Ask their owners, or " + remedy
 	}
+}
+
+// enoughOf returns as many of the first idle holders as must go for the job to fit now, or else all of them.
+func enoughOf(idle []Holder, fits fitsBeside) []Holder {
+	count := sort.Search(len(idle), func(count int) bool {
+		gone := sets.New[*inventory.Holder]()
+		for _, h := range idle[:count] {
+			gone.Insert(h.source)
+		}
+		return count > 0 && fits(func(h *inventory.Holder) bool { return !gone.Has(h) })
+	})
+	return idle[:count]
 }
 
 // freeThem repeats the first commands, because `run` prints the advice without the list of holders.

@@ -228,6 +228,26 @@ func TestItDoesNotSayToWaitForHoldersThatStay(t *testing.T) {
 	})
 }
 
+func TestItSaysToStopNoMoreJobsThanNeeded(t *testing.T) {
+	const remove, suspend = "`kubectl acjob delete -n team old`", "`kubectl acjob suspend -n team stuck`"
+	failed, hung := holds("old", v1.JobFailed, 0), holds("stuck", hungState, 1)
+	busy := holds("busy", v1.JobRunning, 2)
+	checkWaiting(t, false, map[string]waitingCase{
+		"one is enough": {[]step{failed, hung}, CauseCapacity, "Run " + remove + ".\n"},
+		"one is enough, and so is waiting": {
+			[]step{failed, hung, busy, with(fixture.Size(0, 8))}, CauseCapacity, "Run " + remove + ".\n",
+		},
+		"both are needed": {[]step{failed, hung, busy}, CauseCapacity, "Run " + remove + ", " + suspend + ".\n"},
+		"both are too few": {
+			[]step{failed, hung, busy, with(fixture.Size(2, 8))}, CauseCapacity, suspend + ". It also needs",
+		},
+		"in its quota": {
+			[]step{failed, hung, with(fixture.Size(0, 8)), overQuota, quota(npuQuota, "16", "16")}, CauseQuota,
+			"Run " + remove + ".\n",
+		},
+	})
+}
+
 func TestItSaysToWaitForRunningJobs(t *testing.T) {
 	busy := holds("busy", v1.JobRunning, 0, 1)
 	const named = "team/busy holds 16 NPUs: `kubectl acjob suspend -n team busy`"
