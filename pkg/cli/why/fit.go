@@ -116,6 +116,31 @@ func describeExcluded(demands []demand, name corev1.ResourceName) []string {
 	return []string{"it cannot use " + strings.Join(counts, ", ")}
 }
 
+// describeUnknownNodes returns at most one line. The counts of NPUs come from the kubelets and the pods' requests, so
+// they include these nodes, which the scheduler may not use.
+func describeUnknownNodes(demands []demand) []string {
+	const shown = 3
+	unknown := sets.New[string]()
+	for _, d := range demands {
+		asksForNPUs := ascend.PodNPUs(&d.role.Template.Spec).Count > 0
+		for _, node := range d.nodes {
+			if asksForNPUs && len(node.Unknown) > 0 {
+				unknown.Insert(node.Name)
+			}
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	names := slices.SortedFunc(maps.Keys(unknown), inventory.CompareNames)
+	listed := strings.Join(names[:min(len(names), shown)], ", ")
+	if more := len(names) - shown; more > 0 {
+		listed += fmt.Sprintf(" and %d more", more)
+	}
+	const format = "it is not known whether it can use the NPUs of %s; `kubectl acjob nodes` says why"
+	return []string{fmt.Sprintf(format, listed)}
+}
+
 // amountOf is in thousandths for CPUs, and in whole units for other resources.
 func amountOf(list corev1.ResourceList, name corev1.ResourceName) int64 {
 	amount := list[name]

@@ -24,7 +24,7 @@ func notScheduled(s *snapshot) *diagnosis {
 	if s.waitsForAdmission() {
 		quoted = []string{s.createdCondition().Message}
 	}
-	found.Details = append(quoted, found.Details...)
+	found.Details = slices.Concat(quoted, found.Details, describeUnknownNodes(demands))
 	if i := slices.IndexFunc(s.pods, isUnscheduled); i >= 0 && found.Cause == CauseUnschedulable {
 		found.Pod = &Pod{Name: s.pods[i].Name}
 	}

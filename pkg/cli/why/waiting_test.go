@@ -288,3 +288,17 @@ func TestHoldersAreThoseOnItsNodesWithTheIdleOnesFirst(t *testing.T) {
 	assert.Equal(t, []string{"c-old:failed:8", "b-stuck:hung:8", "a-busy::16", "d-small::8"}, holders)
 	assert.Contains(t, answer.Details, "it cannot use 1 node with the taint theirs")
 }
+
+func TestItNamesTheNodesWhoseChipsAreUnknown(t *testing.T) {
+	const line = "it is not known whether it can use the NPUs of node-2; `kubectl acjob nodes` says why"
+	garbled := func(s *scene) {
+		report := inventorytest.Report("node-2")
+		report.Data[ascend.DeviceReportKey] = "{"
+		s.add(report)
+	}
+	busy := holds("busy", v1.JobRunning, 0, 1)
+	assert.Contains(t, waitingScene(garbled).explain().Details, line)
+	assert.Contains(t, waitingScene(busy, garbled).explain().Details, line)
+	assert.NotContains(t, waitingScene(busy).explain().Details, line)
+	assert.NotContains(t, waitingScene(garbled, selects(corev1.LabelHostname, "node-0")).explain().Details, line)
+}
