@@ -59,6 +59,8 @@ func (p clusterPage) Findings() (findings []finding) {
 	}
 	addNodes("dead", "bad", count(summary.Chips.Dead, "dead chip")+" on",
 		func(n nodes.Node) bool { return n.Chips.Dead > 0 })
+	addNodes("withheld", "warn", "The device plugin withholds "+count(summary.Chips.Withheld, "chip")+" on",
+		func(n nodes.Node) bool { return n.Chips.Withheld > 0 })
 	addNodes("closed", "warn", "New pods cannot go to", func(n nodes.Node) bool { return len(n.Closed) > 0 })
 	addNodes("fault", "warn", "Other faults are reported on",
 		func(n nodes.Node) bool { return len(n.Faults) > 0 && n.Chips.Dead+len(n.Closed) == 0 })

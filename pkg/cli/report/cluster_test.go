@@ -93,6 +93,17 @@ func TestWhatWasNotReadIsNeverFreeOrFine(t *testing.T) {
 	}
 }
 
+func TestChipsThatAreWithheldOrUnknownAreNotFine(t *testing.T) {
+	healthy, odd := made.Node("node-0", 8), made.Node("node-1", 8)
+	odd.Status.Allocatable = made.NPUs(0) // The device plugin is down.
+	text := words(t, made.Cluster(healthy, odd))
+	assert.Contains(t, text, "The device plugin withholds 8 chips on 1 node: node-1.")
+	assert.NotContains(t, text, "Nothing needs attention")
+
+	odd.Annotations[ascend.AnnotationNodeDevices] = "{"
+	assert.Contains(t, words(t, made.Cluster(healthy, odd)), "Free NPUsat least 8")
+}
+
 // crowded has long names and messages, and nodes of 16 chips on which no two neighbours look the same.
 func crowded() *inventory.Cluster {
 	long := func(i int) string { return fmt.Sprintf("%s-%04d", strings.Repeat("x", 45), i) }
