@@ -81,7 +81,7 @@ func readJob(ctx context.Context, c *client.Client, job *v1.AscendJob) JobFacts 
 func BuildJob(facts JobFacts, origin Origin) *Job {
 	job := facts.Job
 	gang := layout.Current(job)
-	totals := usage.At(&job.Status, origin.Time.Time)
+	totals := usage.OfJob(job, origin.Time.Time)
 	report := &Job{
 		Origin:        origin,
 		Why:           facts.Why,

@@ -104,3 +104,12 @@ func TestFormats(t *testing.T) {
 	assert.Equal(t, []string{"0", "<0.1", "1.5", "1,001"}, []string{hours(0), hours(1), hours(5400), hours(3603000)})
 	assert.Equal(t, "显存…", clip(2, "显存不足"))
 }
+
+func TestTheNPUHoursOfAJobEndWithItsDeletion(t *testing.T) {
+	job := inventorytest.Job("ns", "j", v1.JobRunning, 1, 8)
+	job.Status.NPUSeconds = &v1.NPUSeconds{}
+	job.Status.UsageInterval = &v1.UsageInterval{Category: v1.UsageRunning, NPUs: 8}
+	job.Status.UsageInterval.Since.Time = minute(10).Time
+	job.DeletionTimestamp = minute(20)
+	assert.Equal(t, int64(8*600), BuildJob(JobFacts{Job: job}, origin).NPUSeconds.Running)
+}
