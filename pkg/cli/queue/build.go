@@ -91,7 +91,8 @@ func notesOn(c *inventory.Cluster, queues []Queue) []string {
 			"and then the queue that has used the least of its share."},
 		{busyQueues > 0 && !c.Has(inventory.PriorityClasses), "The priorities are unknown, so the order ignores them."},
 		{!c.Has(inventory.PodGroups), "Some PodGroups could not be read, so other workloads may be ahead."},
-		{busyQueues > 0 && !c.Scope.IsAll(), "Positions and use also count what -n or -l leave out."},
+		{busyQueues > 0 && !c.Scope.IsAll() && c.Has(inventory.PodGroups),
+			"Positions and use also count what -n or -l leave out."},
 	} {
 		if note.applies {
 			notes = append(notes, note.text)

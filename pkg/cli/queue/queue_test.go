@@ -221,3 +221,26 @@ func TestATenantWhoCanReadOnlyJobs(t *testing.T) {
 	assert.Contains(t, textOf(view), "The priorities are unknown")
 	assert.Contains(t, textOf(view), "other workloads may be ahead")
 }
+
+func TestPositionsClaimToCountOtherJobsOnlyIfThoseWereRead(t *testing.T) {
+	const note = "Positions and use also count what -n or -l leave out."
+	s := newSite()
+	s.pending("mine", "")
+	notes := func(forbidden ...inventory.Part) []string {
+		cluster := inventorytest.ClusterWithGaps(forbidden, s.objects...)
+		cluster.Scope.Namespace = "team"
+		return Build(cluster).Notes
+	}
+	assert.Contains(t, notes(), note)
+	assert.NotContains(t, notes(inventory.Jobs, inventory.PodGroups), note)
+}
+
+func TestARowHasAnAgeAndTheNumberOfFreeNPUs(t *testing.T) {
+	const message = "Volcano: resource in cluster is overused; require npu num is 16384, but cluster npu num is 12000"
+	s := newSite()
+	job := s.job("new", v1.JobCreated, v1.WaitingUnschedulable)
+	job.Status.WaitingFor = message
+	job.CreationTimestamp.Time = inventorytest.Now.Add(time.Minute)
+	s.group(job, scheduling.PodGroupPending)
+	assert.Regexp(t, " 0s +no +Unschedulable: "+message+"\n", textOf(s.view()))
+}

@@ -10,8 +10,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/cli/output"
 )
 
-// maxMessageRunes keeps a row short. A scheduler's message can name hundreds of nodes.
-const maxMessageRunes = 80
+// maxMessageRunes keeps a row short. A scheduler's message can name hundreds of nodes. The usual one, which
+// ends with the number of free NPUs, must fit.
+const maxMessageRunes = 100
 
 // Describe implements output.Result.
 func (v View) Describe(p *output.Page) {
@@ -93,9 +94,10 @@ func (v View) table(entries []Entry) []string {
 		if e.ScheduledPods > 0 {
 			pods += fmt.Sprintf(" (%d scheduled)", e.ScheduledPods)
 		}
+		age := max(v.Time.Sub(e.CreationTime.Time), 0) // The user's clock can be behind the cluster's.
 		rows = append(rows, []string{
 			position, inventory.Workload{Kind: e.Kind, Namespace: e.Namespace, Name: e.Name}.String(), e.priority(),
-			pods, fmt.Sprint(e.NPUs), duration.HumanDuration(v.Time.Sub(e.CreationTime.Time)), admitted, e.reason(),
+			pods, fmt.Sprint(e.NPUs), duration.HumanDuration(age), admitted, e.reason(),
 		})
 	}
 	return output.Table(rows)
