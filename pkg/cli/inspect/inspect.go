@@ -5,6 +5,7 @@ package inspect
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,12 +75,26 @@ func ReadHealth(ctx context.Context, core coreclient.CoreV1Interface) (health He
 	return health, err
 }
 
+// ParseReport decides for all commands whether a health report is garbled. It returns what it could parse, also with
+// an error. chips is nil for a report of NodeD.
+func ParseReport(configMap *corev1.ConfigMap) (faults []ascend.Fault, chips *ascend.ChipReport, err error) {
+	faults, err = ascend.ParseHealth(configMap)
+	if configMap.Namespace != ascend.DeviceHealthNamespace {
+		return faults, nil, err
+	}
+	chips, chipErr := ascend.ParseChipReport(configMap.Data[ascend.DeviceReportKey])
+	if err == nil && chipErr != nil {
+		err = fmt.Errorf("the ConfigMap %s/%s is not a health report: %w", configMap.Namespace, configMap.Name, chipErr)
+	}
+	return faults, chips, err
+}
+
 func (h Health) add(configMap *corev1.ConfigMap) {
 	node := ascend.HealthNode(configMap)
 	if node == "" {
 		return
 	}
-	faults, err := ascend.ParseHealth(configMap)
+	faults, _, err := ParseReport(configMap)
 	if err != nil {
 		h.Unreadable[node] = err
 	} else if configMap.Namespace == ascend.DeviceHealthNamespace {

@@ -78,15 +78,10 @@ type report struct {
 }
 
 func (r *report) add(configMap *corev1.ConfigMap) {
-	faults, err := ascend.ParseHealth(configMap)
+	faults, chips, err := inspect.ParseReport(configMap)
 	r.faults = append(r.faults, slices.DeleteFunc(faults, ascend.Fault.Negligible)...)
 	if configMap.Namespace == ascend.DeviceHealthNamespace {
-		var chipErr error
-		r.chips, chipErr = ascend.ParseChipReport(configMap.Data[ascend.DeviceReportKey])
-		if err == nil && chipErr != nil {
-			err = fmt.Errorf("the ConfigMap %s/%s is not a health report: %w",
-				configMap.Namespace, configMap.Name, chipErr)
-		}
+		r.chips = chips
 	}
 	if err != nil {
 		r.garbled = append(r.garbled, err)
