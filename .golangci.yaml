@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [e2e, compat, resilience, browser]
+  build-tags: [e2e, compat, resilience, browser, kueue]
   timeout: 20m
 linters:
   default: none

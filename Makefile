@@ -22,7 +22,7 @@ KUBERNETES := 1.17 1.25 newest
 
 .DEFAULT_GOAL := build
 .PHONY: help build control-plane demo sandbox test-unit test test-resilience neighbours compat e2e bench image
-.PHONY: test-cluster-storage test-python test-browser release lint lint-python generate verify clean
+.PHONY: test-cluster-storage test-python test-browser test-kueue kueue release lint lint-python generate verify clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-22s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -73,6 +73,15 @@ test-python: build control-plane ## Test clients/python on a sandbox. Needs micr
 # For pictures: make test-browser ARGS="-screenshots /tmp"
 test-browser: ## Test the pages of `kubectl acjob report` in Chromium. Needs no cluster.
 	go test -tags browser -count=1 ./test/browser $(ARGS)
+
+# The manager runs only in tests, so it is built without optimization, which is much faster.
+kueue: ## Build the Kueue manager that hack/kueue pins. This takes about 6 minutes on two cores, once.
+	@go -C hack/kueue build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$(TOOLS)/kueue/" tool
+
+test-kueue: build control-plane kueue ## Test the server beside the real Kueue manager, on loopback. Needs Linux.
+	$(WITH_CONTROL_PLANE) KUEUE="$(TOOLS)/kueue/kueue" \
+		KUEUE_MODULE="$$(go -C hack/kueue list -m -f '{{.Dir}}' sigs.k8s.io/kueue)" \
+		go test -tags kueue -count=1 -parallel=10 -timeout=30m $(ARGS) ./test/kueue
 
 # `make test` runs the same scenarios against the simulator.
 neighbours: ## Run test/neighbours against the real Volcano scheduler and ClusterD in NEIGHBOURS=DIR.

@@ -23,3 +23,8 @@ var ClusterStore []byte
 //
 //go:embed clusterstore/flowcontrol.yaml
 var ClusterStoreFlowControl []byte
+
+// KueueRBAC has the role that --enable-kueue needs.
+//
+//go:embed kueue/rbac.yaml
+var KueueRBAC []byte

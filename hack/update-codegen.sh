@@ -18,7 +18,7 @@ into() { echo "--output-dir generated/$1 --output-pkg $module/generated/$1"; }
 find apis generated -name 'zz_generated.*' -delete
 rm -rf generated/{applyconfiguration,clientset,informers,listers} generated/volcanocrds/*.yaml
 
-generate deepcopy --output-file zz_generated.deepcopy.go "$api" "$api/v1"
+generate deepcopy --output-file zz_generated.deepcopy.go "$api" "$api/v1" "$module/apis/kueueapi"
 generate defaulter --output-file zz_generated.defaults.go "$api/v1"
 generate conversion --output-file zz_generated.conversion.go "$api/v1"
 

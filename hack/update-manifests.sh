@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Renders the chart's defaults into deploy, and its objects for cluster storage into clusterstore. Both directories are
-# in artifacts, or in the directory $1.
+# Renders the chart's defaults into deploy, its objects for cluster storage into clusterstore, and those for Kueue into
+# kueue. These directories are in artifacts, or in the directory $1.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=${1:-artifacts}
-mkdir -p "$out/deploy" "$out/clusterstore"
-storage=
+mkdir -p "$out/deploy" "$out/clusterstore" "$out/kueue"
+values=storage=
 helm=$(hack/helm.sh)
 namespace=ascendjob-system
 
@@ -15,7 +15,7 @@ header() { printf '# Rendered from artifacts/chart by `make generate`. For Kuber
 render() { # kubernetes template...
   local template
   for template in "${@:2}"; do
-    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" --set storage=$storage \
+    "$helm" template ascendjob artifacts/chart --namespace $namespace --kube-version "$1" --set $values \
       --show-only "templates/$template.yaml"
   done | grep -v -e '^# Source: ' -e '^ *$'
 }
@@ -37,7 +37,7 @@ render() { # kubernetes template...
   render 1.29.0 flowcontrol
 } >"$out/deploy/flowcontrol.yaml"
 
-storage=cluster
+values=storage=cluster
 {
   header 1.17
   render 1.17.0 store
@@ -46,3 +46,9 @@ storage=cluster
   header 1.29
   render 1.29.0 storeflowcontrol
 } >"$out/clusterstore/flowcontrol.yaml"
+
+values=kueue.enabled=true
+{
+  header 1.17
+  render 1.17.0 kueue
+} >"$out/kueue/rbac.yaml"

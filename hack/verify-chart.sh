@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 fail() { echo "$*" >&2 && exit 1; }
 
 hack/update-manifests.sh "$scratch"
-for directory in deploy clusterstore; do
+for directory in deploy clusterstore kueue; do
   diff -ru artifacts/$directory "$scratch/$directory" || fail "artifacts/$directory is stale: run make generate"
 done
 

@@ -132,6 +132,7 @@ type AscendJobStatus struct {
 	Attempts           []Attempt
 	GangGeneration     int32
 	PlacementResetTime *metav1.Time
+	SuspensionPending  bool
 	Workers            *int32
 	DesiredWorkers     *int32
 	Elastic            *ElasticStatus

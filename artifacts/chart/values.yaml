@@ -20,6 +20,10 @@ evidence:
   # Anyone who can read ConfigMaps there can read those lines. If false, the server gets no permission to read logs.
   enabled: true
 
+kueue:
+  # If true, Kueue admits the jobs that have the label kueue.x-k8s.io/queue-name. See docs/guides/kueue.md.
+  enabled: false
+
 # Set this to cluster for a new installation. The jobs are then kept in the cluster's own etcd, and need no volume.
 # "" means the embedded or an external etcd. To change it later, use `ascendjob-apiserver move-store`.
 storage: ""

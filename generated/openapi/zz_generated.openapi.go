@@ -695,6 +695,13 @@ func schema_ascendjob_apiserver_apis_mindxdl_v1_AscendJobStatus(ref common.Refer
 							Ref:         ref(metav1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"suspensionPending": {
+						SchemaProps: spec.SchemaProps{
+							Description: "suspensionPending is set by an update that both suspends the job and changes its placement, until the state is Suspended. The job's pods are then replaced even if it is resumed at once.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"workers": {
 						SchemaProps: spec.SchemaProps{
 							Description: "workers is the number of Workers that the job currently runs with.",

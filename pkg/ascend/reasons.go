@@ -8,4 +8,6 @@ const (
 	ReasonPodGroupPending        = "PodGroupPending"
 	ReasonServiceFailed          = "SyncServiceFailed"
 	ReasonPodFailed              = "PodCreateFailed"
+	// ReasonWorkloadNotAdmitted is for a job that waits for Kueue. Ascend Operator does not have it.
+	ReasonWorkloadNotAdmitted = "WorkloadNotAdmitted"
 )

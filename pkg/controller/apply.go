@@ -52,6 +52,7 @@ func (c *Controller) apply(
 		a.updateProbe(ctx, decision.Probe),
 		a.deleteService(ctx, decision.Writes),
 		a.updatePodGroup(ctx, decision.Writes),
+		a.updateWorkload(ctx),
 		a.deleteJob(ctx, decision.Writes),
 	)
 

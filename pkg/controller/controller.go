@@ -16,6 +16,7 @@ import (
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/kueue"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/lifecycle"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/meter"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/render"
@@ -70,6 +71,7 @@ type Controller struct {
 	queue       *fairqueue.Queue
 	requests    *concurrencyLimit
 	volcano     *volcano.Client
+	kueue       *kueue.Client
 	deadChips   nodeIndex[ascend.DeadChip]
 	idleChips   nodeIndex[lifecycle.IdleChip]
 	supervisors *supervision.Hub
@@ -103,6 +105,9 @@ func New(config Config) *Controller {
 		Resume:   queue.Add,
 	})
 	c.addEventHandlers()
+	if config.Schedulers.Kueue {
+		c.enableKueue()
+	}
 	c.exportJobCounts()
 	c.meter = newMeter(config.Caches)
 	return c
@@ -128,7 +133,7 @@ func (c *Controller) allJobs() (keys []jobKey) {
 	for _, job := range c.Caches.Jobs.List() {
 		keys = append(keys, keyOf(job))
 	}
-	return keys
+	return append(keys, c.jobsOfWorkloads()...)
 }
 
 // getJob returns the newest known version of a job, or nil.

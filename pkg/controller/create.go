@@ -89,10 +89,11 @@ func (a *applier) createNext(ctx context.Context, writes lifecycle.Writes) (int,
 		a.log.Info("Created Service")
 		return 1, nil
 	}
-	return a.createPods(ctx, writes.CreatePods)
+	return a.createPods(ctx, writes)
 }
 
-func (a *applier) createPods(ctx context.Context, wanted []lifecycle.PodToCreate) (int, error) {
+func (a *applier) createPods(ctx context.Context, writes lifecycle.Writes) (int, error) {
+	wanted := writes.CreatePods
 	client := a.Clients.Kube.CoreV1().Pods(a.job.Namespace)
 	renderer := render.New(a.gang, a.Schedulers)
 	options := render.PodOptions{
@@ -112,6 +113,7 @@ func (a *applier) createPods(ctx context.Context, wanted []lifecycle.PodToCreate
 			options.AvoidedNodes = a.job.Status.AvoidedNodes
 		}
 		pod := renderer.Pod(wanted[i].Replica, options)
+		writes.Assignments[wanted[i].Replica.Role.Type].ApplyTo(pod)
 		if wanted[i].Source != "" {
 			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)
 		}

@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/evidence"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/kueue"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/volcano"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/expectations"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
@@ -23,6 +24,7 @@ type jobState struct {
 	pods    expectations.Tracker[*corev1.Pod]
 	service expectations.Tracker[*corev1.Service]
 	volcano volcano.JobState
+	kueue   kueue.JobState
 
 	// The event handlers use these too.
 	deletedPods deletedPods
@@ -52,7 +54,7 @@ func newJobState(uid types.UID) *jobState {
 }
 
 func (s *jobState) hasPendingCreates() bool {
-	return s.pods.Pending() || s.service.Pending() || s.volcano.PodGroup.Pending()
+	return s.pods.Pending() || s.service.Pending() || s.volcano.PodGroup.Pending() || s.kueue.Workload.Pending()
 }
 
 // jobStates has the state of every job that this replica has synced.

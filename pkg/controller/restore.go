@@ -28,6 +28,7 @@ func (r *Restorer) CorrectJob(job *v1.AscendJob, has ownership.JobObjects, edite
 		Gate:          group,
 		Scheduler:     group.Scheduler(),
 		Grouped:       has.Grouped,
+		HasWorkload:   has.HasWorkload,
 		Edited:        edited,
 		RunUnfinished: r.RunUnfinished,
 		Now:           time.Now(),

@@ -23,7 +23,7 @@ import (
 // syncAndReportPanic is sync, except that a panic is reported on the job. The queue retries the job with back-off.
 func (c *Controller) syncAndReportPanic(ctx context.Context, key jobKey) error {
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("job", klog.KRef(key.Namespace, key.Name)))
-	err := panics.Contain(ctx, func() error { return c.sync(ctx, key) })
+	err := panics.Contain(ctx, func() error { return errors.Join(c.releaseAbandonedQuota(ctx, key), c.sync(ctx, key)) })
 	if !errors.Is(err, panics.ErrPanic) {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/kueueapi"
 	"github.com/ascendjob/ascendjob-apiserver/generated/clientset/versioned"
 )
 
@@ -23,6 +24,7 @@ type Clients struct {
 	Metadata metadata.Interface
 	Dynamic  dynamic.Interface
 	Volcano  volcano.Interface
+	Kueue    kueueapi.Client
 	Jobs     versioned.Interface
 	// Config is for a resource that has no client here. It uses JSON.
 	Config *rest.Config
@@ -56,12 +58,13 @@ func ConnectAsUser(kubeconfig, context string) (Clients, error) {
 // they have in flight, and the cluster's priority and fairness does the rest.
 func NewClients(config *rest.Config) (Clients, error) {
 	clients := Clients{Config: withContentType(config, runtime.ContentTypeJSON)}
-	var errs [5]error
+	var errs [6]error
 	clients.Kube, errs[0] = kubernetes.NewForConfig(withContentType(config, runtime.ContentTypeProtobuf))
 	clients.Metadata, errs[1] = metadata.NewForConfig(withContentType(config, ""))
 	clients.Dynamic, errs[2] = dynamic.NewForConfig(withContentType(config, ""))
 	clients.Volcano, errs[3] = volcano.NewForConfig(withContentType(config, runtime.ContentTypeJSON))
-	clients, errs[4] = clients.WithJobsAt(config)
+	clients.Kueue, errs[4] = kueueapi.NewForConfig(clients.Config)
+	clients, errs[5] = clients.WithJobsAt(config)
 	return clients, errors.Join(errs[:]...)
 }
 

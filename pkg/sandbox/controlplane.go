@@ -29,7 +29,7 @@ const (
 // controllers has no controller that evicts or collects pods, so a pod can be bound to a node that does not exist.
 var controllers = []string{
 	"garbagecollector", "namespace", "serviceaccount", "serviceaccount-token", "root-ca-cert-publisher",
-	"clusterrole-aggregation", "resourcequota", "deployment", "replicaset", "statefulset",
+	"clusterrole-aggregation", "resourcequota", "deployment", "replicaset", "statefulset", "job",
 }
 
 // startRequired starts a process. If it exits, the sandbox fails.

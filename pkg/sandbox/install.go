@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
+	"strings"
 
 	flowcontrol "k8s.io/api/flowcontrol/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,11 +34,16 @@ import (
 func (s *sandbox) install(ctx context.Context) error {
 	err := errors.Join(s.apply(ctx, artifacts.RBAC), s.installFlowControl(ctx, artifacts.FlowControl),
 		s.installVolcano(ctx))
+	if err == nil && slices.ContainsFunc(s.serverArgs, enablesKueue) {
+		err = s.apply(ctx, artifacts.KueueRBAC)
+	}
 	if err != nil || s.backEnd() != store.Cluster {
 		return err
 	}
 	return s.installClusterStore(ctx)
 }
+
+func enablesKueue(arg string) bool { return strings.HasPrefix(arg, "--enable-kueue") }
 
 func (s *sandbox) installClusterStore(ctx context.Context) error {
 	err := errors.Join(s.apply(ctx, artifacts.ClusterStore),

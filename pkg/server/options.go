@@ -19,6 +19,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/names"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/etcd"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/store/location"
@@ -104,6 +105,8 @@ func (o *Options) addOwnFlags(flags *pflag.FlagSet) {
 			"If false, spec.schedulerName is ignored.")
 	flags.StringSliceVar(&o.schedulers.Volcano, "volcano-scheduler-names", o.schedulers.Volcano,
 		"The scheduler names under which Volcano runs. Pods for any other scheduler get no PodGroup.")
+	flags.BoolVar(&o.schedulers.Kueue, "enable-kueue", o.schedulers.Kueue,
+		"Let Kueue admit the jobs that have the label "+ascend.LabelKueueQueue+". If false, that label is ignored.")
 	flags.BoolVar(&o.lenient, "lenient-validation", o.lenient,
 		"Only warn about NPU counts and pod templates that would be rejected. "+
 			"Use this for hardware that is newer than this server, or with webhooks that complete a pod.")

@@ -66,11 +66,14 @@ func (strategy) PrepareForCreate(_ context.Context, object runtime.Object) {
 	utilruntime.Must(v1.Convert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(&status, &job.Status, nil))
 }
 
-func (strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
+func (s strategy) PrepareForUpdate(_ context.Context, object, oldObject runtime.Object) {
 	job, old := object.(*mindxdl.AscendJob), oldObject.(*mindxdl.AscendJob)
 	job.Status = old.Status
 	if job.Status.Workers == nil && job.Status.StartTime != nil && gangOf(job).Workers() != gangOf(old).Workers() {
 		job.Status.Workers = ptr.To(int32(gangOf(old).Workers())) // The job started before the status had its size.
+	}
+	if validation.NeedsSuspension(gangOf(job), gangOf(old), s.rules.Schedulers) {
+		job.Status.SuspensionPending = true
 	}
 	specChanged := !equality.Semantic.DeepEqual(job.Spec, old.Spec)
 	if specChanged || len(validation.ChangedSettings(gangOf(job), gangOf(old))) > 0 {
@@ -91,7 +94,8 @@ func (s strategy) ValidateUpdate(ctx context.Context, object, oldObject runtime.
 	if errs := validateSize(gang.Job, old.Job); len(errs) > 0 {
 		return errs
 	}
-	return firstErrors(append(validation.CheckUpdate(gang, old), s.rules.validate(ctx, gang, old)...))
+	errs := validation.CheckUpdate(gang, old, s.rules.Schedulers)
+	return firstErrors(append(errs, s.rules.validate(ctx, gang, old)...))
 }
 
 // WarningsOnCreate returns nothing. Rules.validate finds warnings together with errors, and adds them to the request.

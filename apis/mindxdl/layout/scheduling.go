@@ -13,6 +13,8 @@ type Schedulers struct {
 	Gang bool
 	// Volcano lists the scheduler names under which Volcano runs.
 	Volcano []string
+	// Kueue is true if Kueue admits the jobs that name one of its queues.
+	Kueue bool
 }
 
 // DefaultSchedulers describes a cluster with a default installation of Volcano.

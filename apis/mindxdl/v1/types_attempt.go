@@ -94,6 +94,8 @@ const (
 	CauseResized          CauseType = "Resized"
 	// CauseRequested is a restart that was requested with AnnotationRestart.
 	CauseRequested CauseType = "Requested"
+	// CauseEvicted is a job whose quota Kueue has taken away. The cause's reason is Kueue's, such as Preempted.
+	CauseEvicted CauseType = "Evicted"
 )
 
 // ElasticStatus records the controller's search for a size at which an elastic job can be scheduled.

@@ -74,6 +74,11 @@ type AscendJobStatus struct {
 	// +optional
 	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
 
+	// suspensionPending is set by an update that both suspends the job and changes its placement, until the state is
+	// Suspended. The job's pods are then replaced even if it is resumed at once.
+	// +optional
+	SuspensionPending bool `json:"suspensionPending,omitempty"`
+
 	// workers is the number of Workers that the job currently runs with.
 	// +optional
 	Workers *int32 `json:"workers,omitempty"`

@@ -19,6 +19,16 @@ const (
 	WaitingPlacementReset WaitingReason = "PlacementReset"
 )
 
+// Reasons why Kueue has not admitted a job.
+const (
+	// WaitingKueueQuota means that Kueue has not given the job quota yet.
+	WaitingKueueQuota WaitingReason = "KueueQuota"
+	// WaitingKueueCheck means that the job has quota, and waits for an admission check.
+	WaitingKueueCheck WaitingReason = "KueueCheck"
+	// WaitingKueueBlocked means that someone must change the job, or Kueue's set-up. Waiting does not help.
+	WaitingKueueBlocked WaitingReason = "KueueBlocked"
+)
+
 // Reasons why the controller does not create a job's objects.
 const (
 	// WaitingResourceQuota means that a ResourceQuota of the namespace does not allow the pods.

@@ -393,6 +393,7 @@ func autoConvert_v1_AscendJobStatus_To_mindxdl_AscendJobStatus(in *AscendJobStat
 	out.Attempts = *(*[]mindxdl.Attempt)(unsafe.Pointer(&in.Attempts))
 	out.GangGeneration = in.GangGeneration
 	out.PlacementResetTime = (*metav1.Time)(unsafe.Pointer(in.PlacementResetTime))
+	out.SuspensionPending = in.SuspensionPending
 	out.Workers = (*int32)(unsafe.Pointer(in.Workers))
 	out.DesiredWorkers = (*int32)(unsafe.Pointer(in.DesiredWorkers))
 	out.Elastic = (*mindxdl.ElasticStatus)(unsafe.Pointer(in.Elastic))
@@ -433,6 +434,7 @@ func autoConvert_mindxdl_AscendJobStatus_To_v1_AscendJobStatus(in *mindxdl.Ascen
 	out.Attempts = *(*[]Attempt)(unsafe.Pointer(&in.Attempts))
 	out.GangGeneration = in.GangGeneration
 	out.PlacementResetTime = (*metav1.Time)(unsafe.Pointer(in.PlacementResetTime))
+	out.SuspensionPending = in.SuspensionPending
 	out.Workers = (*int32)(unsafe.Pointer(in.Workers))
 	out.DesiredWorkers = (*int32)(unsafe.Pointer(in.DesiredWorkers))
 	out.Elastic = (*ElasticStatus)(unsafe.Pointer(in.Elastic))

@@ -57,6 +57,7 @@ func Check(gang *layout.Gang, schedulers layout.Schedulers) Report {
 		c.checkLauncher()
 		c.checkFailurePolicy()
 		c.checkElastic()
+		c.checkKueue()
 	}
 	return c.Report
 }

@@ -30,6 +30,7 @@ func JobKeys() (labels, annotations []string) {
 	labels = slices.Concat(jobOnlyLabels, pluginLabels, []string{
 		ascend.LabelFramework, ascend.LabelRingController, ascend.LabelDuo, ascend.LabelDistributed,
 		ascend.Label310Strategy, ascend.LabelSoftShareCores, ascend.LabelSoftShareMemory, ascend.LabelSoftSharePolicy,
+		ascend.LabelKueueQueue, ascend.LabelKueuePriorityClass, ascend.LabelKueueMaxSeconds,
 	})
 	return labels, slices.Concat(jobOnlyAnnotations, inheritedAnnotations)
 }

@@ -89,13 +89,13 @@ func TestSupervisorWarnings(t *testing.T) {
 func TestSupervisorUpdates(t *testing.T) {
 	started := func(job *v1.AscendJob) { job.Status.StartTime = &metav1.Time{} }
 	old := layout.Of(Job(Supervised(v1.Supervisor{}), started))
-	assert.Empty(t, CheckUpdate(layout.Of(Job(silenceLimits(1, 2))), old))
+	assert.Empty(t, CheckUpdate(layout.Of(Job(silenceLimits(1, 2))), old, layout.DefaultSchedulers()))
 	for want, job := range map[string]options{
 		"spec.supervisor":             {stepPattern(""), func(job *v1.AscendJob) { job.Spec.Supervisor = nil }},
 		"spec.supervisor.stepPattern": {stepPattern("(?P<step>1)")},
 		"spec.supervisor.pipefail":    {Supervised(v1.Supervisor{Pipefail: true})},
 	} {
-		if errs := CheckUpdate(layout.Of(Job(job...)), old); assert.Len(t, errs, 1, want) {
+		if errs := CheckUpdate(layout.Of(Job(job...)), old, layout.DefaultSchedulers()); assert.Len(t, errs, 1, want) {
 			assert.Equal(t, want, errs[0].Field)
 		}
 	}

@@ -19,11 +19,13 @@ const (
 		"delete the job and create it again"
 	suspendFirstDetail = "cannot change once the job has started, except while its state is Suspended; " +
 		"set spec.runPolicy.suspend first"
+	suspendTooDetail = "cannot change once the job has started, unless the job is suspended; " +
+		"set spec.runPolicy.suspend first, or in the same request"
 )
 
 // CheckUpdate rejects the changes that cannot be applied to a job's existing pods. Until the job starts it has no pods,
 // and anything may change.
-func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
+func CheckUpdate(gang, old *layout.Gang, schedulers layout.Schedulers) field.ErrorList {
 	if old.Job.Status.StartTime == nil && old.Job.Status.CompletionTime == nil {
 		return nil
 	}
@@ -33,14 +35,35 @@ func CheckUpdate(gang, old *layout.Gang) field.ErrorList {
 		reported.Insert(path.String())
 		errs = append(errs, field.Forbidden(path, immutableDetail))
 	}
-	// This checks the state and not spec.runPolicy.suspend, because the job could be resumed before the controller has
-	// deleted its pods.
-	for _, path := range changedPlacement(gang, old) {
-		if old.Job.Status.State != v1.JobSuspended && !reported.Has(path.String()) {
-			errs = append(errs, field.Forbidden(path, suspendFirstDetail))
+	// spec.runPolicy.suspend alone would not do, because the job could be resumed before the controller has deleted its
+	// pods. status.suspensionPending closes that gap for a placement.
+	if old.Job.Status.State == v1.JobSuspended {
+		return errs
+	}
+	for _, path := range changedPolicy(gang, old) {
+		errs = append(errs, field.Forbidden(path, suspendFirstDetail))
+	}
+	if !isBeingSuspended(gang, old) {
+		for _, path := range changedPlacement(gang, old, schedulers) {
+			if !reported.Has(path.String()) {
+				errs = append(errs, field.Forbidden(path, suspendTooDetail))
+			}
 		}
 	}
 	return errs
+}
+
+// NeedsSuspension reports whether an update changes the placement of a job that may still have pods. CheckUpdate
+// accepts that together with a suspension, which must then take place even if the job is resumed at once.
+func NeedsSuspension(gang, old *layout.Gang, schedulers layout.Schedulers) bool {
+	status := &old.Job.Status
+	return status.StartTime != nil && status.State != v1.JobSuspended && isBeingSuspended(gang, old) &&
+		len(changedPlacement(gang, old, schedulers)) > 0
+}
+
+func isBeingSuspended(gang, old *layout.Gang) bool {
+	status := &old.Job.Status
+	return status.CompletionTime == nil && (layout.WantsSuspension(gang.Job) || status.SuspensionPending)
 }
 
 // ChangedSettings returns the paths of changed labels and annotations that shape the job's pods or
@@ -128,13 +151,19 @@ func withoutPlacement(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	return rest
 }
 
-// changedPlacement returns what can change only while the job has no pods.
-func changedPlacement(gang, old *layout.Gang) (changed differences) {
-	changed.compare(schedulingPath, gang.SchedulingPolicy(), old.SchedulingPolicy())
+// changedPolicy returns what can change only while the job has no pods, because it changes how they are counted.
+func changedPolicy(gang, old *layout.Gang) (changed differences) {
 	changed.compare(failurePolicyPath, gang.Job.Spec.FailurePolicy != nil, old.Job.Spec.FailurePolicy != nil)
 	if gang.Job.Spec.FailurePolicy != nil && old.Job.Spec.FailurePolicy != nil {
 		changed.compare(failurePolicyPath.Child("restartScope"), gang.RestartsAsGang(), old.RestartsAsGang())
 	}
+	return changed
+}
+
+// changedPlacement returns what can change only for the next gang of a suspended job.
+func changedPlacement(gang, old *layout.Gang, schedulers layout.Schedulers) (changed differences) {
+	changed = changedKueueQueue(gang, old, schedulers)
+	changed.compare(schedulingPath, gang.SchedulingPolicy(), old.SchedulingPolicy())
 	if sameRoles(gang, old) {
 		for i, role := range gang.Roles {
 			changed.compare(RolePath(role).Child("template"), role.Template, old.Roles[i].Template)

@@ -278,8 +278,8 @@ func TestUpdate(t *testing.T) {
 		"spec.replicaSpecs[Master].template":     Env("A", "1"),
 	} {
 		changed := layout.Of(Job(change))
-		assert.Empty(t, CheckUpdate(changed, layout.Of(waiting)))
-		if errs := CheckUpdate(changed, layout.Of(started)); want == "" {
+		assert.Empty(t, CheckUpdate(changed, layout.Of(waiting), layout.DefaultSchedulers()))
+		if errs := CheckUpdate(changed, layout.Of(started), layout.DefaultSchedulers()); want == "" {
 			assert.Empty(t, errs)
 		} else {
 			require.NotEmpty(t, errs, want)

@@ -54,7 +54,7 @@ func TestSettingsInTheWrongPlace(t *testing.T) {
 		"a queue on the pods":     {options{PodAnnotation(queueKey, "research")}, setQueue},
 		"a queue as a label":      {options{Label("volcano.sh/queue-name", "research")}, setQueue},
 		"a queue in both places":  {options{Annotation(queueKey, "research"), research}, ""},
-		"Kueue's queue":           {options{Label("kueue.x-k8s.io/queue-name", "research")}, ""},
+		"Kueue's queue":           {options{Label("kueue.x-k8s.io/queue-name", "research")}, "--enable-kueue"},
 		"the user's own label":    {options{Label("queue", "research")}, ""},
 		"a queue without Volcano": {options{research, other}, "gets no Volcano PodGroup"},
 		"a class on the pods":     {options{podClass}, setClass},

@@ -76,6 +76,9 @@ spec:
     {{- if not (include "ascendjob.evidence" .) }}
     - --keep-evidence=false
     {{- end }}
+    {{- if (.Values.kueue | default dict).enabled }}
+    - --enable-kueue
+    {{- end }}
     {{- if ne $apiPort "8443" }}
     - --secure-port={{ $apiPort }}
     {{- end }}

@@ -74,6 +74,7 @@ var checks = slices.Concat(
 		{"store-space", checkSpace},
 		{"unreadable-jobs", checkUnreadableJobs},
 		{"queue", checkQueue},
+		{"kueue", checkKueue},
 	},
 	componentChecks(),
 	[]check{

@@ -69,6 +69,7 @@ type snapshot struct {
 	health       readResult[inspect.Health]
 	runtimeClass readResult[*nodev1.RuntimeClass]
 	runtimeLog   readResult[*runtimeReport]
+	kueue        readResult[*kueueSetup]
 
 	// servingErr is the error of a request that lists jobs.
 	servingErr                        error
@@ -158,6 +159,7 @@ func readSnapshot(ctx context.Context, config *rest.Config, namespace string, no
 			s.suspects = read(readSuspects(ctx, c, s.nodes.value, now))
 		}
 	}
+	s.kueue = read(readKueue(ctx, c, s.serverAPIService() != nil && s.servingErr == nil))
 	s.readStorage(ctx, c)
 	return s, context.Cause(ctx)
 }

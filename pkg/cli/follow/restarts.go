@@ -52,6 +52,8 @@ func describeRestart(job *v1.AscendJob, record v1.Attempt) string {
 	switch {
 	case record.Cause.Type == v1.CauseSuspended:
 		return job.Name + " was suspended."
+	case record.Cause.Type == v1.CauseEvicted:
+		action = "waits for its quota again"
 	case record.InPlace:
 		action = "restarts in place"
 	}

@@ -147,3 +147,9 @@ func (s Summary) String() string {
 
 // Describe implements output.Result.
 func (s Summary) Describe(p *output.Page) { p.Linef("%s", s) }
+
+// WaitsForKueue reports whether a job can get no pods until Kueue admits it.
+func WaitsForKueue(job *v1.AscendJob) bool {
+	reasons := []v1.WaitingReason{v1.WaitingKueueQuota, v1.WaitingKueueCheck, v1.WaitingKueueBlocked}
+	return slices.Contains(reasons, job.Status.WaitingReason)
+}

@@ -28,15 +28,20 @@ func Build(c *inventory.Cluster) View {
 		}
 	}
 
-	var queued []*waiter
+	var queued, inKueue []*waiter
 	for _, w := range findWaiters(c) {
-		if w.group != nil {
+		switch {
+		case w.group != nil:
 			queued = append(queued, w)
-		} else if w.inScope {
+		case !w.inScope:
+		case w.localQueue != "":
+			inKueue = append(inKueue, w)
+		default:
 			view.NotQueued = append(view.NotQueued, w.Entry)
 		}
 	}
-	slices.SortStableFunc(view.NotQueued, func(a, b Entry) int { return a.CreationTime.Compare(b.CreationTime.Time) })
+	view.Kueue = byLocalQueue(inKueue)
+	slices.SortStableFunc(view.NotQueued, compareAges)
 	slices.SortFunc(queued, compareWaiters)
 	for _, w := range queued {
 		if queues[w.Queue] == nil {
@@ -53,12 +58,33 @@ func Build(c *inventory.Cluster) View {
 	}
 	slices.SortStableFunc(view.Queues, func(a, b Queue) int { return cmp.Compare(b.Priority, a.Priority) })
 	view.Notes = notesOn(c, view.Queues)
+	if len(view.Kueue) > 0 {
+		view.Notes = append(view.Notes, "Kueue's queues list only AscendJobs, oldest first. "+
+			"Kueue's own order also depends on priorities and on its other workloads.")
+	}
 	for _, gap := range c.Gaps {
 		if slices.Contains(Parts, gap.Part) {
 			view.Unknown = append(view.Unknown, gap.String())
 		}
 	}
 	return view
+}
+
+func compareAges(a, b Entry) int { return a.CreationTime.Compare(b.CreationTime.Time) }
+
+func byLocalQueue(waiters []*waiter) (queues []LocalQueue) {
+	slices.SortStableFunc(waiters, func(a, b *waiter) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.localQueue, b.localQueue),
+			compareAges(a.Entry, b.Entry))
+	})
+	for i, w := range waiters {
+		if i == 0 || w.Namespace != waiters[i-1].Namespace || w.localQueue != waiters[i-1].localQueue {
+			queues = append(queues, LocalQueue{Namespace: w.Namespace, Name: w.localQueue})
+		}
+		last := &queues[len(queues)-1]
+		last.Waiting = append(last.Waiting, w.Entry)
+	}
+	return queues
 }
 
 func (q *Queue) add(w *waiter) {

@@ -19,6 +19,8 @@ type waiter struct {
 	group    *scheduling.PodGroup
 	heldNPUs int64
 	inScope  bool
+	// localQueue is set for a job that waits for Kueue.
+	localQueue string
 }
 
 // compareWaiters follows the plugins of the scheduler's configuration that MindCluster ships, in their order.

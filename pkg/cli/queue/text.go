@@ -30,6 +30,10 @@ func (v View) Describe(p *output.Page) {
 		}
 		listed += len(q.Waiting)
 	}
+	for _, q := range v.Kueue {
+		p.Section(fmt.Sprintf("Waiting for Kueue, in the LocalQueue %s/%s", q.Namespace, q.Name), v.table(q.Waiting))
+		listed += len(q.Waiting)
+	}
 	p.Section("Waiting, but with no place in a queue now", v.table(v.NotQueued))
 	p.Section("Could not be read", v.Unknown)
 	if len(v.Notes) > 0 || listed > 0 {
@@ -117,9 +121,15 @@ func (e Entry) priority() string {
 }
 
 func (e Entry) reason() string {
-	message := []rune(e.Message)
-	if len(message) > maxMessageRunes {
-		message = append(message[:maxMessageRunes], '…')
+	text, limit := e.Message, maxMessageRunes
+	if rest, isKueues := strings.CutPrefix(text, "Kueue's queue "); isKueues {
+		// The heading names the queue. Kueue says what is missing only at the end of its message.
+		_, text, _ = strings.Cut(rest, ": ")
+		limit *= 2
+	}
+	message := []rune(text)
+	if len(message) > limit {
+		message = append(message[:limit], '…')
 	}
 	return strings.TrimSuffix(e.Reason+": "+string(message), ": ")
 }

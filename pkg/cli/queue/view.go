@@ -14,6 +14,8 @@ type View struct {
 	Time metav1.Time `json:"time"`
 	// Queues has the highest priority first.
 	Queues []Queue `json:"queues"`
+	// Kueue has the jobs that Kueue has not admitted, by LocalQueue. They reach Volcano's queue only after that.
+	Kueue []LocalQueue `json:"kueue,omitempty"`
 	// NotQueued has the jobs that wait, but have no place in a queue now. The oldest comes first.
 	NotQueued []Entry `json:"notQueued"`
 	// Notes say in sentences how certain the order is, and what the view covers.
@@ -46,6 +48,14 @@ type Queue struct {
 	Waiting []Entry `json:"waiting"`
 }
 
+// LocalQueue is one of Kueue's queues.
+type LocalQueue struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Waiting has the oldest job first. The entries have no Position, and name the class of their priority.
+	Waiting []Entry `json:"waiting"`
+}
+
 // Use is how much of one resource a queue holds.
 type Use struct {
 	Resource corev1.ResourceName `json:"resource"`
@@ -57,13 +67,13 @@ type Use struct {
 
 // Entry is a job or another workload that waits.
 type Entry struct {
-	// Position counts from 1 in each queue. It is 0 in NotQueued.
+	// Position counts from 1 in each queue. It is 0 in NotQueued and in Kueue.
 	Position int `json:"position,omitempty"`
 	// Kind is AscendJob, the kind of the owner of another PodGroup, or PodGroup if that has no owner.
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Queue is empty for a job of another scheduler.
+	// Queue is Volcano's. It is empty for a job of another scheduler, and while a job waits for Kueue.
 	Queue string `json:"queue,omitempty"`
 	// Priority is nil if it is not known. PriorityClass is the class that gives it, which can be the default class.
 	Priority      *int32 `json:"priority,omitempty"`

@@ -104,6 +104,11 @@ func jobWaiter(c *inventory.Cluster, job *v1.AscendJob, group *scheduling.PodGro
 	switch {
 	case jobstatus.State(job) == v1.JobSuspended:
 		w.Reason = reasonSuspended
+	case jobstatus.WaitsForKueue(job):
+		w.localQueue = gang.KueueQueue()
+		w.Queue = ""
+		w.Priority = nil
+		w.PriorityClass = gang.KueuePriorityClass()
 	case reason != "" && !slices.Contains(waitsForScheduler, reason):
 	case group != nil:
 		w.join(c, group)

@@ -74,6 +74,9 @@ func (p clusterPage) Waiting() (total int) {
 	for _, q := range p.Queue.Queues {
 		total += q.TotalWaiting
 	}
+	for _, q := range p.Queue.Kueue {
+		total += len(q.Waiting)
+	}
 	return total
 }
 

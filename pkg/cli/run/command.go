@@ -54,7 +54,7 @@ type options struct {
 	changes                 changes
 
 	// complete turns these into changes.
-	launcher                  string
+	launcher, kueueQueue      string
 	maxRestarts               flags.Index
 	env, labels, nodeSelector []string
 }
@@ -91,6 +91,7 @@ func (o *options) addFlags(command *cobra.Command) {
 	set.StringArrayVar(&o.nodeSelector, "node-selector", nil,
 		"A label that the nodes must have, as KEY=VALUE. It can be repeated.")
 	set.StringVar(&o.changes.queue, "queue", "", "The Volcano queue.")
+	set.StringVar(&o.kueueQueue, "kueue-queue", "", "The LocalQueue in which Kueue admits the job.")
 	set.Var(&o.maxRestarts, "max-restarts",
 		fmt.Sprintf("How often the job restarts after a crash. The default is %d.", v1.DefaultMaxRestarts))
 	set.BoolVarP(&o.detach, "detach", "d", false, "Exit as soon as the job is submitted.")
@@ -145,6 +146,13 @@ func (o *options) complete(command *cobra.Command, args []string) (err error) {
 	if o.changes.labels, err = parseLabels("--label", o.labels); err != nil {
 		return err
 	}
+	if o.kueueQueue != "" {
+		queue, err := parseLabels("--kueue-queue", []string{ascend.LabelKueueQueue + "=" + o.kueueQueue})
+		if err != nil {
+			return err
+		}
+		o.changes.labels = merged(o.changes.labels, queue)
+	}
 	if _, isSet := o.changes.labels[ascend.LabelFramework]; isSet {
 		return errors.New("use --framework to set the label framework")
 	}
@@ -154,7 +162,7 @@ func (o *options) complete(command *cobra.Command, args []string) (err error) {
 
 func (o *options) checkFlags(set *pflag.FlagSet) error {
 	// An unset variable in a script must not select the default template.
-	for _, name := range []string{"image", "template", "from", "workdir", "launcher", "queue"} {
+	for _, name := range []string{"image", "template", "from", "workdir", "launcher", "queue", "kueue-queue"} {
 		if flag := set.Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty", name)
 		}

@@ -13,6 +13,7 @@ var diagnoses = []func(*snapshot) *diagnosis{
 	unreadable,
 	succeeded,
 	suspended,
+	notAdmittedByKueue,
 	restartingInPlace,
 	betweenAttempts,
 	failed,

@@ -17,6 +17,7 @@ type Cause string
 const (
 	CauseNone             Cause = "None"
 	CauseQueue            Cause = "Queue"
+	CauseKueue            Cause = "Kueue"
 	CauseQuota            Cause = "Quota"
 	CauseRefused          Cause = "Refused"
 	CauseCapacity         Cause = "Capacity"

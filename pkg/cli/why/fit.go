@@ -51,7 +51,7 @@ func (s *snapshot) demands() (demands []demand) {
 	for _, role := range gang.Roles {
 		if pods := min(role.Replicas-scheduled[role.Label()], wanted); pods > 0 {
 			wanted -= pods
-			demands = append(demands, newDemand(role, pods, s.cluster.Nodes))
+			demands = append(demands, newDemand(s.asAdmitted(role), pods, s.cluster.Nodes))
 		}
 	}
 	return demands

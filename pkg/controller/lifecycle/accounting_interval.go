@@ -16,6 +16,7 @@ import (
 var queueReasons = []v1.WaitingReason{
 	"", v1.WaitingAdmission, v1.WaitingQueueNotOpen, v1.WaitingQueueQuota, v1.WaitingUnschedulable,
 	v1.WaitingRejected, v1.WaitingPlacementReset, v1.WaitingResourceQuota, v1.WaitingScalingRule, v1.WaitingRankTable,
+	v1.WaitingKueueQuota, v1.WaitingKueueCheck, v1.WaitingKueueBlocked,
 }
 
 // boundPodReasons are about a pod that has a node. They can hide that the job's other pods wait in the queue.

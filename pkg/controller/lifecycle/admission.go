@@ -27,6 +27,8 @@ func admissionRequest(snap *snapshot, status *statusBuilder) gate.Request {
 	seen := status.ObservedGeneration
 	return gate.Request{
 		Schedulers:   snap.Schedulers,
+		Gang:         snap.Gang,
+		HasPods:      gate.HasPods(&status.AscendJobStatus, snap.Pods),
 		Members:      reservationMembers(snap),
 		Edited:       status.StartTime == nil && seen != 0 && seen != snap.job.Generation,
 		MayBeResized: status.GangGeneration > 0 || snap.pods.retired > 0,

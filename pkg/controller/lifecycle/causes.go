@@ -66,6 +66,7 @@ var causeTable = []causeTraits{
 	{Type: v1.CauseStartTimeout, action: v1.ActionRestart, backOffWithin: earlyLossPeriod},
 	{Type: v1.CauseResized, action: v1.ActionRestartUncounted},
 	{Type: v1.CauseRequested, action: v1.ActionRestartUncounted},
+	{Type: v1.CauseEvicted, action: v1.ActionRestartUncounted},
 }
 
 // RestartCauses lists what Decision.Restart can be.

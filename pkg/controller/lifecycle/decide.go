@@ -162,6 +162,7 @@ func handlePodResults(snap *snapshot, status *statusBuilder, clock *clock) failu
 
 // restartStages each return a restart if the gang must be replaced although no pod has failed.
 var restartStages = []func(*snapshot, *statusBuilder, *clock) *plannedRestart{
+	stopOnEviction,
 	resizeToSpec,
 	restartOnRequest,
 	resizeToCapacity,

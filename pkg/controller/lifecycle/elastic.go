@@ -29,7 +29,9 @@ func shrinkAfter(job *v1.AscendJob) time.Duration {
 // the state of the search.
 func resizeToCapacity(snap *snapshot, status *statusBuilder, clock *clock) *plannedRestart {
 	scheduled := snap.pods.scheduled >= snap.Gang.Quorum()
-	if !mayShrink(snap.job, status) || scheduled && snap.Gang.Workers() >= int(*status.DesiredWorkers) {
+	// A probe would take NPUs outside a quota. Such a job is from before Kueue was turned on.
+	isElastic := mayShrink(snap.job, status) && !snap.Gate.Quota().IsCounted
+	if !isElastic || scheduled && snap.Gang.Workers() >= int(*status.DesiredWorkers) {
 		status.Elastic = nil
 		return nil
 	}

@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"slices"
+
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
@@ -31,11 +33,16 @@ func ensurePods(snap *snapshot, status *statusBuilder, clock *clock) (*snapshot,
 	}
 	writes.Reservation = admission.Action
 	writes.Members = request.Members
+	writes.Assignments = admission.Assignments
 	writes.BacksOff = delay.backsOff
 
 	reportBlocked(blocked, admission.Admitted(), status)
 	status.setWait(mentionAvoidedNodes(mostImportantWait(delay.Wait, blocked, snap, status), snap, status))
 	return snap, writes
+}
+
+var routineWaits = []v1.WaitingReason{
+	v1.WaitingAdmission, v1.WaitingPlacementReset, v1.WaitingKueueQuota, v1.WaitingKueueCheck,
 }
 
 // reportBlocked updates the condition Created. It records an event if the reason is new, and is no routine wait.
@@ -46,7 +53,7 @@ func reportBlocked(blocked gate.Wait, admitted bool, status *statusBuilder) {
 	if !admitted {
 		status.LastReconcileTime = status.now
 	}
-	if !blocked.IsZero() && blocked.Reason != v1.WaitingAdmission && blocked.Reason != v1.WaitingPlacementReset {
+	if !blocked.IsZero() && !slices.Contains(routineWaits, blocked.Reason) {
 		status.warnf(blocked.ConditionReason, "%s", blocked.Message)
 	}
 }
@@ -69,6 +76,9 @@ func warnOfIgnoredSettings(gang *layout.Gang, schedulers layout.Schedulers, stat
 	if name := gang.Job.Spec.SchedulerName; name != "" && schedulers.Gang && len(schedulers.Grouped(gang)) == 0 {
 		status.warnf("SettedJobSchedulerName",
 			"the scheduler %q is not Volcano, so the pods are not scheduled as a gang", name)
+	}
+	if gang.KueueQueue() != "" && !schedulers.Kueue {
+		status.warnf("KueueIsOff", "%s", layout.KueueIsOffWarning)
 	}
 	for _, role := range gang.Roles {
 		pod := &role.Template.Spec

@@ -77,11 +77,12 @@ func cleanUp(snap *snapshot, status *statusBuilder, clock *clock) Writes {
 	status.Elastic = nil
 	status.SucceededPods = nil
 	status.PlacementResetTime = nil
+	status.SuspensionPending = false
 
 	writes := Writes{Reservation: deleteReservation(snap)}
 	policy := effectiveCleanPodPolicy(snap.job, &status.AscendJobStatus, clock)
 	stopsPods := succeededWithLeader(snap, status)
-	if stopsPods && policy != v1.CleanPodPolicyAll {
+	if (stopsPods || snap.Gate.Quota().IsCounted) && policy != v1.CleanPodPolicyAll {
 		policy = v1.CleanPodPolicyRunning
 	}
 	keepsLeader := false

@@ -17,7 +17,9 @@ import (
 
 // plannedRestart is a restart of the whole gang that no failure has caused.
 type plannedRestart struct {
-	cause   v1.CauseType
+	cause v1.CauseType
+	// reason is the cause's type if it is empty.
+	reason  string
 	message string
 	// workers is the size of the new gang.
 	workers int
@@ -47,7 +49,7 @@ func applyPlannedRestart(snap *snapshot, status *statusBuilder, restart *planned
 		cause := v1.Cause{
 			Type:    restart.cause,
 			Time:    status.now,
-			Reason:  string(restart.cause),
+			Reason:  cmp.Or(restart.reason, string(restart.cause)),
 			Message: restart.message,
 		}
 		status.attempts.recordOnce(cause, v1.ActionRestartUncounted)

@@ -19,6 +19,8 @@ type SinceBackup struct {
 	Scheduler gate.Scheduler
 	// Grouped is whether the pods name a PodGroup.
 	Grouped bool
+	// HasWorkload is whether the job waits for Kueue's quota, or holds it.
+	HasWorkload bool
 	// Edited is set unless it is certain that the job's spec has not changed since the backup.
 	Edited bool
 	// RunUnfinished is for a cluster that is lost, where no job can have ended since.
@@ -66,9 +68,9 @@ func (s SinceBackup) observe(job *v1.AscendJob) Observed {
 	}
 }
 
-// jobIsActive looks first at the PodGroup, which is deleted when a job ends. Some pods may keep running after that.
+// jobIsActive looks first at the PodGroup and the Workload, which end with the job. Some pods may run longer.
 func (s SinceBackup) jobIsActive() bool {
-	return s.Gate.HasReservation() || !s.Grouped && AnyActive(s.Pods)
+	return s.Gate.HasReservation() || s.HasWorkload || !s.Grouped && AnyActive(s.Pods)
 }
 
 // keepResumed removes the suspension of an edited job that is active.
@@ -77,6 +79,7 @@ func keepResumed(job *v1.AscendJob, since SinceBackup) (notes []string) {
 		job.Spec.RunPolicy.Suspend = ptr.To(false)
 		notes = []string{"Has been resumed since, and stays so"}
 	}
+	job.Status.SuspensionPending = false
 	if job.Status.State == v1.JobSuspended {
 		status := newStatusBuilder(job, since.Now)
 		resume(status)

@@ -11,7 +11,9 @@ import (
 // suspendOrResume makes the job's state follow spec.runPolicy.suspend. A job stays suspended until its reservation has
 // gone, because the next one must be created from the spec as it is by then.
 func suspendOrResume(snap *snapshot, status *statusBuilder) *snapshot {
-	switch isSuspended, wanted := status.State == v1.JobSuspended, layout.WantsSuspension(snap.job); {
+	wanted := layout.WantsSuspension(snap.job) || status.SuspensionPending
+	status.SuspensionPending = false
+	switch isSuspended := status.State == v1.JobSuspended; {
 	case wanted && !isSuspended:
 		if status.StartTime != nil {
 			snap = applyPlannedRestart(snap, status, &plannedRestart{

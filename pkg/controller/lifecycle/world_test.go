@@ -33,6 +33,7 @@ type world struct {
 	t testing.TB
 	Observed
 	Volcano volcano.State
+	quota   gate.Quota
 	job     *v1.AscendJob
 	pods    map[string]*corev1.Pod
 	created int
@@ -75,7 +76,7 @@ func (w *world) settle() {
 			infos = append(infos, ranktable.NewPodInfo(informers.TrimPod(pod), nil))
 		}
 		w.Table = ranktable.Build(ranktable.SpecOf(w.Gang), infos)
-		w.Gate = w.Volcano
+		w.Gate = quotaGate{w.Volcano, w.quota}
 		w.Scheduler = w.Volcano.Scheduler()
 		w.last = Decide(w.Observed)
 		w.DeletedPods = nil

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
+	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
@@ -17,6 +18,8 @@ type Writes struct {
 
 	CreateService bool
 	CreatePods    []PodToCreate
+	// Assignments are what the gate adds to those pods.
+	Assignments map[v1.ReplicaType]*gate.Assignment
 	// BacksOff is set if these creates are subject to back-off, even if the delay has passed.
 	BacksOff bool
 

@@ -58,6 +58,9 @@ func StateOf(group *scheduling.PodGroup) State {
 // HasReservation reports whether the job has a PodGroup.
 func (s State) HasReservation() bool { return s.PodGroup != nil }
 
+// Quota asks nothing of the job, because Volcano evicts pods itself.
+func (State) Quota() gate.Quota { return gate.Quota{} }
+
 // Admit admits a job once its PodGroup has left the phase Pending. A job of another scheduler is admitted at once.
 func (s State) Admit(request gate.Request) gate.Result {
 	switch group := s.PodGroup; {

@@ -20,6 +20,8 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 )
 
+const ofAscendJobs = ascend.LabelOperatorName + "=" + ascend.OperatorName
+
 // Caches holds one informer for each kind of object that the server watches.
 type Caches struct {
 	// Jobs are grouped by the name of their scaling rule.
@@ -50,6 +52,9 @@ type Caches struct {
 	VolcanoJobPods *Informer[*corev1.Pod]
 	DeployedPods   *Informer[*corev1.Pod]
 
+	// Kueue is nil unless AddKueue has been called.
+	Kueue *Kueue
+
 	all []runnable
 }
 
@@ -66,7 +71,6 @@ func add[T kube.Object, L runtime.Object](caches *Caches, client ListWatcher[L],
 
 // NewCaches creates the caches, which are empty until Start is called.
 func NewCaches(clients kube.Clients, jobs ListWatcher[*v1.AscendJobList]) *Caches {
-	const ofAscendJobs = ascend.LabelOperatorName + "=" + ascend.OperatorName
 	core := clients.Kube.CoreV1()
 	volcano := clients.Volcano.SchedulingV1beta1()
 

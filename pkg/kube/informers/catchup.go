@@ -25,6 +25,9 @@ func (c *Caches) CatchUp(ctx context.Context) {
 	if c.PodGroups.Served() {
 		c.PodGroups.catchUp(ctx)
 	}
+	if c.Kueue != nil && c.Kueue.Workloads.Served() {
+		c.Kueue.Workloads.catchUp(ctx)
+	}
 }
 
 func (i *Informer[T]) catchUp(ctx context.Context) {

@@ -2,6 +2,7 @@ package informers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/listers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/panics"
@@ -33,6 +35,8 @@ type Informer[T kube.Object] struct {
 	handlers []cache.ResourceEventHandlerRegistration
 	// unserved is set while the cluster lacks the resource.
 	unserved atomic.Bool
+	// listError is the last error of an optional informer's list.
+	listError atomic.Pointer[error]
 	// list asks the cluster.
 	list func(context.Context, metav1.ListOptions) (runtime.Object, error)
 }
@@ -53,6 +57,8 @@ type source[T kube.Object] struct {
 	group func(T) string
 	// byNamespace allows Informer.InNamespace.
 	byNamespace bool
+	// optional lets the server start without this cache, if its list fails.
+	optional bool
 }
 
 func (s source[T]) selecting(options metav1.ListOptions) metav1.ListOptions {
@@ -94,6 +100,9 @@ func newInformer[T kube.Object, L runtime.Object](client ListWatcher[L], from so
 		}
 		_ = wait.PollUntilContextCancel(ctx, InstallPollInterval, true, func(ctx context.Context) (bool, error) {
 			list, err = client.List(ctx, from.selecting(options))
+			if failure := err; failure != nil && from.optional {
+				informer.listError.Store(&failure)
+			}
 			informer.unserved.Store(apierrors.IsNotFound(err))
 			return !apierrors.IsNotFound(err), nil
 		})
@@ -180,8 +189,18 @@ func (i *Informer[T]) Run(ctx context.Context) { i.shared.RunWithContext(ctx) }
 // Served reports whether the cluster has the resource, and the cache has its objects.
 func (i *Informer[T]) Served() bool { return !i.unserved.Load() && i.shared.HasSynced() }
 
-// hasSynced reports whether the handlers have seen every object. It is also true if the cluster lacks the resource.
+// Unavailable says why an optional informer is not served. It returns nil if it is.
+func (i *Informer[T]) Unavailable() error {
+	if i.Served() {
+		return nil
+	}
+	return ptr.Deref(i.listError.Load(), errors.New("the first list has not ended"))
+}
+
+// hasSynced reports whether the handlers have seen every object. It is also true if the cluster lacks the resource, or
+// if an optional informer cannot list it.
 func (i *Informer[T]) hasSynced() bool {
 	isBehind := func(handler cache.ResourceEventHandlerRegistration) bool { return !handler.HasSynced() }
-	return i.unserved.Load() || i.shared.HasSynced() && !slices.ContainsFunc(i.handlers, isBehind)
+	return i.unserved.Load() || i.listError.Load() != nil ||
+		i.shared.HasSynced() && !slices.ContainsFunc(i.handlers, isBehind)
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
+	"github.com/ascendjob/ascendjob-apiserver/apis/kueueapi"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/kube/informers"
@@ -44,11 +45,11 @@ type Dependent struct {
 	PodGroup *scheduling.PodGroup
 }
 
-// ListDependents reads from the cluster, and not from a cache, the pods, Services and PodGroups
+// ListDependents reads from the cluster, and not from a cache, the pods, Services, PodGroups and Workloads
 // that match a filter.
 func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav1.Object) bool) ([]Dependent, error) {
 	var found []Dependent
-	for _, resource := range []schema.GroupVersionResource{Pods, Services, PodGroups} {
+	for _, resource := range []schema.GroupVersionResource{Pods, Services, PodGroups, kueueapi.Workloads} {
 		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			switch resource {
 			case Pods:
@@ -72,7 +73,9 @@ func ListDependents(ctx context.Context, clients kube.Clients, wanted func(metav
 			}
 			return nil
 		})
-		if err != nil && !apierrors.IsNotFound(err) {
+		// Only a server with Kueue may read Workloads.
+		isUnused := resource == kueueapi.Workloads && apierrors.IsForbidden(err)
+		if err != nil && !apierrors.IsNotFound(err) && !isUnused {
 			return nil, fmt.Errorf("listing %s: %w", resource.Resource, err)
 		}
 	}
@@ -85,6 +88,8 @@ type JobObjects struct {
 	PodGroup *scheduling.PodGroup
 	// Grouped is whether its pods name a PodGroup.
 	Grouped bool
+	// HasWorkload is whether it waits for Kueue's quota, or holds it.
+	HasWorkload bool
 }
 
 // OwnedByJob is a filter for ListDependents.
@@ -99,6 +104,9 @@ func ByJob(dependents []Dependent) map[types.UID]JobObjects {
 		if dependent.Pod != nil {
 			objects.Pods = append(objects.Pods, dependent.Pod)
 			objects.Grouped = objects.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
+		}
+		if dependent.Resource == kueueapi.Workloads && dependent.DeletionTimestamp == nil {
+			objects.HasWorkload = slices.Contains(dependent.Finalizers, kueueapi.Finalizer) // A finished one has lost it.
 		}
 		objects.PodGroup = cmp.Or(objects.PodGroup, dependent.PodGroup)
 		byJob[uid] = objects

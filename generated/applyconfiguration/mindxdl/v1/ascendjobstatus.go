@@ -49,6 +49,9 @@ type AscendJobStatusApplyConfiguration struct {
 	// placementResetTime is the time when the job's PodGroup was last seen. It is set only while the controller keeps
 	// the job without a PodGroup, so that Ascend's Volcano plugin forgets the super pods that it chose for the job.
 	PlacementResetTime *metav1.Time `json:"placementResetTime,omitempty"`
+	// suspensionPending is set by an update that both suspends the job and changes its placement, until the state is
+	// Suspended. The job's pods are then replaced even if it is resumed at once.
+	SuspensionPending *bool `json:"suspensionPending,omitempty"`
 	// workers is the number of Workers that the job currently runs with.
 	Workers *int32 `json:"workers,omitempty"`
 	// desiredWorkers is the number of Workers that the spec requests. If spec.elastic is set, workers can be lower.
@@ -223,6 +226,14 @@ func (b *AscendJobStatusApplyConfiguration) WithGangGeneration(value int32) *Asc
 // If called multiple times, the PlacementResetTime field is set to the value of the last call.
 func (b *AscendJobStatusApplyConfiguration) WithPlacementResetTime(value metav1.Time) *AscendJobStatusApplyConfiguration {
 	b.PlacementResetTime = &value
+	return b
+}
+
+// WithSuspensionPending sets the SuspensionPending field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the SuspensionPending field is set to the value of the last call.
+func (b *AscendJobStatusApplyConfiguration) WithSuspensionPending(value bool) *AscendJobStatusApplyConfiguration {
+	b.SuspensionPending = &value
 	return b
 }
 

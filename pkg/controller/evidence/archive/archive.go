@@ -68,7 +68,7 @@ func Name(job *v1.AscendJob) string { return job.Name + "-evidence-" + string(jo
 
 // IsKeptFor reports whether attempts that end in this way get evidence. A suspension and a resize are no failures.
 func IsKeptFor(cause v1.CauseType) bool {
-	return cause != v1.CauseSuspended && cause != v1.CauseResized
+	return cause != v1.CauseSuspended && cause != v1.CauseResized && cause != v1.CauseEvicted
 }
 
 // Read returns the entries in a job's ConfigMap. It leaves out those that cannot be parsed.
