@@ -129,7 +129,8 @@ func (h *history) check(t *testing.T) (delays []time.Duration) {
 			}
 			j.hasQuota = c.holds
 		}
-		require.False(t, len(j.pods) > 0 && !j.hasQuota, "after a change of %s, these have no quota: %v", c.name, j.pods)
+		require.False(t, len(j.pods) > 0 && !j.hasQuota,
+			"after a change of %s, these have no quota: %v", c.name, j.pods)
 	}
 	assert.NotEmpty(t, delays, "the history has no eviction")
 	slices.Sort(delays)

@@ -61,13 +61,14 @@ func installKueue(t *testing.T, cluster *harness.Cluster) *manager {
 	require.NoError(t, err)
 	m := &manager{Cluster: cluster, dir: t.TempDir(), port: port}
 	admin := cluster.Namespace(t, kueueNamespace)
+	const subject = " --serviceaccount=kueue-system:kueue-controller-manager"
 	for _, command := range []string{
 		"create namespace " + kueueNamespace,
 		"create serviceaccount kueue-controller-manager",
 		"create secret generic " + webhookSecret,
 		"create service externalname " + webhookService + " --external-name=127.0.0.1",
-		"create clusterrolebinding kueue --clusterrole=manager-role --serviceaccount=kueue-system:kueue-controller-manager",
-		"create rolebinding kueue --role=manager-secrets-role --serviceaccount=kueue-system:kueue-controller-manager",
+		"create clusterrolebinding kueue --clusterrole=manager-role" + subject,
+		"create rolebinding kueue --role=manager-secrets-role" + subject,
 	} {
 		admin.Kubectl(strings.Fields(command)...)
 	}
@@ -117,7 +118,8 @@ func (m *manager) shippedObjects(t *testing.T) (objects []*unstructured.Unstruct
 func (m *manager) adapt(object *unstructured.Unstructured) {
 	type fields = map[string]any
 	clientConfig := func(path any) fields {
-		return fields{"service": fields{"namespace": kueueNamespace, "name": webhookService, "port": m.port, "path": path}}
+		service := fields{"namespace": kueueNamespace, "name": webhookService, "port": m.port, "path": path}
+		return fields{"service": service}
 	}
 	switch object.GetKind() {
 	case "Role":

@@ -228,8 +228,8 @@ func testAdmissionCheck(t *testing.T, cluster *harness.Cluster) {
 	answer := func(state string) {
 		name := m.awaitCondition("job", kueueapi.QuotaReserved, "QuotaReserved").Name
 		m.patch("workload", name, fmt.Sprintf(`{"status": {"admissionChecks": [{"name": "budget", "state": %q, %s,
-			"podSetUpdates": [{"name": "master", "labels": {"paid": "yes"}, "nodeSelector": {"kubernetes.io/os": "linux"}}]
-			}]}}`, state, common), "--subresource=status")
+			"podSetUpdates": [{"name": "master", "labels": {"paid": "yes"},
+			"nodeSelector": {"kubernetes.io/os": "linux"}}]}]}}`, state, common), "--subresource=status")
 	}
 
 	m.awaitWait("job", v1.WaitingKueueCheck, "the admission check budget is Pending")
@@ -294,7 +294,7 @@ func testBlocked(t *testing.T, cluster *harness.Cluster) {
 		option Option
 		words  string
 	}{
-		"class":    {Label(ascend.LabelKueuePriorityClass, "later"), `the WorkloadPriorityClass "later" does not exist`},
+		"class":    {Label(ascend.LabelKueuePriorityClass, "later"), `WorkloadPriorityClass "later" does not exist`},
 		"large":    {Size(1, 8), "maximum capacity"},
 		"resource": {Resource("huawei.com/Ascend310P", 1), "unavailable in ClusterQueue"},
 		"selector": {elsewhere, "doesn't match node affinity"},

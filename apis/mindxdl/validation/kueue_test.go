@@ -25,7 +25,8 @@ func TestWhatCannotWorkWithKueueIsRejected(t *testing.T) {
 		"elastic":    {options{Policy(v1.FailurePolicy{}), Elastic(1, 60)}, []string{"spec.elastic", "queue-name"}},
 		"hot switch": {options{Label(ascend.LabelSubHealthy, "hotSwitch")}, []string{"hotSwitch", "queue-name"}},
 		"super pods": {
-			options{Size(1, 16), Annotation("sp-block", "32"), inRack}, []string{"podset-required-topology", "sp-block"},
+			options{Size(1, 16), Annotation("sp-block", "32"), inRack},
+			[]string{"podset-required-topology", "sp-block"},
 		},
 		"switches": {
 			options{Size(1, 8), Label("tor-affinity", "normal-schema"), inRack},
@@ -48,7 +49,7 @@ func TestWhatCannotWorkWithKueueIsRejected(t *testing.T) {
 			for _, word := range c.words {
 				assert.ErrorContains(t, err, word)
 			}
-			assert.Empty(t, Check(gang, layout.DefaultSchedulers()).Errors, "without Kueue, the job is as valid as before")
+			assert.Empty(t, Check(gang, layout.DefaultSchedulers()).Errors, "it is valid without Kueue")
 		})
 	}
 }

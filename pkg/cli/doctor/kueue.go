@@ -131,7 +131,8 @@ func (k *kueueSetup) jobNames(matches func(*v1.AscendJob) bool) (names []string)
 
 func (k *kueueSetup) checkQueues() []Finding {
 	const createThem = "Create a ClusterQueue with quota for NPUs, and a LocalQueue in each team's namespace."
-	inactive := slices.Concat(inactiveQueues("ClusterQueue", k.clusterQueues), inactiveQueues("LocalQueue", k.localQueues))
+	inactive := slices.Concat(
+		inactiveQueues("ClusterQueue", k.clusterQueues), inactiveQueues("LocalQueue", k.localQueues))
 	switch {
 	case !slices.ContainsFunc(k.clusterQueues, kueueQueue.coversNPUs):
 		return found(Warning, "no ClusterQueue has quota for NPUs", createThem)
@@ -141,7 +142,8 @@ func (k *kueueSetup) checkQueues() []Finding {
 		return found(Warning, "some queues admit nothing: "+firstFew(inactive),
 			"Fix what the messages name. A queue without a status has not been seen by Kueue's manager.")
 	}
-	return okf("Kueue's queues are active (ClusterQueues: %d, LocalQueues: %d)", len(k.clusterQueues), len(k.localQueues))
+	return okf("Kueue's queues are active (ClusterQueues: %d, LocalQueues: %d)",
+		len(k.clusterQueues), len(k.localQueues))
 }
 
 func (q kueueQueue) coversNPUs() bool {
@@ -156,7 +158,8 @@ func (q kueueQueue) coversNPUs() bool {
 
 func inactiveQueues(kind string, queues []kueueQueue) (inactive []string) {
 	for _, q := range queues {
-		active := cmp.Or(meta.FindStatusCondition(q.Status.Conditions, "Active"), &metav1.Condition{Message: "no status"})
+		active := cmp.Or(meta.FindStatusCondition(q.Status.Conditions, "Active"),
+			&metav1.Condition{Message: "no status"})
 		if active.Status != metav1.ConditionTrue {
 			inactive = append(inactive, fmt.Sprintf("%s %s (%s)", kind, cache.MetaObjectToName(&q), active.Message))
 		}

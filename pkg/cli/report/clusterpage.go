@@ -101,7 +101,8 @@ func (clusterPage) UseBar(use queue.Use) []segment {
 	if use.Used == nil {
 		return []segment{newSegment("unknown", 0, 1, 1, "")}
 	}
-	return []segment{newSegment("running", 0, use.Used.AsApproximateFloat64(), use.Capability.AsApproximateFloat64(), "")}
+	used, capability := use.Used.AsApproximateFloat64(), use.Capability.AsApproximateFloat64()
+	return []segment{newSegment("running", 0, used, capability, "")}
 }
 
 // LossBar compares a loss with the largest.

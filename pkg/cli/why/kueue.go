@@ -31,8 +31,8 @@ func notAdmittedByKueue(s *snapshot) *diagnosis {
 		found.Advice = "The controller of that check decides. " + workloads + " shows its state."
 	default:
 		found.Summary = fmt.Sprintf("waits for quota in Kueue's queue %q", queue)
-		found.Advice = "Kueue admits the job when enough quota is free. `kubectl get workloads -A` shows who holds it. " +
-			"If Kueue gives no reason, run `kubectl acjob doctor`."
+		found.Advice = "Kueue admits the job when enough quota is free. " +
+			"`kubectl get workloads -A` shows who holds it. If Kueue gives no reason, run `kubectl acjob doctor`."
 	}
 	return found
 }

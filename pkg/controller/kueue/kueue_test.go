@@ -160,13 +160,18 @@ func TestAnAdmissionThatContradictsTheJobCreatesNoPod(t *testing.T) {
 
 func TestPriority(t *testing.T) {
 	class := func(name string, value int32, isDefault bool) *schedulingv1.PriorityClass {
-		return &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, GlobalDefault: isDefault}
+		return &schedulingv1.PriorityClass{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, GlobalDefault: isDefault,
+		}
 	}
 	catalog := Catalog{
 		PriorityClasses: []*schedulingv1.PriorityClass{
-			class("higher-default", 2, true), class("default", 1, true), class("group", 3, false), class("pods", 4, false),
+			class("higher-default", 2, true), class("default", 1, true),
+			class("group", 3, false), class("pods", 4, false),
 		},
-		WorkloadPriorityClasses: []*kueueapi.WorkloadPriorityClass{{ObjectMeta: metav1.ObjectMeta{Name: "own"}, Value: 5}},
+		WorkloadPriorityClasses: []*kueueapi.WorkloadPriorityClass{
+			{ObjectMeta: metav1.ObjectMeta{Name: "own"}, Value: 5},
+		},
 	}
 	job := fixture.Job()
 	for i, option := range []fixture.Option{

@@ -28,7 +28,8 @@ func (g quotaGate) Admit(request gate.Request) gate.Result {
 }
 
 func TestAnEvictionIsRecordedOnceAndCostsNoRestart(t *testing.T) {
-	for _, policy := range []fixture.Option{fixture.Backoff(1), fixture.Policy(v1.FailurePolicy{MaxRestarts: new(int32)})} {
+	noRestarts := fixture.Policy(v1.FailurePolicy{MaxRestarts: new(int32)})
+	for _, policy := range []fixture.Option{fixture.Backoff(1), noRestarts} {
 		w := running(t, policy)
 		w.slowDeletion = true
 		for round := 1; round <= 3; round++ {

@@ -106,7 +106,8 @@ func ByJob(dependents []Dependent) map[types.UID]JobObjects {
 			objects.Grouped = objects.Grouped || dependent.Annotations[ascend.AnnotationPodGroup] != ""
 		}
 		if dependent.Resource == kueueapi.Workloads && dependent.DeletionTimestamp == nil {
-			objects.HasWorkload = slices.Contains(dependent.Finalizers, kueueapi.Finalizer) // A finished one has lost it.
+			// A finished Workload has lost the finalizer.
+			objects.HasWorkload = slices.Contains(dependent.Finalizers, kueueapi.Finalizer)
 		}
 		objects.PodGroup = cmp.Or(objects.PodGroup, dependent.PodGroup)
 		byJob[uid] = objects
