@@ -75,7 +75,7 @@ test-browser: ## Test the pages of `kubectl acjob report` in Chromium. Needs no 
 	go test -tags browser -count=1 ./test/browser $(ARGS)
 
 # The manager runs only in tests, so it is built without optimization, which is much faster.
-kueue: ## Build the Kueue manager that hack/kueue pins. This takes about 6 minutes on two cores, once.
+kueue: ## Build the Kueue manager that hack/kueue pins. This takes about 4 minutes on two cores, once.
 	@go -C hack/kueue build -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o "$(TOOLS)/kueue/" tool
 
 test-kueue: build control-plane kueue ## Test the server beside the real Kueue manager, on loopback. Needs Linux.

@@ -244,3 +244,19 @@ func TestARowHasAnAgeAndTheNumberOfFreeNPUs(t *testing.T) {
 	s.group(job, scheduling.PodGroupPending)
 	assert.Regexp(t, " 0s +no +Unschedulable: "+message+"\n", textOf(s.view()))
 }
+
+func TestJobsThatWaitForKueueAreListedByLocalQueue(t *testing.T) {
+	s := newSite()
+	for _, c := range [][2]string{{"older", "b"}, {"other", "a"}, {"newer", "b"}} {
+		job := s.job(c[0], v1.JobCreated, v1.WaitingKueueQuota)
+		job.Labels = labels.Merge(job.Labels, map[string]string{ascend.LabelKueueQueue: c[1]})
+		job.Status.WaitingFor = fmt.Sprintf("Kueue's queue %q: Pending: 8 more needed", c[1])
+	}
+	view := s.view()
+	require.Len(t, view.Kueue, 2)
+	assert.Equal(t, []string{"other KueueQuota"}, each(view.Kueue[0].Waiting, reason))
+	assert.Equal(t, []string{"older 0", "newer 0"}, each(view.Kueue[1].Waiting, position))
+	assert.Empty(t, view.NotQueued)
+	assert.Contains(t, textOf(view), "Waiting for Kueue, in the LocalQueue team/b")
+	assert.Contains(t, textOf(view), "KueueQuota: Pending: 8 more needed")
+}

@@ -16,7 +16,7 @@ import (
 // Scripts depend on their order, so a new cause goes at the end.
 var csvCauses = []v1.CauseType{
 	v1.CausePodFailed, v1.CauseHung, v1.CauseDeviceFault, v1.CauseNodeLost, v1.CausePodDisrupted, v1.CausePodDeleted,
-	v1.CauseStartTimeout, v1.CauseSuspended, v1.CauseResized, v1.CauseRequested, CauseEarlier, v1.CauseEvicted,
+	v1.CauseStartTimeout, v1.CauseSuspended, v1.CauseResized, v1.CauseRequested, v1.CauseEvicted, CauseEarlier,
 }
 
 // WriteCSV writes a header and the rows. It writes no total, so that a sum over a column is right.

@@ -21,14 +21,14 @@ func csvOf(t *testing.T, view View) string {
 func TestCSV(t *testing.T) {
 	const header = "jobs,npuHours,running,hung,restarting,starting,unknown,queuedHours,restarts,restartsOther," +
 		"restartsPodFailed,restartsHung,restartsDeviceFault,restartsNodeLost,restartsPodDisrupted,restartsPodDeleted," +
-		"restartsStartTimeout,restartsSuspended,restartsResized,restartsRequested,restartsEarlier\n"
+		"restartsStartTimeout,restartsSuspended,restartsResized,restartsRequested,restartsEvicted,restartsEarlier\n"
 	jobs := aDay()
 	jobs[1].Status.QueuedSeconds = hour / 2
 	restarted(1, "FromALaterRelease")(jobs[1])
 	assert.Equal(t, "namespace,job,queue,state,"+header+
-		"b,llama,gold,Running,1,64,40,0,0,0,24,0,0,0,0,0,0,0,0,0,0,0,0,0,0\n"+
-		"a,llama,gold,Running,1,30,26,0,3,1,0,0,3,0,2,0,0,1,0,0,0,0,0,0,0\n"+
-		"a,bert,default,Running,1,9.0022,1,8,0,0.0022,0,0.5,1,1,0,0,0,0,0,0,0,0,0,0,0\n",
+		"b,llama,gold,Running,1,64,40,0,0,0,24,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0\n"+
+		"a,llama,gold,Running,1,30,26,0,3,1,0,0,3,0,2,0,0,1,0,0,0,0,0,0,0,0\n"+
+		"a,bert,default,Running,1,9.0022,1,8,0,0.0022,0,0.5,1,1,0,0,0,0,0,0,0,0,0,0,0,0\n",
 		csvOf(t, viewOf(ByJob, jobs...)))
 	assert.Equal(t, "queue,"+header, csvOf(t, viewOf(ByQueue)))
 	assert.Subset(t, csvCauses, lifecycle.RestartCauses)

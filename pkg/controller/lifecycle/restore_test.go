@@ -145,6 +145,15 @@ func TestResumedJobKeepsItsPlaceInTheQueue(t *testing.T) {
 	assert.Same(t, group, w.Volcano.PodGroup)
 }
 
+func TestJobThatWaitsForKueueIsNotTakenForEnded(t *testing.T) {
+	for hasWorkload, isFinished := range map[bool]bool{true: false, false: true} {
+		w := newWorld(t)
+		w.Volcano.PodGroup = nil
+		Restore(w.job, SinceBackup{Gate: w.Volcano, HasWorkload: hasWorkload, Now: w.Now})
+		assert.Equal(t, isFinished, w.job.Status.CompletionTime != nil)
+	}
+}
+
 func TestSuspendedRecordLeavesNewerPodsAlone(t *testing.T) {
 	w := running(t)
 	w.edit(Suspended(true))
