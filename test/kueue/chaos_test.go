@@ -12,9 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -35,6 +34,7 @@ func testChaos(t *testing.T, cluster *harness.Cluster, history *history) {
 	for range chaosTeams {
 		m := newTeam(t, cluster, 16)
 		m.Create(queued("victim", 2, Policy(v1.FailurePolicy{MaxRestarts: new(int32(0))})))
+		m.Create(queued("urgent", 2, Label(ascend.LabelKueuePriorityClass, "urgent"), Suspended(true)))
 		teams = append(teams, m)
 	}
 	var running sync.WaitGroup
@@ -67,7 +67,10 @@ func testChaos(t *testing.T, cluster *harness.Cluster, history *history) {
 		for _, attempt := range status.Attempts {
 			assert.Equal(t, "Evicted Preempted", fmt.Sprint(attempt.Cause.Type, " ", attempt.Cause.Reason))
 		}
-		require.NoError(t, m.Jobs.Delete(t.Context(), "victim", metav1.DeleteOptions{}))
+		m.awaitUse(16)
+		assert.Len(t, m.workloads(t, ""), 1)
+		assert.Len(t, m.ListPods(t), 2)
+		m.patch("acjob", "victim", suspension(true))
 	}
 	for _, m := range teams {
 		harness.Eventually(t, func(t *assert.CollectT) {
@@ -79,7 +82,12 @@ func testChaos(t *testing.T, cluster *harness.Cluster, history *history) {
 	}
 }
 
-// preemptRepeatedly retries every request, because the server is often away.
+func suspension(suspend bool) string {
+	return fmt.Sprintf(`{"spec": {"runPolicy": {"suspend": %t}}}`, suspend)
+}
+
+// preemptRepeatedly retries every request, because the server is often away. It suspends the urgent job and does not
+// delete it, because the garbage collector backs off for up to a minute after each kill.
 func (m team) preemptRepeatedly(ctx context.Context) error {
 	retry := func(what string, try func() error) error {
 		var last error
@@ -97,27 +105,28 @@ func (m team) preemptRepeatedly(ctx context.Context) error {
 		return func() error {
 			job, err := m.Jobs.Get(ctx, name, metav1.GetOptions{})
 			if err == nil && (job.Status.ReadyPods < 2 || int(job.Status.Attempt) != attempt) {
-				return fmt.Errorf("%+v", job.Status)
+				return fmt.Errorf("it is %s in attempt %d, and waits for %q",
+					job.Status.State, job.Status.Attempt, job.Status.WaitingFor)
 			}
 			return err
 		}
 	}
+	suspendUrgent := func(suspend bool) func() error {
+		return func() error {
+			patch := []byte(suspension(suspend))
+			_, err := m.Jobs.Patch(ctx, "urgent", types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		}
+	}
 	for round := range preemptionsPerTeam {
-		urgent := queued(fmt.Sprint("urgent-", round), 2, Label(ascend.LabelKueuePriorityClass, "urgent"))
-		urgent.Namespace, urgent.UID = "", ""
 		for _, step := range []struct {
 			what string
 			try  func() error
 		}{
 			{"the victim runs", runs("victim", round)},
-			{"create", func() error {
-				_, err := m.Jobs.Create(ctx, urgent, metav1.CreateOptions{})
-				return errors.FilterOut(err, apierrors.IsAlreadyExists)
-			}},
-			{"the urgent job runs", runs(urgent.Name, 0)},
-			{"delete", func() error {
-				return errors.FilterOut(m.Jobs.Delete(ctx, urgent.Name, metav1.DeleteOptions{}), apierrors.IsNotFound)
-			}},
+			{"resume", suspendUrgent(false)},
+			{"the urgent job runs", runs("urgent", round)},
+			{"suspend", suspendUrgent(true)},
 		} {
 			if err := retry(step.what, step.try); err != nil {
 				return err

@@ -88,7 +88,7 @@ func testPodsReadyTimeout(t *testing.T, kueue *manager) {
 	m.awaitWait("stuck", v1.WaitingKueueBlocked, "is deactivated")
 	m.awaitUse(0)
 	m.assertOnlyWorkload("stuck")
-	name := m.awaitCondition("stuck", kueueapi.Evicted, "Deactivated").Name
+	name := m.awaitCondition("stuck", kueueapi.Evicted, "DeactivatedDueToRequeuingLimitExceeded").Name
 	assert.Contains(t, m.Kubectl("get", "workload", name, "-o=jsonpath={.status.schedulingStats}"), "PodsReadyTimeout")
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,11 @@ const (
 	webhookService = "kueue-webhook-service"
 	webhookSecret  = "kueue-webhook-server-cert"
 )
+
+// convertedResources have a conversion webhook.
+var convertedResources = []string{"clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads"}
+
+var webhookConfigurations = regexp.MustCompile(`(mutating|validating)-webhook-configuration`)
 
 // configuration turns off every listener but the webhook's, which is on loopback. Kueue's defaults listen on all
 // interfaces. The integrations are those of the guide.
@@ -105,6 +111,8 @@ func (m *manager) shippedObjects(t *testing.T) (objects []*unstructured.Unstruct
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		require.NoError(t, err)
+		// The webhook configurations have a prefix, also where the role names them.
+		data = webhookConfigurations.ReplaceAll(data, []byte("kueue-$0"))
 		for document := range bytes.SplitSeq(bytes.TrimPrefix(data, []byte("---\n")), []byte("\n---\n")) {
 			object := &unstructured.Unstructured{}
 			require.NoError(t, yaml.Unmarshal(document, &object.Object))
@@ -125,11 +133,13 @@ func (m *manager) adapt(object *unstructured.Unstructured) {
 	case "Role":
 		object.SetNamespace(kueueNamespace)
 	case "CustomResourceDefinition":
+		if resource, _, _ := strings.Cut(object.GetName(), "."); !slices.Contains(convertedResources, resource) {
+			return
+		}
 		object.Object["spec"].(fields)["conversion"] = fields{"strategy": "Webhook", "webhook": fields{
 			"clientConfig": clientConfig("/convert"), "conversionReviewVersions": []any{"v1"},
 		}}
 	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
-		object.SetName("kueue-" + object.GetName())
 		object.Object["webhooks"] = slices.DeleteFunc(object.Object["webhooks"].([]any), func(item any) bool {
 			webhook := item.(fields)
 			path := webhook["clientConfig"].(fields)["service"].(fields)["path"].(string)

@@ -80,6 +80,7 @@ func testCohort(t *testing.T, cluster *harness.Cluster) {
 	c.AwaitPods(1)
 	c.run("urgent", 1, Label(ascend.LabelKueuePriorityClass, "urgent"))
 	assert.Equal(t, "true", c.Kubectl("get", "job", "batch", "-o=jsonpath={.spec.suspend}"))
+	c.Kubectl("delete", "job", "batch") // Its Workload's finalizer would block the uninstall.
 }
 
 func testPriorities(t *testing.T, cluster *harness.Cluster) {
