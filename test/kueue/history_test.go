@@ -44,21 +44,20 @@ type change struct {
 	isEvicted bool
 }
 
-func watchHistory(t *testing.T, cluster *harness.Cluster) *history {
+func watchHistory(ctx context.Context, t *testing.T, cluster *harness.Cluster) *history {
 	h := &history{}
 	clients, err := kube.NewClients(cluster.Config)
 	require.NoError(t, err)
 	workloads := clients.Kueue.Workloads("")
-	before, err := workloads.List(t.Context(), metav1.ListOptions{})
+	before, err := workloads.List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
 	for i := range before.Items {
 		h.add(watch.Event{Type: watch.Added, Object: &before.Items[i]})
 	}
 	for _, open := range []cache.WatchFuncWithContext{workloads.Watch, cluster.Kube.CoreV1().Pods("").Watch} {
-		watcher, err := watchtools.NewRetryWatcherWithContext(context.Background(), before.ResourceVersion,
+		watcher, err := watchtools.NewRetryWatcherWithContext(ctx, before.ResourceVersion,
 			&cache.ListWatch{WatchFuncWithContext: open})
 		require.NoError(t, err)
-		t.Cleanup(watcher.Stop)
 		go func() {
 			for event := range watcher.ResultChan() {
 				h.add(event)

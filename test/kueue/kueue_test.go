@@ -3,6 +3,7 @@
 package kueue
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -32,7 +33,9 @@ func TestKueue(t *testing.T) {
 
 	kueue := installKueue(t, cluster)
 	early.Apply(sharedObjects)
-	history := watchHistory(t, cluster)
+	watching, stopWatching := context.WithCancel(t.Context())
+	defer stopWatching()
+	history := watchHistory(watching, t, cluster)
 	if !t.Run("the guide", func(t *testing.T) { testGuide(t, cluster) }) {
 		return // The guide also gives Kueue its rights.
 	}
@@ -55,6 +58,7 @@ func TestKueue(t *testing.T) {
 	t.Run("100 preemptions", func(t *testing.T) { testChaos(t, cluster, history) })
 	t.Run("pods that never get ready", func(t *testing.T) { testPodsReadyTimeout(t, kueue) })
 	history.check(t)
+	stopWatching()
 	t.Run("an uninstall keeps the pods", func(t *testing.T) { testUninstall(t, kueue, early.Name) })
 }
 
@@ -101,6 +105,9 @@ func testUninstall(t *testing.T, kueue *manager, namespace string) {
 	}
 	kueue.stop()
 	m.Kubectl("delete", "crd", kueueapi.Workloads.GroupResource().String(), "--timeout=2m")
+	m.Create(queued("late", 1))
+	m.awaitWait("late", v1.WaitingKueueBlocked, "Kueue is not installed")
+	m.Kubectl("annotate", "acjob", "early", "example.com/causes=a-sync")
 	m.awaitWait("early", v1.WaitingKueueBlocked, "Kueue is not installed")
 	assert.Equal(t, before, m.LivePods())
 }
