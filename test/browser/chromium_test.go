@@ -168,7 +168,8 @@ func evaluate[T any](t *testing.T, b *tab, expression string) T {
 		Result           struct{ Value T }
 		ExceptionDetails json.RawMessage
 	}
-	b.call(t, "Runtime.evaluate", params{"expression": expression, "returnByValue": true, "awaitPromise": true}, &answer)
+	request := params{"expression": expression, "returnByValue": true, "awaitPromise": true}
+	b.call(t, "Runtime.evaluate", request, &answer)
 	require.Empty(t, string(answer.ExceptionDetails))
 	return answer.Result.Value
 }

@@ -54,7 +54,9 @@ func (s *scene) node(i int) string {
 // addJob puts one pod on each of the nodes. A job without nodes waits in a queue.
 func (s *scene) addJob(name string, state v1.JobConditionType, nodes ...int) *v1.AscendJob {
 	job := made.Job(fmt.Sprint("team-", len(s.objects)%3, s.suffix), name+s.suffix, state, max(len(nodes), 2), 8)
-	job.Status.NPUSeconds = &v1.NPUSeconds{Starting: 9000, Running: 400000, Hung: 30000, Restarting: 14000, Unknown: 4000}
+	job.Status.NPUSeconds = &v1.NPUSeconds{
+		Starting: 9000, Running: 400000, Hung: 30000, Restarting: 14000, Unknown: 4000,
+	}
 	group := &scheduling.PodGroup{ObjectMeta: metav1.ObjectMeta{
 		Namespace: job.Namespace, Name: job.Name + "-" + string(job.UID), CreationTimestamp: job.CreationTimestamp,
 		OwnerReferences: []metav1.OwnerReference{
@@ -66,7 +68,8 @@ func (s *scene) addJob(name string, state v1.JobConditionType, nodes ...int) *v1
 	if len(nodes) == 0 {
 		group.Status.Phase = scheduling.PodGroupPending
 		job.Status.WaitingReason = v1.WaitingAdmission
-		job.Status.WaitingFor = "Volcano has not admitted the job: the queue's resource quota is insufficient" + s.suffix
+		job.Status.WaitingFor = "Volcano has not admitted the job: the queue's resource quota is insufficient" +
+			s.suffix
 	}
 	s.add(job, group)
 	for i, node := range nodes {
@@ -95,7 +98,7 @@ func cluster(nodes int, suffix string) *report.Cluster {
 	s.add(made.ReportWith(s.node(5), map[string]string{string(ascend.Resource910): made.ChipNames(4, 5, 6)}))
 	s.add(made.BarePod("tools", "notebook"+suffix, s.node(5), 0, 1))
 	queue := &scheduling.Queue{ObjectMeta: metav1.ObjectMeta{Name: "training" + suffix}}
-	queue.Spec.Capability = corev1.ResourceList(made.NPUs(8 * nodes))
+	queue.Spec.Capability = made.NPUs(8 * nodes)
 	queue.Status.State = scheduling.QueueStateOpen
 	s.add(queue)
 
@@ -103,7 +106,8 @@ func cluster(nodes int, suffix string) *report.Cluster {
 	s.addJob("detector", v1.JobRunning, 2).Status.Progress = &v1.Progress{HungSince: ago(40)}
 	s.addJob("asr", v1.JobFailed, 3)
 	for i := range 4 {
-		job := made.Crash(s.addJob(fmt.Sprint("tune-", i), v1.JobRestarting), "worker-0", s.node(4), int32(134+i), time.Hour)
+		job := s.addJob(fmt.Sprint("tune-", i), v1.JobRestarting)
+		job = made.Crash(job, "worker-0", s.node(4), int32(134+i), time.Hour)
 		job.Status.Attempt = 1
 	}
 	for i := 7; i < nodes*2/5; i++ {

@@ -138,7 +138,9 @@ func TestOtherWorkloadsAndHiddenJobsKeepTheirPlaces(t *testing.T) {
 				{APIVersion: "batch.volcano.sh/v1alpha1", Kind: "Job", Name: "mpi", Controller: new(true)},
 			},
 		},
-		Spec: scheduling.PodGroupSpec{MinMember: 3, PriorityClassName: "high", MinResources: new(inventorytest.NPUs(6))},
+		Spec: scheduling.PodGroupSpec{
+			MinMember: 3, PriorityClassName: "high", MinResources: new(inventorytest.NPUs(6)),
+		},
 	}
 	theirs.Status.Conditions = []scheduling.PodGroupCondition{
 		{Type: scheduling.PodGroupUnschedulableType, Status: corev1.ConditionTrue, Message: "no\x1b[2J\troom"},

@@ -67,7 +67,9 @@ func TestMissingEvidenceIsExplained(t *testing.T) {
 		isUnread bool
 	}{
 		"The log and the ranks are not kept": {change: func(f *JobFacts) { f.Evidence[0].EndTime = *minute(3) }},
-		"Nothing failed":                     {change: func(f *JobFacts) { f.Job.Status.Attempts[0].Cause.Type = v1.CauseResized }},
+		"Nothing failed": {
+			change: func(f *JobFacts) { f.Job.Status.Attempts[0].Cause.Type = v1.CauseResized },
+		},
 		"No log is kept: the pod is gone": {change: func(f *JobFacts) {
 			f.Evidence[0].Log = nil
 			f.Evidence[0].LogProblem = "the pod is gone"

@@ -51,7 +51,8 @@ func (p jobPage) Lanes() (lanes []*lane) {
 		row := lanes[len(lanes)-1]
 		title := fmt.Sprintf("%s for %s, from %s", span.Phase, between(span.Start, span.End), formatTime(span.Start))
 		row.Segments = append(row.Segments,
-			newSegment(string(span.Phase), span.Start.Sub(start).Seconds(), span.End.Sub(start).Seconds(), total, title))
+			newSegment(string(span.Phase), span.Start.Sub(start).Seconds(), span.End.Sub(start).Seconds(),
+				total, title))
 		if span.Phase != PhaseWaiting {
 			row.Length += int64(span.End.Sub(span.Start.Time) / time.Second)
 		}

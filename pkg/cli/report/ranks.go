@@ -37,7 +37,8 @@ func newPlacement(holders ranktable.Holders, suspect string) *Placement {
 		if holder.Ranks <= 0 {
 			continue
 		}
-		if isSuspect := holder.Pod == suspect && placement.Suspect() == nil; isSuspect || placement.Pods < maxListedPods {
+		isSuspect := holder.Pod == suspect && placement.Suspect() == nil
+		if isSuspect || placement.Pods < maxListedPods {
 			placement.Listed = append(placement.Listed, RankedPod{
 				Name:      holder.Pod,
 				Node:      holder.Node,

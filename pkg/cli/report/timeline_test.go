@@ -58,7 +58,9 @@ func TestTimeline(t *testing.T) {
 		}, "0 waiting 5, 0 admitted 50, 0 unknown 60"},
 		"restarted after a crash and a hang": {v1.AscendJobStatus{
 			Attempt: 2, AttemptStartTime: minute(40), UsageInterval: using(v1.UsageRestarting, 40),
-			Attempts: []v1.Attempt{ended(0, 5, 10, crash), ended(1, 12, 40, v1.Cause{Type: v1.CauseHung, Time: minute(30)})},
+			Attempts: []v1.Attempt{
+				ended(0, 5, 10, crash), ended(1, 12, 40, v1.Cause{Type: v1.CauseHung, Time: minute(30)}),
+			},
 		}, "0 waiting 5, 0 admitted 10, 1 waiting 12, 1 admitted 30, 1 hung 40, 2 starting 60"},
 		"with attempts that are no longer kept": {v1.AscendJobStatus{
 			Attempt: 13, StartTime: minute(5), NPUSeconds: counted, Attempts: []v1.Attempt{ended(12, 30, 40, crash)},

@@ -15,7 +15,8 @@ import (
 
 func TestASuspectNodeIsNamedOnlyToItsJobs(t *testing.T) {
 	crashed := func(name, node string) *v1.AscendJob {
-		return inventorytest.Crash(inventorytest.Job("team", name, v1.JobFailed, 2, 8), "worker-0", node, 139, time.Hour)
+		job := inventorytest.Job("team", name, v1.JobFailed, 2, 8)
+		return inventorytest.Crash(job, "worker-0", node, 139, time.Hour)
 	}
 	explain := func(job *v1.AscendJob, pods ...*corev1.Pod) Explanation {
 		s := newScene(job, pods...)

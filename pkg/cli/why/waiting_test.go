@@ -46,7 +46,9 @@ func with(options ...fixture.Option) step {
 }
 
 func asksFor(name corev1.ResourceName, amount string) step {
-	return with(fixture.Container(func(c *corev1.Container) { c.Resources.Requests[name] = resource.MustParse(amount) }))
+	return with(fixture.Container(func(c *corev1.Container) {
+		c.Resources.Requests[name] = resource.MustParse(amount)
+	}))
 }
 
 func selects(key, value string, roles ...v1.ReplicaType) step {
@@ -85,7 +87,9 @@ func capability(npus int) step {
 
 func refused(message string) step {
 	return func(s *scene) {
-		s.job.Status.Conditions = []v1.JobCondition{{Type: v1.JobCreated, Reason: ascend.ReasonPodFailed, Message: message}}
+		s.job.Status.Conditions = []v1.JobCondition{
+			{Type: v1.JobCreated, Reason: ascend.ReasonPodFailed, Message: message},
+		}
 	}
 }
 
@@ -180,7 +184,8 @@ func TestItDoesNotSayToWaitForWhatWillNeverFit(t *testing.T) {
 		},
 		"a quota needs requests": {[]step{refused("failed quota: q: must specify cpu")}, CauseQuota, "LimitRange"},
 		"an elastic job": {
-			[]step{with(fixture.Size(3, 8), fixture.Elastic(1, 60))}, CauseCapacity, "shrinks by itself, down to 1 Worker",
+			[]step{with(fixture.Size(3, 8), fixture.Elastic(1, 60))}, CauseCapacity,
+			"shrinks by itself, down to 1 Worker",
 		},
 		"only the nodes can be read": {
 			[]step{forbid(inventory.Pods, inventory.Jobs), with(fixture.Size(3, 8))}, CauseCapacity, "at most 24 free",
@@ -223,7 +228,8 @@ func TestItDoesNotSayToWaitForHoldersThatStay(t *testing.T) {
 		}, busy, capability(16)}, CauseCapacity, remove},
 		"the nodes cannot be read": {[]step{failed, forbid(inventory.Nodes)}, CauseQueue, "may need. " + remove},
 		"the jobs cannot be read": {
-			[]step{holds("busy", v1.JobRunning, 0, 1), forbid(inventory.Jobs)}, CauseCapacity, "It is not known whether",
+			[]step{holds("busy", v1.JobRunning, 0, 1), forbid(inventory.Jobs)}, CauseCapacity,
+			"It is not known whether",
 		},
 	})
 }

@@ -121,7 +121,7 @@ func (s State) planPriority(gang *layout.Gang) Step {
 		return Step{}
 	}
 	// While a Workload holds quota, Kueue allows only a change from one of its own classes to another.
-	if holdsQuota(s.Workload) && !(isKueueClass(current) && isKueueClass(wanted.Class)) {
+	if holdsQuota(s.Workload) && (!isKueueClass(current) || !isKueueClass(wanted.Class)) {
 		return Step{}
 	}
 	return Step{Action: SetPriority, Priority: wanted}
