@@ -32,6 +32,8 @@ const (
 	Evicted       = "Evicted"
 	Requeued      = "Requeued"
 	Finished      = "Finished"
+	// DeactivationTarget asks Kueue to deactivate a Workload. Kueue puts its message in that of Evicted.
+	DeactivationTarget = "DeactivationTarget"
 )
 
 // CheckReady is the state of an admission check that has passed.

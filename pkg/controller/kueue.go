@@ -85,7 +85,7 @@ func (a *applier) updateWorkload(ctx context.Context) error {
 	if observed == nil {
 		return nil
 	}
-	if observed.Unavailable != nil && a.job.Status.CompletionTime == nil {
+	if observed.Unavailable != nil && (a.job.Status.CompletionTime == nil || a.kueue.Concerns(a.job, &a.state.kueue)) {
 		a.queue.AddAfter(keyOf(a.job), informers.InstallPollInterval)
 	}
 	job := kueue.Job{Gang: a.gang, Schedulers: a.Schedulers, Pods: a.observed.Pods}

@@ -103,7 +103,10 @@ func testPriorities(t *testing.T, cluster *harness.Cluster) {
 
 func testQuotaFollowsTheJob(t *testing.T, cluster *harness.Cluster) {
 	m := newTeam(t, cluster, 24)
-	first := m.run("job", 2, Policy(v1.FailurePolicy{}), Delivered(v1.RankTableDelivery{}))
+	repeatsVariable := Container(func(c *corev1.Container) {
+		c.Env = []corev1.EnvVar{{Name: "A", Value: "a"}, {Name: "A", Value: "$(A):b"}}
+	})
+	first := m.run("job", 2, Policy(v1.FailurePolicy{}), Delivered(v1.RankTableDelivery{}), repeatsVariable)
 	assert.NotEmpty(t, first.Spec.PodSets[0].Template.Spec.InitContainers, "the agent is counted")
 	m.Create(queued("next", 2))
 	m.awaitWait("next", v1.WaitingKueueQuota, "insufficient unused quota")
@@ -183,6 +186,16 @@ func testDeletions(t *testing.T, cluster *harness.Cluster) {
 		m.Kubectl("wait", "--for=delete", "acjob/job", "--timeout=2m")
 		m.run("job", 1)
 	}
+
+	t.Log("A finalizer keeps a deleted job and its pods, but does not protect them from a preemption.")
+	m.patch("acjob", "job", `{"metadata": {"finalizers": ["example.com/slow"]}}`)
+	m.Kubectl("delete", "acjob", "job", "--wait=false")
+	m.run("urgent", 1, Label(ascend.LabelKueuePriorityClass, "urgent"))
+	m.patch("acjob", "job", `{"metadata": {"finalizers": null}}`)
+
+	t.Log("Nothing keeps the namespace from going.")
+	m.Kubectl("delete", "namespace", m.Name, "--timeout=2m")
+	m.awaitUse(0)
 }
 
 func testDeletionDuringOutage(t *testing.T, cluster *harness.Cluster) {
@@ -247,6 +260,10 @@ func testAdmissionCheck(t *testing.T, cluster *harness.Cluster) {
 	answer("Rejected")
 	m.awaitWait("job", v1.WaitingKueueBlocked, "is deactivated")
 	m.awaitUse(0)
+
+	t.Log("A Workload that Kueue itself has deactivated can be activated again.")
+	m.patch("workload", m.awaitCondition("job", kueueapi.Admitted, "NoReservation").Name, `{"spec": {"active": true}}`)
+	m.awaitWait("job", v1.WaitingKueueCheck, "the admission check budget is Pending")
 }
 
 const topology = `
@@ -270,6 +287,13 @@ func testTopology(t *testing.T, cluster *harness.Cluster) {
 	for _, pod := range m.AwaitPods(4) {
 		assert.Equal(t, pod.Spec.NodeName, pod.Spec.NodeSelector[corev1.LabelHostname], "Kueue has chosen the node")
 	}
+
+	t.Log("A job that cannot use its admission gives the quota back.")
+	m.Kubectl("delete", "acjob", "asks")
+	m.Create(queued("conflict", 2, Annotation("sp-block", "16")))
+	blocked := m.awaitWait("conflict", v1.WaitingKueueBlocked, "is deactivated")
+	assert.Contains(t, blocked.Status.WaitingFor, "cannot be used with the annotation sp-block")
+	m.awaitUse(8)
 }
 
 // In a namespace with a LocalQueue named default, Kueue queues each pod whose owner it does not know.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/yaml"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/kueueapi"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
@@ -24,6 +25,8 @@ import (
 
 // kueueRole exists if the chart has turned Kueue on.
 const kueueRole = names.Server + ":kueue"
+
+const kueueFlag = "--enable-kueue"
 
 var kueueManager = component{
 	name:           "kueue",
@@ -42,6 +45,15 @@ type kueueSetup struct {
 	// These are read only if Kueue is installed and on.
 	clusterQueues, localQueues []kueueQueue
 	jobsWithWorkload           sets.Set[string]
+	config                     kueueConfig
+}
+
+// kueueConfig is empty if the manager's ConfigMap is not in its usual place.
+type kueueConfig struct {
+	Integrations struct {
+		Frameworks         []string `json:"frameworks"`
+		ExternalFrameworks []string `json:"externalFrameworks"`
+	} `json:"integrations"`
 }
 
 // kueueQueue is a ClusterQueue or a LocalQueue.
@@ -86,7 +98,15 @@ func readKueue(ctx context.Context, c clients, servesJobs bool) (*kueueSetup, er
 	if !setup.isInstalled || !setup.isOn {
 		return setup, nil
 	}
-	return setup, setup.readQueues(ctx, c)
+	return setup, cmp.Or(setup.readQueues(ctx, c), setup.readConfig(ctx, c))
+}
+
+func (k *kueueSetup) readConfig(ctx context.Context, c clients) error {
+	found := read(c.core.ConfigMaps("kueue-system").Get(ctx, "kueue-manager-config", metav1.GetOptions{}))
+	if found.value == nil {
+		return found.err
+	}
+	return yaml.Unmarshal([]byte(found.value.Data["controller_manager_config.yaml"]), &k.config)
 }
 
 func (k *kueueSetup) readQueues(ctx context.Context, c clients) error {
@@ -113,11 +133,28 @@ func checkKueue(s *snapshot) []Finding {
 			firstFew(setup.jobNames(func(*v1.AscendJob) bool { return true })), turnOn)
 	case !setup.isOn:
 		return found(Note, "Kueue is installed, but the server does not use it", turnOn)
+	case slices.ContainsFunc(server.findIn(s.workloads.value), lacksKueueFlag):
+		return found(Warning, "the server has the role for Kueue, but not the flag "+kueueFlag, turnOn)
 	case !setup.isInstalled:
 		return found(Error, "the server uses Kueue, but the cluster does not serve "+kueueapi.GroupVersion.String(),
 			"Install Kueue. Until then, the jobs with the label "+ascend.LabelKueueQueue+" wait.")
 	}
-	return slices.Concat(kueueManager.check(s), setup.checkQueues(), setup.checkJobs())
+	return slices.Concat(kueueManager.check(s), setup.config.check(), setup.checkQueues(), setup.checkJobs())
+}
+
+func lacksKueueFlag(server workload) bool {
+	return !slices.Contains(server.args, kueueFlag) && !slices.Contains(server.args, kueueFlag+"=true")
+}
+
+func (c kueueConfig) check() []Finding {
+	const ascendJobs = "AscendJob.v1." + v1.GroupName
+	// Each of these turns Kueue's pod webhook on.
+	ofPods := sets.New("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
+	if !ofPods.HasAny(c.Integrations.Frameworks...) || slices.Contains(c.Integrations.ExternalFrameworks, ascendJobs) {
+		return nil
+	}
+	return found(Warning, "Kueue does not know AscendJobs, so it can queue each of their pods by itself",
+		"Add "+ascendJobs+" to integrations.externalFrameworks in Kueue's configuration. See docs/guides/kueue.md.")
 }
 
 func (k *kueueSetup) jobNames(matches func(*v1.AscendJob) bool) (names []string) {

@@ -23,8 +23,9 @@ type workload struct {
 	kind, namespace, name string
 	selector              *metav1.LabelSelector
 	wanted, ready         int32
-	// container, image and tag are those of its first container. image has no registry or repository path.
+	// These are of its first container. image has no registry or repository path.
 	container, image, tag string
+	args                  []string
 	claims                []claimReference
 	// storage is the back end that the container's variables choose. It is empty for an etcd.
 	storage store.Kind
@@ -61,6 +62,7 @@ func listWorkloads(ctx context.Context, apps appsclient.AppsV1Interface) (worklo
 func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelector, pod *corev1.PodSpec) workload {
 	w := workload{kind: kind, namespace: object.GetNamespace(), name: object.GetName(), selector: selector}
 	w.container = pod.Containers[0].Name
+	w.args = slices.Concat(pod.Containers[0].Command, pod.Containers[0].Args)
 	withoutDigest, _, _ := strings.Cut(pod.Containers[0].Image, "@")
 	w.image, w.tag, _ = strings.Cut(path.Base(withoutDigest), ":")
 	for _, variable := range pod.Containers[0].Env {

@@ -13,7 +13,7 @@ import (
 )
 
 // csvCauses have a column each, also if they did not occur, so that the files of two days have the same columns.
-// Scripts depend on their order, so a new cause goes at the end.
+// Scripts depend on their order, so a later cause goes at the end.
 var csvCauses = []v1.CauseType{
 	v1.CausePodFailed, v1.CauseHung, v1.CauseDeviceFault, v1.CauseNodeLost, v1.CausePodDisrupted, v1.CausePodDeleted,
 	v1.CauseStartTimeout, v1.CauseSuspended, v1.CauseResized, v1.CauseRequested, v1.CauseEvicted, CauseEarlier,

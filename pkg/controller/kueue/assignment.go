@@ -16,6 +16,9 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
+// conflictError is an admission that contradicts its job. A missing flavor is none, because the cache may lag.
+type conflictError struct{ error }
+
 // assign returns what the admission of a Workload adds to the pods of each role.
 func assign(
 	workload *kueueapi.Workload, gang *layout.Gang, catalog Catalog,
@@ -33,14 +36,14 @@ func assign(
 		}
 		assignment, err := combine(role.Template, updates)
 		if err != nil {
-			return nil, fmt.Errorf("the role %s cannot follow its admission: %w", role.Type, err)
+			return nil, conflictError{fmt.Errorf("the role %s cannot follow its admission: %w", role.Type, err)}
 		}
 		assignment.Labels[kueueapi.LabelPodSet] = admitted.Name
 		assignment.Annotations[kueueapi.AnnotationWorkload] = workload.Name
 		if admitted.Topology != nil {
 			if policy := gang.PlacementPolicy(); policy != "" {
-				return nil, fmt.Errorf("the job's flavor has a topology, so Kueue has chosen its nodes; "+
-					"that cannot be used with %s, so use a flavor without topologyName", policy)
+				return nil, conflictError{fmt.Errorf("the job's flavor has a topology, so Kueue chooses its nodes; "+
+					"that cannot be used with %s, so use a flavor without topologyName", policy)}
 			}
 			if topologyRequest(role) == nil {
 				assignment.Annotations[ascend.AnnotationKueueUnconstrainedTopology] = "true" // Kueue looks for it.

@@ -19,6 +19,8 @@ const (
 	reasonRecovered       = "Recovered"
 )
 
+const reasonDeactivated = "Deactivated"
+
 const notReadyMessage = "Not all pods are ready or have succeeded"
 
 // nextStatus is a Workload's status while it is being changed.
@@ -72,8 +74,12 @@ func released(workload *kueueapi.Workload, now time.Time) kueueapi.WorkloadStatu
 	evicted := findCondition(workload, kueueapi.Evicted)
 	// For the other reasons, Kueue sets Requeued itself: after a back-off, or when the cause is gone.
 	requeues := evicted.Reason == "Preempted" || evicted.Reason == "NodeFailures"
+	reason := evicted.Reason
+	if strings.HasPrefix(reason, reasonDeactivated) {
+		reason = reasonDeactivated // With a longer reason, Kueue would not queue the Workload when it is active again.
+	}
 	next.Admission = nil
-	next.set(kueueapi.Requeued, requeues, evicted.Reason, evicted.Message)
+	next.set(kueueapi.Requeued, requeues, reason, evicted.Message)
 	next.set(kueueapi.QuotaReserved, false, "Pending", evicted.Message)
 	next.set(kueueapi.Admitted, false, "NoReservation", "The workload has no reservation")
 	next.set(kueueapi.PodsReady, false, reasonWaitForStart, notReadyMessage)

@@ -70,6 +70,7 @@ func inState(state v1.JobConditionType) step { return func(s *scene) { s.job.Sta
 func noWorkload(s *scene)      { s.Workload = nil }
 func noPods(s *scene)          { s.pods = nil }
 func oldPods(s *scene)         { s.job.Status.GangGeneration++ }
+func jobDeleted(s *scene)      { s.job.DeletionTimestamp = &metav1.Time{} }
 func workloadDeleted(s *scene) { s.Workload.DeletionTimestamp = &metav1.Time{} }
 
 func (s *scene) admit() gate.Result {
@@ -115,6 +116,9 @@ func TestQuotaIsHeldExactlyWhilePodsMayExist(t *testing.T) {
 		"cannot reach Kueue":          {[]step{unavailable}, blocked, false, ""},
 		"has lost its flavor":         {[]step{func(s *scene) { s.Catalog.Flavors = nil }}, blocked, false, ""},
 		"has lost a pod":              {[]step{func(s *scene) { s.job.Status.ReadyPods-- }}, "", false, SetPodsReady},
+		"is deleted, with pods":       {[]step{jobDeleted}, "", false, ""},
+		"is deleted":                  {[]step{jobDeleted, noPods}, "", false, Delete},
+		"waits for its flavor":        {[]step{noPods, func(s *scene) { s.Catalog.Flavors = nil }}, blocked, false, ""},
 		"has only reserved quota": {
 			[]step{noPods, condition(kueueapi.Admitted, false, "Checks")}, v1.WaitingKueueCheck, true, "",
 		},
@@ -156,6 +160,9 @@ func TestAnAdmissionThatContradictsTheJobCreatesNoPod(t *testing.T) {
 	require.True(t, s.admit().Admitted())
 	s.Workload.Status.Admission.PodSetAssignments[0].Topology = &kueueapi.TopologyAssignment{}
 	assert.Contains(t, s.admit().Wait.Message, "cannot be used with the annotation sp-block")
+	assert.Empty(t, s.plan(now).Action, "a job that has pods keeps them")
+	noPods(s)
+	assert.Equal(t, Deactivate, s.plan(now).Action)
 }
 
 func TestPriority(t *testing.T) {

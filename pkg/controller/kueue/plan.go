@@ -1,6 +1,7 @@
 package kueue
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	// Release gives the quota of an evicted Workload back, and puts it in its queue again.
 	Release Action = "Release"
 	Finish  Action = "Finish"
+	// Deactivate asks Kueue to evict the Workload, and not to admit it again.
+	Deactivate Action = "Deactivate"
 )
 
 // Step is the next write to a job's Workload.
@@ -34,7 +37,7 @@ type Step struct {
 	Action Action
 	// Priority is for Create and SetPriority.
 	Priority kueueapi.Priority
-	// Status is the whole next status, for SetPodsReady, Release and Finish.
+	// Status is the whole next status, for SetPodsReady, Release, Finish and Deactivate.
 	Status kueueapi.WorkloadStatus
 }
 
@@ -60,8 +63,12 @@ func (s State) Plan(job Job, now time.Time) Step {
 		return Step{}
 	case workload == nil:
 		return s.planCreate(job)
-	case workload.DeletionTimestamp != nil || isDeleted:
+	case workload.DeletionTimestamp != nil:
 		return planForDeleted(workload, job.Pods)
+	case isDeleted && holdResources(job.Pods):
+		return Step{}
+	case isDeleted:
+		return Step{Action: Delete} // The garbage collector waits for the job's finalizers.
 	case isFinished:
 		return planFinish(workload, job, now)
 	case hasGang(job) && s.eviction() == nil:
@@ -69,6 +76,11 @@ func (s State) Plan(job Job, now time.Time) Step {
 		return Step{} // The decision has been put off, and the pods still run.
 	case isSuspended, trueCondition(workload, kueueapi.Finished) != nil, isOutdated(workload, job.Gang, job.Schedulers):
 		return Step{Action: Delete}
+	case s.eviction() == nil:
+		// A job that can never use its admission must not keep the quota from others.
+		if _, err := assign(workload, job.Gang, s.Catalog); errors.As(err, new(conflictError)) {
+			return planDeactivation(workload, err, now)
+		}
 	}
 
 	if trueCondition(workload, kueueapi.Evicted) != nil && holdsQuota(workload) {
@@ -92,6 +104,15 @@ func (s State) planCreate(job Job) Step {
 		return Step{} // Admit reports it.
 	}
 	return Step{Action: Create, Priority: priority}
+}
+
+func planDeactivation(workload *kueueapi.Workload, cause error, now time.Time) Step {
+	if trueCondition(workload, kueueapi.DeactivationTarget) != nil {
+		return Step{}
+	}
+	next := statusOf(workload, now)
+	next.set(kueueapi.DeactivationTarget, true, "Conflict", "a conflict: "+cause.Error())
+	return Step{Action: Deactivate, Status: next.WorkloadStatus}
 }
 
 // planForDeleted needs no job. The garbage collector deletes the Workload of a job that is gone.

@@ -79,9 +79,11 @@ func Decide(observed Observed) Decision {
 	status.attempts.upgrade()
 
 	var writes Writes
-	if snap.job.DeletionTimestamp == nil { // The pods of a deleted job are left to the garbage collector.
+	if snap.job.DeletionTimestamp == nil {
 		snap, writes = reconcile(snap, status, clock)
 		accountForTime(snap, status, clock)
+	} else {
+		writes.DeletePods = evictDeletedJob(snap)
 	}
 	summarizeTable(snap.Table, status)
 	status.ReadyPods = snap.pods.ready

@@ -20,3 +20,17 @@ func stopOnEviction(snap *snapshot, status *statusBuilder, _ *clock) *plannedRes
 		workers: snap.Gang.Workers(),
 	}
 }
+
+// evictDeletedJob leaves the pods of a deleted job to the garbage collector, unless they have lost their quota. A
+// finalizer on the job can keep the garbage collector away for ever.
+func evictDeletedJob(snap *snapshot) (deletions []PodToDelete) {
+	if snap.Gate.Quota().Eviction == nil {
+		return nil
+	}
+	for _, pod := range snap.Pods {
+		if pod.DeletionTimestamp == nil {
+			deletions = append(deletions, PodToDelete{Pod: pod})
+		}
+	}
+	return deletions
+}
