@@ -58,9 +58,10 @@ func (r report) asWait() gate.Wait {
 	if r.message == "" {
 		return gate.Wait{}
 	}
-	wait := gate.Wait{Reason: v1.WaitingUnschedulable, Message: "Volcano: " + r.message}
+	message := condense(r.message)
+	wait := gate.Wait{Reason: v1.WaitingUnschedulable, Message: "Volcano: " + message}
 	if r.reason != "" && !r.isRoutine() {
-		wait.Message = "Volcano: " + r.reason + ": " + r.message
+		wait.Message = "Volcano: " + r.reason + ": " + message
 	}
 	switch {
 	case r.reason == reasonJobValidateFailed && !r.isRoutine():
