@@ -112,8 +112,8 @@ func (a *applier) createPods(ctx context.Context, writes lifecycle.Writes) (int,
 		if wanted[i].Source == "" { // A backup is asked for only once, so it could not be replaced if it found no node.
 			options.AvoidedNodes = a.job.Status.AvoidedNodes
 		}
+		options.Assignment = writes.Assignments[wanted[i].Replica.Role.Type]
 		pod := renderer.Pod(wanted[i].Replica, options)
-		writes.Assignments[wanted[i].Replica.Role.Type].ApplyTo(pod)
 		if wanted[i].Source != "" {
 			render.MarkAsBackup(pod, wanted[i].BackupName, wanted[i].Source)
 		}

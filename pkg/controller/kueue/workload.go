@@ -4,9 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/kueueapi"
@@ -52,35 +50,18 @@ func newWorkload(
 	}
 }
 
-// podSets have each role's first pod as their template, so that Kueue also counts the containers that are added to it.
 func podSets(gang *layout.Gang, schedulers layout.Schedulers, agent render.Agent) (sets []kueueapi.PodSet) {
 	renderer := render.New(gang, schedulers)
 	for _, role := range gang.Roles {
 		if role.Replicas == 0 {
 			continue
 		}
-		pod := renderer.Pod(layout.Replica{Role: role}, render.PodOptions{Agent: agent})
-		template := corev1.PodTemplateSpec{Spec: withoutRepeatableLists(pod.Spec)}
-		template.Labels = pod.Labels
-		template.Annotations = pod.Annotations
-		delete(template.Labels, ascend.LabelKueueQueue)
+		template := renderer.QuotaTemplate(role, agent)
 		sets = append(sets, kueueapi.PodSet{
 			Name: role.Label(), Count: int32(role.Replicas), Template: template, TopologyRequest: topologyRequest(role),
 		})
 	}
 	return sets
-}
-
-// withoutRepeatableLists drops the lists in which a pod may repeat a key, but a Workload may not. Kueue needs none.
-func withoutRepeatableLists(pod corev1.PodSpec) corev1.PodSpec {
-	pod.HostAliases, pod.ImagePullSecrets = nil, nil
-	for _, containers := range []*[]corev1.Container{&pod.InitContainers, &pod.Containers} {
-		*containers = slices.Clone(*containers)
-		for i := range *containers {
-			(*containers)[i].Env, (*containers)[i].Ports = nil, nil
-		}
-	}
-	return pod
 }
 
 // topologyRequest returns nil if the role's template asks for no topology.

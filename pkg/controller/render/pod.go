@@ -12,6 +12,7 @@ import (
 	"github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/layout"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
 	"github.com/ascendjob/ascendjob-apiserver/pkg/ascend"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/controller/gate"
 )
 
 // PodOptions is what a pod needs that its job's spec does not say.
@@ -28,6 +29,8 @@ type PodOptions struct {
 	AvoidedNodes []string
 	// Agent is needed for a job with spec.rankTable, or whose command the agent runs.
 	Agent Agent
+	// Assignment, if set, is what the job's gate adds to the pod.
+	Assignment *gate.Assignment
 }
 
 // Pod returns the pod for a replica.
@@ -68,6 +71,7 @@ func (r Renderer) Pod(replica layout.Replica, options PodOptions) *corev1.Pod {
 		}
 	}
 	r.addAgents(&pod.Spec, replica, options)
+	assign(pod, options.Assignment)
 	return pod
 }
 
