@@ -47,12 +47,12 @@ sandbox: build control-plane ## Run a local cluster with simulated NPUs, until i
 test-unit: ## Run the tests that need no cluster, with fewer random cases.
 	go test -short $(ARGS) ./apis/... ./cmd/... ./generated/... ./pkg/... ./registry/...
 
-# The integration tests run the server with the race detector too.
+# The integration tests run the server with the race detector too. They take longest, so they start first.
 test: build control-plane ## Run the unit tests in full, and the integration tests on a real control plane.
 	@echo "Testing $(if $(RACE),with,without) the race detector (about 11 minutes on two cores; 20 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" \
-		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./...
+		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./test/integration ./...
 	@# The random histories run without the race detector, which is too slow for them. They use one goroutine.
 	$(if $(RACE),go test -count=1 -run TestRandom $(ARGS) ./pkg/controller/lifecycle)
 	go -C hack/image test $(ARGS) ./...

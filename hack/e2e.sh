@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# usage: e2e.sh [TEST-FLAG...] | e2e.sh --exec COMMAND...
+# usage: e2e.sh [TEST-FLAG...] | e2e.sh --exec COMMAND... | e2e.sh --prepare
 # Runs test/e2e: a release on a real kubelet and containerd, in new Linux namespaces, so that the host does not
-# change. With --exec, it runs a command in such a cluster instead. If prerequisites are missing, the script lists them
-# and exits with 3.
+# change. With --exec, it runs a command in such a cluster instead. With --prepare, it only builds and downloads.
+# If prerequisites are missing, the script lists them and exits with 3.
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")/.."
@@ -64,6 +64,7 @@ export E2E_IMAGES=$tools/e2e-images/busybox-$arch.tar:$tools/e2e-images/train-$a
 [[ -e $E2E_TRAINING_IMAGE ]] || hack/e2e-image.sh "$E2E_TRAINING_IMAGE" ascendjob.local/training:dev \
   pytorch-cpu numpy ray-default coreutils grep sed procps-ng
 go test -c -tags e2e -o "$tools/e2e.test" ./test/e2e
+[[ ${1:-} != --prepare || $exec_mode ]] || exit 0
 
 runs=$(mktemp -d /var/tmp/ascendjob-e2e.XXXXXX)
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ascendjob/ascendjob-apiserver/apis/kueueapi"
 	v1 "github.com/ascendjob/ascendjob-apiserver/apis/mindxdl/v1"
+	"github.com/ascendjob/ascendjob-apiserver/pkg/sandbox/simulator"
 	. "github.com/ascendjob/ascendjob-apiserver/test/fixture"
 	"github.com/ascendjob/ascendjob-apiserver/test/harness"
 )
@@ -25,6 +26,8 @@ const unlabelledJob = "unlabelled"
 func TestKueue(t *testing.T) {
 	cluster := harness.Start(t, "--nodes=64", "--server-arg=--enable-kueue")
 	early := teamWithoutQueues(t, cluster.NewNamespace(t))
+	// Another scenario's pod must not take a node that Kueue has just chosen for the scenario with a topology.
+	early.Kubectl("taint", "nodes", "-l", simulator.LabelSuperPod+"=1", "topology:NoSchedule")
 	early.Create(queued("early", 1))
 	early.awaitWait("early", v1.WaitingKueueBlocked, `Kueue's queue "training": Kueue is not installed`)
 	assert.Contains(t, early.Plugin("doctor").Exits(1).Stdout.String(), "the cluster does not serve kueue.x-k8s.io")

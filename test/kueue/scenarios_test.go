@@ -275,7 +275,10 @@ spec: {levels: [{nodeLabel: sandbox.mindxdl.gitee.com/super-pod}, {nodeLabel: ku
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
 metadata: {name: with-topology}
-spec: {topologyName: super-pods, nodeLabels: {sandbox.mindxdl.gitee.com/super-pod: "1"}}
+spec:
+  topologyName: super-pods
+  nodeLabels: {sandbox.mindxdl.gitee.com/super-pod: "1"}
+  tolerations: [{key: topology, operator: Exists, effect: NoSchedule}]
 `
 
 func testTopology(t *testing.T, cluster *harness.Cluster) {
