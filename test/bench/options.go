@@ -41,7 +41,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.pods, "pods", fullSize, "The size of the large job. All other sizes change in proportion.")
 	flags.Var(&o.floor, "floor", "How the bare client writes, such as protobuf:32 or json:64. "+
 		"By default several methods are tried, and the fastest is used.")
-	flags.DurationVar(&o.timeout, "timeout", 15*time.Minute, "When to give up on one run of a row.")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "When to give up on one run of a row.")
 	flags.StringVar(&o.tableDir, "ranktable-dir", "",
 		"Read tables from this directory of shared storage, and not from the API.")
 	flags.StringVar(&o.keepDir, "keep-dir", "",
