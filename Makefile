@@ -53,14 +53,16 @@ test: build control-plane ## Run the unit tests in full, and the integration tes
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" \
 		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./test/integration ./...
-	@# The random histories run without the race detector, which is too slow for them. They use one goroutine.
-	$(if $(RACE),go test -count=1 -run TestRandom $(ARGS) ./pkg/controller/lifecycle)
+	@# The race detector is too slow for the random histories and the large outputs. They use one goroutine.
+	$(if $(RACE),go test -count=1 -run 'TestRandom|Flood|LongLine' $(ARGS) ./pkg/controller/lifecycle ./pkg/agent/signs)
 	go -C hack/image test $(ARGS) ./...
 	go -C hack/release test $(ARGS) ./...
 
-# Each test starts its own sandbox.
-test-resilience: build control-plane ## Test hostile tenants, old backups and failing disks.
+# Each test starts its own sandbox. LONG_TESTS are the integration tests that call skipIfRacing.
+LONG_TESTS := TestReplicasOnAnExternalEtcd|TestMigration
+test-resilience: build control-plane ## Test hostile tenants, old backups, failing disks, failovers and migration.
 	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m $(ARGS) ./test/resilience ./test/clusterstore
+	$(WITH_CONTROL_PLANE) go test -tags resilience -count=1 -timeout=30m -run '^($(LONG_TESTS))$$' $(ARGS) ./test/integration
 
 # The packages mostly wait, so they run side by side. test/bench runs each row of the benchmark at a tiny size.
 test-cluster-storage: build control-plane ## Repeat the integration and resilience tests with --storage cluster.

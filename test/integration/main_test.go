@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 
@@ -52,6 +54,15 @@ func (s *sharedSandbox) stop() error {
 		err = s.cluster.Stop()
 	}
 	return errors.Join(err, os.RemoveAll(s.dir))
+}
+
+// skipIfRacing is for a test that starts the server so often that it takes minutes with the race detector. The
+// Makefile must name that test in LONG_TESTS.
+func skipIfRacing(t *testing.T) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("`make test-resilience` runs this test, without the race detector.")
+	}
 }
 
 func TestMain(m *testing.M) {

@@ -141,6 +141,7 @@ func migrateWithKills(t *testing.T, ns *harness.Namespace, afterKill func(step s
 }
 
 func TestMigration(t *testing.T) {
+	skipIfRacing(t)
 	t.Parallel()
 	ns, operator := onTheCRD(t)
 	migrate := func(args ...string) harness.Output {

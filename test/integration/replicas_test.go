@@ -44,6 +44,7 @@ type site struct {
 }
 
 func TestReplicasOnAnExternalEtcd(t *testing.T) {
+	skipIfRacing(t)
 	harness.SkipOnCluster(t, harness.ChoosesBackEnd)
 	t.Parallel()
 	s := &site{etcd: harness.StartEtcd(t, 3)}

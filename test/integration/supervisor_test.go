@@ -28,7 +28,7 @@ cd "$SHARED"
 me=$POD.$ASCENDJOB_ATTEMPT
 touch "started.$me"
 step=0
-until [ -e finish ]; do
+until [ -e finish ] || [ ! -d "$SHARED" ]; do
   if [ -e "crash.$me" ]; then printf 'out of \033[31mluck\n'; exit 7; fi
   if [ -e "freeze.$me" ]; then kill -STOP $$; fi
   if [ -e "save.$POD" ]; then head -c 65536 /dev/zero >"checkpoint.$POD"; fi

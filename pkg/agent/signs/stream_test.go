@@ -3,7 +3,6 @@ package signs
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -44,34 +43,6 @@ func floods() map[string][]byte {
 	}
 }
 
-func TestAFloodDoesNotHideTheNewestStep(t *testing.T) {
-	for patternName, pattern := range patterns {
-		for floodName, flood := range floods() {
-			t.Run(patternName+"/"+floodName, func(t *testing.T) {
-				f := newFixture(pattern)
-				for step := range 3 {
-					_, _ = f.stream.Write(flood)
-					_, _ = io.WriteString(f.stream, iteration(step+1, 9))
-				}
-				// Without a keyword, every line is a candidate. These floods have too many lines or shapes for that.
-				if patternName != "no keyword" || floodName != "binary" && floodName != "numbers" {
-					_, _ = f.stream.Write(flood)
-				}
-
-				held := cap(f.stream.(*stream).text)
-				for _, queue := range f.queues {
-					for _, line := range queue.lines() {
-						held += cap(line.text)
-					}
-				}
-				assert.Less(t, held, 1<<20)
-				require.NotNil(t, f.Signs().Steps)
-				assert.EqualValues(t, 3, f.Signs().Steps.Step)
-			})
-		}
-	}
-}
-
 func TestTheLastOfManyStepsCounts(t *testing.T) {
 	for name, pattern := range patterns {
 		var text strings.Builder
@@ -79,20 +50,6 @@ func TestTheLastOfManyStepsCounts(t *testing.T) {
 			text.WriteString(iteration(step+1, 50_000))
 		}
 		assert.EqualValues(t, 20_000, newFixture(pattern).print(text.String()).Steps.Step, name)
-	}
-}
-
-func TestAStepIsFoundAnywhereInALongLine(t *testing.T) {
-	for name, pattern := range patterns {
-		for before := 2*reach - 100; before < 2*reach+100; before++ {
-			text := "iteration " + strings.Repeat("x", before) + " iteration 123/456 | " + strings.Repeat("x", 3*reach)
-			steps := newFixture(pattern).print(text[reach:], text).Steps
-			require.NotNil(t, steps, "%s after %d bytes", name, before)
-			require.EqualValues(t, 123, steps.Step, "%s after %d bytes", name, before)
-			steps = newFixture(pattern).print(text[:10] + text[10+reach:]).Steps
-			require.NotNil(t, steps, "%s after %d bytes", name, before-reach)
-			require.EqualValues(t, 123, steps.Step, "%s after %d bytes", name, before-reach)
-		}
 	}
 }
 
