@@ -49,7 +49,7 @@ test-unit: ## Run the tests that need no cluster, with fewer random cases.
 
 # The integration tests run the server with the race detector too. They take longest, so they start first.
 test: build control-plane ## Run the unit tests in full, and the integration tests on a real control plane.
-	@echo "Testing $(if $(RACE),with,without) the race detector (about 11 minutes on two cores; 20 the first time)"
+	@echo "Testing $(if $(RACE),with,without) the race detector (about 12 minutes on two cores; 25 the first time)"
 	@go build $(RACE) -o "$(TOOLS)/test/" ./cmd/ascendjob-apiserver
 	$(WITH_CONTROL_PLANE) NEIGHBOURS= ASCENDJOB_SERVER="$(TOOLS)/test/ascendjob-apiserver" \
 		go test $(RACE) -count=1 -timeout=30m $(ARGS) ./test/integration ./...
